@@ -45,7 +45,6 @@ cdef double control(
     """The command that is wanted of the gate."""
     cdef double request = 0, command = 0
     cdef double direct = excitation if target == MOTOR_TORQUE else 0
-    cdef uint32_t beyond_range = 0
     if state.fade_left > 0 and not state.changed:
         state.fade_left -= motion.dt
     state.fade_weight = ease(state.fade_left / FADE_TIME) if state.fade_left > 0 else 0
@@ -63,15 +62,15 @@ cdef double control(
         command = motor_torque_for(
             &settings.torque_loop, &state.torque_loop, motion, request, state.saturated
         )
-        command = command_for(&settings.efficiency, command, &beyond_range)
-        flags[0] |= FLAG_CLOSED_LOOP | beyond_range
+        command = command_for(&settings.efficiency, command, flags)
+        flags[0] |= FLAG_CLOSED_LOOP
         state.drive = direct * settings.gear_ratio if target == MOTOR_TORQUE else excitation
         state.drive *= settings.model.rest_stiffness if target == REST_ANGLE else 1
     else:
         state.model_request, state.drive = 0, NAN
         direct = excitation / settings.gear_ratio if target == OUTPUT_TORQUE else direct
 
-    state.saturated = beyond_range or fabs(command + direct) > limit
+    state.saturated = fabs(command + direct) > limit
     # A jump is taken between torques that can really flow, or it could turn the command round.
     command = clamp(command + direct, limit) - direct if state.fade_weight else command
     if state.changed:

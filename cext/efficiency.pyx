@@ -1,4 +1,4 @@
-"""The efficiency polynomial and its inverse. Neither is extrapolated: they saturate and say so."""
+"""The efficiency polynomial and its inverse. Past its range it goes on as a constant gain."""
 
 from libc.math cimport INFINITY, fabs, isnan
 from libc.stdint cimport uint32_t
@@ -49,10 +49,16 @@ cdef inline double evaluate(
     return value
 
 
+cdef inline double edge(const Efficiency* efficiency, double side) noexcept nogil:
+    """The torque at the end of the range that has the sign of `side`."""
+    return efficiency.highest if side > 0 else efficiency.lowest
+
+
 cdef double delivered(const Efficiency* efficiency, double command, uint32_t* flags) noexcept nogil:
     cdef double slope
     if fabs(command) > efficiency.range * RANGE_SLACK:
         flags[0] |= FLAG_BEYOND_RANGE
+        return fabs(command) / efficiency.range * edge(efficiency, command)
     return evaluate(efficiency, clamp(command, efficiency.range), &slope)
 
 
@@ -64,7 +70,7 @@ cdef double command_for(
         return torque
     if not efficiency.lowest <= torque <= efficiency.highest:
         flags[0] |= FLAG_BEYOND_RANGE
-        return efficiency.range if torque > 0 else -efficiency.range
+        return torque / fabs(edge(efficiency, torque)) * efficiency.range
     if efficiency.degree == 1:
         return clamp(torque / efficiency.coefficients[0], efficiency.range)
     cdef double place = SEGMENTS + torque * efficiency.segments_a_torque

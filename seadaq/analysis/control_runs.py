@@ -25,7 +25,6 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.errors import AnalysisError
 
-AT_THE_LIMIT = Flag.SATURATED | Flag.BEYOND_RANGE
 _TORQUE_TRACKING = ("output_torque", "locked")
 
 
@@ -94,7 +93,7 @@ def tracking_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Trackin
     output = signal_values(rows, bench, signal)
     band = unfaded_band(experiment, bench)
     frf = frf_of_run(rows, bench, experiment, input="excitation", output=output, band=band)
-    limited = rows["flags"] & AT_THE_LIMIT
+    limited = rows["flags"] & Flag.SATURATED
     # A torque loop's sweep may start where its gain has already sagged from the static 1.
     followed = bench.torque_loop and (experiment.excite, experiment.fixture) == _TORQUE_TRACKING
     bandwidth = torque_bandwidth(frf.frequency, frf.response, frf.std, gain=1 if followed else None)

@@ -50,10 +50,7 @@ class _Polynomial:
     range: float
 
     def delivered(self, command: Floats) -> Floats:
-        """Past the range, the gain stays what it is at the range's edge."""
-        inside = np.clip(command, -self.range, self.range)
-        beyond = np.maximum(np.abs(command) / self.range, 1)
-        return np.asarray(delivered_torque(self.coefficients, inside) * beyond)
+        return delivered_torque(self.coefficients, command, self.range)
 
     def relative_std(self, command: float) -> float:
         command = min(command, self.range)

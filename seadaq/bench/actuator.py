@@ -113,7 +113,7 @@ class Efficiency(Section):
         if rises_to == 0:
             raise ValueError("the first of the coefficients must be above 0")
         if self.range is None and any(self.coefficients[1:]):
-            raise ValueError("range is required, because a polynomial is never extrapolated")
+            raise ValueError("range is required, because a polynomial holds only where it was fitted")
         if self.range is not None and rises_to <= self.range:
             raise ValueError(
                 f"the coefficients stop rising at a command of {rises_to:.4g} Nm, inside the "

@@ -81,9 +81,8 @@ class Bench(Section):
         command, efficiency = self.limits.motor_torque, self.efficiency
         if efficiency is None:
             return self.actuator.ratio * command
-        command = min(command, efficiency.range or command)
-        reach = abs(delivered_torque(efficiency.coefficients, [-command, command])).min()
-        return self.actuator.ratio * float(reach)
+        ends = delivered_torque(efficiency.coefficients, [-command, command], efficiency.range)
+        return self.actuator.ratio * float(abs(ends).min())
 
     @property
     def torque_count(self) -> float:

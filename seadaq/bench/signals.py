@@ -65,7 +65,7 @@ FLAG_MEANINGS = {
     Flag.FAULT: "a fault is latched",
     Flag.LATE: "the command for this tick came late or never",
     Flag.SATURATED: "the command was held at limits.motor_torque",
-    Flag.BEYOND_RANGE: "the torque is past efficiency.range, where the polynomial saturates",
+    Flag.BEYOND_RANGE: "the torque is past efficiency.range, where its gain stays constant",
     Flag.NO_ZERO: "no zero has been taken, so angles count from the first sample",
     Flag.OUTLIER: "the temperature or measured torque is a spike, which the guards ignore",
     Flag.CLOSED_LOOP: "a controller is engaged",

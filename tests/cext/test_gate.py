@@ -42,15 +42,20 @@ def test_compensation_inverts_the_polynomial(command, coefficients):
     assert row["torque_delivered"] == pytest.approx(wanted, abs=2e-8)
 
 
-def test_the_polynomial_saturates_past_its_range_and_says_so():
-    # It peaks at a command of 1.118, and turns negative at 1.94.
-    efficiency = {"coefficients": [0.15, 0, -0.04], "range": 1.0}
-    closed = armed("bare", efficiency=efficiency, limits={"motor_torque": 3})
-    row = holding(closed, -50)[-1]
-    assert (row["torque_applied"], bool(row["flags"] & Flag.BEYOND_RANGE)) == (-1, True)
-    row = holding(armed(efficiency=efficiency, limits={"motor_torque": 3}), 2.5, "motor_torque")[-1]
-    assert (row["torque_applied"], bool(row["flags"] & Flag.BEYOND_RANGE)) == (2.5, True)
-    assert row["torque_delivered"] == pytest.approx(0.11)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_past_its_range_the_efficiency_is_a_constant_gain_and_says_so(sign):
+    # The polynomial itself peaks near a command of 1, and is negative at 2.5.
+    efficiency = {"coefficients": [0.15, 0.02, -0.04], "range": 0.9}
+    gain = 0.15 + 0.02 * sign * 0.9 - 0.04 * 0.9**2
+    for controller, excite, value in (
+        ("bare", "output_torque", 10 * gain * 2.5),
+        (None, "motor_torque", 2.5),
+    ):
+        stepper = armed(controller, efficiency=efficiency, limits={"motor_torque": 3})
+        row = holding(stepper, sign * value, excite)[-1]
+        assert row["torque_applied"] == pytest.approx(sign * 2.5)
+        assert row["torque_delivered"] == pytest.approx(sign * 2.5 * gain)
+        assert row["flags"] & Flag.BEYOND_RANGE
 
 
 def test_open_loop_excitation_is_never_compensated():

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from seadaq.analysis.control_runs import AT_THE_LIMIT
 from seadaq.analysis.findings import Findings
 from seadaq.bench.signals import Flag
 from seadaq.files.recording import Recording
@@ -19,6 +18,11 @@ from seadaq.views.datasheet.plots import plot_signals
 from seadaq.views.findings_text import amplitude_of
 from seadaq.views.static_text import quantity
 
+_COUNTED_FLAGS = {
+    "Late": Flag.LATE,
+    "At the limit": Flag.SATURATED,
+    "Past the calibration": Flag.BEYOND_RANGE,
+}
 _MOST_TRACES = 8
 
 
@@ -48,8 +52,8 @@ def timing(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         ends = [event for event in recording.events if event["kind"] == "experiment_end"]
         counted = (ends[0].get("timing") if ends else None) or {}
         flags = recording.rows["flags"]
-        late, limited = (np.count_nonzero(flags & flag) for flag in (Flag.LATE, AT_THE_LIMIT))
-        counts = (recording.bench.device.rate, len(recording), recording.lost, late, limited)
+        flagged = (np.count_nonzero(flags & flag) for flag in _COUNTED_FLAGS.values())
+        counts = (recording.bench.device.rate, len(recording), recording.lost, *flagged)
         rows.append(
             (
                 name,
@@ -58,7 +62,7 @@ def timing(findings: Findings, recordings: Recordings) -> Iterator[Block]:
                 *(_latency(counted, share) for share in (0.5, 0.99, 1)),
             )
         )
-    counts_labels = ("Rate, Hz", "Rows", "Lost", "Late", "At the limit", "Bad frames")
+    counts_labels = ("Rate, Hz", "Rows", "Lost", *_COUNTED_FLAGS, "Bad frames")
     yield Table(rows, ("Recording", *counts_labels, "Median", "99%", "Longest"))
     yield Text("The last three columns give the time from reading a sample to sending its answer.")
     devices = [recording.setup.get("device") for recording in recordings.values()]
