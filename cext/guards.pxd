@@ -18,7 +18,8 @@ cdef struct Limits:
     double highest_travel
     double speed
     double temperature
-    double continuous_torque
+    double cooling
+    double heat
     double overload_time
     double stop_ramp
     double longest_gap
@@ -31,7 +32,7 @@ cdef struct Vigil:
     double recent_temperatures[2]
     double recent_torques[2]
     double temperature  # without spikes
-    double heat
+    double heat  # Nm² s: the I²t above that of the continuous torque
     double late_share
     # For each encoder, since it last moved.
     double still_for[2]

@@ -32,7 +32,7 @@ cdef Limits limits_of(bench, const Geometry* geometry) except *:
     limits.highest_travel = written.travel[1] if written.travel else INFINITY
     limits.speed = written.motor_speed or INFINITY
     limits.temperature = INFINITY if written.temperature is None else written.temperature
-    limits.continuous_torque = written.continuous_motor_torque or INFINITY
+    limits.cooling, limits.heat = written.cooling, written.heat
     limits.overload_time = written.overload_time
     # The last command of the ramp has to reach the motor within stop_time too.
     limits.stop_ramp = written.stop_time - (device.delay_ticks + 1) / <double>device.rate
@@ -63,7 +63,7 @@ cdef void keep_vigil(
     const Limits* limits, Vigil* vigil, const Sample* sample, uint32_t* flags
 ) noexcept nogil:
     """Follow temperature, heat and lateness, whether armed or not."""
-    cdef double torque = fabs(sample.applied), measured, load
+    cdef double torque = fabs(sample.applied), measured
     if isfinite(sample.measured):
         measured = without_spike(vigil.recent_torques, fabs(sample.measured))
         if fabs(sample.measured) > max(torque, measured) + limits.torque:
@@ -76,8 +76,7 @@ cdef void keep_vigil(
     else:
         vigil.temperature = sample.temperature
     if isfinite(torque):
-        load = torque / limits.continuous_torque
-        vigil.heat = max(0.0, vigil.heat + (load * load - 1) * sample.dt)
+        vigil.heat = max(0.0, vigil.heat + (torque * torque - limits.cooling) * sample.dt)
     # The row after a gap is always late, so it must not stand for the whole gap.
     cdef double weight = min(sample.dt / (sample.lost + 1) if sample.lost else sample.dt, 0.1)
     if sample.flags & FLAG_LATE:
@@ -176,9 +175,10 @@ cdef Fault check_limits(
         return fault_of("travel", motion.load_angle, limits.highest_travel)
     if not isinf(limits.temperature) and not vigil.temperature <= limits.temperature:
         return fault_of("temperature", vigil.temperature, limits.temperature)
-    # Twice the continuous torque heats at 2² - 1 a second.
-    if not vigil.heat <= 3 * limits.overload_time:
-        return fault_of("overload", vigil.heat / 3, limits.overload_time)
+    if not vigil.heat <= limits.heat:
+        return fault_of(
+            "overload", vigil.heat / limits.heat * limits.overload_time, limits.overload_time
+        )
     if not vigil.late_share <= MAX_LATE_SHARE:
         return fault_of("lateness", 100 * vigil.late_share, 100 * MAX_LATE_SHARE)
     return no_fault()

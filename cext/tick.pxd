@@ -20,6 +20,7 @@ cdef class Tick:
     cdef int64_t stop_count, cut_count
     cdef int64_t orders_given
     cdef dict lent
+    cdef bytes earlier_cause
     # The rest belongs to the thread that steps.
     cdef int64_t stops_done, cuts_done
     cdef readonly int64_t rows

@@ -70,6 +70,18 @@ cdef class Tick:
             store(&self.cut_count, self.cut_count + 1)
         store(&self.stop_count, self.stop_count + 1)
 
+    def restore(self, double heat, fault=None):
+        """Before the first step: take over an earlier run's heat and (cause, value, limit)."""
+        self.vigil.heat = heat
+        if fault is not None:
+            self.earlier_cause = fault[0].encode()
+            self.fail(fault_of(self.earlier_cause, fault[1], fault[2]))
+
+    @property
+    def heat(self):
+        """In Nm² s, to compare with `Limits.heat`."""
+        return self.vigil.heat
+
     @property
     def stops(self):
         return self.stop_count

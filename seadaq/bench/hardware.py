@@ -138,6 +138,16 @@ class Limits(Section):
     overload_time: Positive = 2.0
     """Seconds for which a cold motor may take twice `continuous_motor_torque`."""
 
+    @property
+    def cooling(self) -> float:
+        """The I²t that the motor sheds each second, in Nm² s. Heat is what comes on top of that."""
+        return (self.continuous_motor_torque or math.inf) ** 2
+
+    @property
+    def heat(self) -> float:
+        """The most heat allowed, in Nm² s: twice the continuous torque for `overload_time`."""
+        return (2**2 - 1) * self.cooling * self.overload_time
+
     @field_validator("travel", mode="before")
     @classmethod
     def _accept_unlimited(cls, travel: Any) -> Any:
