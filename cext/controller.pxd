@@ -10,6 +10,8 @@ from seadaq._cext.virtual_model cimport ModelState, VirtualModel
 cdef struct Control:
     bint closed_loop
     double gear_ratio
+    double output_stiffness
+    double fade_time
     Efficiency efficiency
     TorqueLoop torque_loop
     VirtualModel model
@@ -17,21 +19,23 @@ cdef struct Control:
 cdef struct ControlState:
     ModelState model
     TorqueLoopState torque_loop
-    # After a change, the jumps that it would have caused are added back and faded out.
-    bint changed
-    double fade_left
-    double fade_weight
-    double request_jump
-    double command_jump
-    # Both before the excitation is added.
-    double model_request
-    double command
     double request
     double drive  # the excitation as a torque at the output; NaN in open loop
     bint saturated
+    double fade_left
+    double fade_weight  # of the old controller, which runs on until it has faded out
+    Control old
+    ModelState old_model
+    TorqueLoopState old_torque_loop
 
 cdef Control control_of(bench, controller) except *
-cdef void begin_change(ControlState* state, const Motion* motion, bint engages) noexcept nogil
+cdef void begin_change(
+    ControlState* state,
+    const Control* old,
+    const Control* new,
+    const Motion* motion,
+    bint engages,
+) noexcept nogil
 cdef double control(
     const Control* settings,
     ControlState* state,

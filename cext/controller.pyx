@@ -1,36 +1,68 @@
-"""Virtual model, torque loop and efficiency in a chain, which changes without a torque jump."""
+"""Virtual model, torque loop and efficiency in a chain, with bumpless transfer.
+
+After a change the old and the new controller both run, and their outputs are cross-faded. Every
+signal then stays continuous, whichever value has changed.
+"""
 
 from libc.math cimport NAN, fabs
 from libc.stdint cimport uint32_t
-from libc.string cimport memset
 
-from seadaq._cext.efficiency cimport command_for, efficiency_of
+from seadaq._cext.efficiency cimport command_for, efficiency_of, torque_for
 from seadaq._cext.excitation cimport MOTOR_TORQUE, OUTPUT_TORQUE, REST_ANGLE, Target, ease
-from seadaq._cext.records cimport FLAG_CLOSED_LOOP, Motion, clamp
-from seadaq._cext.torque_loop cimport TorqueLoopState, motor_torque_for, torque_loop_of
-from seadaq._cext.virtual_model cimport anchor, model_of, model_torque
-
-cdef double FADE_TIME = 0.4
+from seadaq._cext.records cimport FLAG_CLOSED_LOOP, Motion
+from seadaq._cext.torque_loop cimport (
+    TorqueLoopState, correct_command, motor_torque_for, take_over, torque_loop_of
+)
+from seadaq._cext.virtual_model cimport (
+    anchor, carry_bodies, make_constant, model_of, model_torque
+)
 
 
 cdef Control control_of(bench, controller) except *:
+    actuator = bench.physical_actuator
     cdef Control settings
     settings.closed_loop = controller is not None
-    settings.gear_ratio = bench.actuator.ratio
+    settings.gear_ratio = actuator.ratio
+    settings.output_stiffness = actuator.gearing[0] * actuator.stiffness
+    settings.fade_time = bench.fade_time
     settings.efficiency = efficiency_of(bench)
     settings.torque_loop = torque_loop_of(bench)
+    settings.torque_loop.enabled &= settings.closed_loop
     settings.model = model_of(bench, controller)
     return settings
 
 
-cdef void begin_change(ControlState* state, const Motion* motion, bint engages) noexcept nogil:
-    """Fade to new settings; a controller that `engages` starts afresh from where things are."""
-    state.changed = True
-    state.fade_left = FADE_TIME
-    state.torque_loop.dt = 0
+cdef void begin_change(
+    ControlState* state,
+    const Control* old,
+    const Control* new,
+    const Motion* motion,
+    bint engages,
+) noexcept nogil:
+    """Fade from `old`, which is NULL on arming. A controller that `engages` is anchored anew."""
+    cdef double measured = new.output_stiffness * motion.deflection, held = 0
+    cdef bint was_closed = old != NULL and old.closed_loop
+    cdef uint32_t unused = 0
+    if was_closed:
+        state.old, state.old_model = old[0], state.model
+        state.old_torque_loop = state.torque_loop
+        measured = old.output_stiffness * motion.deflection
+        held = command_for(&old.efficiency, state.torque_loop.steady / old.gear_ratio, &unused)
+        held = torque_for(&new.efficiency, held) * new.gear_ratio
+    else:
+        # A torque loop starts from the torque that is in the spring, so that it meets no step.
+        state.old, state.request = new[0], measured if new.torque_loop.enabled else 0
+        make_constant(&state.old.model, state.request)
+    take_over(&new.torque_loop, &state.torque_loop, state.request, measured, held)
+    if not was_closed:
+        state.old_torque_loop = state.torque_loop
     if engages:
         anchor(&state.model, motion)
-        memset(&state.torque_loop, 0, sizeof(TorqueLoopState))
+    carry_bodies(
+        &new.model, &state.model, &state.old.model if was_closed and not engages else NULL,
+        &state.old_model, motion,
+    )
+    state.fade_left = new.fade_time
 
 
 cdef double control(
@@ -43,40 +75,76 @@ cdef double control(
     uint32_t* flags,
 ) noexcept nogil:
     """The command that is wanted of the gate."""
-    cdef double request = 0, command = 0
-    cdef double direct = excitation if target == MOTOR_TORQUE else 0
-    if state.fade_left > 0 and not state.changed:
+    cdef double command = 0, direct = excitation if target == MOTOR_TORQUE else 0
+    cdef double rest_shift = excitation if target == REST_ANGLE else 0
+    state.fade_weight = 0
+    if state.fade_left > 0:
+        state.fade_weight = ease(state.fade_left / settings.fade_time)
         state.fade_left -= motion.dt
-    state.fade_weight = ease(state.fade_left / FADE_TIME) if state.fade_left > 0 else 0
+    cdef bint is_fading = state.fade_weight > 0 and state.old.closed_loop
+    state.request, state.drive = 0, NAN
 
     if settings.closed_loop:
-        request = model_torque(
-            &settings.model, &state.model, motion, excitation if target == REST_ANGLE else 0
-        )
-        # An integrator would undo a fade of the command alone, so the request fades too.
-        if state.changed:
-            state.request_jump = state.model_request - request
-        request += state.fade_weight * state.request_jump
-        state.model_request = request
-        request += excitation if target == OUTPUT_TORQUE else 0
-        command = motor_torque_for(
-            &settings.torque_loop, &state.torque_loop, motion, request, state.saturated
-        )
-        command = command_for(&settings.efficiency, command, flags)
-        flags[0] |= FLAG_CLOSED_LOOP
+        state.request = model_torque(&settings.model, &state.model, motion, rest_shift)
         state.drive = direct * settings.gear_ratio if target == MOTOR_TORQUE else excitation
         state.drive *= settings.model.rest_stiffness if target == REST_ANGLE else 1
-    else:
-        state.model_request, state.drive = 0, NAN
-        direct = excitation / settings.gear_ratio if target == OUTPUT_TORQUE else direct
+        flags[0] |= FLAG_CLOSED_LOOP
+    elif target == OUTPUT_TORQUE:
+        direct = excitation / settings.gear_ratio
+    if is_fading:
+        state.request += state.fade_weight * (
+            model_torque(&state.old.model, &state.old_model, motion, rest_shift) - state.request
+        )
+    if settings.closed_loop and target == OUTPUT_TORQUE:
+        state.request += excitation
 
+    if is_fading:
+        command = cross_fade(settings, state, motion, flags)
+    elif settings.closed_loop:
+        command = command_of(
+            settings, &state.torque_loop, state, motion, motion.spring_torque, flags
+        )
     state.saturated = fabs(command + direct) > limit
-    # A jump is taken between torques that can really flow, or it could turn the command round.
-    command = clamp(command + direct, limit) - direct if state.fade_weight else command
-    if state.changed:
-        state.command_jump = state.command - command
-        state.changed = False
-    command += state.fade_weight * state.command_jump + direct
-    state.command = clamp(command, limit) - direct
-    state.request = request
+    return command + direct
+
+
+cdef inline double command_of(
+    const Control* settings,
+    TorqueLoopState* loop,
+    const ControlState* state,
+    const Motion* motion,
+    double measured,
+    uint32_t* flags,
+) noexcept nogil:
+    cdef double torque = motor_torque_for(
+        &settings.torque_loop, loop, motion, state.request, measured, state.saturated
+    )
+    return command_for(&settings.efficiency, torque, flags)
+
+
+cdef double cross_fade(
+    const Control* new, ControlState* state, const Motion* motion, uint32_t* flags
+) noexcept nogil:
+    """Both loops get one request and one measurement, so that neither works against the other."""
+    cdef const Control* old = &state.old
+    cdef double weight = state.fade_weight
+    cdef double measured = motion.deflection * (
+        weight * old.output_stiffness + (1 - weight) * new.output_stiffness
+    )
+    cdef double from_old = command_of(old, &state.old_torque_loop, state, motion, measured, flags)
+    if not new.closed_loop:
+        return weight * from_old
+    cdef double from_new = command_of(new, &state.torque_loop, state, motion, measured, flags)
+    cdef double command = weight * from_old + (1 - weight) * from_new
+    feed_back(old, &state.old_torque_loop, from_old, command)
+    feed_back(new, &state.torque_loop, from_new, command)
     return command
+
+
+cdef inline void feed_back(
+    const Control* settings, TorqueLoopState* loop, double own, double sent
+) noexcept nogil:
+    """A disturbance observer must know the command that was really sent."""
+    cdef double extra = torque_for(&settings.efficiency, sent)
+    extra -= torque_for(&settings.efficiency, own)
+    correct_command(&settings.torque_loop, loop, extra * settings.gear_ratio)

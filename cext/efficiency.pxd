@@ -18,4 +18,5 @@ cdef struct Efficiency:
 
 cdef Efficiency efficiency_of(bench) except *
 cdef double delivered(const Efficiency* efficiency, double command, uint32_t* flags) noexcept nogil
+cdef double torque_for(const Efficiency* efficiency, double command) noexcept nogil
 cdef double command_for(const Efficiency* efficiency, double torque, uint32_t* flags) noexcept nogil

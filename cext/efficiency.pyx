@@ -62,6 +62,12 @@ cdef double delivered(const Efficiency* efficiency, double command, uint32_t* fl
     return evaluate(efficiency, clamp(command, efficiency.range), &slope)
 
 
+cdef double torque_for(const Efficiency* efficiency, double command) noexcept nogil:
+    """The inverse of `command_for`."""
+    cdef uint32_t unused = 0
+    return delivered(efficiency, command, &unused) if efficiency.compensates else command
+
+
 cdef double command_for(
     const Efficiency* efficiency, double torque, uint32_t* flags
 ) noexcept nogil:

@@ -10,7 +10,7 @@ cdef enum Fixture:
     FREE
     LOCKED
 
-# A limit that the bench does not set is infinite.
+# A limit that the bench does not set, and that has no default, is infinite.
 cdef struct Limits:
     double torque
     double deflection
@@ -18,13 +18,14 @@ cdef struct Limits:
     double highest_travel
     double speed
     double temperature
+    bint needs_temperature
     double cooling
     double heat
     double overload_time
     double stop_ramp
-    double longest_gap
     double jump_speed[2]  # counts a second
     double jump_counts[2]
+    double turn_counts[2]
     double dead_stop_counts[2]  # a tick
     double frozen_swing[2]
 
@@ -44,9 +45,6 @@ cdef struct Vigil:
 cdef Limits limits_of(bench, const Geometry* geometry) except *
 cdef void keep_vigil(
     const Limits* limits, Vigil* vigil, const Sample* sample, uint32_t* flags
-) noexcept nogil
-cdef bint may_have_slipped(
-    const Limits* limits, const Geometry* geometry, double gap
 ) noexcept nogil
 cdef Fault check_jump(
     const Limits* limits, const Geometry* geometry, const Tracking* tracking, double dt

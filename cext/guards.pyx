@@ -1,6 +1,6 @@
 """The conditions that are faults. Each comparison is written so that NaN fails it."""
 
-from libc.math cimport INFINITY, fabs, isfinite, isinf
+from libc.math cimport INFINITY, fabs, isfinite, isnan
 from libc.stdint cimport uint32_t
 
 from seadaq._cext.encoders cimport AT_LOAD, AT_MOTOR, AT_SPRING, Count, Encoder, Geometry, Tracking
@@ -10,8 +10,6 @@ from seadaq._cext.records cimport (
 
 # Of the ticks in about the last second.
 cdef double MAX_LATE_SHARE = 0.5
-# Stands in for limits.motor_speed when judging an encoder, in rad/s.
-cdef double ASSUMED_TOP_SPEED = 1000
 cdef double TEMPERATURE_SPIKE = 10
 cdef double DEAD_STOP_COUNTS = 16, DEAD_STOP_TIME = 0.025, STRAIN_TIME = 0.1
 # Friction alone may brake a motor this hard, in rad/s², which stops it within one long tick.
@@ -31,17 +29,18 @@ cdef Limits limits_of(bench, const Geometry* geometry) except *:
     limits.lowest_travel = written.travel[0] if written.travel else -INFINITY
     limits.highest_travel = written.travel[1] if written.travel else INFINITY
     limits.speed = written.motor_speed or INFINITY
-    limits.temperature = INFINITY if written.temperature is None else written.temperature
+    limits.temperature = written.highest_temperature
+    limits.needs_temperature = written.temperature is not None
     limits.cooling, limits.heat = written.cooling, written.heat
     limits.overload_time = written.overload_time
     # The last command of the ramp has to reach the motor within stop_time too.
     limits.stop_ramp = written.stop_time - (device.delay_ticks + 1) / <double>device.rate
-    limits.longest_gap = device.watchdog
     beta = actuator.gearing[1]
-    for index in range(2):
+    for index, encoder in enumerate(bench.encoders.fitted.values()):
         windup = geometry.encoders[index].windup
-        limits.jump_speed[index] = (written.motor_speed or ASSUMED_TOP_SPEED) * beta / windup
-        limits.jump_counts[index] = max(16, written.deflection / 4 / windup)
+        limits.jump_speed[index] = written.top_speed * beta / windup
+        turn = limits.turn_counts[index] = encoder.counts_per_turn or INFINITY
+        limits.jump_counts[index] = max(16, min(written.deflection / 4 / windup, turn / 4))
         limits.dead_stop_counts[index] = max(
             DEAD_STOP_COUNTS, HARDEST_BRAKING * beta / windup / device.rate**2
         )
@@ -91,31 +90,24 @@ cdef inline bint is_spike(const Vigil* vigil, double temperature) noexcept nogil
     return has_history and min(fabs(temperature - a), fabs(temperature - b)) > TEMPERATURE_SPIKE
 
 
-cdef bint may_have_slipped(
-    const Limits* limits, const Geometry* geometry, double gap
-) noexcept nogil:
-    """Whether an encoder can have wrapped unseen during a gap in the samples."""
-    cdef int index
-    if gap > limits.longest_gap:
-        for index in range(2):
-            if 2 * limits.jump_speed[index] * gap > geometry.encoders[index].wraps_at:
-                return True
-    return False
-
-
 cdef Fault check_jump(
     const Limits* limits, const Geometry* geometry, const Tracking* tracking, double dt
 ) noexcept nogil:
     """No shaft changes its speed by the whole speed limit from one sample to the next."""
     cdef int index
+    cdef const Count* count
     cdef double allowed, size
     for index in range(2):
+        count = &tracking.counts[index]
         allowed = max(limits.jump_speed[index] * dt, limits.jump_counts[index])
-        if fabs(tracking.counts[index].surprise) > allowed:
+        # A count that stays within one turn, and steps by about one, has wrapped.
+        if max(fabs(count.raw), fabs(count.raw - count.moved)) <= limits.turn_counts[index]:
+            allowed = min(allowed, 0.75 * limits.turn_counts[index])
+        if fabs(count.surprise) > allowed:
             size = fabs(geometry.encoders[index].step)
             return fault_of(
                 JUMPED[<int>geometry.encoders[index].place],
-                fabs(tracking.counts[index].surprise) * size,
+                fabs(count.surprise) * size,
                 allowed * size,
             )
     return no_fault()
@@ -173,7 +165,9 @@ cdef Fault check_limits(
         return fault_of("travel", motion.load_angle, limits.lowest_travel)
     if not motion.load_angle <= limits.highest_travel:
         return fault_of("travel", motion.load_angle, limits.highest_travel)
-    if not isinf(limits.temperature) and not vigil.temperature <= limits.temperature:
+    if vigil.temperature > limits.temperature or (
+        limits.needs_temperature and isnan(vigil.temperature)
+    ):
         return fault_of("temperature", vigil.temperature, limits.temperature)
     if not vigil.heat <= limits.heat:
         return fault_of(

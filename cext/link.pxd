@@ -22,6 +22,8 @@ cdef class Link:
     cdef Received receive(self, Sample* sample, double patience) noexcept nogil
     cdef bint answer(self, Demand demand, double torque) noexcept nogil
     cdef void cut(self) noexcept nogil
+    # And this one, if the device has a clamp that the host can set.
+    cdef void limit_torque(self, double limit) noexcept nogil
 
     cdef int64_t read_port(self, uint8_t* buffer, int64_t size, double patience) noexcept nogil
     cdef bint write_port(self, const uint8_t* data, int64_t size) noexcept nogil

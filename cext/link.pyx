@@ -61,6 +61,9 @@ cdef class Link:
     cdef void cut(self) noexcept nogil:
         """Tell the motor to go limp, whatever was half sent and without a reply."""
 
+    cdef void limit_torque(self, double limit) noexcept nogil:
+        """Set the device's own clamp, which must be in force before the motor is enabled."""
+
     cdef int64_t read_port(self, uint8_t* buffer, int64_t size, double patience) noexcept nogil:
         """The number of bytes read within `patience` seconds, or -1 with `fault` set."""
         cdef pollfd ports[2]

@@ -3,7 +3,7 @@
 It commands torque as feedforward in position mode with zero gains: current mode has no watchdog.
 """
 
-from libc.math cimport NAN, isfinite, isnan
+from libc.math cimport NAN, fabs, isfinite, isnan
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport strtol
 from libc.string cimport strncmp
@@ -277,6 +277,7 @@ cdef class DeviceLink(PolledLink):
         return COMPLETE
 
     cdef inline void follow_mode(self, int mode, double code) noexcept nogil:
+        self.energised = mode > LAST_STARTING
         if mode == POSITION:
             # Without the fault mode, a code says that a limit is active.
             self.drive, self.flags = DRIVE_ON, FLAG_DRIVER_LIMITED if code else 0
@@ -290,6 +291,9 @@ cdef class DeviceLink(PolledLink):
                 self.drive_fault = fault_of("driver_code", code, 0)
             else:
                 self.drive_fault = fault_of("second_master", 0, 0)
+
+    cdef void limit_torque(self, double limit) noexcept nogil:
+        self.strongest = limit * fabs(self.to_command)
 
     cdef void put_stop(self) noexcept nogil:
         cdef Frame frame

@@ -317,6 +317,7 @@ cdef class DeviceLink(PolledLink):
         if not self.engaged:
             errors = self.errors & ~self.watchdog_error
         self.drive = DRIVE_FAULT if errors else DRIVE_OFF if self.state == IDLE else DRIVE_ON
+        self.energised = self.state != IDLE
         if errors == self.watchdog_error:
             self.drive_fault = fault_of("watchdog", 0, self.watchdog)
         else:

@@ -35,6 +35,8 @@ cdef class DeviceLink(Link):
     cdef uint32_t bad_frames_before
     cdef int state
     cdef Demand last_demand
+    cdef seadaq_message configuration
+    cdef float limit_in_force
 
     cdef Received next_message(self, double patience) noexcept nogil
     cdef bint take_sample(self, Sample* sample) noexcept nogil

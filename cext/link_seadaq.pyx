@@ -1,6 +1,6 @@
 """The link to a device that speaks our own protocol and paces the samples itself."""
 
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 from libc.string cimport memset
 
@@ -54,6 +54,7 @@ cdef class DeviceLink(Link):
         question.settings.rate = <uint32_t>self.rate
         question.settings.watchdog_ticks = math.floor(self.watchdog * self.rate + 1e-6)
         question.settings.limit = abs(self.bench.limits.motor_torque * self.to_command)
+        self.configuration, self.limit_in_force = question, question.settings.limit
         if self.exchange(question, BOOT_PATIENCE)["settings"]["rate"] != self.rate:
             raise DeviceError(
                 f"the device cannot tick at device.rate = {self.rate:g} Hz; its highest rate is "
@@ -181,6 +182,8 @@ cdef class DeviceLink(Link):
         ):
             self.fault = fault_of("reboot", 0, 0)
             return BROKEN
+        if self.message.type == wire.SEADAQ_INFO:
+            self.limit_in_force = self.message.settings.limit
         return NOTHING
 
     cdef bint take_sample(self, Sample* sample) noexcept nogil:
@@ -209,6 +212,7 @@ cdef class DeviceLink(Link):
             sample.temperature = message.readings.temperature * 0.01
         sample.flags = FLAG_LATE if message.status & wire.SEADAQ_LATE else 0
         sample.flags |= FLAG_DRIVER_LIMITED if message.status & wire.SEADAQ_CLAMPED else 0
+        sample.energised = self.state == wire.SEADAQ_ARMED
         if self.state > wire.SEADAQ_ARMED:
             sample.drive = DRIVE_FAULT
             sample.fault = fault_of(cause_of(self.state), self.state, self.watchdog)
@@ -231,7 +235,9 @@ cdef class DeviceLink(Link):
         if demand == DEMAND_OFF and not self.lockstep:
             return True
         reply.tick, reply.token = <uint32_t>self.tick, self.token
-        if demand == DEMAND_ENABLE or demand == DEMAND_CLEAR:
+        if demand == DEMAND_ENABLE and self.limit_in_force > self.configuration.settings.limit:
+            reply[0] = self.configuration
+        elif demand == DEMAND_ENABLE or demand == DEMAND_CLEAR:
             reply.type = wire.SEADAQ_ARM if demand == DEMAND_ENABLE else wire.SEADAQ_CLEAR
         else:
             reply.type, reply.delay = wire.SEADAQ_COMMAND, self.delay
@@ -243,6 +249,10 @@ cdef class DeviceLink(Link):
         if self.unread == self.input_end:
             self.flush()
         return True
+
+    cdef void limit_torque(self, double limit) noexcept nogil:
+        self.configuration.settings.limit = fabs(limit * self.to_command)
+        self.configuration.nonce = 1
 
     cdef void cut(self) noexcept nogil:
         cdef seadaq_message disarm

@@ -2,11 +2,13 @@
 
 cimport cython
 from libc.stdint cimport INT64_MAX, int64_t
+from libc.string cimport memset
 from posix.time cimport CLOCK_REALTIME, nanosleep, timespec
 
 from seadaq._cext cimport gate as gates
+from seadaq._cext.device_clock cimport ClockCheck, check_clock
 from seadaq._cext.link cimport BROKEN, NOTHING, Link, Received
-from seadaq._cext.records cimport FLAG_LATE, Row, Sample, fault_of
+from seadaq._cext.records cimport FLAG_BEYOND_RANGE, FLAG_LATE, Fault, Row, Sample, fault_of
 from seadaq._cext.ring cimport Ring
 from seadaq._cext.system cimport as_timespec, load, monotonic, read_clock, store
 from seadaq._cext.tick cimport Tick
@@ -24,7 +26,7 @@ cdef class Loop:
 
     cdef readonly Tick tick
     cdef readonly Ring rows
-    cdef readonly int64_t late, lost
+    cdef readonly int64_t late, lost, beyond_range
     cdef int64_t latency_counts[LATENCY_BINS]
     cdef int64_t beats, row_allowance, leaving
     cdef bint pauses
@@ -35,6 +37,7 @@ cdef class Loop:
     cdef double pace
     cdef int64_t dropped
     cdef float sent
+    cdef ClockCheck clock
 
     def __init__(self, bench, bint pauses=False):
         """In lockstep an idle loop keeps to the wall clock or, if it `pauses`, stops time."""
@@ -48,6 +51,7 @@ cdef class Loop:
         """Returns True after `leave`, or False when the link broke. Either way it has cut."""
         with nogil:
             self.heard_at = self.beat_at = self.woke_at = self.pace = monotonic()
+            memset(&self.clock, 0, sizeof(ClockCheck))
             while not load(&self.leaving) and self.turn(link):
                 pass
             link.cut()
@@ -78,6 +82,7 @@ cdef class Loop:
         cdef Sample sample
         cdef Row row
         cdef double silence_limit
+        cdef Fault fault
         cdef Received received = link.receive(&sample, WAKE_TIME)
         cdef double now = monotonic()
         if received == BROKEN:
@@ -99,8 +104,14 @@ cdef class Loop:
         if link.lockstep:
             self.hold_back(sample.dt)
             now = monotonic()
+        else:
+            fault = check_clock(&self.clock, sample.time, now)
+            if fault.cause != NULL:
+                self.tick.fail(fault)
         self.heard_at = now
         self.tick.step(&sample, &row)
+        if self.tick.gate.state == gates.ARMING:
+            link.limit_torque(self.tick.limit)
         if link.answer(gates.demand(&self.tick.gate), self.tick.gate.torque):
             self.sent = row.torque_command
         row.torque_command = self.sent
@@ -151,6 +162,7 @@ cdef class Loop:
         self.latency_counts[index] += 1
         self.late += row.flags & FLAG_LATE != 0
         self.lost += row.lost
+        self.beyond_range += row.flags & FLAG_BEYOND_RANGE != 0
         row.host_time = read_clock(CLOCK_REALTIME) - latency
         row.lost += self.dropped
         if self.rows.push(row):

@@ -3,8 +3,10 @@ from libc.stdint cimport int64_t
 from seadaq._cext.controller cimport Control
 from seadaq._cext.encoders cimport Geometry
 from seadaq._cext.excitation cimport Target, Wave
+from seadaq._cext.gaps cimport GapBounds
 from seadaq._cext.guards cimport Fixture, Limits
 from seadaq._cext.observer cimport Observer
+from seadaq._cext.plausibility cimport Plausibility
 
 
 cdef enum Job:
@@ -22,6 +24,8 @@ cdef enum Job:
 cdef struct Settings:
     Geometry geometry
     Limits limits
+    GapBounds gap_bounds
+    Plausibility plausibility
     Observer observer
     Control control
 
@@ -33,6 +37,7 @@ cdef struct OrderData:
     Wave wave
     Fixture fixture
     bint disarmed
+    bint force
     Target target
     double value
     double lease

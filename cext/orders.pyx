@@ -3,17 +3,21 @@
 from seadaq._cext.controller cimport control_of
 from seadaq._cext.encoders cimport geometry_of
 from seadaq._cext.excitation cimport Excitation, target_of
+from seadaq._cext.gaps cimport gap_bounds_of
 from seadaq._cext.guards cimport FREE, LOCKED, UNKNOWN, limits_of
 from seadaq._cext.observer cimport observer_of
+from seadaq._cext.plausibility cimport plausibility_of
 
 
 cdef Settings settings_of(bench, controller) except *:
     cdef Settings settings
     settings.geometry = geometry_of(bench)
     settings.limits = limits_of(bench, &settings.geometry)
+    settings.gap_bounds = gap_bounds_of(bench, &settings.geometry)
     settings.observer = observer_of(bench)
     written = None if controller is None else bench.controllers[controller]
     settings.control = control_of(bench, written)
+    settings.plausibility = plausibility_of(bench, written)
     return settings
 
 
@@ -29,9 +33,11 @@ cdef Order order_for(Job job, bench=None, controller=None):
     return order
 
 
-def zero():
-    """Wait for standstill and take the mean readings as the zero."""
-    return order_for(ZERO)
+def zero(bint force=False):
+    """Wait for standstill and take the mean readings as the zero, unless the spring is loaded."""
+    cdef Order order = order_for(ZERO)
+    order.data.force = force
+    return order
 
 
 def arm(bench, controller):

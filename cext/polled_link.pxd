@@ -44,6 +44,7 @@ cdef class PolledLink(Link):
     cdef double applied, measured, temperature
     cdef Drive drive
     cdef Fault drive_fault
+    cdef bint energised
     cdef uint32_t flags
 
     cdef char output[TEXT_BYTES]

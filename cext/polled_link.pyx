@@ -267,7 +267,7 @@ cdef class PolledLink(Link):
             )
         sample.applied = self.applied if self.drive == DRIVE_ON else 0
         sample.measured, sample.temperature, sample.load_cell = self.measured, self.temperature, NAN
-        sample.drive, sample.fault = self.drive, self.drive_fault
+        sample.drive, sample.fault, sample.energised = self.drive, self.drive_fault, self.energised
         sample.flags = self.flags | (FLAG_LATE if sample.lost else 0)
         if not self.speeds_agree(sample):
             return BROKEN

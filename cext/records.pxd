@@ -47,6 +47,7 @@ cdef struct Sample:
     double temperature
     Drive drive
     Fault fault  # with DRIVE_FAULT
+    bint energised  # which a motor can also be in a fault
     uint32_t flags
     uint32_t lost
 

@@ -119,6 +119,9 @@ cdef class SensorPort(Link):
     cdef void cut(self) noexcept nogil:
         self.driver.cut()
 
+    cdef void limit_torque(self, double limit) noexcept nogil:
+        self.driver.limit_torque(limit)
+
     cdef Received receive(self, Sample* sample, double patience) noexcept nogil:
         cdef Received received = self.driver.receive(sample, patience)
         cdef double now = monotonic(), instant, age

@@ -78,6 +78,11 @@ cdef class DeviceCore:
         return self.device.settings.rate
 
     @property
+    def limit(self):
+        """The clamp that is in force."""
+        return self.device.settings.limit
+
+    @property
     def last_tick(self):
         return self.device.tick
 

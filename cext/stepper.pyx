@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 
 from seadaq._cext cimport gate as gates
 from seadaq._cext cimport records
-from seadaq._cext.records cimport DRIVE_OFF, DRIVE_ON, Row, Sample
+from seadaq._cext.records cimport DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, Row, Sample, fault_of
 from seadaq._cext.tick cimport Tick
 
 import numpy as np
@@ -42,12 +42,27 @@ cdef class Stepper:
     cdef double rate
     cdef int delay
     cdef double scheduled[32]
+    cdef int reported
 
     def __init__(self, bench):
         self.tick = Tick(bench)
         self.rate, self.delay = bench.device.rate, bench.device.delay_ticks
-        self.sample.dt = 1 / self.rate
+        self.sample.fault, self.reported = fault_of("driver", 0, 0), -1
         self.sample.measured = self.sample.temperature = self.sample.load_cell = NAN
+
+    def report(self, drive=None, bint late=False):
+        """From now on the device says "off", "on" or "fault", whatever it is told; None obeys."""
+        self.reported = {None: -1, "off": DRIVE_OFF, "on": DRIVE_ON, "fault": DRIVE_FAULT}[drive]
+        self.sample.flags = records.FLAG_LATE if late else 0
+
+    def lose(self, int ticks, actuator=None):
+        """So many samples never arrive, and the device holds its last command meanwhile."""
+        for _ in range(ticks):
+            self.sample.tick += 1
+            self.sample.lost += 1
+            self.scheduled[(self.sample.tick + self.delay) % 32] = self.tick.gate.torque
+            if actuator is not None:
+                actuator.advance(self.scheduled[self.sample.tick % 32], 1 / self.rate)
 
     def run(self, counts, double measured=NAN, double temperature=NAN):
         """The rows for `counts`, which has a line a tick and a column an encoder."""
@@ -71,7 +86,7 @@ cdef class Stepper:
             first, second = actuator.counts()
             self.sample.load_cell = actuator.load_cell()
             self.step(first, second, row + index)
-            actuator.advance(self.sample.applied, self.sample.dt)
+            actuator.advance(self.sample.applied, 1 / self.rate)
         return np.frombuffer(rows, dtype=ROW)
 
     cdef void step(self, int64_t first, int64_t second, Row* row) noexcept nogil:
@@ -79,10 +94,12 @@ cdef class Stepper:
         cdef records.Demand demand = gates.demand(&self.tick.gate)
         cdef bint enabled = demand == records.DEMAND_ENABLE or demand == records.DEMAND_TORQUE
         sample.tick += 1
-        sample.time = sample.tick / self.rate
+        sample.time, sample.dt = sample.tick / self.rate, (1 + sample.lost) / self.rate
         sample.counts[0], sample.counts[1] = first, second
         sample.drive = DRIVE_ON if enabled else DRIVE_OFF
+        sample.drive = sample.drive if self.reported < 0 else <records.Drive>self.reported
+        sample.energised = sample.drive == DRIVE_ON
         sample.applied = self.scheduled[sample.tick % 32] if enabled else 0
         self.tick.step(sample, row)
-        row.host_time = NAN
+        row.host_time, sample.lost = NAN, 0
         self.scheduled[(sample.tick + self.delay) % 32] = self.tick.gate.torque

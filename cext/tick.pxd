@@ -8,7 +8,8 @@ from seadaq._cext.gate cimport Gate
 from seadaq._cext.guards cimport Fixture, Vigil
 from seadaq._cext.observer cimport ObserverState
 from seadaq._cext.orders cimport Job, OrderData, Settings
-from seadaq._cext.records cimport Drive, Fault, Motion, Row, Sample
+from seadaq._cext.plausibility cimport Comparison
+from seadaq._cext.records cimport Fault, Motion, Row, Sample
 from seadaq._cext.ring cimport Ring
 from seadaq._cext.standstill cimport Standstill
 
@@ -27,12 +28,13 @@ cdef class Tick:
     cdef bint stepping
     cdef readonly bint zeroed
     cdef double time
-    cdef Drive drive
+    cdef readonly bint motor_on  # as the device last reported
     cdef Settings settings
     cdef Tracking tracking
     cdef Motion motion
     cdef double load_cell_zero
     cdef Vigil vigil
+    cdef Comparison compared
     cdef ObserverState observed
     cdef ControlState control
     cdef double limit, limit_drop
@@ -42,6 +44,7 @@ cdef class Tick:
     cdef Job job
     cdef int64_t job_number, change_number
     cdef double job_start
+    cdef bint job_is_forced
     cdef Standstill still
     cdef Wave wave
     cdef Phase phase
@@ -57,6 +60,9 @@ cdef class Tick:
     cdef bint is_stopping(self) noexcept nogil
 
     cdef void sense(self, const Sample* sample, Row* row) noexcept nogil
+    cdef void read_encoders(self, const Sample* sample, Row* row) noexcept nogil
+    cdef Fault check_sensors(self, double load_cell) noexcept nogil
+    cdef void change_settings(self, const OrderData* order) noexcept nogil
     cdef void void_zero(self) noexcept nogil
     cdef const char* objection(self, const OrderData* order) noexcept nogil
     cdef void begin(self, const OrderData* order) noexcept nogil

@@ -7,15 +7,17 @@ from libc.string cimport memset
 
 from seadaq._cext cimport gate as gates
 from seadaq._cext cimport guards, orders
-from seadaq._cext.controller cimport ControlState, begin_change, control
+from seadaq._cext.controller cimport begin_change, control
 from seadaq._cext.efficiency cimport delivered
 from seadaq._cext.encoders cimport set_zero, track
 from seadaq._cext.excitation cimport IDLE, LEAD, TAIL, WAVE, Phase, excite
+from seadaq._cext.gaps cimport BeforeGap, check_gap
 from seadaq._cext.gate cimport is_faulted, is_live
 from seadaq._cext.observer cimport ObserverState, observe
 from seadaq._cext.orders cimport Order, OrderData
+from seadaq._cext.plausibility cimport Comparison, check_plausibility, is_loaded
 from seadaq._cext.records cimport (
-    DRIVE_FAULT, DRIVE_ON, FLAG_NO_ZERO, FLAG_PLAYING, Fault, Row, Sample, fault_of, no_fault
+    FLAG_NO_ZERO, FLAG_PLAYING, Fault, Row, Sample, fault_of, no_fault
 )
 from seadaq._cext.ring cimport Ring
 from seadaq._cext.standstill cimport watch
@@ -87,9 +89,14 @@ cdef class Tick:
         return self.stop_count
 
     @property
-    def motor_on(self):
-        """As the device last reported."""
-        return self.drive == DRIVE_ON
+    def anchors(self):
+        """Where the motor and the load were when the controller was engaged."""
+        return self.control.model.motor_anchor, self.control.model.load_anchor
+
+    @property
+    def disturbance(self):
+        """What the controller commands on top of the spring's torque, at the output."""
+        return self.control.torque_loop.steady - self.motion.spring_torque
 
     def take_events(self):
         """(kind, order number, row, time, cause, value, limit) of each new event."""
@@ -147,40 +154,23 @@ cdef class Tick:
 
     cdef void sense(self, const Sample* sample, Row* row) noexcept nogil:
         cdef const guards.Limits* limits = &self.settings.limits
-        cdef Fault fault
-        self.time, self.drive = sample.time, sample.drive
+        cdef double load_cell = sample.load_cell - self.load_cell_zero
+        self.time, self.motor_on = sample.time, sample.energised
         row.flags = sample.flags
         gates.follow(&self.gate, sample)
-        if sample.lost and guards.may_have_slipped(limits, &self.settings.geometry, sample.dt):
-            self.tracking.started = False
-            self.void_zero()
-            if is_live(&self.gate):
-                gates.trip(&self.gate, fault_of("gap", sample.dt, limits.longest_gap))
-        track(&self.settings.geometry, &self.tracking, sample, &self.motion)
-        if self.zeroed:
-            fault = guards.check_jump(limits, &self.settings.geometry, &self.tracking, sample.dt)
-            if fault.cause != NULL:
-                gates.trip(&self.gate, fault)
-                self.void_zero()
-        self.motion.delivered = delivered(
-            &self.settings.control.efficiency, sample.applied, &row.flags
-        )
+        self.read_encoders(sample, row)
         guards.keep_vigil(limits, &self.vigil, sample, &row.flags)
-        fault = observe(&self.settings.observer, &self.observed, &self.motion, self.control.drive)
+        cdef Fault fault = observe(
+            &self.settings.observer, &self.observed, &self.motion, self.control.drive
+        )
         if not isfinite(sample.applied):
             gates.trip(&self.gate, fault_of("not_finite", sample.applied, 0))
         if is_live(&self.gate):
             if fault.cause == NULL:
-                fault = guards.check_frozen(
-                    limits, &self.vigil, &self.settings.geometry, &self.tracking, &self.motion,
-                    self.fixture,
-                )
-                if fault.cause != NULL:
-                    self.void_zero()
+                fault = self.check_sensors(load_cell)
             if fault.cause == NULL:
                 fault = guards.check_limits(limits, &self.vigil, &self.motion)
-            if fault.cause != NULL:
-                gates.trip(&self.gate, fault)
+            gates.trip(&self.gate, fault)
         row.flags |= 0 if self.zeroed else FLAG_NO_ZERO
         row.tick, row.time, row.lost = sample.tick, sample.time, sample.lost
         row.motor_angle, row.motor_velocity = self.motion.motor_angle, self.motion.motor_velocity
@@ -188,8 +178,50 @@ cdef class Tick:
         row.deflection, row.spring_torque = self.motion.deflection, self.motion.spring_torque
         row.torque_applied, row.torque_delivered = sample.applied, self.motion.delivered
         row.torque_measured, row.temperature = sample.measured, sample.temperature
-        row.load_cell = sample.load_cell - self.load_cell_zero
+        row.load_cell = load_cell
         row.external_torque, row.energy = self.observed.external_torque, self.observed.energy
+
+    cdef void read_encoders(self, const Sample* sample, Row* row) noexcept nogil:
+        cdef const orders.Settings* settings = &self.settings
+        cdef BeforeGap before
+        cdef Fault fault
+        if sample.lost:
+            before.tracking, before.deflection = self.tracking, self.motion.deflection
+            before.torque = self.motion.delivered
+            before.command = delivered(&settings.control.efficiency, self.gate.torque, &row.flags)
+        track(&settings.geometry, &self.tracking, sample, &self.motion)
+        self.motion.delivered = delivered(&settings.control.efficiency, sample.applied, &row.flags)
+        if sample.lost:
+            fault = check_gap(
+                &settings.gap_bounds, &settings.geometry, &before, &self.tracking,
+                self.motion.deflection, self.motion.delivered, sample.dt,
+            )
+            if fault.cause != NULL:
+                self.tracking.started = False
+                self.void_zero()
+                if is_live(&self.gate) or self.job == orders.ARM or self.job == orders.PLAY:
+                    gates.trip(&self.gate, fault)
+        if self.zeroed:
+            fault = guards.check_jump(
+                &settings.limits, &settings.geometry, &self.tracking, sample.dt
+            )
+            if fault.cause != NULL:
+                gates.trip(&self.gate, fault)
+                self.void_zero()
+
+    cdef Fault check_sensors(self, double load_cell) noexcept nogil:
+        cdef Fault fault = guards.check_frozen(
+            &self.settings.limits, &self.vigil, &self.settings.geometry, &self.tracking,
+            &self.motion, self.fixture,
+        )
+        if fault.cause == NULL:
+            fault = check_plausibility(
+                &self.settings.plausibility, &self.compared, &self.motion, load_cell,
+                self.fixture == guards.LOCKED,
+            )
+        if fault.cause != NULL:
+            self.void_zero()
+        return fault
 
     cdef void void_zero(self) noexcept nogil:
         if self.zeroed:
@@ -220,8 +252,12 @@ cdef class Tick:
         )
         if order.stops_seen != load(&self.stop_count):
             return "stopped"
+        if brings_settings(order.job) and (
+            self.change_number or self.job == orders.ARM or self.job == orders.ENGAGE
+        ):
+            return "busy"
         if order.job == orders.CHANGE:
-            return <const char*>"busy" if self.change_number else NULL
+            return NULL
         if self.job != orders.NO_JOB:
             return "busy"
         if order.job == orders.RESET:
@@ -248,18 +284,14 @@ cdef class Tick:
             self.tell("done", order.number, no_fault())
             return
         if order.job == orders.ARM:
-            memset(&self.control, 0, sizeof(ControlState))
             memset(&self.observed, 0, sizeof(ObserverState))
+            memset(&self.compared, 0, sizeof(Comparison))
             self.vigil.late_share = 0
             self.vigil.still_for[0] = self.vigil.still_for[1] = -1
+            self.control.drive, self.control.saturated = NAN, False
             gates.enter(&self.gate, gates.ARMING)
-        if order.job == orders.ARM or order.job == orders.ENGAGE or order.job == orders.CHANGE:
-            self.settings = order.settings
-            self.tracking.filter_dt = 0
-            if not is_live(&self.gate):
-                self.limit = self.settings.limits.torque
-            self.limit_drop = self.limit - self.settings.limits.torque
-            begin_change(&self.control, &self.motion, order.job != orders.CHANGE)
+        if brings_settings(order.job):
+            self.change_settings(order)
         if order.job == orders.CHANGE:
             # It runs beside the job, so that values can change during an experiment.
             self.change_number = order.number
@@ -269,7 +301,20 @@ cdef class Tick:
         elif order.job == orders.RESET and is_faulted(&self.gate):
             gates.enter(&self.gate, gates.CLEARING)
         self.job, self.job_number, self.job_start = order.job, order.number, NAN
-        self.still.samples = 0
+        self.still.samples, self.job_is_forced = 0, order.force
+
+    cdef void change_settings(self, const OrderData* order) noexcept nogil:
+        begin_change(
+            &self.control, &self.settings.control if is_live(&self.gate) else NULL,
+            &order.settings.control, &self.motion, order.job != orders.CHANGE,
+        )
+        self.settings = order.settings
+        self.motion.spring_torque = self.settings.geometry.output_stiffness * self.motion.deflection
+        self.tracking.filter_dt = self.observed.dt = 0
+        self.observed.started = False
+        if not is_live(&self.gate):
+            self.limit = self.settings.limits.torque
+        self.limit_drop = self.limit - self.settings.limits.torque
 
     cdef void advance_job(self, const Sample* sample) noexcept nogil:
         cdef bint zeroing = self.job == orders.ZERO
@@ -310,13 +355,19 @@ cdef class Tick:
 
     cdef void take_zero(self) noexcept nogil:
         cdef int index
+        cdef double load_cell = self.still.load_cell_sum / self.still.samples
+        if self.zeroed and not self.job_is_forced and is_loaded(
+            &self.settings.plausibility, &self.motion, load_cell - self.load_cell_zero
+        ):
+            self.end_job("loaded")
+            return
         for index in range(2):
             set_zero(
                 &self.tracking.counts[index],
                 self.still.first[index],
                 <double>self.still.count_sums[index] / self.still.samples,
             )
-        self.load_cell_zero = self.still.load_cell_sum / self.still.samples
+        self.load_cell_zero = load_cell
         memset(&self.observed, 0, sizeof(ObserverState))
         self.zeroed = True
         self.tell("zero", self.job_number, no_fault())
@@ -370,7 +421,7 @@ cdef class Tick:
         self.end_job("fault")
         self.void_zero()
         self.tracking.started = False
-        self.drive = DRIVE_FAULT
+        self.motor_on = False
 
     cdef bint is_busy(self) noexcept nogil:
         """Whether anything is waiting for the device's time to pass."""
@@ -383,7 +434,7 @@ cdef class Tick:
         return (
             load(&self.stop_count) != self.stops_done
             or self.gate.state == gates.DISARMING
-            or self.gate.state != gates.ARMED and self.drive == DRIVE_ON
+            or self.gate.state != gates.ARMED and self.motor_on
         )
 
     cdef void tell(self, const char* kind, int64_t number, Fault detail) noexcept nogil:
@@ -394,6 +445,10 @@ cdef class Tick:
         event.time = self.time
         # Python waits for each order's events before its next, so they cannot fill this ring.
         self.events.push(&event)
+
+
+cdef inline bint brings_settings(orders.Job job) noexcept nogil:
+    return job == orders.ARM or job == orders.ENGAGE or job == orders.CHANGE
 
 
 cdef inline bint is_recorded(Phase phase) noexcept nogil:

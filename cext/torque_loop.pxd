@@ -20,7 +20,6 @@ cdef struct TorqueLoop:
     double per_friction_speed
 
 cdef struct TorqueLoopState:
-    bint started
     # What depends on the length of a tick, worked out again whenever that changes.
     double dt
     double rate
@@ -33,12 +32,20 @@ cdef struct TorqueLoopState:
     double measured[2]
     double disturbance[2]
     double command
+    double steady  # the command without its derivative term, which is mostly noise
 
 cdef TorqueLoop torque_loop_of(bench) except *
+cdef void take_over(
+    const TorqueLoop* loop, TorqueLoopState* state, double request, double measured, double held
+) noexcept nogil
+cdef void correct_command(
+    const TorqueLoop* loop, TorqueLoopState* state, double extra
+) noexcept nogil
 cdef double motor_torque_for(
     const TorqueLoop* loop,
     TorqueLoopState* state,
     const Motion* motion,
     double request,
+    double measured,
     bint saturated,
 ) noexcept nogil

@@ -43,16 +43,15 @@ cdef double motor_torque_for(
     TorqueLoopState* state,
     const Motion* motion,
     double request,
+    double measured,
     bint saturated,
 ) noexcept nogil:
-    """`state` is zeroed when a controller is engaged; `saturated` is of the last command."""
+    """`state` starts with `take_over`; `saturated` is of the last command."""
     if not loop.enabled:
-        state.started = False
+        state.steady = request
         return request * loop.per_ratio
-    cdef double measured = motion.spring_torque, error = request - measured
+    cdef double error = request - measured
     cdef double differenced = loop.derivative_weight * request - measured
-    if not state.started:
-        start(loop, state, measured, differenced)
     if motion.dt != state.dt:
         retime(loop, state, motion.dt)
 
@@ -74,6 +73,7 @@ cdef double motor_torque_for(
         - disturbance(loop, state, measured)
     )
     state.command = clamp(command, loop.reach)
+    state.steady = clamp(command - loop.kd * state.slope, loop.reach)
     return command * loop.per_ratio + loop.friction * clamp(
         motion.motor_velocity * loop.per_friction_speed, 1
     )
@@ -99,14 +99,27 @@ cdef inline double disturbance(
     return unexplained
 
 
-cdef void start(
-    const TorqueLoop* loop, TorqueLoopState* state, double measured, double differenced
+cdef void take_over(
+    const TorqueLoop* loop, TorqueLoopState* state, double request, double measured, double held
 ) noexcept nogil:
-    """As if it had long been holding the torque that is in the spring."""
+    """Start as if the loop had long been commanding `held`, as far as it has a state for that."""
     memset(state, 0, sizeof(TorqueLoopState))
-    state.started, state.differenced = True, differenced
-    state.measured[0] = state.measured[1] = state.command = measured
-    state.integral = measured * (1 - loop.feedforward + loop.kp * (1 - loop.proportional_weight))
+    state.differenced = loop.derivative_weight * request - measured
+    state.measured[0] = state.measured[1] = measured
+    state.command = state.steady = held
+    if loop.observer_hz:
+        state.disturbance[0] = state.disturbance[1] = measured - held
+    if loop.ki:
+        state.integral = held + state.disturbance[1] - (
+            loop.feedforward * request + loop.kp * (loop.proportional_weight * request - measured)
+        )
+
+
+cdef void correct_command(
+    const TorqueLoop* loop, TorqueLoopState* state, double extra
+) noexcept nogil:
+    """The motor has been asked for `extra` on top of this loop's last command."""
+    state.command = clamp(state.command + extra, loop.reach)
 
 
 cdef void retime(const TorqueLoop* loop, TorqueLoopState* state, double dt) noexcept nogil:
@@ -114,7 +127,3 @@ cdef void retime(const TorqueLoop* loop, TorqueLoopState* state, double dt) noex
     state.retained = exp(-loop.leak * dt)
     state.derivative_share = smoothing(loop.derivative_hz, dt)
     state.observer_share = smoothing(loop.observer_hz, dt)
-    if loop.ki == 0:
-        state.integral = 0
-    if loop.observer_hz == 0:
-        state.disturbance[0] = state.disturbance[1] = 0

@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from seadaq._cext.records cimport Motion
 
 
@@ -7,6 +9,7 @@ cdef enum:
 
 cdef struct Element:
     int kind
+    int64_t identity  # a hash of its name, kind and side
     bint at_motor
     double stiffness
     double damping
@@ -36,6 +39,14 @@ cdef struct ModelState:
 
 cdef VirtualModel model_of(bench, controller) except *
 cdef void anchor(ModelState* state, const Motion* motion) noexcept nogil
+cdef void make_constant(VirtualModel* model, double torque) noexcept nogil
+cdef void carry_bodies(
+    const VirtualModel* model,
+    ModelState* state,
+    const VirtualModel* old,
+    const ModelState* old_state,
+    const Motion* motion,
+) noexcept nogil
 cdef double model_torque(
     const VirtualModel* model, ModelState* state, const Motion* motion, double rest_shift
 ) noexcept nogil

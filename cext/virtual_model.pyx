@@ -24,15 +24,16 @@ cdef enum Kind:
 
 
 cdef VirtualModel model_of(bench, controller) except *:
-    elements = controller.elements.values() if controller else ()
+    elements = controller.elements if controller else {}
     most = bench.full_torque
     cdef VirtualModel model
     memset(&model, 0, sizeof(VirtualModel))
     model.count = len(elements)
     model.per_ratio = 1 / bench.actuator.ratio
     model.half_tick = 0.5 / bench.device.rate
-    for index, written in enumerate(elements):
+    for index, (name, written) in enumerate(elements.items()):
         model.elements[index] = element_of(written, model.half_tick)
+        model.elements[index].identity = hash((name, written.kind, written.at))
         if hasattr(written, "rest"):
             positions = (written.rest, *written.stiff_positions(most))
             model.rest_stiffness += max([written.slopes(position)[0] for position in positions])
@@ -77,9 +78,41 @@ cdef Element element_of(written, double half_tick) except *:
 
 
 cdef void anchor(ModelState* state, const Motion* motion) noexcept nogil:
-    memset(state, 0, sizeof(ModelState))
     state.motor_anchor = motion.motor_angle
     state.load_anchor = motion.load_angle
+
+
+cdef void make_constant(VirtualModel* model, double torque) noexcept nogil:
+    model.count, model.elements[0].kind, model.elements[0].torque = 1, TORQUE, torque
+
+
+cdef void carry_bodies(
+    const VirtualModel* model,
+    ModelState* state,
+    const VirtualModel* old,
+    const ModelState* old_state,
+    const Motion* motion,
+) noexcept nogil:
+    """A mass that `old` has under the same name goes on as it was. Any other starts at the joint."""
+    cdef int index, earlier
+    for index in range(model.count):
+        state.bodies[index] = joint_at(&model.elements[index], model, state, motion)
+        for earlier in range(0 if old == NULL else old.count):
+            if old.elements[earlier].identity == model.elements[index].identity:
+                state.bodies[index] = old_state.bodies[earlier]
+
+
+cdef inline Body joint_at(
+    const Element* element, const VirtualModel* model, const ModelState* state, const Motion* motion
+) noexcept nogil:
+    """The motion of the element's side, from its anchor and referred to the output."""
+    if element.at_motor:
+        return Body(
+            (motion.motor_angle - state.motor_anchor) * model.per_ratio,
+            motion.motor_velocity * model.per_ratio,
+            0,
+        )
+    return Body(motion.load_angle - state.load_anchor, motion.load_velocity, 0)
 
 
 cdef double model_torque(
@@ -87,17 +120,13 @@ cdef double model_torque(
 ) noexcept nogil:
     cdef double torque = 0, from_zero, position, velocity, stretch
     cdef const Element* element
+    cdef Body joint
     cdef int index
     for index in range(model.count):
         element = &model.elements[index]
-        if element.at_motor:
-            from_zero = motion.motor_angle * model.per_ratio
-            position = (motion.motor_angle - state.motor_anchor) * model.per_ratio
-            velocity = motion.motor_velocity * model.per_ratio
-        else:
-            from_zero = motion.load_angle
-            position = motion.load_angle - state.load_anchor
-            velocity = motion.load_velocity
+        joint = joint_at(element, model, state, motion)
+        position, velocity = joint.position, joint.velocity
+        from_zero = motion.motor_angle * model.per_ratio if element.at_motor else motion.load_angle
         stretch = element.rest + rest_shift - position
         if element.kind == SPRING:
             torque += element.stiffness * stretch

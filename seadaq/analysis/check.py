@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from seadaq.analysis.loop_model import (
     control_laws,
     named_controller,
+    nominal_rig,
     on_fixtures,
     uncertain_rigs,
 )
@@ -73,12 +74,21 @@ class BenchCheck:
 def check_controller(bench: Bench, name: str | None) -> Verdict:
     """The verdict alone, in milliseconds, to ask before each arming and each live change.
 
-    Refuse where `stable` is False and warn where it is None, with `message` either way.
     A `name` of None is open loop, which is always stable.
     """
     if name is None:
         return Verdict(True, "no controller is engaged")
     return _verdict(bench, name, named_controller(bench, name))
+
+
+def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool | None:
+    """Where its elements start, on one fixture and with no uncertainty. None without a model."""
+    if name is None or not _feeds_back(bench, controller := named_controller(bench, name)):
+        return False
+    if not bench.actuator.has_model:
+        return None
+    rigs = on_fixtures(bench, [nominal_rig(bench)], fixture)
+    return not weakest_mode(rigs, control_laws(bench, controller)[0]).stable
 
 
 def check_bench(bench: Bench) -> BenchCheck:
@@ -122,9 +132,16 @@ def design_warnings(bench: Bench) -> tuple[str, ...]:
     return tuple(warnings)
 
 
+def _feeds_back(bench: Bench, controller: Controller) -> bool:
+    elements = controller.elements.values()
+    return bench.torque_loop is not None or any(each.kind != "torque" for each in elements)
+
+
 def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
     subject = "the torque loop" if name == BARE_LOOP else f"controller '{name}'"
     if not bench.actuator.has_model:
+        if not _feeds_back(bench, controller):
+            return Verdict(True, f"{subject} has no feedback, so it is stable")
         return Verdict(None, f"cannot tell whether {subject} is stable: {NO_MODEL}")
     laws, rigs = control_laws(bench, controller), uncertain_rigs(bench)
     every = on_fixtures(bench, rigs, *FIXTURES)
@@ -163,8 +180,8 @@ def _remedy(bench: Bench, rigs: Rigs, law: ControlLaw) -> str:
 
 def _examine(bench: Bench, name: str, controller: Controller) -> ControllerCheck:
     verdict = _verdict(bench, name, controller)
-    if verdict.stable is None:
-        return ControllerCheck(None, verdict.message)
+    if not bench.actuator.has_model:
+        return ControllerCheck(verdict.stable, verdict.message)
     laws, rigs = control_laws(bench, controller), uncertain_rigs(bench)
     free_rigs = on_fixtures(bench, rigs, "free")
     free = _on_fixture(free_rigs, laws)

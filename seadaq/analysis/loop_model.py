@@ -64,14 +64,19 @@ def mechanism_at(controller: Controller, position: float) -> Mechanism:
     )
 
 
-def nominal_rig(bench: Bench) -> Rig:
-    device, efficiency = bench.device, bench.efficiency
+def loop_delay(bench: Bench) -> float:
+    """Seconds from a sample to the torque that answers it."""
     # A polled driver gets its command within the tick, so one tick is the safe side.
-    ticks = device.delay_ticks if device.driver == "seadaq" else 1
+    ticks = bench.device.delay_ticks if bench.device.driver == "seadaq" else 1
+    return ticks / bench.device.rate + bench.actuator.delay
+
+
+def nominal_rig(bench: Bench) -> Rig:
+    efficiency = bench.efficiency
     uncompensated = efficiency is not None and efficiency.apply == "estimate"
     return Rig(
         bench.physical_actuator.plant(),
-        delay=ticks / device.rate + bench.actuator.delay,
+        delay=loop_delay(bench),
         gain=efficiency.coefficients[0] if efficiency and uncompensated else 1.0,
     )
 

@@ -1,185 +1,219 @@
-"""How near an experiment will come to the limits, from the linear model of its loop."""
+"""How near an experiment will come to each limit, and whether it is clearly past one."""
 
-import dataclasses
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from seadaq._cext.excitation import Excitation
-from seadaq.analysis.loop_model import control_laws, mechanism_at, nominal_rig, open_law
-from seadaq.bench.controllers import Controller
+from seadaq.analysis.check import is_nominally_unstable
+from seadaq.analysis.forecast import Start, model_of, more_damped, peaks_of
 from seadaq.bench.experiments import Backdrive, Experiment, Observe
 from seadaq.bench.schema import Bench
-from seadaq.model.closed_loop import Rigs, close_loop, least_damping
-from seadaq.model.efficiency import delivered_torque
+from seadaq.model.plant import Plant
 from seadaq.model.sampled import Matrix
 
-# A longer sweep is predicted as one of this many ticks, and anything else by its beginning.
-MAX_TICKS = 2**18
-# Seconds before and after the waveform: for the elements to fade in, and for the load to coast.
-LEAD, TAIL = 1.0, 1.0
-# A suggested amplitude uses this much of each limit.
 SUGGESTED_SHARE = 0.8
+"""A suggested amplitude uses this much of each limit."""
+# How far a prediction may be too high: a share of the limit, by what the prediction rests on.
+_EXACT, _REQUESTED, _MEASURED, _GUESSED = 1e-6, 0.1, 0.25, 0.5
+# What a model that was not measured may lack: a share of the peak command, and a damping ratio.
+_UNKNOWN_FRICTION, _UNKNOWN_DAMPING = 0.25, 0.05
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Friction is left out, so the real peaks are usually a little lower."""
+    """A peak is NaN where there is no model to give it."""
 
     deflection: float
     motor_speed: float
     travel: tuple[float, float]
     motor_torque: float
     """What is asked for, which the gate would hold to its limit."""
+    heat: float
+    """As a share of what the I²t guard allows."""
+    share: float
+    """Of the limit that it comes nearest to."""
     fits: bool
+    refused: bool
+    """Whether it is past a limit by more than the model's uncertainty."""
     suggested_amplitude: float | None
     """One that fits, if the experiment's own does not and some other would."""
     message: str
 
 
+@dataclass(frozen=True)
+class Use:
+    """How much of one limit a demand takes."""
+
+    share: float
+    margin: float
+    text: str
+
+    @property
+    def is_past(self) -> bool:
+        return self.share > 1 + _EXACT
+
+    @property
+    def is_clearly_past(self) -> bool:
+        return self.share > 1 + self.margin
+
+
 def predict_experiment(
-    bench: Bench, name: str, experiment: Experiment, table: Matrix | None = None, start: float = 0.0
+    bench: Bench,
+    subject: str,
+    experiment: Experiment,
+    table: Matrix | None = None,
+    start: Start | None = None,
 ) -> Prediction | None:
-    """Warn with `message` unless it `fits`. A multisine or file brings its `table` of one period.
+    """`subject` names it in the message. A multisine or file brings its `table` of one period.
 
-    `start` is where the load is. The result is None where there is nothing to go by: no model,
-    an unstable loop or a load that is moved.
+    The result is None where there is nothing to go by: a loop that is unstable or has no model, or
+    a load that is moved.
     """
-    if isinstance(experiment, Observe | Backdrive):
+    if isinstance(experiment, Observe | Backdrive) or experiment.fixture == "moved":
         return None
-    if experiment.fixture == "moved" or not bench.actuator.has_model:
+    if is_nominally_unstable(bench, experiment.controller, experiment.fixture) is not False:
         return None
-    amplitude = experiment.amplitude
-    preload = _waveform(bench, experiment.model_copy(update={"amplitude": 0.0}), table)
-    swing = _waveform(bench, experiment, table) - preload
-    responses = _responses(bench, experiment, preload, swing)
-    if responses is None:
-        return None
-    responses["load_angle"][0][:] += start
-
-    limits, units = bench.limits, bench.units(experiment.excite)
-    fastest = limits.motor_speed or math.inf
-    bounds = {
-        "deflection": (-limits.deflection, limits.deflection),
-        "motor_velocity": (-fastest, fastest),
-        "load_angle": limits.travel or (-math.inf, math.inf),
-    }
-    if experiment.controller is None:
-        # A loop may saturate in passing, but a clipped waveform is not the one that was asked for.
-        bounds["torque_command"] = (-limits.motor_torque, limits.motor_torque)
-    totals = {signal: sum(parts) for signal, parts in responses.items()}
-    spans = {signal: (float(np.min(y)), float(np.max(y))) for signal, y in totals.items()}
-    passed = [
-        f"{signal} reaches {value:.3g} {units[signal]} and its limit is {limit:g}"
-        for signal, ends in bounds.items()
-        for sign, value, limit in zip((-1, 1), spans[signal], ends, strict=True)
-        if sign * value > sign * limit * (1 + 1e-9)
-        and (signal == "load_angle" or abs(value) >= max(map(abs, spans[signal])))
-    ]
-    message, suggested = f"experiment '{name}' stays within the limits", None
+    start, plant = start or Start(), model_of(bench)
+    figures, uses = _uses(bench, plant, experiment, table, start)
+    passed = [use.text for use in uses if use.is_past]
+    refused = any(use.is_clearly_past for use in uses)
+    if refused and "motor_damping" not in bench.uncertainty:
+        friction = _UNKNOWN_FRICTION * min(figures["motor_torque"], bench.limits.motor_torque)
+        friction *= experiment.controller is None  # a loop would only push harder
+        lenient = more_damped(plant, friction, _UNKNOWN_DAMPING)
+        refused = any(u.is_clearly_past for u in _uses(bench, lenient, experiment, table, start)[1])
+    message, suggested = f"{subject} stays within the limits", None
     if passed:
-        scale = min(_largest_scale(*responses[signal], *ends) for signal, ends in bounds.items())
-        remedy = "Even with no amplitude it comes too near: lower its offset or its controller's"
-        remedy += " torque"
-        if scale > 0:
-            suggested = float(f"{scale * amplitude:.2g}")
-            unit = "" if experiment.kind == "file" else f" {units['excitation']}"
-            remedy = f"An amplitude of {suggested:g}{unit} would fit"
-        message = f"experiment '{name}' is predicted to pass a limit: {'; '.join(passed)}. {remedy}"
-    peak = {signal: max(map(abs, span)) for signal, span in spans.items()}
+        suggested = _fitting_amplitude(bench, plant, experiment, table, start)
+        remedy = _remedy(bench, experiment, suggested, start)
+        message = f"{subject} is predicted to pass a limit: {'; '.join(passed)}. {remedy}"
+    lowest, highest = figures.pop("lowest"), figures.pop("highest")
     return Prediction(
-        deflection=peak["deflection"],
-        motor_speed=peak["motor_velocity"],
-        travel=spans["load_angle"],
-        motor_torque=peak["torque_command"],
+        **figures,
+        travel=(lowest, highest),
+        share=max(use.share for use in uses),
         fits=not passed,
+        refused=refused,
         suggested_amplitude=suggested,
         message=message,
     )
 
 
-def _waveform(bench: Bench, experiment: Experiment, table: Matrix | None) -> Matrix:
-    rate = bench.device.rate
-    if experiment.kind == "chirp":
-        shorter = {"duration": min(experiment.duration, 0.8 * MAX_TICKS / rate)}
-        experiment = experiment.model_copy(update=shorter)
-    elif experiment.kind == "staircase":
-        shorter = {"hold": min(experiment.hold, 0.2 * MAX_TICKS / rate / experiment.levels)}
-        experiment = experiment.model_copy(update=shorter)
-    wave = Excitation(experiment, rate, table)
-    lead = round(LEAD * rate)
-    ticks = min(math.ceil((wave.total_duration + TAIL) * rate), MAX_TICKS - lead)
-    return np.concatenate([np.zeros(lead), wave.at(np.arange(ticks) / rate)])
+def direct_uses(
+    bench: Bench, controller: str | None, excite: str, values: tuple[float, float], anchor: float
+) -> list[Use]:
+    """What needs no model: the torque or the position that an excitation within `values` names."""
+    limits, units, peak = bench.limits, bench.units(), max(map(abs, values))
+    uses = []
+    if excite == "output_torque" and controller is not None:
+        uses.append(_request_use(bench, peak))
+    elif excite != "rest_angle":
+        command = peak / (bench.actuator.ratio if excite == "output_torque" else 1)
+        text = f"torque_command reaches {command:.3g} Nm and its limit is {limits.motor_torque:g}"
+        uses.append(Use(command / limits.motor_torque, _EXACT, text))
+    elements = bench.controllers[controller].elements.values() if controller else ()
+    springs = [each for each in elements if hasattr(each, "rest")]
+    weights = [each.slopes(each.rest)[0] or 1e-300 for each in springs]
+    if springs and limits.travel:
+        rest = anchor + float(np.average([each.rest for each in springs], weights=weights))
+        shifts = values if excite == "rest_angle" else (0.0, 0.0)
+        for shift, end, side in zip(shifts, limits.travel, (-1, 1), strict=True):
+            text = (
+                f"its springs pull to {rest + shift:.3g} {units['load_angle']} and limits.travel "
+                f"ends at {end:g}"
+            )
+            uses.append(Use(_share_of_way(anchor, rest + shift, end, side), _REQUESTED, text))
+    return uses
 
 
-def _responses(
-    bench: Bench, experiment: Experiment, preload: Matrix, swing: Matrix
-) -> dict[str, tuple[Matrix, Matrix]] | None:
-    """For each signal, the part that stays and the part that scales with the amplitude."""
-    rate, ratio = bench.device.rate, bench.actuator.ratio
-    rig = dataclasses.replace(nominal_rig(bench), locked=experiment.fixture == "locked")
-    excited = float(np.abs(preload + swing).max())
-    law, held = open_law(bench), 0.0
-    source, gain = (
-        ("disturbance", ratio) if experiment.excite == "motor_torque" else ("setpoint", 1)
-    )
-    if experiment.controller is None:
-        rig = dataclasses.replace(rig, gain=_efficiency_at(bench, excited * gain / ratio))
-    else:
-        controller = bench.controllers[experiment.controller]
-        position = -excited / 2 if experiment.excite == "rest_angle" else 0.0
-        law = control_laws(bench, controller)[0]
-        law = dataclasses.replace(law, couplings=mechanism_at(controller, position))
-        rest_stiffness, held = _pull_of(controller, position)
-        gain = rest_stiffness if experiment.excite == "rest_angle" else gain
-    loop = close_loop(Rigs([rig], rate), law)
-    if least_damping(loop).item() <= 0:
-        return None
-
-    ticks = len(swing)
-    size = 1 << (2 * ticks - 1).bit_length()
-    fade_in = np.sin(np.minimum(np.arange(ticks) / (0.4 * rate), 1) * np.pi / 2) ** 2
-
-    def driven(output: str, source: str, wave: Matrix) -> Matrix:
-        if not wave.any():
-            return wave
-        pulse = loop.pulse_response(source, [output], ticks)[0, 0, 0]
-        return np.fft.irfft(np.fft.rfft(pulse, size) * np.fft.rfft(wave, size))[:ticks]
-
-    found = {
-        output: (
-            driven(output, source, gain * preload) + driven(output, "setpoint", held * fade_in),
-            driven(output, source, gain * swing),
-        )
-        for output in ("deflection", "motor_velocity", "load_angle", "command")
+def _uses(
+    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
+) -> tuple[dict[str, float], list[Use]]:
+    limits, units, actuator = bench.limits, bench.units(), bench.actuator
+    peaks = peaks_of(bench, plant, experiment, table, start)
+    locked, is_open = experiment.fixture == "locked", experiment.controller is None
+    moves = 1.0 if actuator.has_model else math.nan
+    figures = {
+        "deflection": peaks["deflection"] * (1.0 if locked else moves),
+        "motor_speed": peaks["motor_speed"] * moves,
+        "lowest": peaks["travel"][0] * moves,
+        "highest": peaks["travel"][1] * moves,
+        "motor_torque": peaks["command"],
+        "heat": peaks["heat"] / limits.heat,
     }
-    fixed, scaling = found.pop("command")
-    return found | {"torque_command": (fixed / ratio, scaling / ratio)}
+    anchor = start.anchors[1] if start.anchors else start.load_angle
+    values = _range_of(experiment, table)
+    uses = direct_uses(bench, experiment.controller, experiment.excite, values, anchor)
+    if not is_open and peaks["lasting_request"] > max(map(abs, values)) * (
+        experiment.excite == "output_torque"
+    ):
+        uses.append(_request_use(bench, peaks["lasting_request"]))
+    margin = _MEASURED if "motor_inertia" in bench.uncertainty else _GUESSED
+    is_static = locked and actuator.stiffness_source != "nominal"
+    for signal, key, limit, room in (
+        ("deflection", "deflection", limits.deflection, _MEASURED if is_static else margin),
+        ("motor_velocity", "motor_speed", limits.motor_speed or math.inf, margin),
+    ):
+        text = f"{signal} reaches {figures[key]:.3g} {units[signal]} and its limit is {limit:g}"
+        uses.append(Use(figures[key] / limit, room, text))
+    for key, end, side in zip(("lowest", "highest"), limits.travel or (), (-1, 1), strict=False):
+        reached = figures[key]
+        text = f"load_angle reaches {reached:.3g} {units['load_angle']} and its limit is {end:g}"
+        uses.append(Use(_share_of_way(start.load_angle, reached, end, side), margin, text))
+    text = f"the motor's I²t reaches {figures['heat']:.0%} of what the overload guard allows"
+    uses.append(Use(figures["heat"], _EXACT if is_open else _REQUESTED, text))
+    return figures, [use for use in uses if not math.isnan(use.share)]
 
 
-def _pull_of(controller: Controller, position: float) -> tuple[float, float]:
-    """The torque for a unit shift of the rests, and the torque with no shift."""
-    stiffness = held = 0.0
-    for element in controller.elements.values():
-        if hasattr(element, "rest"):
-            stiffness += element.slopes(position)[0]
-            held += element.slopes(element.rest / 2)[0] * element.rest
-        elif element.kind == "torque":
-            held += element.torque
-    return stiffness, held
+def _request_use(bench: Bench, request: float) -> Use:
+    full, unit = bench.full_torque, bench.units()["torque_request"]
+    text = f"torque_request reaches {request:.3g} {unit} and limits.motor_torque gives {full:.3g}"
+    return Use(request / full, _REQUESTED, text)
 
 
-def _efficiency_at(bench: Bench, command: float) -> float:
-    if bench.efficiency is None:
-        return 1.0
-    command = min(command, bench.efficiency.range or command) or 1e-12
-    return float(delivered_torque(bench.efficiency.coefficients, command)) / command
+def _share_of_way(origin: float, reached: float, end: float, side: int) -> float:
+    """Of the way from `origin` to the `end` of the travel on one `side`."""
+    return side * (reached - origin) / max(side * (end - origin), 1e-6)
 
 
-def _largest_scale(fixed: Matrix, scaling: Matrix, low: float, high: float) -> float:
-    moving = np.abs(scaling) > 1e-9 * np.abs(scaling).max()
-    if fixed.min() < SUGGESTED_SHARE * low or fixed.max() > SUGGESTED_SHARE * high:
-        return 0.0
-    room = SUGGESTED_SHARE * np.where(scaling > 0, high, low) - fixed
-    return float((room[moving] / scaling[moving]).min(initial=math.inf))
+def _range_of(experiment: Experiment, table: Matrix | None) -> tuple[float, float]:
+    """Of the excitation."""
+    unit_ends = (0.0, 1.0) if experiment.kind == "step" else (-1.0, 1.0)
+    if table is not None:
+        unit_ends = (min(float(table.min()), 0.0), max(float(table.max()), 0.0))
+    ends = [experiment.offset + getattr(experiment, "amplitude", 0.0) * end for end in unit_ends]
+    return min(ends), max(ends)
+
+
+def _fitting_amplitude(
+    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
+) -> float | None:
+    amplitude: float = getattr(experiment, "amplitude", 0.0)
+
+    def fits(scale: float) -> bool:
+        scaled = experiment.model_copy(update={"amplitude": scale * amplitude})
+        uses = _uses(bench, plant, scaled, table, start)[1]
+        return max(use.share for use in uses) <= SUGGESTED_SHARE
+
+    low, high = 1e-5, 1.0
+    if amplitude == 0 or not fits(low):
+        return None
+    while high > 1.02 * low:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return float(f"{low * amplitude:.2g}")
+
+
+def _remedy(bench: Bench, experiment: Experiment, suggested: float | None, start: Start) -> str:
+    is_warm = start.heat > (1 - SUGGESTED_SHARE) * bench.limits.heat
+    cooling = f"The motor needs {start.heat / bench.limits.cooling:.2g} s to cool. " * is_warm
+    if suggested is not None:
+        unit = f" {bench.units(experiment.excite)['excitation']}" * (experiment.kind != "file")
+        return f"{cooling}An amplitude of {suggested:g}{unit} would fit"
+    if getattr(experiment, "amplitude", 0.0):
+        return (
+            f"{cooling}Even with no amplitude it comes too near: lower its offset or its "
+            "controller's torque"
+        )
+    return f"{cooling}Check the controller's values, which are in SI units"

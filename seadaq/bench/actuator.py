@@ -90,6 +90,14 @@ class Actuator(Section):
     def has_model(self) -> bool:
         return self.motor_inertia is not None and self.load_inertia is not None
 
+    @property
+    def locked_resonance(self) -> float | None:
+        """In rad/s, of the motor on the spring with the load locked."""
+        if self.motor_inertia is None:
+            return None
+        swinging = self.motor_inertia / self.gearing[1] ** 2 + self.spring_inertia
+        return math.sqrt(self.stiffness / swinging)
+
     def plant(self) -> Plant:
         if not self.has_model:
             raise InputError(
@@ -113,7 +121,9 @@ class Efficiency(Section):
         if rises_to == 0:
             raise ValueError("the first of the coefficients must be above 0")
         if self.range is None and any(self.coefficients[1:]):
-            raise ValueError("range is required, because a polynomial holds only where it was fitted")
+            raise ValueError(
+                "range is required, because a polynomial holds only where it was fitted"
+            )
         if self.range is not None and rises_to <= self.range:
             raise ValueError(
                 f"the coefficients stop rising at a command of {rises_to:.4g} Nm, inside the "

@@ -32,6 +32,7 @@ def changed(bench: Bench, values: Mapping[str, Any]) -> Bench:
     for key, value in values.items():
         _put(table, key, value)
     new = validate_bench(table, _ORIGIN)
+    hottest = bench.limits.highest_temperature
     problems = [
         (f"actuator.{key}", "cannot change while the daemon runs: edit the file and restart")
         for key in _GEOMETRY
@@ -39,7 +40,7 @@ def changed(bench: Bench, values: Mapping[str, Any]) -> Bench:
     ]
     problems += [
         (f"limits.{key}", f"can only be tightened (it is {was}): edit the file and restart")
-        for key, was in bench.limits
+        for key, was in (dict(bench.limits) | {"temperature": hottest}).items()
         if _is_looser(new.limits, key, was)
     ]
     if problems:
@@ -83,7 +84,7 @@ def _put(table: dict[str, Any], key: str, value: Any) -> None:
 
 
 def _is_looser(limits: Limits, key: str, was: Any) -> bool:
-    now = getattr(limits, key)
+    now: Any = limits.highest_temperature if key == "temperature" else getattr(limits, key)
     if was is None:
         return False
     if key == "travel":

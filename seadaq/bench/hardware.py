@@ -12,6 +12,8 @@ from seadaq.errors import InputError
 
 MAX_RATE = 20_000
 MAX_DELAY_TICKS = 31
+DEFAULT_TEMPERATURE_LIMIT = 100.0
+ASSUMED_TOP_SPEED = 1000.0
 SENSOR_INPUTS = ("sensor.encoder0", "sensor.encoder1")
 
 Rate = Annotated[Whole, Field(ge=10, le=MAX_RATE)]
@@ -137,6 +139,16 @@ class Limits(Section):
     continuous_motor_torque: Positive | None = None
     overload_time: Positive = 2.0
     """Seconds for which a cold motor may take twice `continuous_motor_torque`."""
+
+    @property
+    def top_speed(self) -> float:
+        """The fastest that the motor is taken to turn, in rad/s, when an encoder is judged."""
+        return self.motor_speed or ASSUMED_TOP_SPEED
+
+    @property
+    def highest_temperature(self) -> float:
+        """In °C. The default holds for a device that reports a temperature."""
+        return DEFAULT_TEMPERATURE_LIMIT if self.temperature is None else self.temperature
 
     @property
     def cooling(self) -> float:

@@ -1,5 +1,6 @@
 """A whole bench, as the daemon, the analysis and the recordings see it."""
 
+import math
 from typing import Annotated
 
 from pydantic import Field
@@ -8,7 +9,9 @@ from seadaq.bench.actuator import DYNAMIC_KEYS, Actuator, Efficiency
 from seadaq.bench.controllers import Controller, TorqueLoop
 from seadaq.bench.experiments import Experiment
 from seadaq.bench.hardware import (
+    SENSOR_INPUTS,
     Device,
+    Encoder,
     Encoders,
     Endpoints,
     Filters,
@@ -19,10 +22,14 @@ from seadaq.bench.hardware import (
 from seadaq.bench.section import Name, NonNegative, Section, Whole
 from seadaq.bench.signals import signal_units
 from seadaq.bench.simulation import Simulation
+from seadaq.bench.tolerances import Tolerances, tolerances_of
 from seadaq.model.efficiency import delivered_torque
 
 BENCH_FORMAT = 1
 MAX_NAMED_TABLES = 256
+SHORTEST_FADE, LONGEST_FADE = 0.4, 2.0
+# A raised cosine over this many periods overshoots an undamped spring by at most 4%.
+_FADE_PERIODS = 2.5
 
 
 class Bench(Section):
@@ -96,8 +103,23 @@ class Bench(Section):
         return alpha * actuator.stiffness * deflection
 
     @property
+    def fade_time(self) -> float:
+        """Seconds over which a controller or a change fades in, without ringing the spring."""
+        needed = _FADE_PERIODS * math.tau / (self.physical_actuator.locked_resonance or math.inf)
+        return min(max(needed, SHORTEST_FADE), LONGEST_FADE)
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return tolerances_of(self)
+
+    @property
     def awaits_tuning(self) -> bool:
         return self.torque_loop is not None and self.torque_loop.tune
+
+    def wraps_at(self, encoder: Encoder) -> int:
+        """Where the count that the loop gets rolls over. An ODrive counts the turns itself."""
+        counts_turns = self.device.driver == "odrive" and encoder.source not in SENSOR_INPUTS
+        return 2**32 if counts_turns else encoder.wraps_at
 
     def units(self, excite: str = "motor_torque") -> dict[str, str]:
         linear = self.actuator.output == "linear"

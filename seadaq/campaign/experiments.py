@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from seadaq.analysis.precheck import check_stability, enforce
 from seadaq.bench.changes import experiment_for
 from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
@@ -14,7 +15,6 @@ from seadaq.bench.schema import Bench
 from seadaq.campaign.rig import Options, Rig
 from seadaq.campaign.self_tuning import tune_from
 from seadaq.daemon.operations import Call
-from seadaq.daemon.vetting import vet_controller
 from seadaq.daemon.waveforms import excitation_of
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 
@@ -56,7 +56,7 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
         experiment = experiment_for(file.bench, name, {}, plan.scale)
         excitation_of(experiment, file)
         if not file.bench.awaits_tuning:
-            vet_controller(file.bench, experiment.controller, force=plan.force)
+            enforce(check_stability(file.bench, experiment.controller), force=plan.force)
     outcome = Outcome()
     with Rig(file, options, scripted=True) as rig:
         if (options.out / "calibration.toml").exists():

@@ -16,5 +16,5 @@ ControlOption = Annotated[
     str | None, typer.Option("--control", help="The daemon's control endpoint, ipc://PATH.")
 ]
 ForceFlag = Annotated[
-    bool, typer.Option("--force", help="Accept a controller that is predicted to be unstable.")
+    bool, typer.Option("--force", help="Go ahead with what the precheck would refuse.")
 ]

@@ -26,7 +26,7 @@ EXPLANATIONS = {
     "speed": Explanation(
         "rad/s",
         "the motor reached {value}, and limits.motor_speed is {limit}",
-        f"{_GENTLER}, and check that a load which should be locked is",
+        f"{_GENTLER}, and if the load should be locked, check the clamp",
     ),
     "travel": Explanation(
         "load_angle",
@@ -42,7 +42,7 @@ EXPLANATIONS = {
     "temperature": Explanation(
         "°C",
         "the temperature read {value}, and limits.temperature is {limit}",
-        "let the motor cool, and shorten the holds",
+        "let the motor cool, and shorten the holds; write a higher limit only if it can take that",
     ),
     "overload": Explanation(
         "s",
@@ -63,8 +63,28 @@ EXPLANATIONS = {
     ),
     "gap": Explanation(
         "s",
-        "no sample came for {value}, past device.watchdog of {limit}, so turns may be miscounted",
-        "check the cable, and take a new zero",
+        "no sample came for {value}, and past {limit} an encoder's turns may be miscounted",
+        "check the cable, and take a new zero; a counter with a larger wraps_at bridges more",
+    ),
+    "clock": Explanation(
+        "%",
+        "the device's clock is {value} off the host's, past {limit}, so it does not sample at "
+        "device.rate and every frequency would be wrong",
+        "lower device.rate if the board cannot keep up, and check its timer and oscillator",
+    ),
+    "spring_mismatch": Explanation(
+        "spring_torque",
+        "spring, load cell and motor torque disagree: the spring shows {value}, where the others "
+        "show about {limit}",
+        "check that no encoder slips on its shaft, then actuator.stiffness, the efficiency and "
+        "load_cell.scale, and take a new zero; `seadaq doctor` checks signs and gear ratio",
+    ),
+    "load_cell_mismatch": Explanation(
+        "spring_torque",
+        "spring, load cell and motor torque disagree: the load cell shows {value}, where the "
+        "others show about {limit}",
+        "check that the load is locked to the load cell, then the cell's cable and "
+        "load_cell.scale, and take a new zero",
     ),
     "not_enabled": Explanation(
         "s",

@@ -12,18 +12,25 @@ from typing import Any
 
 from seadaq._cext import orders
 from seadaq._cext.excitation import Excitation
+from seadaq.analysis import precheck
+from seadaq.analysis.forecast import Start
+from seadaq.analysis.precheck import Objection
+from seadaq.analysis.precheck_change import Situation, check_change
 from seadaq.bench.changes import changed, experiment_for
-from seadaq.bench.experiments import Excite, Experiment
+from seadaq.bench.experiments import Excite, Experiment, Fixture
+from seadaq.daemon.edits import EditWatcher
 from seadaq.daemon.feed import Feed
 from seadaq.daemon.state import State
 from seadaq.daemon.take import MAX_RECORDER_LAG, Take
 from seadaq.daemon.threads import Threads
-from seadaq.daemon.vetting import vet_change, vet_controller, vet_experiment
 from seadaq.daemon.waveforms import table_of
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
+from seadaq.model.sampled import Matrix
 
 RECORDER_PATIENCE = 15.0
 MAX_LEASE = 5.0
+_HELD_SHARE = 0.02
+"""Of the full torque. Only a load that is held can keep more than this in the spring."""
 _POLL = 0.02
 _HANDOVER_PATIENCE = 2.0
 _REFUSALS = {
@@ -35,6 +42,9 @@ _REFUSALS = {
     "leased": "a client is streaming set-points: wait for it, or run `seadaq stop`",
     "moving": "the actuator does not come to rest: hold it still, check the encoders' noise, and "
     "if a controller keeps it moving, lower the gains",
+    "loaded": "the spring is loaded, and a zero now would hide that torque from the controller and "
+    "the limits: take the load off, and turn the joint until friction lets the spring go. If it is "
+    "unloaded, and an encoder has slipped, add --force",
 }
 
 Staging = Callable[[Experiment], contextlib.AbstractContextManager[object]]
@@ -60,10 +70,14 @@ class Operations:
         self._holder = Call(stops_seen=0)
         self._settings = threading.Lock()
         self._takes = itertools.count(1)
+        self._edits = EditWatcher(state.file)
+        self._excite: Excite = "motor_torque"
+        self._playing: tuple[Experiment, Matrix | None, Start] | None = None
+        self._armed_by_force = False
 
     def zero(self, call: Call) -> None:
         with self._alone(call):
-            self._obey(call, orders.zero())
+            self._obey(call, orders.zero(call.force))
 
     def settle(self, call: Call) -> None:
         with self._alone(call):
@@ -76,10 +90,18 @@ class Operations:
                 raise DeviceError(f"the device is not connected: {trouble}")
             self._obey(call, orders.reset())
 
-    def arm(self, call: Call, controller: str | None = None) -> None:
-        """While armed already, fade to the other controller."""
-        with self._alone(call):
-            self._engage(call, controller, arming=self._state.state != "armed")
+    def arm(
+        self, call: Call, controller: str | None = None, fixture: Fixture | None = None
+    ) -> None:
+        """While armed already, fade to the other controller. `fixture` is given if it is known."""
+        state = self._state
+        with self._alone(call), self._settings:
+            self._check_ready(needs=None)
+            objections = self._edits.check(state.bench, controller)
+            objections += precheck.check_arming(state.bench, controller, self._start(), fixture)
+            self._enforce(call, objections)
+            self._engage(call, controller, arming=state.state != "armed")
+            self._armed_by_force = call.force
 
     def set(self, call: Call, values: Mapping[str, Any]) -> None:
         state = self._state
@@ -88,7 +110,8 @@ class Operations:
             if bench.limits.temperature is not None and not state.pilot.device["temperature"]:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
-            self._warn(call, vet_change(state.bench, bench, engaged, force=call.force))
+            if state.state == "armed":
+                self._enforce(call, check_change(state.bench, bench, self._situation()))
             self._obey(call, orders.change(bench, engaged))
             state.bench = bench
             listed = ", ".join(
@@ -104,7 +127,15 @@ class Operations:
         if excite == "rest_angle" and self._state.controller is None:
             raise InputError("a rest angle needs a controller: arm one")
         with self._alone(call):
+            state = self._state
+            if state.state == "armed" and not self._armed_by_force:
+                anchor = state.loop.tick.anchors[1]
+                self._enforce(
+                    call,
+                    precheck.check_set_point(state.bench, state.controller, excite, value, anchor),
+                )
             self._obey(call, orders.set_point(excite, value, lease))
+            self._excite = excite
 
     def do(self, call: Call, name: str, keys: Mapping[str, Any], scale: float) -> Take:
         """Run an experiment; the take tells how it ended. Raises only if it never began."""
@@ -113,44 +144,76 @@ class Operations:
             experiment = experiment_for(state.bench, name, keys, scale)
             table = table_of(experiment, state.file)
             excitation = Excitation(experiment, state.bench.device.rate, table)
-            self._check_ready(experiment)
-            start = state.signals.get("load_angle", 0.0)
-            self._warn(call, vet_experiment(state.bench, name, experiment, table, start))
+            self._check_ready(needs="disarmed" if experiment.kind == "observe" else "armed")
             self._await_recorder(call)
             before = state.controller
             switches = experiment.kind != "observe" and experiment.controller != before
-            if switches:
-                vet_controller(state.bench, before, force=call.force)  # it has to come back
-                self._engage(call, experiment.controller, arming=False)
+            with self._settings:
+                start = self._start(keeps_anchors=not switches)
+                objections = self._edits.check(
+                    state.bench, experiment.controller, "" if "kind" in keys else name
+                )
+                objections += precheck.check_experiment(state.bench, name, experiment, table, start)
+                if switches:
+                    objections += precheck.check_stability(state.bench, before)  # it comes back
+                self._enforce(call, objections)
+                if switches:
+                    self._engage(call, experiment.controller, arming=False)
+                self._excite, self._playing = experiment.excite, (experiment, table, start)
             try:
                 if experiment.kind not in ("observe", "backdrive"):
                     self._obey(call, orders.settle())
                 take = Take(name, next(self._takes), experiment, excitation.duration, self._records)
                 self._play(call, take, orders.play(excitation, experiment))
             finally:
+                self._playing = None
                 if switches:
-                    self._go_back(call, before)
+                    self._go_back(call, before, experiment.fixture)
             return take
 
-    def _go_back(self, call: Call, controller: str | None) -> None:
+    def _go_back(self, call: Call, controller: str | None, fixture: Fixture) -> None:
         """However an experiment ends, its controller does not stay engaged."""
-        if self._state.state != "armed" or self._is_cancelled(call):
+        state = self._state
+        if state.state != "armed" or self._is_cancelled(call):
             return
         try:
-            self._engage(call, controller, arming=False)
+            with self._settings:
+                objections = precheck.check_arming(state.bench, controller, self._start(), fixture)
+                self._enforce(call, objections)
+                self._engage(call, controller, arming=False)
         except SeadaqError as error:
             if not self._is_cancelled(call):
-                self._state.loop.tick.stop()
+                state.loop.tick.stop()
             self._warn(call, [f"the daemon disarms, and does not go back: {error}"])
+
+    def _start(self, *, keeps_anchors: bool = False) -> Start:
+        tick = self._state.loop.tick
+        load_angle = self._state.signals.get("load_angle", 0.0)
+        return Start(load_angle, tick.heat, tick.anchors if keeps_anchors else None)
+
+    def _situation(self) -> Situation:
+        state, playing = self._state, self._playing
+        signals = state.signals
+        is_held = abs(signals["spring_torque"]) > _HELD_SHARE * state.bench.full_torque
+        return Situation(
+            precheck.hold(state.controller, self._excite, signals["excitation"]),
+            self._start(keeps_anchors=True),
+            fixture="locked" if is_held else None,
+            disturbance=state.loop.tick.disturbance,
+            playing=playing,
+        )
+
+    def _enforce(self, call: Call, objections: list[Objection]) -> None:
+        self._warn(call, precheck.enforce(objections, force=call.force))
 
     def _is_cancelled(self, call: Call) -> bool:
         return self._state.loop.tick.stops != call.stops_seen
 
-    def _check_ready(self, experiment: Experiment) -> None:
+    def _check_ready(self, needs: str | None) -> None:
         state = self._state
         if state.state == "fault":
             raise self._refusal("fault")
-        if (state.state == "armed") == (experiment.kind == "observe"):
+        if needs not in (None, state.state):
             raise self._refusal(state.state)
         if state.zero is None:
             raise self._refusal("no_zero")
@@ -184,15 +247,14 @@ class Operations:
             take.outcome, take.reason = "stopped", "its recorder did not confirm the recording"
 
     def _engage(self, call: Call, controller: str | None, *, arming: bool) -> None:
+        """The caller holds `_settings`, so that the bench stays the one that it has checked."""
         state = self._state
-        with self._settings:
-            self._warn(call, vet_controller(state.bench, controller, force=call.force))
-            before, state.controller = state.controller, controller
-            try:
-                self._obey(call, (orders.arm if arming else orders.engage)(state.bench, controller))
-            except DaemonError:
-                state.controller = before
-                raise
+        before, state.controller = state.controller, controller
+        try:
+            self._obey(call, (orders.arm if arming else orders.engage)(state.bench, controller))
+        except DaemonError:
+            state.controller = before
+            raise
 
     def _obey(self, call: Call, order: orders.Order) -> None:
         result = self._feed.give(order, call.stops_seen)

@@ -10,6 +10,7 @@ from seadaq.bench.hardware import MAX_RATE
 from seadaq.sim.device import BaseDevice
 from seadaq.sim.outbox import UART_BITS, Outbox
 
+_FAULTS = {"emergency_stop": "emergency_stop", "driver_fault": "driver", "sensor_fault": "sensor"}
 _HEADROOM = 4
 """The board's own clamp, over `limits.motor_torque`."""
 
@@ -83,11 +84,11 @@ class Device(BaseDevice):
     def _obey(self, data: bytes) -> None:
         self._core.receive(data)
         if self._core.sent:
-            self.period = 1 / (self._core.rate or self.bench.device.rate)
             self._send()
 
     def tick(self) -> None:
         world, core = self.world, self._core
+        self.period = 1 / (core.rate or self.bench.device.rate) / world.clock_rate
         counts = world.counts()
         core.tick(
             counts[::-1] if self._is_swapped else counts,
@@ -101,15 +102,15 @@ class Device(BaseDevice):
         world.advance(core.command * self._to_torque + 0.0, self.period)
 
     def state(self) -> dict[str, Any]:
-        state = {"enabled": self._core.enabled, "samples_sent": self._sent}
+        state: dict[str, Any] = {"enabled": self._core.enabled, "samples_sent": self._sent}
+        state |= {"torque_limit": abs(self._core.limit * self._to_torque)}
         if self.lockstep:
             state |= {"samples_delivered": self._delivered, "awaits_answer": self.awaits_answer}
         return state
 
     def _standing_fault(self) -> str | None:
-        if "emergency_stop" in self.world.conditions:
-            return "emergency_stop"
-        return "driver" if "driver_fault" in self.world.conditions else None
+        standing = (fault for kind, fault in _FAULTS.items() if kind in self.world.conditions)
+        return next(standing, None)
 
     def _send(self) -> None:
         frames = bytes(self._core.sent)

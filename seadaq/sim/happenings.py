@@ -33,7 +33,9 @@ class WireFault(Lasting):
 
 
 class Condition(Lasting):
-    kind: Literal["unplug", "emergency_stop", "driver_fault", "unanswered", "sensor_silence"]
+    kind: Literal[
+        "unplug", "emergency_stop", "driver_fault", "sensor_fault", "unanswered", "sensor_silence"
+    ]
 
 
 class Reading(Lasting):
@@ -41,6 +43,13 @@ class Reading(Lasting):
 
     kind: Literal["temperature", "measured_torque"]
     value: Number
+
+
+class WrongClock(Lasting):
+    """The board ticks at `value` times the rate that it has agreed to."""
+
+    kind: Literal["clock"]
+    value: Annotated[Number, Field(ge=0.1, le=10)]
 
 
 class OutsideTorque(Lasting):
@@ -98,6 +107,7 @@ if TYPE_CHECKING:
         WireFault
         | Condition
         | Reading
+        | WrongClock
         | OutsideTorque
         | StuckEncoder
         | ReversedEncoder
@@ -109,7 +119,7 @@ if TYPE_CHECKING:
     )
 else:
     Happening = by_kind(
-        *(WireFault, Condition, Reading, OutsideTorque, StuckEncoder),
+        *(WireFault, Condition, Reading, WrongClock, OutsideTorque, StuckEncoder),
         *(ReversedEncoder, EncoderJump, BootText, FixtureChange, DriverSetting, Mend),
     )
 

@@ -48,7 +48,8 @@ class SensorBoard:
         for channel, count in zip(self._inputs, self._world.counts(), strict=True):
             if channel is not None:
                 counts[channel] = count
-        self._core.tick(counts, round(actuator.load_cell() / actuator.load_cell_scale))
+        fault = "sensor" if "sensor_fault" in self._world.conditions else None
+        self._core.tick(counts, round(actuator.load_cell() / actuator.load_cell_scale), fault=fault)
         self._post(self._world.epoch + self._world.time)
         return (1 + _CLOCK_ERROR) / (self._core.rate or self._idle_rate)
 

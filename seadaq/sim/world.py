@@ -1,11 +1,12 @@
 """The bench around a simulated device: the actuator, its sensors' faults, and the true record."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TextIO
 
 from seadaq.bench.schema import Bench
 from seadaq.sim.actuator import SimulatedActuator
-from seadaq.sim.happenings import Lasting, OutsideTorque, Reading, StuckEncoder
+from seadaq.sim.happenings import Lasting, OutsideTorque, Reading, StuckEncoder, WrongClock
 
 ROOM_TEMPERATURE = 25.0
 
@@ -27,6 +28,7 @@ class World:
         self.probe_at = 0.0
         self.conditions: set[str] = set()
         """The kinds of the happenings that last just now."""
+        self.clock_rate = 1.0
         self._readings: dict[str, float] = {}
         self._stuck: dict[int, int] = {}
         self._truth = truth
@@ -75,6 +77,7 @@ class World:
     def set_conditions(self, lasting: list[Lasting]) -> None:
         self.conditions = {happening.kind for happening in lasting}  # type: ignore[attr-defined]
         self._readings = {each.kind: each.value for each in lasting if isinstance(each, Reading)}
+        self.clock_rate = math.prod(each.value for each in lasting if isinstance(each, WrongClock))
         self.actuator.plant.outside_torque = sum(
             each.value for each in lasting if isinstance(each, OutsideTorque)
         )

@@ -50,7 +50,7 @@ def test_the_peaks_are_those_of_the_real_loop(changes, keys, fixture):
 
 
 def test_a_spring_with_a_distant_rest_counts_as_a_preload():
-    bench = bench_with(spring(1.0, rest=2.5), damper(0.03, "motor"))
+    bench = bench_with(spring(1.0, rest=2.5), damper(0.03, "motor"), limits={"motor_torque": 0.3})
     found = predicted(bench, **STEP, fixture="locked", excite="rest_angle", amplitude=0.01)
     assert found.deflection == pytest.approx(2.51 / 4.8, rel=0.02)
     assert (found.fits, found.suggested_amplitude) == (False, None)
@@ -92,6 +92,7 @@ def test_a_sweep_of_a_week_is_predicted_at_once():
 
 
 def test_nothing_is_predicted_without_grounds():
-    assert predicted(bench_with(actuator={"motor_inertia": None}), **CHIRP) is None
+    no_model = bench_with(*HOLD, actuator={"motor_inertia": None})
+    assert predicted(no_model, **CHIRP, controller="c") is None
     assert predicted(bench_with(spring(9.0)), **CHIRP, controller="c") is None
     assert predicted(bench_with(), kind="observe", duration=1) is None

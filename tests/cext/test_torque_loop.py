@@ -103,9 +103,9 @@ def test_the_leak_sets_the_integrals_gain_at_dc():
 
 
 @pytest.mark.parametrize("loop", [BASELINE, PD | {"observer_hz": 8.0}])
-@pytest.mark.parametrize("efficiency", [None, {"coefficients": [1.0], "range": 0.04}])
+@pytest.mark.parametrize("efficiency", [None, {"coefficients": [1.0], "range": 0.02}])
 def test_nothing_winds_up_while_the_motor_is_saturated(loop, efficiency):
-    limits = {} if efficiency else {"motor_torque": 0.04}
+    limits = {"motor_torque": 0.04}
     joint = Joint(bench_with(torque_loop=loop, limits=limits, efficiency=efficiency), "locked")
     held = joint.order(orders.set_point("output_torque", 0.8, 10), 3.0)
     assert held["load_cell"][-200:].mean() == pytest.approx(0.4, rel=0.01)

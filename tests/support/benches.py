@@ -1,6 +1,8 @@
-"""Bench files for tests: the paper's actuators, with any key changed."""
+"""Bench files for tests: the paper's actuators and full-size joints, with any key changed."""
 
 import copy
+import tomllib
+from pathlib import Path
 
 import tomlkit
 
@@ -50,9 +52,12 @@ PAPER_FSEA = {
 }
 
 
-def bench_table(**changes):
-    """The paper's FSEA with `changes` merged in, table by table; None removes a key."""
-    return _merged(copy.deepcopy(PAPER_FSEA), changes)
+JOINTS = tomllib.loads(Path(__file__).with_name("joints.toml").read_text())
+
+
+def bench_table(joint=None, **changes):
+    """The paper's FSEA, or one of JOINTS, with `changes` merged in; None removes a key."""
+    return merged(copy.deepcopy(JOINTS[joint] if joint else PAPER_FSEA), changes)
 
 
 def make_bench(**changes):
@@ -64,12 +69,13 @@ def write_bench(path, **changes):
     return path
 
 
-def _merged(table, changes):
+def merged(table, changes):
+    table = dict(table)
     for key, value in changes.items():
         if value is None:
             table.pop(key, None)
         elif isinstance(value, dict):
-            table[key] = _merged(table.get(key, {}), value)
+            table[key] = merged(table.get(key, {}), value)
         else:
             table[key] = value
     return table

@@ -57,7 +57,7 @@ class Joint:
         self.plant, self.events = self.actuator.plant, []
         self.plant.set_fixture(fixture)
         self.order(orders.zero(), 0.52)
-        self.order(orders.arm(bench, name), 0.45)
+        self.order(orders.arm(bench, name), bench.fade_time + 0.05)
 
     def run(self, seconds):
         rows = self.stepper.run_against(self.actuator, round(seconds * self.rate))

@@ -22,9 +22,11 @@ def command(
 ) -> None:
     """Validate a bench file, and predict each controller's stability and each experiment's peaks.
 
-    Exits with 1 if a controller is unstable.
+    Exits with 1 if the daemon would refuse a controller or an experiment.
     """
     from seadaq.analysis.check import check_bench
+    from seadaq.analysis.forecast import Start
+    from seadaq.analysis.precheck import check_hold, hold, objections_to
     from seadaq.analysis.predict import predict_experiment
     from seadaq.analysis.tune import tune_bench
     from seadaq.bench.loading import read_bench_file
@@ -37,8 +39,8 @@ def command(
         parts.append("torque_loop.tune is on, so this is with gains tuned from the present model")
     found, units = check_bench(checked), checked.units()
     predictions = {
-        name: predict_experiment(checked, name, experiment, table_of(experiment, file))
-        for name, experiment in checked.experiments.items()
+        name: predict_experiment(checked, f"experiment '{name}'", each, table_of(each, file))
+        for name, each in checked.experiments.items()
     }
     known = {name: each for name, each in predictions.items() if each is not None}
     parts += [_describe_controller(each, units) for each in found.controllers.values()]
@@ -47,9 +49,16 @@ def command(
     result = asdict(found) | {
         "experiments": {name: each and asdict(each) for name, each in predictions.items()}
     }
-    warnings = [*found.warnings, *(each.message for each in known.values() if not each.fits)]
-    print_result(result, "\n\n".join(parts), as_json=as_json, warnings=warnings)
-    if found.stable is False:
+    objections = [
+        *(o for name in checked.controllers for o in check_hold(checked, hold(name), Start())),
+        *(o for prediction in known.values() for o in objections_to(prediction)),
+    ]
+    result["refused"] = refused = [each.text for each in objections if each.refuses]
+    parts += [f"refused without --force: {text}" for text in refused]
+    warnings = [*found.warnings, *(each.text for each in objections)]
+    shown = () if as_json else refused
+    print_result(result, "\n\n".join(parts), as_json=as_json, warnings=warnings, shown=shown)
+    if found.stable is False or refused:
         raise typer.Exit(1)
 
 
@@ -85,9 +94,9 @@ def _describe_experiments(predictions: dict[str, "Prediction"], units: dict[str,
         f"{'motor, rad/s':>14}{'motor, Nm':>11}{'travel, ' + units['load_angle']:>20}"
     ]
     for name, each in predictions.items():
-        travel = " to ".join(f"{round(end, 6) + 0:.3g}" for end in each.travel)
+        travel = " to ".join(_figure(round(end, 6) + 0) for end in each.travel)
         lines.append(
-            f"{name:<{width}}{each.deflection:17.3g}{each.motor_speed:14.3g}"
+            f"{name:<{width}}{_figure(each.deflection):>17}{_figure(each.motor_speed):>14}"
             f"{each.motor_torque:11.3g}{travel:>20}{'' if each.fits else '  past a limit'}"
         )
     return "\n".join(lines)

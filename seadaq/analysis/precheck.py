@@ -1,0 +1,131 @@
+"""The one precheck before torque flows: is the demand stable, and within every limit?
+
+Each function gives its objections. `enforce` refuses for the clear ones and warns of the rest.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from seadaq.analysis.check import check_controller
+from seadaq.analysis.forecast import Start, model_of, peaks_of
+from seadaq.analysis.predict import Prediction, direct_uses, predict_experiment
+from seadaq.bench.experiments import Excite, Experiment, Fixture, Step
+from seadaq.bench.schema import Bench
+from seadaq.errors import DaemonError, InputError
+from seadaq.model.sampled import Matrix
+
+HOLD_TIME = 2.0
+"""Seconds for which a controller or a set-point is predicted."""
+
+
+class Objection(NamedTuple):
+    text: str
+    refuses: bool = True
+
+
+def enforce(objections: Iterable[Objection], *, force: bool) -> list[str]:
+    """The warnings. With `force`, what would have been refused is among them."""
+    objections = list(objections)
+    if not force and (refusal := next((each for each in objections if each.refuses), None)):
+        raise DaemonError(f"{refusal.text}. To go ahead all the same, add --force")
+    return [each.text for each in objections]
+
+
+def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
+    """Feedback with no model is refused too, since nothing says that it is stable."""
+    if controller is not None and controller not in bench.controllers:
+        known = ", ".join(bench.controllers) or "none"
+        raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
+    verdict = check_controller(bench, controller)
+    return [] if verdict.stable else [Objection(verdict.message)]
+
+
+def check_arming(
+    bench: Bench, controller: str | None, start: Start, fixture: Fixture | None = None
+) -> list[Objection]:
+    return check_stability(bench, controller) + check_hold(bench, hold(controller), start, fixture)
+
+
+def check_experiment(
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
+) -> list[Objection]:
+    if experiment.fixture == "moved" or experiment.kind in ("observe", "backdrive"):
+        objections = check_arming(bench, experiment.controller, start)
+    else:
+        prediction = predict_experiment(bench, f"experiment '{name}'", experiment, table, start)
+        objections = check_stability(bench, experiment.controller) + objections_to(prediction)
+    if experiment.controller is not None and bench.awaits_tuning:
+        untuned = (
+            f"only `run --do` obeys torque_loop.tune, so {name} runs with the gains as written: "
+            "`seadaq tune --write` puts tuned ones into the bench file"
+        )
+        objections.append(Objection(untuned, refuses=False))
+    return objections
+
+
+def check_set_point(
+    bench: Bench, controller: str | None, excite: Excite, value: float, anchor: float
+) -> list[Objection]:
+    """Without the model, so that a script can stream them."""
+    return [
+        Objection(f"the set-point {value:g} is past a limit: {use.text}")
+        for use in direct_uses(bench, controller, excite, (value, value), anchor)
+        if use.is_clearly_past
+    ]
+
+
+def hold(controller: str | None, excite: Excite = "motor_torque", value: float = 0.0) -> Step:
+    """A controller with a standing set-point, as an experiment that can be predicted."""
+    keys = {"controller": controller, "excite": excite, "offset": value}
+    return Step.model_validate(keys | {"kind": "step", "amplitude": 0.0, "duration": HOLD_TIME})
+
+
+def predict_hold(
+    bench: Bench, held: Step, start: Start, fixture: Fixture | None
+) -> list[Prediction]:
+    """For `fixture`, or for both if it is not known."""
+    subject = f"controller '{held.controller}'" if held.controller else "the set-point"
+    predictions = (
+        predict_experiment(
+            bench,
+            f"with the load {each}, {subject}",
+            held.model_copy(update={"fixture": each}),
+            start=start,
+        )
+        for each in ([fixture] if fixture in ("free", "locked") else ["locked", "free"])
+    )
+    return [each for each in predictions if each is not None]
+
+
+def check_hold(
+    bench: Bench, held: Step, start: Start, fixture: Fixture | None = None
+) -> list[Objection]:
+    """With the fixture not known, it refuses only what is past a limit on both."""
+    if held.controller is None and held.offset == 0:
+        return []
+    predictions = predict_hold(bench, held, start, fixture)
+    if passing := [each for each in predictions if not each.fits]:
+        return [Objection(passing[0].message, all(each.refused for each in predictions))]
+    return _check_lasting_heat(bench, held, start) if predictions and fixture != "free" else []
+
+
+def objections_to(prediction: Prediction | None) -> list[Objection]:
+    if prediction is None or prediction.fits:
+        return []
+    return [Objection(prediction.message, prediction.refused)]
+
+
+def _check_lasting_heat(bench: Bench, held: Step, start: Start) -> list[Objection]:
+    """A hold has no end, and may well be ended in time."""
+    limits, locked = bench.limits, held.model_copy(update={"fixture": "locked"})
+    if limits.continuous_motor_torque is None:
+        return []
+    torque = abs(peaks_of(bench, model_of(bench), locked, None, start)["last_torque"])
+    if torque <= limits.continuous_motor_torque:
+        return []
+    seconds = (limits.heat - start.heat) / (torque**2 - limits.cooling)
+    text = (
+        f"against a locked load this takes {torque:.3g} Nm at the motor, above "
+        f"limits.continuous_motor_torque, so the overload guard trips after about {seconds:.2g} s"
+    )
+    return [Objection(text, refuses=False)]

@@ -1,0 +1,57 @@
+"""Notices that the bench file has been edited under a running daemon, which does not reload it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from seadaq.analysis.precheck import Objection
+from seadaq.bench.loading import BenchFile, read_bench_file
+from seadaq.bench.schema import Bench
+from seadaq.errors import InputError
+
+_IRRELEVANT = {"name", "calibration", "endpoints", "sim", "controllers", "experiments"}
+_MOST_LISTED = 3
+
+
+class EditWatcher:
+    def __init__(self, file: BenchFile) -> None:
+        self._path = file.path
+        # `file.bench` also has the command line's values, so it cannot be compared with the file.
+        self._at_start = read_bench_file(file.path).bench if file.path.is_file() else None
+
+    def check(self, live: Bench, controller: str | None, experiment: str = "") -> list[Objection]:
+        """Objects to each edit that bears on this demand, unless `set` has made it live too."""
+        if self._at_start is None or not self._path.exists():
+            return []
+        remedy = "restart the daemon, or give it the new value with `seadaq set`"
+        try:
+            edited = read_bench_file(self._path).bench
+        except InputError as error:
+            return [Objection(f"the bench file has changed since the daemon read it: {error}")]
+        at_start, written, running = (
+            _relevant_keys(bench, controller, experiment)
+            for bench in (self._at_start, edited, live)
+        )
+        stale = [
+            f"{key} is now {written.get(key, 'left out')}, and the daemon has "
+            f"{running.get(key, 'none')}"
+            for key in at_start | written
+            if written.get(key) not in (at_start.get(key), running.get(key))
+        ]
+        if not stale:
+            return []
+        listed = "; ".join(stale[:_MOST_LISTED])
+        return [Objection(f"{self._path} has changed since the daemon read it: {listed}: {remedy}")]
+
+
+def _relevant_keys(bench: Bench, controller: str | None, experiment: str) -> dict[str, Any]:
+    table = bench.model_dump(exclude=_IRRELEVANT, exclude_none=True)
+    used = {"controllers": {controller or ""}, "experiments": {experiment}}
+    return dict(_dotted(table | bench.model_dump(include=used, exclude_none=True)))
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
