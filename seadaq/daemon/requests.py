@@ -28,6 +28,7 @@ class Vetted(Section):
 class Arm(Vetted):
     kind: Literal["arm"]
     controller: str | None = None
+    keep_command: bool = Field(default=False, strict=True)
 
 
 class Do(Vetted):
@@ -54,12 +55,12 @@ if TYPE_CHECKING:
 else:
     Request = by_kind(Plain, Arm, Do, Set, SetPoint)
 
-COMMANDS = ("status", "stop", "zero", "reset", "arm", "do", "set", "set_point")
+COMMANDS = ("status", "stop", "release", "zero", "reset", "arm", "do", "set", "set_point")
 _ADAPTER: TypeAdapter[Request] = TypeAdapter(Request)
 
 
 def carry_out(operations: Operations, fields: dict[str, Any], stops_seen: int) -> dict[str, Any]:
-    """Any request but `status` and `stop`, which never wait their turn."""
+    """Any request but `status`, `stop` and `release`, which never wait their turn."""
     request = _parse(fields)
     call = Call(stops_seen, force=isinstance(request, Vetted) and request.force)
     reply: dict[str, Any] = {"warnings": call.warnings}

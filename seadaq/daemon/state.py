@@ -30,6 +30,7 @@ class State:
     fault: dict[str, Any] | None = None
     zero: dict[str, float | None] | None = None
     controller: str | None = None
+    in_command: str | None = None
     take: Take | None = None
     last_row: bytes | None = None
     recorders: int = 0
@@ -63,6 +64,7 @@ class State:
             "motor_on": self.loop.tick.motor_on,
             "zeroed": self.zero is not None,
             "controller": self.controller if self.state == "armed" else None,
+            "in_command": self.in_command,
             "experiment": take and take.name,
             "progress": progress,
             "rate": self.bench.device.rate,

@@ -1,6 +1,7 @@
 """Scripting a running daemon."""
 
 import contextlib
+import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,6 +28,7 @@ class DaemonStatus(TypedDict):
     motor_on: bool
     zeroed: bool
     controller: str | None
+    in_command: str | None
     experiment: str | None
     progress: float | None
     rate: float
@@ -43,11 +45,20 @@ class DaemonStatus(TypedDict):
     control: str
 
 
+_last_to_arm: dict[str, Connection] = {}
+"""By endpoint. If the garbage collector closed such a connection, the daemon would stop."""
+
+
 class Client:
-    """Each call returns when its work is done, or raises. Leaving the `with` block disarms."""
+    """Each call returns when its work is done, or raises. Leaving the `with` block disarms.
+
+    After `arm` it is in command: the daemon stops if this process ends or is suspended.
+    """
 
     def __init__(self, name: str | None = None, *, control: str | None = None) -> None:
         self._connection = Connection(find_control(name, control))
+        self._pid = os.getpid()
+        self._may_be_in_command = False
 
     def __enter__(self) -> Self:
         return self
@@ -59,8 +70,16 @@ class Client:
             self.stop()
 
     def close(self) -> None:
-        """Disconnect, and leave the daemon as it is."""
-        self._connection.close()
+        """Disconnect, and leave the daemon as it is. This hands the command back."""
+        try:
+            # A forked child has only a copy of the connection, which carries nothing.
+            if self._may_be_in_command and os.getpid() == self._pid:
+                with contextlib.suppress(DaemonError):
+                    self._connection.check_reachable()
+                    self._connection.request("release")
+        finally:
+            self._may_be_in_command = False
+            self._connection.close()
 
     def status(self) -> DaemonStatus:
         return cast(DaemonStatus, self._request("status"))
@@ -71,7 +90,7 @@ class Client:
 
     def arm(self, controller: str | None = None, *, force: bool = False) -> None:
         """Fade in a controller, or zero torque. `force` accepts one predicted to be unstable."""
-        self._request("arm", controller=controller, force=force)
+        self._request("arm", controller=controller, force=force, keep_command=True)
 
     def do(self, name: str, *, scale: float = 1.0, force: bool = False, **keys: Any) -> Path | None:
         """Run an experiment and return its recording, which is None under `--recorder none`.
@@ -104,6 +123,8 @@ class Client:
         self._request("reset")
 
     def _request(self, command: str, **fields: Any) -> dict[str, Any]:
+        if command in ("arm", "do", "set_point", "stop"):
+            self._may_be_in_command = command != "stop"
         try:
             reply = self._connection.request(command, None, **fields)
         except KeyboardInterrupt:
@@ -113,6 +134,8 @@ class Client:
             elif command == "stop":
                 self._connection.request("stop", now=True)
             raise
+        if command == "arm":
+            _last_to_arm[self._connection.endpoint] = self._connection
         for warning in reply.pop("warnings", ()):
             warnings.warn(warning, stacklevel=3)
         return reply

@@ -1,5 +1,6 @@
 """Finding a daemon's control socket and asking it things. `seadaq stop` imports little else."""
 
+import contextlib
 import os
 import socket
 import time
@@ -15,6 +16,8 @@ from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 DEFAULT_NAME = "bench"
 SERVICE_DIRECTORY = Path("/run/seadaq")
 LOCK_SUFFIX = ".seadaq-lock"
+LINK_SUFFIX = ".seadaq-link"
+"""Of a link in the runtime directory to a control socket that has a path of its own."""
 ERRORS: dict[str, type[SeadaqError]] = {"input": InputError, "device": DeviceError}
 ANSWER_TIME = 5.0
 """Seconds within which a daemon that is alive answers `status`."""
@@ -37,8 +40,7 @@ def find_control(name: str | None = None, endpoint: str | None = None) -> str:
     wanted = [folder / f"{name or DEFAULT_NAME}.sock" for folder in folders]
     if path := next(filter(_is_taken, wanted), None):
         return f"ipc://{path}"
-    locks = (lock for folder in folders for lock in folder.glob(f"*.sock{LOCK_SUFFIX}"))
-    running = list(filter(_is_taken, (lock.with_suffix("") for lock in locks)))
+    running = [path for folder in folders for path in _named_sockets(folder) if _is_taken(path)]
     if len(running) == 1 and name is None:
         return f"ipc://{running[0]}"
     if running:
@@ -48,6 +50,26 @@ def find_control(name: str | None = None, endpoint: str | None = None) -> str:
         f"no daemon answers at {wanted[0]} or {wanted[1]}: start one with `seadaq run`, "
         "or give --name or --control"
     )
+
+
+def find_all_controls() -> list[str]:
+    """The endpoints of all of the user's daemons, and the service's if the user may command it."""
+    paths = _all_sockets(runtime_directory())
+    paths += [path for path in _all_sockets(SERVICE_DIRECTORY) if os.access(path, os.W_OK)]
+    distinct = {os.path.realpath(path): path for path in paths}
+    return sorted(f"ipc://{path}" for path in distinct.values() if _is_taken(path))
+
+
+def _named_sockets(folder: Path) -> list[Path]:
+    return [lock.with_suffix("") for lock in folder.glob(f"*.sock{LOCK_SUFFIX}")]
+
+
+def _all_sockets(folder: Path) -> list[Path]:
+    paths = _named_sockets(folder)
+    for link in folder.glob(f"*{LINK_SUFFIX}"):
+        with contextlib.suppress(OSError):  # its daemon has just ended
+            paths.append(link.readlink())
+    return paths
 
 
 def _is_taken(path: Path) -> bool:
@@ -70,7 +92,7 @@ class Connection:
 
     def __init__(self, endpoint: str) -> None:
         self.endpoint = endpoint
-        self._check_reachable()
+        self.check_reachable()
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.DEALER)
         self._socket.setsockopt(zmq.LINGER, 0)
@@ -90,7 +112,7 @@ class Connection:
         silence, interval = 0.0, _PROGRESS_INTERVAL if on_status else _CHECK_INTERVAL
         while True:
             if not self._socket.poll(round(1000 * interval)):
-                self._check_reachable()
+                self.check_reachable()
                 silence += interval
                 if silence > ANSWER_TIME:
                     raise DaemonError(
@@ -127,7 +149,7 @@ class Connection:
             ) from None
         return self._asked
 
-    def _check_reachable(self) -> None:
+    def check_reachable(self) -> None:
         error = _refusal(self.endpoint.removeprefix("ipc://"))
         if isinstance(error, PermissionError):
             raise DaemonError(

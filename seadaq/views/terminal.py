@@ -40,6 +40,8 @@ def details(status: Status) -> list[str]:
     lines = []
     if fault := status["fault"]:
         lines += [f"fault: {fault['message']}", f"remedy: {fault['remedy']}; then `seadaq reset`"]
+    if status.get("in_command"):
+        lines.append(f"in command: {status['in_command']}")
     if status["experiment"]:
         filled = round(_BAR_WIDTH * (progress := status["progress"] or 0.0))
         lines.append(f"{status['experiment']} [{'#' * filled:{_BAR_WIDTH}}] {progress:.0%}")

@@ -19,7 +19,7 @@ def command(
     control: ControlOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run one experiment and wait for its recording. Ctrl-C stops the motor."""
+    """Run one experiment and wait for its recording. Ending or suspending it stops the motor."""
     display = Display()
     fields = {"name": experiment, "scale": scale, "force": force}
     try:

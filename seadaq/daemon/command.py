@@ -1,0 +1,90 @@
+"""Which clients are in command of the motor. Only the control thread uses this."""
+
+from dataclasses import dataclass
+
+from seadaq.daemon.peer import Peer
+from seadaq.daemon.state import State
+from seadaq.errors import DaemonError
+
+_ACTIVITIES = {
+    "arm": "it has armed the motor",
+    "do": "it is running an experiment",
+    "set_point": "it holds the lease on set-points",
+}
+
+
+@dataclass(eq=False)
+class Claim:
+    """One request's reason for its sender to be in command."""
+
+    peer: Peer
+    name: str
+    command: str
+    stops_seen: int
+    is_at_work: bool = True
+
+    def trouble(self) -> str | None:
+        # A lease lapses by itself, and its holder may renew it on a new connection.
+        has_left = self.command != "set_point" and not self.peer.is_connected
+        return self.peer.process_trouble() or ("has gone" if has_left else None)
+
+
+class Command:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._claims: list[Claim] = []
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._claims)
+
+    def admit(self, peer: Peer, command: str, stops_seen: int, *, keep: bool) -> Claim | None:
+        """Raises if another client is in the way. An `arm` is a claim only with `keep`."""
+        if command not in _ACTIVITIES:
+            return None
+        self._update(self._claims)
+        name = None
+        for claim in reversed(self._claims):
+            if claim.peer.is_same_client(peer):
+                name = claim.name
+            elif command == "arm" or claim.command != "arm":
+                other = "another client in " * (claim.peer.pid == peer.pid)
+                raise DaemonError(
+                    f"{other}{claim.name} is in command, so the daemon is busy: "
+                    f"{_ACTIVITIES[claim.command]}; wait for it, or run `seadaq stop`"
+                )
+        if command == "arm" and not keep:
+            return None
+        claim = Claim(peer, name or peer.description, command, stops_seen)
+        self._update([*self._claims, claim])
+        return claim
+
+    def finish(self, claim: Claim, *, succeeded: bool) -> None:
+        """An arming and a lease last until the daemon disarms, since a lapsed lease disarms it."""
+        if claim not in self._claims:
+            return
+        claim.is_at_work = False
+        if succeeded and claim.command != "do":
+            renewed = (c for c in self._claims if c.command == claim.command and not c.is_at_work)
+            ended = set(renewed) - {claim}
+        else:
+            ended = {claim}
+        self._update([each for each in self._claims if each not in ended])
+
+    def release(self, peer: Peer) -> None:
+        self._update([claim for claim in self._claims if not claim.peer.is_same_client(peer)])
+
+    def find_lost(self) -> str | None:
+        """What became of a client in command that can no longer act. The caller must stop."""
+        self._update(self._claims)
+        for claim in self._claims:
+            if trouble := claim.trouble():
+                self.release(claim.peer)
+                return f"{claim.name}, which was in command, {trouble}"
+        return None
+
+    def _update(self, claims: list[Claim]) -> None:
+        """A stop cancels every request that is at work."""
+        stops, is_armed = self._state.loop.tick.stops, self._state.state == "armed"
+        self._claims = [c for c in claims if (c.stops_seen == stops if c.is_at_work else is_armed)]
+        self._state.in_command = self._claims[-1].name if self._claims else None

@@ -1,0 +1,70 @@
+"""A client of the control socket, as the kernel sees it: it need not send signs of life."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+
+@dataclass(frozen=True)
+class Peer:
+    route: bytes
+    """ZeroMQ's name for the connection."""
+    pid: int
+    """0 if the process is outside the daemon's container."""
+    descriptor: int
+    inode: int | None
+    """Tells the connection from a later one that gets the same descriptor."""
+
+    @classmethod
+    def sender_of(cls, frames: list[zmq.Frame]) -> Self:
+        # On a Unix socket, the address ends with the ids of the user, the group and the process.
+        pid = str(frames[-1].get("Peer-Address")).rpartition(":")[2]
+        descriptor = int(frames[-1].get(zmq.SRCFD))
+        return cls(frames[0].bytes, int(pid or 0), descriptor, _inode_of(descriptor))
+
+    @property
+    def description(self) -> str:
+        if not self.pid:
+            return "a process outside the daemon's container"
+        name = self._stat().partition("(")[2].rpartition(")")[0]
+        return f"process {self.pid}" + f" ({name})" * bool(name)
+
+    @property
+    def is_connected(self) -> bool:
+        return self.inode is not None and _inode_of(self.descriptor) == self.inode
+
+    def is_same_client(self, newer: "Peer") -> bool:
+        """A program may open a new connection for each request."""
+        return self.route == newer.route or (self.pid == newer.pid and not self.is_connected)
+
+    def process_trouble(self) -> str | None:
+        """Why its process can no longer act. A forked child would keep the connection open."""
+        state = self._stat().rpartition(") ")[2][:1]
+        if state == "T":
+            return "was suspended"
+        return "has ended" if state in ("Z", "X") or not self._exists() else None
+
+    def _stat(self) -> str:
+        try:
+            return Path(f"/proc/{self.pid}/stat").read_text(errors="replace")
+        except OSError:
+            return ""
+
+    def _exists(self) -> bool:
+        """/proc may hide the processes of other users."""
+        try:
+            if self.pid:
+                os.kill(self.pid, 0)
+        except OSError as error:
+            return not isinstance(error, ProcessLookupError)
+        return True
+
+
+def _inode_of(descriptor: int) -> int | None:
+    try:
+        return os.fstat(descriptor).st_ino
+    except OSError:
+        return None
