@@ -18,6 +18,7 @@ from seadaq._cext.records cimport (
 
 import math
 import struct
+import time
 
 from seadaq.errors import DeviceError, InputError
 
@@ -128,6 +129,8 @@ cdef class DeviceLink(PolledLink):
             warnings.append(f"moteus firmware interface {firmware} is newer than seadaq knows")
         return {
             "firmware": firmware, "watchdog": self.watchdog, "on_watchdog": action,
+            "uptime": self.transact(b"\x19\x70", CLOCK)[CLOCK] / 1000,
+            "uptime_read_at": time.clock_gettime(time.CLOCK_BOOTTIME),
             "warnings": warnings,
         }
 

@@ -16,6 +16,7 @@ from seadaq._cext.records cimport (
 
 import math
 import re
+import time
 
 from seadaq.errors import DeviceError, InputError
 
@@ -119,14 +120,20 @@ cdef class DeviceLink(PolledLink):
         if math.isnan(stale):
             raise DeviceError(f"the ODrive, with firmware {firmware}, has no {errors}")
         warnings = list(self.doubts(axis))
-        if stale := int(stale) & ~self.watchdog_error:
-            warnings.append(f"cleared at the start: {self.explain_code(stale)}")
+        # Firmware 0.6 keeps an error that has passed only here.
+        reason = 0 if self.is_old else self.read(f"{axis}.disarm_reason")
+        stale = (int(stale) | (0 if math.isnan(reason) else int(reason))) & ~self.watchdog_error
         if version[:2] > NEWEST:
             warnings.append(f"ODrive firmware {firmware} is newer than seadaq knows")
-        self.read(errors, "sc")
         self.choose_questions(axis, errors)
+        # An old encoder error would fail every poll. The caller latches `fault` in its place.
+        self.read(errors, "sc")
+        uptime = self.read("system_stats.uptime")
         return {
             "firmware": firmware, "watchdog": self.watchdog, "on_watchdog": "coasts",
+            "uptime": None if math.isnan(uptime) else uptime / 1000,
+            "uptime_read_at": time.clock_gettime(time.CLOCK_BOOTTIME),
+            "fault": ("driver_code", stale, 0) if stale else None,
             "warnings": warnings,
         }
 

@@ -33,6 +33,18 @@ def signals_as_at_a_terminal():
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_runtime_directory():
+    """No test may stop the user's own daemons, or change what they remember."""
+    with (
+        tempfile.TemporaryDirectory(prefix="seadaq-") as folder,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("XDG_RUNTIME_DIR", folder)
+        patch.delenv("RUNTIME_DIRECTORY", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public measurements, which is not part of the project."""

@@ -1,11 +1,11 @@
 """`seadaq run --do`: a zero, then each experiment in its fixture, from disarmed to disarmed."""
 
-import contextlib
 import sys
 import termios
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from seadaq.analysis.precheck import check_stability, enforce
 from seadaq.bench.changes import experiment_for
@@ -14,6 +14,7 @@ from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.campaign.rig import Options, Rig
 from seadaq.campaign.self_tuning import tune_from
+from seadaq.daemon.faults import explain
 from seadaq.daemon.operations import Call
 from seadaq.daemon.waveforms import excitation_of
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
@@ -84,6 +85,9 @@ class _Run:
         self._last: Experiment | None = None
 
     def all(self) -> None:
+        pilot = self._state.pilot
+        if (fault := pilot.memory.fault) and not self._rig.options.reset:
+            raise _standing(explain(*fault, self._state.bench, pilot.explain_code))
         for name in self._plan.names:
             experiment = self._state.bench.experiments[name]
             if experiment.controller is not None and self._state.bench.awaits_tuning:
@@ -112,14 +116,19 @@ class _Run:
             self._rig.daemon.feed.post("warning", warning)
 
     def _take_zero(self) -> None:
-        with contextlib.suppress(DeviceError):
+        try:
             self._operations.zero(self._call)
-            return
-        # Whatever ended the last run is still latched in the device. If it stands, it comes back.
-        if fault := self._state.fault:
-            self._rig.daemon.feed.post("warning", f"cleared an earlier fault: {fault['message']}")
-        self._operations.reset(self._call)
-        self._operations.zero(self._call)
+        except DeviceError:
+            if (fault := self._state.fault) is None:
+                raise
+            # Nothing of ours has been armed yet, so this watchdog is a dead host's.
+            if not (self._rig.options.reset or fault["cause"] == "watchdog"):
+                raise _standing(fault) from None
+            try:
+                self._rig.daemon.clear_fault(self._call)
+            except DeviceError:
+                raise _standing(self._state.fault or fault, "cannot be cleared") from None
+            self._operations.zero(self._call)
 
     def _prepare(self, name: str, experiment: Experiment) -> None:
         before, self._last = self._last, experiment
@@ -155,6 +164,13 @@ class _Run:
                 f"the fixture '{fixture}' for {name} was not confirmed, so it did not run: "
                 f"answer y, or with no terminal {remedy}"
             )
+
+
+def _standing(fault: dict[str, Any], how: str = "stands") -> DeviceError:
+    return DeviceError(
+        f"the fault {fault['cause']} {how}, so nothing has moved: {fault['message']}. "
+        f"Remedy: {fault['remedy']}; then run again with --reset"
+    )
 
 
 def _may_be_touched(before: Experiment, following: Experiment) -> bool:

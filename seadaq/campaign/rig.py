@@ -31,6 +31,7 @@ class Options:
     sim: bool = False
     lockstep: bool = False
     recorder: RecorderChoice = "own"
+    reset: bool = False
 
 
 class Rig:
@@ -52,6 +53,7 @@ class Rig:
                 file,
                 records=options.recorder != "none",
                 scripted=scripted,
+                reset=options.reset,
                 staging=self._staged,
             )
             self.view = TerminalView(self.daemon.state.status, self.daemon.feed.notices)

@@ -38,7 +38,7 @@ def _stopped_at_once(arguments: list[str]) -> bool:
         return False
     if rest:
         return False
-    from seadaq.cli.remote import stop
+    from seadaq.cli.stopping import stop
 
     given = dict(pairs)
     name, control = given.get("--name"), given.get("--control")

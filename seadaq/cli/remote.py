@@ -40,8 +40,3 @@ def ask(
 
 def print_reply(reply: dict[str, Any], text: str, *, as_json: bool) -> None:
     print_result(reply, text, as_json=as_json, warnings=reply.get("warnings", ()))
-
-
-def stop(name: str | None, control: str | None, *, now: bool, as_json: bool) -> None:
-    reply = ask(name, control, "stop", {"now": now})
-    print_reply(reply, reply["state"], as_json=as_json)

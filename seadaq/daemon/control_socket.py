@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ import zmq
 
 from seadaq.bench.schema import Bench
 from seadaq.errors import DaemonError
-from seadaq.stream.control import LOCK_SUFFIX, runtime_directory
+from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, runtime_directory
 
 MAX_REQUEST_BYTES = 256 * 1024
 
@@ -18,12 +19,37 @@ MAX_REQUEST_BYTES = 256 * 1024
 def control_path(bench: Bench) -> Path:
     if bench.endpoints.control:
         return Path(bench.endpoints.control.removeprefix("ipc://")).absolute()
-    folder = runtime_directory()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return own_runtime_directory() / f"{bench.name}.sock"
+
+
+def own_runtime_directory() -> Path:
+    folder, remedy = runtime_directory(), "set XDG_RUNTIME_DIR to a folder of your own"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise DaemonError(f"cannot make {folder}: {error.strerror}; {remedy}") from error
     # Whoever owns the folder could put a socket of their own in the daemon's place.
     if folder.stat().st_uid != os.getuid() and os.getuid() != 0:
-        raise DaemonError(f"{folder} is another user's: set XDG_RUNTIME_DIR to one of your own")
-    return folder / f"{bench.name}.sock"
+        raise DaemonError(f"{folder} is another user's: {remedy}")
+    return folder
+
+
+@contextlib.contextmanager
+def listed_for_stop(path: Path) -> Iterator[None]:
+    """Let a bare `seadaq stop` find the bound socket at `path`, wherever that is."""
+    link = own_runtime_directory() / (hashlib.sha256(bytes(path)).hexdigest()[:16] + LINK_SUFFIX)
+    try:
+        link.unlink(missing_ok=True)
+        link.symlink_to(path)
+    except OSError as error:
+        raise DaemonError(
+            f"cannot make {link}, by which `seadaq stop` finds this daemon: {error.strerror}; "
+            "set XDG_RUNTIME_DIR to a folder that you can write to"
+        ) from error
+    try:
+        yield
+    finally:
+        link.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -9,16 +9,17 @@ from typing import Self
 from seadaq._cext.loop import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.daemon.control_server import STOP_PATIENCE, ControlServer
-from seadaq.daemon.control_socket import bound_control, control_path
+from seadaq.daemon.control_socket import bound_control, control_path, listed_for_stop
 from seadaq.daemon.feed import Feed
-from seadaq.daemon.operations import Operations, Staging
+from seadaq.daemon.operations import Call, Operations, Staging
 from seadaq.daemon.pilot import Pilot
 from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads
-from seadaq.errors import DeviceError, InputError
+from seadaq.errors import DeviceError, InputError, SeadaqError
 from seadaq.stream.publisher import Publisher
 
 _JOIN_PATIENCE = 10.0
+_FIRST_ROWS_TIMEOUT = 2.0
 
 
 class Daemon:
@@ -28,18 +29,24 @@ class Daemon:
         *,
         records: bool,
         scripted: bool = False,
+        reset: bool = False,
         staging: Staging = contextlib.nullcontext,
     ) -> None:
-        """A `scripted` daemon obeys `operations` alone, and in lockstep its time waits for them."""
+        """A `scripted` daemon obeys `operations` alone, and in lockstep its time waits for them.
+
+        With `reset`, any other daemon clears a standing fault before it takes commands.
+        """
         bench = file.bench
         loop = Loop(bench, pauses=scripted)
-        pilot = Pilot(bench, loop, self._on_connect)
+        pilot = Pilot(bench, loop, self._on_connect, reset=reset)
         self.state = State(file, bench, loop, pilot, units=bench.units())
         self.threads = Threads(loop.tick)
         self._running: list[threading.Thread] = []
         with contextlib.ExitStack() as opened:
             control = control_path(bench)
             socket = opened.enter_context(bound_control(control))
+            if bench.endpoints.control:
+                opened.enter_context(listed_for_stop(control))
             publisher = opened.enter_context(
                 Publisher(
                     name=bench.name,
@@ -72,6 +79,13 @@ class Daemon:
                     "one: take `calibration` out of the bench file, and measure the actuator"
                 )
             self._start(opened, "feed", self.feed.run, self.feed.end)
+            if not scripted:
+                self._await_device_state(publisher)
+            if reset and not scripted:
+                try:
+                    self.clear_fault(Call(loop.tick.stops))
+                except SeadaqError as error:
+                    self.feed.post("warning", f"--reset could not clear the fault: {error}")
             self._start(opened, "control", server.run, server.end)
             opened.callback(loop_ending.close)
             opened.callback(self.wind_down)
@@ -99,6 +113,19 @@ class Daemon:
         while not self.state.is_limp and self.is_alive:
             if time.monotonic() > deadline:
                 raise DeviceError("the device has not confirmed that the motor is off: check it")
+            time.sleep(0.002)
+
+    def clear_fault(self, call: Call) -> None:
+        """Clear a standing fault, and say which it was."""
+        if fault := self.state.fault:
+            self.operations.reset(call)
+            self.feed.post("warning", f"cleared an earlier fault: {fault['message']}")
+
+    def _await_device_state(self, publisher: Publisher) -> None:
+        """A fault that stood before the start is published ahead of the second row."""
+        deadline = time.monotonic() + _FIRST_ROWS_TIMEOUT
+        while publisher.rows_sent < 2 and not self.state.fault and time.monotonic() < deadline:
+            self.feed.hurry()
             time.sleep(0.002)
 
     def _on_connect(self, warnings: list[str]) -> None:

@@ -11,6 +11,7 @@ from seadaq._cext.orders import Order
 from seadaq.bench.signals import ROW
 from seadaq.daemon import realtime
 from seadaq.daemon.faults import EXPLANATIONS, explain
+from seadaq.daemon.memory import Fault
 from seadaq.daemon.state import State
 from seadaq.daemon.take import Take
 from seadaq.errors import DaemonError
@@ -37,6 +38,7 @@ class Feed:
         self._hurried = 0
         self._mishaps = deque([0, 0, 0], maxlen=3)
         self._is_ending = False
+        self._standing_fault: Fault | None = None
         self.notices: deque[dict[str, Any]] = deque(maxlen=1000)
         """The events again, for whoever shows them to the user."""
 
@@ -67,10 +69,11 @@ class Feed:
 
     def run(self) -> None:
         realtime.give_way()
-        status_due = 0.0
+        status_due, self._standing_fault = 0.0, self._state.pilot.memory.fault
         while True:
             is_last = self._is_ending
             self._pass_on()
+            self._remember()
             self._publisher.serve(0)
             self._watch_recorders()
             if is_last or time.monotonic() >= status_due:
@@ -104,6 +107,22 @@ class Feed:
             self._translate(*self._events.popleft())
         self._send_rows(rows, has_mishaps)
 
+    def _remember(self) -> None:
+        state, memory = self._state, self._state.pilot.memory
+        torque = state.signals.get("torque_applied", 0.0) if state.state == "armed" else 0.0
+        memory.keep_heat(state.bench, self._tick.heat, torque)
+        if self._standing_fault:  # the device may have been connected anew
+            memory.keep_fault(self._standing_fault)
+        while memory.warnings:
+            self._publish({"kind": "warning", "message": memory.warnings.pop(0)})
+
+    def _remember_fault(self, fault: Fault | None) -> None:
+        """Before any client can see the new state."""
+        # A watchdog that ran out while we were disarmed is a dead host's. The device keeps that.
+        if fault is None or fault[0] != "watchdog" or self._state.state == "armed":
+            self._standing_fault = fault
+        self._state.pilot.memory.keep_fault(self._standing_fault)
+
     def _send_rows(self, rows: bytes, has_mishaps: bool) -> None:
         if not rows:
             return
@@ -125,6 +144,7 @@ class Feed:
             with self._orders_lock:
                 self._orders.pop(number).set_result(cause)
         elif kind in ("armed", "disarmed", "fault"):
+            self._remember_fault((cause, value, limit) if kind == "fault" else None)
             state.fault = None
             if kind == "fault":
                 state.fault = explain(cause, value, limit, state.bench, state.pilot.explain_code)

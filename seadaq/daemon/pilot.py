@@ -8,6 +8,7 @@ from typing import Any
 from seadaq._cext.loop import Loop
 from seadaq.bench.schema import Bench
 from seadaq.daemon import realtime
+from seadaq.daemon.memory import DeviceMemory
 from seadaq.daemon.port import Port, check_suitable
 from seadaq.errors import SeadaqError
 
@@ -15,8 +16,14 @@ _RETRY_INTERVAL = 0.1
 
 
 class Pilot:
-    def __init__(self, bench: Bench, loop: Loop, on_connect: Callable[[list[str]], None]) -> None:
+    memory: DeviceMemory
+    """That of the device that was connected last."""
+
+    def __init__(
+        self, bench: Bench, loop: Loop, on_connect: Callable[[list[str]], None], *, reset: bool
+    ) -> None:
         """`on_connect` gets the warnings about each new connection."""
+        self._reset = reset
         self._bench, self._loop, self._on_connect = bench, loop, on_connect
         self._port: Port | None = None
         self._leaving = threading.Event()
@@ -68,13 +75,17 @@ class Pilot:
 
     def _connect(self) -> list[str]:
         port = Port(self._bench)
+        is_first, tick = not self.first_connection.done(), self._loop.tick
         try:
+            # After a lost link a fault is latched anyway, so a damaged file hides none.
+            memory = DeviceMemory(self._bench, port.device, reset=self._reset or not is_first)
             warnings = check_suitable(self._bench, port.device)
         except SeadaqError:
             port.close()
             raise
+        self.memory, self.explain_code = memory, port.link.explain_code
+        tick.restore(max(memory.heat, tick.heat), memory.fault if is_first else None)
         self._port, self.device, self.trouble = port, port.device, None
-        self.explain_code = port.link.explain_code
         return warnings
 
     def _reconnect(self) -> None:

@@ -6,19 +6,28 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from seadaq.bench.experiments import Fixture
 from seadaq.bench.schema import Bench
 from seadaq.daemon import realtime
-from seadaq.daemon.port import Port
+from seadaq.daemon.memory import DeviceMemory
 from seadaq.doctor.finding import Finding
 from seadaq.doctor.link_checks import check_link
 from seadaq.doctor.nudge import nudge, planned_travel, strongest_torque
 from seadaq.doctor.ports import Machine
+from seadaq.doctor.standing_fault import FaultStands, open_without_fault
 from seadaq.doctor.wiring import fixtures_for, judge
-from seadaq.errors import DeviceError, SeadaqError
+from seadaq.errors import DaemonError, DeviceError, SeadaqError
 
 Consent = Callable[[Fixture, str], bool]
 """Gets the fixture and a question for the operator, and says whether the motor may move."""
 
 
-def examine(bench: Bench | None, machine: Machine, consent: Consent) -> Iterator[Finding]:
+def examine(
+    bench: Bench | None,
+    machine: Machine,
+    consent: Consent,
+    may_clear: Callable[[str], bool],
+    *,
+    reset: bool,
+) -> Iterator[Finding]:
+    """`reset` clears a fault that stands at the start. For any other, `may_clear` is asked."""
     yield _real_time()
     if bench is None:
         fix = "name one: `seadaq init` writes it"
@@ -30,15 +39,18 @@ def examine(bench: Bench | None, machine: Machine, consent: Consent) -> Iterator
         try:
             # At the daemon's priority, so as to measure what the daemon will have.
             with _prioritised():
-                port = Port(bench)
-                opened.callback(port.close)
+                port, memory = opened.enter_context(
+                    open_without_fault(bench, "enable", may_clear, reset=reset)
+                )
                 if port.link.lockstep:
                     realtime.restore_priority()
-                findings = list(check_link(bench, port))
+                findings = [*check_link(bench, port, memory), *_warnings_of(memory)]
+        except FaultStands as error:
+            findings = [error.finding]
         except SeadaqError as error:
             findings = [_refusal("device", error, bench)]
     if (yield from _passes(findings)):
-        yield from _check_wiring(bench, consent)
+        yield from _check_wiring(bench, consent, may_clear)
     else:
         yield Finding("nudge", "skipped", "the motor is not moved", "mend the problems above")
 
@@ -48,6 +60,10 @@ def _refusal(check: str, error: SeadaqError, bench: Bench) -> Finding:
     for port in (bench.device.port, bench.sensor_device and bench.sensor_device.port):
         words = words.removeprefix(f"{port}: ")
     return Finding.from_words(check, "problem", words)
+
+
+def _warnings_of(memory: DeviceMemory) -> list[Finding]:
+    return [Finding.from_words("device", "warning", warning) for warning in memory.warnings]
 
 
 def _passes(findings: Iterable[Finding]) -> Generator[Finding, None, bool]:
@@ -81,7 +97,9 @@ def _check_ports(bench: Bench, machine: Machine) -> Iterator[Finding]:
             yield Finding("port", "problem", message, "write one of the ports there, or use --sim")
 
 
-def _check_wiring(bench: Bench, consent: Consent) -> Iterator[Finding]:
+def _check_wiring(
+    bench: Bench, consent: Consent, may_clear: Callable[[str], bool]
+) -> Iterator[Finding]:
     for fixture in fixtures_for(bench):
         if not consent(fixture, _question(bench, fixture)):
             message = f"the nudge with the load {fixture} was not agreed to"
@@ -90,11 +108,15 @@ def _check_wiring(bench: Bench, consent: Consent) -> Iterator[Finding]:
             return
         try:
             # Opened anew, since nobody read the samples while the operator was thinking.
-            with contextlib.closing(Port(bench)) as port:
-                result = nudge(bench, port.link, fixture)
-        except DeviceError as error:
+            with open_without_fault(bench, "nudge", may_clear) as (port, memory):
+                result = nudge(bench, port.link, fixture, memory)
+        except FaultStands as error:
+            yield error.finding
+            return
+        except (DaemonError, DeviceError) as error:
             yield _refusal("nudge", error, bench)
             return
+        yield from _warnings_of(memory)
         yield from judge(bench, result, fixture)
 
 

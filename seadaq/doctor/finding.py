@@ -6,10 +6,9 @@ from typing import Literal, Self
 from seadaq._cext.link import Link
 from seadaq.bench.schema import Bench
 from seadaq.daemon.faults import explain
+from seadaq.daemon.memory import Fault
 
 Status = Literal["ok", "skipped", "warning", "problem"]
-Fault = tuple[str, float, float]
-"""The cause, the value and the limit."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from seadaq._cext import trial
 from seadaq.bench.schema import Bench
+from seadaq.daemon.memory import DeviceMemory, Fault
 from seadaq.daemon.port import Port, check_suitable
-from seadaq.doctor.finding import Fault, Finding
+from seadaq.doctor.finding import Finding
 from seadaq.errors import DeviceError
 
 _PATIENCE = 2.0
@@ -24,7 +25,7 @@ class Held(NamedTuple):
     lost: int
 
 
-def check_link(bench: Bench, port: Port) -> Iterator[Finding]:
+def check_link(bench: Bench, port: Port, memory: DeviceMemory) -> Iterator[Finding]:
     device = port.device
     version = device.get("firmware") or f"protocol {device.get('protocol')}"
     yield Finding("device", "ok", f"the {bench.device.driver} device answers ({version})")
@@ -36,7 +37,7 @@ def check_link(bench: Bench, port: Port) -> Iterator[Finding]:
     yield from (Finding.from_words("device", "warning", warning) for warning in warnings)
     if not port.link.lockstep:
         yield _round_trip(bench, port)
-    yield from _Trial(bench, port).run()
+    yield from _Trial(bench, port, memory).run()
 
 
 def _round_trip(bench: Bench, port: Port) -> Finding:
@@ -52,15 +53,11 @@ def _round_trip(bench: Bench, port: Port) -> Finding:
 
 
 class _Trial:
-    def __init__(self, bench: Bench, port: Port) -> None:
-        self._bench, self._port = bench, port
+    def __init__(self, bench: Bench, port: Port, memory: DeviceMemory) -> None:
+        self._bench, self._port, self._memory = bench, port, memory
 
     def run(self) -> Iterator[Finding]:
-        held = self._hold("off", 0, "off")
-        if held.drive != "off":
-            held = self._clear()
-        if held.drive == "off":
-            held = self._hold("enable", _PATIENCE, "off")
+        held = self._hold("enable", _PATIENCE, "off")
         if held.drive == "on":
             held = self._hold("zero", _STREAMING_TIME, "on")
         if held.drive != "on":
@@ -69,7 +66,7 @@ class _Trial:
             return
         # The caller may be slow to take a finding, so the motor is off before the first.
         findings = [self._rate(held), self._watchdog()]
-        if (held := self._clear()).drive != "off":
+        if (held := self._hold("clear", _PATIENCE, "on", "fault")).drive != "off":
             fault = held.fault or ("not_disabled", _PATIENCE, _PATIENCE)
             findings.append(self._problem("enable", fault))
         yield from findings
@@ -78,10 +75,8 @@ class _Trial:
         return Held(*trial.hold(self._port.link, demand, seconds, while_in))
 
     def _problem(self, check: str, fault: Fault) -> Finding:
+        self._memory.keep_fault(self._memory.fault or fault)
         return Finding.from_fault(check, fault, self._bench, self._port.link)
-
-    def _clear(self) -> Held:
-        return self._hold("clear", _PATIENCE, "on", "fault")
 
     def _rate(self, held: Held) -> Finding:
         device, link = self._bench.device, self._port.link

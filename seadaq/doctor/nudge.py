@@ -22,7 +22,8 @@ from seadaq.bench.layout import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW, Flag
 from seadaq.daemon import realtime
-from seadaq.doctor.finding import Fault, Finding
+from seadaq.daemon.memory import DeviceMemory, Fault
+from seadaq.doctor.finding import Finding
 from seadaq.errors import DeviceError
 
 _FIRST_SHARE, _GROWTH = 1 / 512, 1.25
@@ -54,13 +55,10 @@ def planned_travel(bench: Bench) -> float:
     return math.copysign(min(usual, max(highest, -lowest) / 2), 1 if highest >= -lowest else -1)
 
 
-def nudge(bench: Bench, link: Link, fixture: Fixture) -> Nudge:
+def nudge(bench: Bench, link: Link, fixture: Fixture, memory: DeviceMemory) -> Nudge:
     """Take a zero, arm, and pulse until the motion is enough, a fault comes or torque runs out."""
-    with _RunningLoop(bench, link) as loop:
+    with _RunningLoop(bench, link, memory) as loop:
         rows = loop.obey(orders.zero())
-        if loop.fault:  # such as an emergency stop that was pressed for the change of fixture
-            loop.obey(orders.reset())
-            rows = loop.obey(orders.zero())
         # The zero takes half a second at rest, and shifts the angles at its end.
         result = Nudge(rows[rows["flags"] & Flag.NO_ZERO != 0][-(bench.device.rate // 4) :])
         loop.obey(orders.arm(bench, None))
@@ -109,8 +107,10 @@ def _reach(bench: Bench, rows: Rows, fixture: Fixture) -> float:
 class _RunningLoop:
     """The daemon's loop on a thread, with no stream. Leaving it cuts the torque."""
 
-    def __init__(self, bench: Bench, link: Link) -> None:
+    def __init__(self, bench: Bench, link: Link, memory: DeviceMemory) -> None:
         self._loop, self._link = Loop(bench, pauses=True), link
+        self._bench, self._memory = bench, memory
+        self._loop.tick.restore(memory.heat)
         self._thread = threading.Thread(target=self._run, name="loop", daemon=True)
         self.fault: Fault | None = None
 
@@ -134,8 +134,7 @@ class _RunningLoop:
             for kind, number, _, _, cause, value, limit in loop.tick.take_events():
                 if kind == "fault" and cause:
                     self.fault = self.fault or (cause, value, limit)
-                elif kind == "disarmed":
-                    self.fault = None
+                    self._memory.keep_fault(self.fault)
                 if cause == "moving":
                     raise DeviceError(
                         "the actuator does not come to rest: take weights off it, and check the "
@@ -143,6 +142,7 @@ class _RunningLoop:
                     )
                 ended = ended or (number == given and kind in ("done", "refused"))
             packed += loop.rows.drain()
+            self._memory.keep_heat(self._bench, loop.tick.heat, torque=0)
         return np.frombuffer(packed, ROW)
 
     def _run(self) -> None:

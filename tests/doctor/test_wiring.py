@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 
+from seadaq.daemon.memory import DeviceMemory
 from seadaq.daemon.port import Port
 from seadaq.doctor.nudge import nudge
 from seadaq.doctor.wiring import fixtures_for, judge
@@ -40,7 +41,7 @@ def nudged(seadaq_simulator):
         for fixture in fixtures_for(bench):
             simulator.inject("fixture", fixture=fixture)
             with contextlib.closing(Port(bench)) as port:
-                result = nudge(bench, port.link, fixture)
+                result = nudge(bench, port.link, fixture, DeviceMemory(bench, port.device))
             findings += judge(bench, result, fixture)
         assert np.abs(simulator.true_torque()).max() <= bench.limits.motor_torque / 2
         run.result = result

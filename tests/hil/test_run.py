@@ -47,12 +47,12 @@ def test_yes_never_answers_for_a_change_of_fixture(benches):
     assert (running.out / "report.html").exists()
 
 
-def test_a_second_run_clears_an_old_fault_and_overwrites_no_recording(benches):
+def test_a_second_run_resets_an_old_fault_and_overwrites_no_recording(benches):
     running = benches.simulated(experiments=TWO_FIXTURES)
     first = run_on(benches, running, "--do=loose", "--yes")[1]["recordings"]["loose"]
     before = load_recording(first).rows.tobytes()
     running.simulator.inject("emergency_stop", ticks=1)
-    status, result, _ = run_on(benches, running, "--do=loose", "--yes")
+    status, result, _ = run_on(benches, running, "--do=loose", "--yes", "--reset")
     assert (status, result["recordings"]["loose"] != first) == (0, True)
     assert "cleared an earlier fault: the emergency stop was pressed" in result["warnings"]
     assert any("holds an earlier run" in warning for warning in result["warnings"])

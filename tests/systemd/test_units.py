@@ -79,6 +79,11 @@ def test_the_daemons_unit_allows_its_priority_and_is_where_commands_look():
     assert Path("/run", service(DAEMON)["RuntimeDirectory"]) == SERVICE_DIRECTORY
 
 
+def test_the_daemons_unit_keeps_its_memory_and_can_see_its_clients():
+    assert service(DAEMON)["RuntimeDirectoryPreserve"] == "yes"
+    assert "ProtectProc" not in service(DAEMON)
+
+
 class Started:
     """A unit's command line, with its notify socket, under a trace of calls outside its filter."""
 

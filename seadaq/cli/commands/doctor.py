@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import signal
 import sys
+import termios
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +30,9 @@ def command(
         bool, typer.Option("--lockstep", help="The simulator waits for each answer.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Agree to the first nudge.")] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Clear a fault that stands from before.")
+    ] = False,
     port: Annotated[str | None, typer.Option(help="In place of device.port.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -67,12 +71,20 @@ def command(
         if sim:
             simulator = opened.enter_context(Simulator(loaded, lockstep=lockstep))
             loaded = simulator.bench
-        for finding in examine(loaded, machine, consent):
+        for finding in examine(loaded, machine, consent, _may_clear, reset=reset):
             findings.append(finding)
             if not as_json:
                 print(f"{finding.status:<8} {finding.check:<15} {finding.message}", flush=True)
                 print(f"{'':<24} fix: {finding.fix}\n" * bool(finding.fix), end="", flush=True)
     _conclude([dataclasses.asdict(port) for port in ports], findings, as_json=as_json)
+
+
+def _may_clear(question: str) -> bool:
+    """A `y` that was piped in or typed ahead was meant for a nudge."""
+    if not sys.stdin.isatty():
+        return False
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    return _ask(question)
 
 
 def _ask(question: str) -> bool:

@@ -37,6 +37,9 @@ def command(
     yes: Annotated[
         bool, typer.Option("--yes", help="Confirm the zero and the first fixture.")
     ] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Clear a fault that stands from before this run.")
+    ] = False,
     scale: Annotated[float, typer.Option(help="A factor on each amplitude and offset.")] = 1.0,
     force: ForceFlag = False,
     recorder: Annotated[
@@ -62,7 +65,8 @@ def command(
     from seadaq.campaign.rig import Options, Rig
 
     file = _read(bench, name, port, stream, control)
-    options = Options(out or Path("runs", time.strftime("%Y%m%d-%H%M%S")), sim, lockstep, recorder)
+    out = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
+    options = Options(out, sim, lockstep, recorder, reset)
     if do:
         plan = Plan(chosen_experiments(file.bench, do), scale, yes, force)
         _report(run_experiments(file, options, plan), options.out, as_json=as_json)

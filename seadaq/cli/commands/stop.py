@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
-from seadaq.cli.remote import stop
+from seadaq.cli.stopping import stop
 
 PANEL = COMMANDING
 
@@ -16,5 +16,5 @@ def command(
     control: ControlOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Ramp the torque down and disarm. The daemon keeps running."""
+    """Ramp the torque down and disarm, in all of your daemons unless one is named."""
     stop(name, control, now=now, as_json=as_json)

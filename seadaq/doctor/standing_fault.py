@@ -1,0 +1,45 @@
+"""Opening the device for a check. Only a dead host's watchdog is cleared without asking."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+
+from seadaq._cext import trial
+from seadaq.bench.schema import Bench
+from seadaq.daemon.memory import DeviceMemory
+from seadaq.daemon.port import Port
+from seadaq.doctor.finding import Finding
+
+_CLEAR_TIMEOUT = 2.0
+
+
+class FaultStands(Exception):
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+@contextlib.contextmanager
+def open_without_fault(
+    bench: Bench, check: str, may_clear: Callable[[str], bool], *, reset: bool = False
+) -> Iterator[tuple[Port, DeviceMemory]]:
+    """`may_clear` gets a question for the operator. Raises `FaultStands`, for `check`."""
+    with contextlib.closing(Port(bench)) as port:
+        memory = DeviceMemory(bench, port.device, reset=reset)
+        drive, latched, *_ = trial.hold(port.link, "off", 0, ["off"])
+        is_latched = drive == "fault" and latched is not None and latched[0] != "watchdog"
+        fault = memory.fault or (latched if is_latched else None)
+        if reset or fault is None:
+            if drive != "off":
+                latched = trial.hold(port.link, "clear", _CLEAR_TIMEOUT, ["on", "fault"])[1]
+            if latched:
+                raise FaultStands(Finding.from_fault(check, latched, bench, port.link))
+            memory.keep_fault(None)
+            yield port, memory
+            return
+        found = Finding.from_fault(check, fault, bench, port.link)
+    # The port is closed, since nobody reads the samples while the operator thinks.
+    if not may_clear(f"A fault stands: {found.message}. Remedy: {found.fix}. Clear it?"):
+        message, fix = f"the fault {fault[0]} stands: {found.message}", f"{found.fix}; then --reset"
+        raise FaultStands(dataclasses.replace(found, message=message, fix=fix))
+    with open_without_fault(bench, check, may_clear, reset=True) as opened:
+        yield opened
