@@ -105,9 +105,9 @@ class DeviceMemory:
                 # If this process is killed, the heat rises on until the next call would have
                 # come, and then until the device's watchdog runs out.
                 rise, self._last_heat = max(heat - self._last_heat, 0.0), heat
-                power = torque**2 - limits.cooling
-                ahead = 2 * rise + power * bench.device.watchdog if power > 0 else 0.0
-                heat = max(heat, min(heat + ahead, limits.heat))
+                if torque**2 > limits.cooling:
+                    heat = max(heat, min(heat + 2 * rise, limits.heat))
+                    heat += torque**2 * bench.device.watchdog
                 if abs(heat - self.heat) > _HEAT_STEP * limits.heat:
                     record, is_due = self._record, True
                     record.heat, record.cooling = heat, limits.cooling

@@ -20,10 +20,13 @@ class Peer:
 
     @classmethod
     def sender_of(cls, frames: list[zmq.Frame]) -> Self:
-        # On a Unix socket, the address ends with the ids of the user, the group and the process.
-        pid = str(frames[-1].get("Peer-Address")).rpartition(":")[2]
-        descriptor = int(frames[-1].get(zmq.SRCFD))
-        return cls(frames[0].bytes, int(pid or 0), descriptor, _inode_of(descriptor))
+        try:
+            # On a Unix socket, the address ends with the ids of the user, group and process.
+            pid = int(str(frames[-1].get("Peer-Address")).rpartition(":")[2])
+            descriptor = int(frames[-1].get(zmq.SRCFD))
+        except (zmq.ZMQError, ValueError):  # the connection broke as it was accepted
+            pid, descriptor = 0, -1
+        return cls(frames[0].bytes, pid, descriptor, _inode_of(descriptor))
 
     @property
     def description(self) -> str:

@@ -157,6 +157,15 @@ def test_a_request_whose_sender_dies_meanwhile_never_arms(running, script, monke
     assert not running.simulator.true_torque().any()
 
 
+def test_an_experiment_ends_with_its_connection(running):
+    arm_and_leave(running)
+    with zmq.Context() as context, context.socket(zmq.REQ) as socket:
+        socket.connect(running.control)
+        socket.send(msgpack.packb({"command": "do", "name": "long"}))
+        await_torque(running)
+    assert_ramps_down(running)
+
+
 def test_who_does_not_keep_the_command_leaves_the_daemon_armed(benches, running, script):
     for start in (
         lambda: benches.spawn("arm", "held", "--control", running.control),

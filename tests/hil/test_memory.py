@@ -160,6 +160,16 @@ def test_the_heat_cools_with_the_devices_time(benches, monkeypatch, lockstep, le
     assert DeviceMemory(bench, handshake, reset=True).heat == pytest.approx(left * HEAT_LIMIT)
 
 
+def test_the_heat_until_a_killed_hosts_watchdog_runs_out_is_counted(benches, monkeypatch):
+    bench = benches.simulated(**HEATING | {"device": {"watchdog": 2}}).simulator.bench
+    handshake = {"boot_id": 5, "simulated": True}
+    monkeypatch.setattr(memory, "host_time", lambda: 100.0)
+    DeviceMemory(bench, handshake).keep_heat(bench, HEAT_LIMIT / 2, HOT_TORQUE)
+    monkeypatch.setattr(memory, "host_time", lambda: 102.0)
+    true = HEAT_LIMIT / 2 + 2 * (HOT_TORQUE**2 - CONTINUOUS**2)
+    assert DeviceMemory(bench, handshake).heat == pytest.approx(true)
+
+
 @pytest.mark.parametrize("driver", ["seadaq", *POLLED])
 def test_the_memory_belongs_to_one_power_up_of_one_device(benches, driver):
     first, second = emulate(benches, driver), emulate(benches, driver)
