@@ -56,6 +56,7 @@ cdef Fault check_frozen(
     const Tracking* tracking,
     const Motion* motion,
     Fixture fixture,
+    bint torques_disagree,
 ) noexcept nogil
 cdef Fault check_limits(
     const Limits* limits, const Vigil* vigil, const Motion* motion

@@ -120,12 +120,13 @@ cdef Fault check_frozen(
     const Tracking* tracking,
     const Motion* motion,
     Fixture fixture,
+    bint torques_disagree,
 ) noexcept nogil:
     """An encoder that is still when it cannot be. A load may be: it can be locked or hit a wall."""
     cdef int index
     cdef const Count* count
     cdef const Encoder* encoder
-    cdef bint feels_motor, stopped_dead, left_behind
+    cdef bint feels_motor, stopped_dead, left_behind, strained
     for index in range(2):
         count, encoder = &tracking.counts[index], &geometry.encoders[index]
         if count.moved != 0 or vigil.still_for[index] < 0:
@@ -149,7 +150,8 @@ cdef Fault check_frozen(
             fixture == FREE
             and fabs(motion.deflection - vigil.deflection_then[index]) > 0.75 * limits.deflection
         )
-        if stopped_dead or left_behind or vigil.strained_for[index] > STRAIN_TIME:
+        strained = vigil.strained_for[index] > (0 if torques_disagree else STRAIN_TIME)
+        if stopped_dead or left_behind or strained:
             return fault_of(FROZEN[<int>encoder.place], vigil.still_for[index], 0)
     return no_fault()
 

@@ -3,9 +3,11 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from seadaq._cext cimport gate as gates
 from seadaq._cext cimport records
+from seadaq._cext.device_clock cimport ClockCheck, check_clock
 from seadaq._cext.records cimport DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, Row, Sample, fault_of
 from seadaq._cext.tick cimport Tick
 
@@ -32,6 +34,17 @@ def pack_row(dict signals):
     """The bytes of the loop's own row struct."""
     cdef Row row = signals
     return (<char*>&row)[:sizeof(Row)]
+
+
+def first_clock_fault(device_times, host_times):
+    """The host's time at which the loop would fault on the device's clock, and the error in %."""
+    cdef ClockCheck clock
+    cdef records.Fault fault
+    memset(&clock, 0, sizeof(clock))
+    for device_time, host_time in zip(device_times, host_times):
+        fault = check_clock(&clock, device_time, host_time)
+        if fault.cause != NULL:
+            return host_time, fault.value
 
 
 cdef class Stepper:
@@ -64,7 +77,7 @@ cdef class Stepper:
             if actuator is not None:
                 actuator.advance(self.scheduled[self.sample.tick % 32], 1 / self.rate)
 
-    def run(self, counts, double measured=NAN, double temperature=NAN):
+    def run(self, counts, double measured=NAN, double temperature=NAN, double load_cell=NAN):
         """The rows for `counts`, which has a line a tick and a column an encoder."""
         pairs = np.ascontiguousarray(counts, dtype=np.int64).reshape(-1, 2)
         cdef const int64_t* count = <const int64_t*><size_t>pairs.ctypes.data
@@ -72,6 +85,7 @@ cdef class Stepper:
         cdef bytes rows = PyBytes_FromStringAndSize(NULL, ticks * sizeof(Row))
         cdef Row* row = <Row*>PyBytes_AS_STRING(rows)
         self.sample.measured, self.sample.temperature = measured, temperature
+        self.sample.load_cell = load_cell
         with nogil:
             for index in range(ticks):
                 self.step(count[2 * index], count[2 * index + 1], row + index)

@@ -40,6 +40,7 @@ cdef class Tick:
     cdef double limit, limit_drop
     cdef Gate gate
     cdef int announced
+    cdef const char* announced_cause
     cdef OrderData incoming
     cdef Job job
     cdef int64_t job_number, change_number

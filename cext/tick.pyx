@@ -210,15 +210,15 @@ cdef class Tick:
                 self.void_zero()
 
     cdef Fault check_sensors(self, double load_cell) noexcept nogil:
+        cdef Fault mismatch = check_plausibility(
+            &self.settings.plausibility, &self.compared, &self.motion, load_cell,
+            self.fixture == guards.LOCKED,
+        )
         cdef Fault fault = guards.check_frozen(
             &self.settings.limits, &self.vigil, &self.settings.geometry, &self.tracking,
-            &self.motion, self.fixture,
+            &self.motion, self.fixture, mismatch.cause != NULL,
         )
-        if fault.cause == NULL:
-            fault = check_plausibility(
-                &self.settings.plausibility, &self.compared, &self.motion, load_cell,
-                self.fixture == guards.LOCKED,
-            )
+        fault = mismatch if fault.cause == NULL else fault
         if fault.cause != NULL:
             self.void_zero()
         return fault
@@ -398,9 +398,10 @@ cdef class Tick:
             self.change_number = 0
         if not is_live(&self.gate):
             self.excitation, self.lease_end = 0, INFINITY
-        if shown == self.announced:
+        # A reset can fail for another cause than the one that it was to clear.
+        if shown == self.announced and self.gate.fault.cause == self.announced_cause:
             return
-        self.announced = shown
+        self.announced, self.announced_cause = shown, self.gate.fault.cause
         if shown == SHOWN_FAULT:
             self.tell("fault", 0, self.gate.fault)
             self.end_job("fault")

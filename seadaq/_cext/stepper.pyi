@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Literal, Protocol, type_check_only
 
 from numpy.typing import ArrayLike
@@ -16,6 +17,9 @@ class Actuator(Protocol):
     def advance(self, command: float, duration: float) -> None: ...
 
 def pack_row(signals: dict[str, float]) -> bytes: ...
+def first_clock_fault(
+    device_times: Iterable[float], host_times: Iterable[float]
+) -> tuple[float, float] | None: ...
 
 @disjoint_base
 class Stepper:
@@ -26,5 +30,11 @@ class Stepper:
         self, drive: Literal["off", "on", "fault"] | None = None, late: bool = False
     ) -> None: ...
     def lose(self, ticks: int, actuator: Actuator | None = None) -> None: ...
-    def run(self, counts: ArrayLike, measured: float = ..., temperature: float = ...) -> Rows: ...
+    def run(
+        self,
+        counts: ArrayLike,
+        measured: float = ...,
+        temperature: float = ...,
+        load_cell: float = ...,
+    ) -> Rows: ...
     def run_against(self, actuator: Actuator, ticks: int) -> Rows: ...

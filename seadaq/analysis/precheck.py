@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from seadaq.analysis.check import check_controller
 from seadaq.analysis.forecast import Start, model_of, peaks_of
-from seadaq.analysis.predict import Prediction, direct_uses, predict_experiment
+from seadaq.analysis.predict import Prediction, direct_uses, excitation_range, predict_experiment
 from seadaq.bench.experiments import Excite, Experiment, Fixture, Step
 from seadaq.bench.schema import Bench
 from seadaq.errors import DaemonError, InputError
@@ -26,8 +26,8 @@ class Objection(NamedTuple):
 def enforce(objections: Iterable[Objection], *, force: bool) -> list[str]:
     """The warnings. With `force`, what would have been refused is among them."""
     objections = list(objections)
-    if not force and (refusal := next((each for each in objections if each.refuses), None)):
-        raise DaemonError(f"{refusal.text}. To go ahead all the same, add --force")
+    if not force and (refusals := [each.text for each in objections if each.refuses]):
+        raise DaemonError(f"{'. Also, '.join(refusals)}. To go ahead all the same, add --force")
     return [each.text for each in objections]
 
 
@@ -61,6 +61,21 @@ def check_experiment(
         )
         objections.append(Objection(untuned, refuses=False))
     return objections
+
+
+def check_before_tuning(
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None
+) -> list[Objection]:
+    """What can be said of an experiment whose gains are still to be tuned."""
+    if experiment.kind == "backdrive":
+        values = (experiment.offset, experiment.offset)
+    else:
+        values = excitation_range(experiment, table)
+    return [
+        Objection(f"experiment '{name}' is past a limit: {use.text}")
+        for use in direct_uses(bench, experiment.controller, experiment.excite, values, 0.0)
+        if use.is_clearly_past
+    ]
 
 
 def check_set_point(

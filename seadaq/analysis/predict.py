@@ -143,7 +143,7 @@ def _uses(
         "heat": peaks["heat"] / limits.heat,
     }
     anchor = start.anchors[1] if start.anchors else start.load_angle
-    values = _range_of(experiment, table)
+    values = excitation_range(experiment, table)
     uses = direct_uses(bench, experiment.controller, experiment.excite, values, anchor)
     if not is_open and peaks["lasting_request"] > max(map(abs, values)) * (
         experiment.excite == "output_torque"
@@ -177,8 +177,7 @@ def _share_of_way(origin: float, reached: float, end: float, side: int) -> float
     return side * (reached - origin) / max(side * (end - origin), 1e-6)
 
 
-def _range_of(experiment: Experiment, table: Matrix | None) -> tuple[float, float]:
-    """Of the excitation."""
+def excitation_range(experiment: Experiment, table: Matrix | None) -> tuple[float, float]:
     unit_ends = (0.0, 1.0) if experiment.kind == "step" else (-1.0, 1.0)
     if table is not None:
         unit_ends = (min(float(table.min()), 0.0), max(float(table.max()), 0.0))

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from seadaq.analysis.precheck import check_stability, enforce
+from seadaq.analysis.forecast import Start
+from seadaq.analysis.precheck import check_before_tuning, check_experiment, enforce
 from seadaq.bench.changes import experiment_for
 from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
@@ -16,7 +17,7 @@ from seadaq.campaign.rig import Options, Rig
 from seadaq.campaign.self_tuning import tune_from
 from seadaq.daemon.faults import explain
 from seadaq.daemon.operations import Call
-from seadaq.daemon.waveforms import excitation_of
+from seadaq.daemon.waveforms import table_of
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 
 _FIXTURE_REQUESTS = {
@@ -55,9 +56,12 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
     """Raises if nothing has moved yet; afterwards a failure is part of the outcome."""
     for name in plan.names:
         experiment = experiment_for(file.bench, name, {}, plan.scale)
-        excitation_of(experiment, file)
-        if not file.bench.awaits_tuning:
-            enforce(check_stability(file.bench, experiment.controller), force=plan.force)
+        table = table_of(experiment, file)
+        if experiment.controller is not None and file.bench.awaits_tuning:
+            objections = check_before_tuning(file.bench, name, experiment, table)
+        else:
+            objections = check_experiment(file.bench, name, experiment, table, Start())
+        enforce(objections, force=plan.force)
     outcome = Outcome()
     with Rig(file, options, scripted=True) as rig:
         if (options.out / "calibration.toml").exists():
@@ -95,7 +99,8 @@ class _Run:
             self._prepare(name, experiment)
             if experiment.kind != "observe":
                 self._operations.settle(self._call)
-                self._operations.arm(self._call, experiment.controller)
+                self._let_cool()
+                self._operations.arm(self._call, experiment.controller, experiment.fixture)
             take = self._operations.do(self._call, name, {}, self._plan.scale)
             if take.recording:
                 path = self._outcome.recordings[name] = Path(take.recording)
@@ -107,6 +112,15 @@ class _Run:
             self._call.stops_seen += 1
             if self._state.loop.tick.stops != self._call.stops_seen:
                 raise DaemonError(f"the run was told to stop after {name}")
+
+    def _let_cool(self) -> None:
+        """The run was checked as if each of its experiments started cold."""
+        tick, limits = self._state.loop.tick, self._state.bench.limits
+        if self._outcome.recordings and tick.heat > 0:
+            message = f"waiting {tick.heat / limits.cooling:.2g} s for the motor to cool"
+            self._rig.daemon.feed.post("device", message)
+            while tick.heat > 0:
+                self._operations.settle(self._call)
 
     def _tune(self) -> None:
         tuning, tables = tune_from(self._outcome.finished, self._state.bench)

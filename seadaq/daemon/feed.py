@@ -93,7 +93,7 @@ class Feed:
         rows = self._loop.rows.drain()
         self._events += self._tick.take_events()
         # Rows are searched only when a counter has moved, which it does just before its row comes.
-        self._mishaps.append(self._loop.late + self._loop.lost)
+        self._mishaps.append(self._loop.late + self._loop.lost + self._loop.beyond_range)
         has_mishaps = self._mishaps[0] != self._mishaps[-1]
         while self._posts:
             post = self._posts.popleft()

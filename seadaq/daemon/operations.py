@@ -165,6 +165,7 @@ class Operations:
                     self._obey(call, orders.settle())
                 take = Take(name, next(self._takes), experiment, excitation.duration, self._records)
                 self._play(call, take, orders.play(excitation, experiment))
+                self._warn(call, take.warnings(state.bench))
             finally:
                 self._playing = None
                 if switches:

@@ -17,28 +17,32 @@ MAX_AGE = 3.0
 Keys = Annotated[dict[str, Any], Field(max_length=256)]
 
 
-class Plain(Section):
-    kind: Literal["zero", "reset"]
+class Reset(Section):
+    kind: Literal["reset"]
 
 
-class Vetted(Section):
+class Forcible(Section):
     force: bool = Field(default=False, strict=True)
 
 
-class Arm(Vetted):
+class Zero(Forcible):
+    kind: Literal["zero"]
+
+
+class Arm(Forcible):
     kind: Literal["arm"]
     controller: str | None = None
     keep_command: bool = Field(default=False, strict=True)
 
 
-class Do(Vetted):
+class Do(Forcible):
     kind: Literal["do"]
     name: Name
     scale: Positive = 1.0
     keys: Keys = Field(default={})
 
 
-class Set(Vetted):
+class Set(Forcible):
     kind: Literal["set"]
     values: Keys
 
@@ -51,9 +55,9 @@ class SetPoint(Section):
 
 
 if TYPE_CHECKING:
-    Request = Plain | Arm | Do | Set | SetPoint
+    Request = Zero | Reset | Arm | Do | Set | SetPoint
 else:
-    Request = by_kind(Plain, Arm, Do, Set, SetPoint)
+    Request = by_kind(Zero, Reset, Arm, Do, Set, SetPoint)
 
 COMMANDS = ("status", "stop", "release", "zero", "reset", "arm", "do", "set", "set_point")
 _ADAPTER: TypeAdapter[Request] = TypeAdapter(Request)
@@ -62,11 +66,13 @@ _ADAPTER: TypeAdapter[Request] = TypeAdapter(Request)
 def carry_out(operations: Operations, fields: dict[str, Any], stops_seen: int) -> dict[str, Any]:
     """Any request but `status`, `stop` and `release`, which never wait their turn."""
     request = _parse(fields)
-    call = Call(stops_seen, force=isinstance(request, Vetted) and request.force)
+    call = Call(stops_seen, force=isinstance(request, Forcible) and request.force)
     reply: dict[str, Any] = {"warnings": call.warnings}
     match request:
-        case Plain():
-            (operations.zero if request.kind == "zero" else operations.reset)(call)
+        case Zero():
+            operations.zero(call)
+        case Reset():
+            operations.reset(call)
         case Arm():
             operations.arm(call, request.controller)
         case Set():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from seadaq.bench.experiments import Experiment
+from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW, Flag
 from seadaq.errors import DaemonError, DeviceError, SeadaqError
 from seadaq.stream.publisher import RecorderState
@@ -31,6 +32,7 @@ class Take:
     """Why it did not finish."""
     late: int = 0
     lost: int = 0
+    beyond_range: int = 0
     counters: dict[str, Any] = field(default_factory=dict)
     """The daemon's own, as they stood at the start."""
     recording: str | None = None
@@ -48,6 +50,16 @@ class Take:
         rows = np.frombuffer(packed, ROW)
         self.late += int(np.count_nonzero(rows["flags"] & Flag.LATE))
         self.lost += int(rows["lost"].sum())
+        self.beyond_range += int(np.count_nonzero(rows["flags"] & Flag.BEYOND_RANGE))
+
+    def warnings(self, bench: Bench) -> list[str]:
+        if not (self.beyond_range and bench.efficiency):
+            return []
+        return [
+            f"{self.beyond_range} rows of {self.name} were past efficiency.range = "
+            f"{bench.efficiency.range} Nm, where the efficiency is taken as a constant: calibrate "
+            "with a staircase up to the torque that you use"
+        ]
 
     def recorder_trouble(self, rows_sent: int, rate: float) -> str | None:
         """Why the experiment cannot go on."""

@@ -84,12 +84,12 @@ class Client:
     def status(self) -> DaemonStatus:
         return cast(DaemonStatus, self._request("status"))
 
-    def zero(self) -> None:
-        """Take the zero. The actuator must be disarmed, still and unloaded."""
-        self._request("zero")
+    def zero(self, *, force: bool = False) -> None:
+        """Take the zero, disarmed and still. `force` takes it though the spring seems loaded."""
+        self._request("zero", force=force)
 
     def arm(self, controller: str | None = None, *, force: bool = False) -> None:
-        """Fade in a controller, or zero torque. `force` accepts one predicted to be unstable."""
+        """Fade in a controller, or zero torque. `force` overrides the precheck."""
         self._request("arm", controller=controller, force=force, keep_command=True)
 
     def do(self, name: str, *, scale: float = 1.0, force: bool = False, **keys: Any) -> Path | None:

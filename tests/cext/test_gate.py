@@ -6,30 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seadaq._cext import orders
-from seadaq._cext.stepper import Stepper
 from seadaq.bench.signals import Flag
 from tests.support.benches import CUBIC, make_bench
-
-STILL = np.zeros((1, 2))
-
-
-def armed(controller=None, **changes):
-    bench = make_bench(controllers={"bare": {}}, **changes)
-    stepper = Stepper(bench)
-    for order in (orders.zero(), orders.arm(bench, controller)):
-        stepper.tick.give(order)
-        stepper.run(STILL.repeat(510, axis=0), temperature=20)
-    stepper.tick.take_events()
-    return stepper
-
-
-def holding(stepper, value, excite="output_torque", ticks=2, **readings):
-    stepper.tick.give(orders.set_point(excite, value, 1000))
-    return stepper.run(STILL.repeat(ticks, axis=0), **readings)
-
-
-def faults(stepper):
-    return [event[4] for event in stepper.tick.take_events() if event[0] == "fault"]
+from tests.support.ticks import STILL, armed, faults, holding
 
 
 @settings(max_examples=40)
@@ -82,6 +61,78 @@ def test_a_temperature_that_is_no_number_is_a_fault():
     stepper = armed(limits={"temperature": 80})
     holding(stepper, 0.1, temperature=float("nan"))
     assert faults(stepper) == ["temperature"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "reading", "expected"),
+    [(None, 180, ["temperature"]), (None, 95, []), (None, float("nan"), []), (200, 180, [])],
+)
+def test_a_device_that_reports_its_temperature_has_a_limit_by_default(limit, reading, expected):
+    stepper = armed(limits={"temperature": limit})
+    rows = holding(stepper, 0.1, ticks=5, temperature=reading)
+    assert faults(stepper) == expected
+    assert (rows["torque_applied"][-1] == 0) == bool(expected)
+
+
+def test_a_single_spike_is_flagged_and_no_fault():
+    stepper = armed(limits={"continuous_motor_torque": 0.02})
+    for spike in ({"temperature": 300}, {"measured": 50}):
+        usual = {"temperature": 20, "measured": 0}
+        stepper.run(STILL.repeat(3, axis=0), **usual)
+        assert stepper.run(STILL, **usual | spike)["flags"] & Flag.OUTLIER
+    assert faults(stepper) == []
+
+
+def test_a_stop_ramps_down_within_its_time_and_waits_for_the_device():
+    stepper = armed()
+    holding(stepper, 0.03, "motor_torque")
+    stepper.tick.stop()
+    torque = stepper.run(STILL.repeat(300, axis=0))["torque_applied"]
+    np.testing.assert_allclose(torque, np.linspace(0.03, 0, 300), atol=2e-4)
+    assert "disarmed" in [event[0] for event in stepper.tick.take_events()]
+
+
+@pytest.mark.parametrize(
+    ("order", "report", "cause", "ticks"),
+    [
+        (None, {"drive": "off"}, "dropped_out", 1),
+        (None, {"drive": "fault"}, "driver", 1),
+        (None, {"late": True}, "lateness", round(1000 * np.log(2))),
+        ("stop", {"drive": "on"}, "not_disabled", 2002),
+        ("arm", {"drive": "off"}, "not_enabled", 2002),
+    ],
+)
+def test_the_gate_takes_no_state_of_the_device_for_granted(order, report, cause, ticks):
+    stepper = armed()
+    if order:
+        stepper.tick.stop()
+    if order == "arm":
+        stepper.run(STILL.repeat(2, axis=0))
+        stepper.tick.give(orders.arm(make_bench(), None))
+    stepper.report(**report)
+    rows = stepper.run(STILL.repeat(2100, axis=0))
+    assert faults(stepper) == [cause]
+    assert np.argmax(rows["flags"] & Flag.FAULT) + 1 == pytest.approx(ticks, abs=2)
+
+
+def test_lateness_that_has_passed_is_forgotten():
+    stepper = armed()
+    for late, ticks in [(True, 600), (False, 3000), (True, 600)]:
+        stepper.report(late=late)
+        stepper.run(STILL.repeat(ticks, axis=0))
+    assert faults(stepper) == []
+
+
+def test_a_reset_that_fails_names_the_cause_that_stands():
+    stepper = armed()
+    holding(stepper, float("nan"))
+    stepper.report("fault")
+    stepper.tick.give(orders.reset())
+    stepper.run(STILL.repeat(2100, axis=0))
+    assert faults(stepper) == ["not_finite", "driver"]
+    stepper.report()
+    stepper.tick.give(orders.reset())
+    assert not stepper.run(STILL.repeat(2, axis=0))["flags"][-1] & Flag.FAULT
 
 
 @pytest.mark.parametrize(("torque", "seconds"), [(0.04, 2), (0.03, 4.8), (0.02, None)])

@@ -21,13 +21,9 @@ MASS = {"kind": "mass", "inertia": 2e-3, "stiffness": 0.5, "damping": 0.02}
 
 
 def true_torque(joint, seconds):
-    torque = []
-    for _ in range(round(seconds * joint.rate / 2)):
-        joint.stepper.run_against(joint.actuator, 2)
-        torque.append(joint.plant.output_torque)
-    joint.run(0)
+    torque = joint.true_torque(seconds)
     assert joint.fault is None
-    return np.array(torque)
+    return torque
 
 
 def after_change(joint, values, seconds=1.5):

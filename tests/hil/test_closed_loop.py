@@ -157,7 +157,7 @@ def test_an_unstable_design_is_refused_and_when_forced_the_guard_trips(benches):
     assert np.abs(running.simulator.true_torque()).max() < 0.06
 
 
-def test_a_warning_comes_before_an_experiment_that_will_pass_a_limit(benches):
+def test_an_experiment_within_the_models_doubt_runs_after_a_warning(benches):
     running = benches.in_process().arm()
     keys = {"fixture": "locked", "amplitude": 0.04, "duration": 5}
     with pytest.raises(DeviceError, match="a fault ended sweep"):

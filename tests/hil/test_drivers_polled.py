@@ -1,11 +1,13 @@
 """Failures that people report from real benches, on the moteus and ODrive emulators."""
 
+import os
 import subprocess
 
 import pytest
 
 from seadaq.bench.signals import Flag
 from seadaq.errors import DeviceError
+from tests.support.daemons import wait_for
 from tests.support.drivers import (
     LOAD_ON_SENSOR,
     POLLED,
@@ -93,6 +95,29 @@ def test_stopped_is_reported_only_from_feedback(benches, driver):
         assert running.client.status()["motor_on"]
         configure(running, {"quirk.ignores_stop": 0})
         wait_until_limp(running)
+
+
+def test_a_second_master_is_a_fault_and_its_motor_does_not_count_as_off(benches):
+    running = emulate(benches, "moteus")
+    with daemon_on(benches, running):
+        configure(hold_torque(running), {"quirk.ignores_stop": 1})
+        port = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)
+
+        def is_taken_over():
+            os.write(port, b"can send 01 010009\n")  # current mode, with no reply
+            return running.client.status()["fault"]
+
+        try:
+            assert wait_for(is_taken_over)["cause"] == "second_master"
+            is_taken_over()
+        finally:
+            os.close(port)
+        with pytest.raises(DeviceError, match="not confirmed"):
+            running.client.stop()
+        assert running.simulator.state()["enabled"]
+        configure(running, {"quirk.ignores_stop": 0})
+        running.client.stop()
+        assert not running.simulator.state()["enabled"]
 
 
 @both_drivers

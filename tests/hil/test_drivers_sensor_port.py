@@ -57,6 +57,13 @@ def test_it_brings_a_load_cell_and_its_going_stale_is_a_fault(benches, driver):
         assert not running.until(lambda status: status["connected"])["zeroed"]
 
 
+def test_a_failed_sensor_on_it_is_a_fault(benches):
+    with daemon_on(benches, emulate(benches, "moteus", **LOAD_ON_SENSOR)) as running:
+        hold_torque(running).simulator.inject("sensor_fault")
+        assert running.fault()["cause"] == "sensor_lost"
+        wait_until_limp(running)
+
+
 def test_mistakes_in_the_bench_file_are_named(benches):
     with pytest.raises(InputError, match=r"encoders\.load\.source.*needs a \[sensor_device\]"):
         make_bench(encoders=LOAD_ON_SENSOR["encoders"])

@@ -1,7 +1,9 @@
 """Each fault cuts the torque, latches, and gives its cause, value, limit and remedy."""
 
 import os
+import re
 import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from seadaq.bench.signals import Flag
 from seadaq.errors import DaemonError, DeviceError
 from seadaq.files.recording import load_recording
+from tests.support import wire
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, wait_for
 
 FREE = {"sim": {"fixture": "free"}}
@@ -50,10 +53,17 @@ CASES = {
     "watchdog": ({}, {"kind": "drop", "direction": "to_device"}, 0.05, True),
     "emergency_stop": ({}, {"kind": "emergency_stop"}, None, True),
     "driver": ({}, {"kind": "driver_fault"}, None, True),
+    "sensor": ({}, {"kind": "sensor_fault"}, None, True),
     "reboot": ({}, {"kind": "reboot"}, None, False),
     "load_encoder_jump": (
         {},
         {"kind": "encoder_jump", "place": "load", "counts": 3000},
+        ...,
+        False,
+    ),
+    "spring_encoder_jump": (
+        {"encoders": {"load": None, "spring": {"counts_per_turn": 16384}}},
+        {"kind": "encoder_jump", "place": "spring", "counts": 3000},
         ...,
         False,
     ),
@@ -137,7 +147,9 @@ def test_saturation_and_spikes_are_flags_and_not_faults(benches):
         running.simulator.inject("temperature", value=300, at=tick, ticks=1)
         running.simulator.inject("measured_torque", value=50, at=tick + 100, ticks=1)
     with pytest.warns(UserWarning, match=r"its limit is 0\.01"):
-        recording = load_recording(running.client.do("hard", **LONG_STEP | {"duration": 2}))
+        recording = load_recording(
+            running.client.do("hard", force=True, **LONG_STEP | {"duration": 2})
+        )
     flags = recording["flags"]
     assert np.count_nonzero(flags & Flag.SATURATED) == 2000
     spikes = (recording["temperature"] > 80) | (recording["torque_measured"] > 1)
@@ -173,14 +185,92 @@ def test_stop_does_not_claim_what_the_device_has_not_confirmed(benches, monkeypa
 
 
 def test_a_second_reader_is_a_fault(benches):
-    running = benches.in_process(lockstep=False, device=FORGIVING, **HOLDING).arm()
+    """It waits in a read, as a serial monitor does, so the daemon soon finds its bytes gone."""
+    patient = FORGIVING | {"watchdog": 2.0}
+    encoders = dict.fromkeys(("motor", "load"), {"wraps_at": 2**32})
+    running = benches.in_process(lockstep=False, device=patient, encoders=encoders, **HOLDING).arm()
     thief = os.open(running.simulator.port, os.O_RDONLY | os.O_NOCTTY)
+    monitor = benches.own(subprocess.Popen(["cat"], stdin=thief, stdout=subprocess.DEVNULL))
+    os.close(thief)
+    assert running.fault()["cause"] == "second_reader"
+    monitor.kill()
+    wait_for(lambda: not running.simulator.state()["enabled"])
+
+
+def write_to_the_device(running, message, **fields):
+    port = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)
     try:
-        while not running.daemon.state.fault:
-            os.read(thief, 4096)
+        os.write(port, wire.encode(message, **fields))
     finally:
-        os.close(thief)
-    assert running.fault()["cause"] in ("second_reader", "silence", "watchdog", "lateness", "gap")
+        os.close(port)
+
+
+def test_a_device_that_never_enables_the_motor_is_a_fault(benches):
+    running = benches.in_process(**HOLDING)
+    running.client.zero()
+    running.simulator.inject("drop", direction="to_device")
+    with pytest.raises(DeviceError, match="did not enable"):
+        running.client.arm("held")
+    assert running.fault()["cause"] == "not_enabled"
+    assert not running.simulator.true_torque().any()
+
+
+def test_a_device_that_turns_its_motor_off_unasked_is_a_fault(benches):
+    running = benches.in_process(**HOLDING).arm("held")
+    write_to_the_device(running, "DISARM", tick=0)
+    assert running.fault()["cause"] == "dropped_out"
+    running.pass_ticks(20)
+    assert not running.simulator.true_torque()[-10:].any()
+
+
+def test_a_command_that_the_device_cannot_obey_is_a_fault(benches):
+    running = benches.in_process(device={"delay_ticks": 31, "watchdog": 1.0}, **HOLDING).arm()
+    # The host's answers are now 25 ticks old, so the device takes a newer one from anybody.
+    running.simulator.inject("delay", direction="to_host", by=25)
+
+    def is_refused():
+        tick = running.simulator.state()["tick"] - 1
+        write_to_the_device(running, "COMMAND", tick=tick, delay=1, value=float("nan"))
+        return running.client.status()["fault"]
+
+    assert wait_for(is_refused)["cause"] == "bad_command"
+    assert not running.simulator.state()["enabled"]
+
+
+def test_sixty_lost_milliseconds_in_a_swing_are_a_gap_and_no_false_torque(benches):
+    running = benches.in_process(joint="knee", sim={"fixture": "locked"}).arm()
+    start = running.simulator.state()["tick"]
+    for tick in range(start, start + 30_000, 730):
+        running.simulator.inject("drop", direction="to_host", at=tick, ticks=60)
+    with pytest.raises(DeviceError, match="turns may be miscounted"):
+        running.client.do(
+            "swing", **SWING | {"fixture": "locked", "amplitude": 0.1, "frequency": 5}
+        )
+    status = running.client.status()
+    assert (status["fault"]["cause"], status["zeroed"]) == ("gap", False)
+    running.pass_ticks(80)
+    assert running.simulator.state()["torque"] == 0
+
+
+def test_a_motor_encoder_that_slips_ends_the_hold(benches):
+    running = benches.in_process(joint="small").arm()
+    start = running.simulator.state()["tick"]
+    for tick in range(start + 2500, start + 9000, 40):
+        running.simulator.inject("encoder_jump", place="motor", counts=-20, at=tick)
+    with pytest.raises(DeviceError, match="spring, load cell and motor torque disagree"):
+        running.client.do("hold")
+    assert running.fault()["cause"] == "spring_mismatch"
+    assert 10 * running.simulator.true_torque()[start + 2500 :].mean() < 0.3
+
+
+def test_a_board_that_delivers_614_of_its_1000_samples_is_a_fault(benches, cli):
+    running = benches.simulated(lockstep=False, device=FORGIVING)
+    running.simulator.inject("clock", value=0.614)
+    done = cli("run", running.bench_path, "--do=sweep", "--yes", "--out", running.out)
+    assert done.status == 1
+    assert re.search(r"clock is -3\d\.\d+ % off the host's", done.err)
+    assert not (running.out / "calibration.toml").exists()
+    assert not running.simulator.state()["enabled"]
 
 
 def test_a_reboot_that_shifts_an_encoder_by_a_turn_needs_a_new_zero(benches):

@@ -74,6 +74,15 @@ class Joint:
         wave = Excitation(played, self.rate)
         return self.order(orders.play(wave, played), wave.total_duration + 0.01)
 
+    def true_torque(self, seconds):
+        """At the output, every second tick."""
+        torque = []
+        for _ in range(round(seconds * self.rate / 2)):
+            self.stepper.run_against(self.actuator, 2)
+            torque.append(self.plant.output_torque)
+        self.run(0)
+        return np.array(torque)
+
     def push(self, torque, seconds):
         self.plant.outside_torque = torque
         return self.run(seconds)

@@ -1,5 +1,9 @@
 """`seadaq zero`."""
 
+from typing import Annotated
+
+import typer
+
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import ask, print_reply
 
@@ -7,8 +11,13 @@ PANEL = COMMANDING
 
 
 def command(
-    name: NameOption = None, control: ControlOption = None, as_json: JsonFlag = False
+    force: Annotated[
+        bool, typer.Option("--force", help="Take it even though the spring seems loaded.")
+    ] = False,
+    name: NameOption = None,
+    control: ControlOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Take the zero. The actuator must be disarmed, still and unloaded."""
-    reply = ask(name, control, "zero", {})
+    reply = ask(name, control, "zero", {"force": force})
     print_reply(reply, "zero taken", as_json=as_json)
