@@ -4,8 +4,6 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 3 --dist worksteal
 COMPILED := setup.py $(wildcard cext/* firmware_protocol/*.[ch])
-GUARDS := gate guards gaps plausibility energy_guard device_clock
-GUARD_TESTS := gate sensor_guards observer
 QT_LIBRARIES := libegl1 libgl1 libxkbcommon0 libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core
 
 # The tests start hundreds of interpreters: each would otherwise compile SciPy afresh.
@@ -22,16 +20,8 @@ test: $(VENV)/.dev $(VENV)/.core $(VENV)/.qt
 long-test: $(VENV)/.dev $(VENV)/.core $(VENV)/.qt
 	$(PYTEST) -m long
 
-# In a copy of the package, in which the guards are compiled to report each line that they run.
 guard-coverage: $(VENV)/.dev $(VENV)/.core
-	rm -rf build/coverage && mkdir -p build/coverage
-	cp -r seadaq tests pyproject.toml build/coverage
-	cp cext/*.pxd $(GUARDS:%=cext/%.pyx) build/coverage/seadaq/_cext
-	cd build/coverage && export PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH=. \
-		&& CFLAGS='-O0 -w -DCYTHON_TRACE_NOGIL=1' cythonize -qif3 -X linetrace=True,cdivision=True \
-			seadaq/_cext/*.pyx >/dev/null \
-		&& coverage run -m pytest -q $(GUARD_TESTS:%=tests/cext/test_%.py) \
-		&& coverage report
+	$(BIN)/python tests/guard_coverage.py
 
 lint: $(VENV)/.dev $(VENV)/.core
 	$(BIN)/ruff check .

@@ -37,7 +37,15 @@ def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
         known = ", ".join(bench.controllers) or "none"
         raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
     verdict = check_controller(bench, controller)
-    return [] if verdict.stable else [Objection(verdict.message)]
+    objections = [] if verdict.stable else [Objection(verdict.message)]
+    loop, most = bench.torque_loop, bench.tolerances.friction
+    if controller is not None and loop is not None and loop.friction > most:
+        text = (
+            f"torque_loop.friction is {loop.friction:g} Nm and the motor has at most {most:.3g}, so "
+            "it would drive any motion on: give the friction at the motor, not at the output"
+        )
+        objections.append(Objection(text))
+    return objections
 
 
 def check_arming(

@@ -76,6 +76,7 @@ def test_a_load_that_may_have_turned_once_more_is_a_gap():
         encoders={"motor": None, "spring": {"counts_per_turn": 16384}},
     )
     joint = Joint(bench, "free", None)
+    assert after_gap(joint, 80)[0] is None
     joint.push(0.06, 0.3)
     assert after_gap(joint, 10)[0] is None
     assert after_gap(joint, 80)[0] == "gap"
@@ -138,7 +139,8 @@ def test_a_stiffness_that_is_ten_times_too_low_cannot_drive_the_torque_up():
 @pytest.mark.parametrize(("fixture", "fault"), [("locked", "load_cell_mismatch"), ("free", None)])
 def test_a_load_cell_that_feels_nothing_is_a_fault_only_if_the_load_is_locked(fixture, fault):
     joint = Joint(make_bench(joint="knee", **KNOWN), "locked", None)
-    joint.actuator.load_cell = lambda offset=joint.actuator.load_cell(): offset
+    unloaded = joint.actuator.load_cell()
+    joint.actuator.load_cell = lambda: unloaded
     start(joint, "step", amplitude=0.0, offset=1.0, duration=1, fixture=fixture)
     joint.run(1.5)
     assert joint.fault == fault

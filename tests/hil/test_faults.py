@@ -187,7 +187,7 @@ def test_stop_does_not_claim_what_the_device_has_not_confirmed(benches, monkeypa
 def test_a_second_reader_is_a_fault(benches):
     """It waits in a read, as a serial monitor does, so the daemon soon finds its bytes gone."""
     patient = FORGIVING | {"watchdog": 2.0}
-    encoders = dict.fromkeys(("motor", "load"), {"wraps_at": 2**32})
+    encoders = {place: {"wraps_at": 2**32} for place in ("motor", "load")}
     running = benches.in_process(lockstep=False, device=patient, encoders=encoders, **HOLDING).arm()
     thief = os.open(running.simulator.port, os.O_RDONLY | os.O_NOCTTY)
     monitor = benches.own(subprocess.Popen(["cat"], stdin=thief, stdout=subprocess.DEVNULL))

@@ -129,6 +129,7 @@ def test_no_change_multiplies_a_gain_or_the_torque_that_is_held(benches):
         ({"controllers.held.elements.e0.torque": 40}, "from 4 to 40 Nm"),
         ({"controllers.held.elements.e1.damping": 10}, "damping of 'e1' by 10"),
         ({"torque_loop.ki": 0, "torque_loop.feedforward": 3}, "can stray"),
+        ({"torque_loop.friction": 1.7}, "not at the output"),
         ({"limits.deflection": 0.005}, "deflection reaches"),
     ]:
         with pytest.raises(DaemonError, match=message):

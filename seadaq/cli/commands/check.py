@@ -26,7 +26,7 @@ def command(
     """
     from seadaq.analysis.check import check_bench
     from seadaq.analysis.forecast import Start
-    from seadaq.analysis.precheck import check_hold, hold, objections_to
+    from seadaq.analysis.precheck import check_arming, objections_to
     from seadaq.analysis.predict import predict_experiment
     from seadaq.analysis.tune import tune_bench
     from seadaq.bench.loading import read_bench_file
@@ -50,7 +50,7 @@ def command(
         "experiments": {name: each and asdict(each) for name, each in predictions.items()}
     }
     objections = [
-        *(o for name in checked.controllers for o in check_hold(checked, hold(name), Start())),
+        *(o for name in checked.controllers for o in check_arming(checked, name, Start())),
         *(o for prediction in known.values() for o in objections_to(prediction)),
     ]
     result["refused"] = refused = [each.text for each in objections if each.refuses]
