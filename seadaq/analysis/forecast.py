@@ -33,6 +33,11 @@ class Start:
     anchors: tuple[float, float] | None = None
     """Of the motor and the load, if the controller was engaged somewhere else."""
 
+    @property
+    def anchor(self) -> float:
+        """The load angle from which the controller counts."""
+        return self.anchors[1] if self.anchors else self.load_angle
+
 
 def model_of(bench: Bench) -> Plant:
     """Without inertias, a light and well damped joint, which shows what a slow waveform does."""

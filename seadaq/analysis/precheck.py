@@ -59,6 +59,7 @@ def check_experiment(
 ) -> list[Objection]:
     if experiment.fixture == "moved" or experiment.kind in ("observe", "backdrive"):
         objections = check_arming(bench, experiment.controller, start)
+        objections += check_waveform(bench, name, experiment, table, start)
     else:
         prediction = predict_experiment(bench, f"experiment '{name}'", experiment, table, start)
         objections = check_stability(bench, experiment.controller) + objections_to(prediction)
@@ -71,17 +72,14 @@ def check_experiment(
     return objections
 
 
-def check_before_tuning(
-    bench: Bench, name: str, experiment: Experiment, table: Matrix | None
+def check_waveform(
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
 ) -> list[Objection]:
-    """What can be said of an experiment whose gains are still to be tuned."""
-    if experiment.kind == "backdrive":
-        values = (experiment.offset, experiment.offset)
-    else:
-        values = excitation_range(experiment, table)
+    """What needs no model, for a load that is moved or gains that are still to be tuned."""
+    values, anchor = excitation_range(experiment, table), start.anchor
     return [
         Objection(f"experiment '{name}' is past a limit: {use.text}")
-        for use in direct_uses(bench, experiment.controller, experiment.excite, values, 0.0)
+        for use in direct_uses(bench, experiment.controller, experiment.excite, values, anchor)
         if use.is_clearly_past
     ]
 

@@ -134,7 +134,7 @@ def _uses(
     peaks = peaks_of(bench, plant, experiment, table, start)
     locked, is_open = experiment.fixture == "locked", experiment.controller is None
     moves = 1.0 if actuator.has_model else math.nan
-    figures = {
+    figures: dict[str, float] = {
         "deflection": peaks["deflection"] * (1.0 if locked else moves),
         "motor_speed": peaks["motor_speed"] * moves,
         "lowest": peaks["travel"][0] * moves,
@@ -142,12 +142,10 @@ def _uses(
         "motor_torque": peaks["command"],
         "heat": peaks["heat"] / limits.heat,
     }
-    anchor = start.anchors[1] if start.anchors else start.load_angle
     values = excitation_range(experiment, table)
-    uses = direct_uses(bench, experiment.controller, experiment.excite, values, anchor)
-    if not is_open and peaks["lasting_request"] > max(map(abs, values)) * (
-        experiment.excite == "output_torque"
-    ):
+    uses = direct_uses(bench, experiment.controller, experiment.excite, values, start.anchor)
+    named = max(map(abs, values)) if experiment.excite == "output_torque" else 0.0
+    if peaks["lasting_request"] > named:
         uses.append(_request_use(bench, peaks["lasting_request"]))
     margin = _MEASURED if "motor_inertia" in bench.uncertainty else _GUESSED
     is_static = locked and actuator.stiffness_source != "nominal"
@@ -178,10 +176,12 @@ def _share_of_way(origin: float, reached: float, end: float, side: int) -> float
 
 
 def excitation_range(experiment: Experiment, table: Matrix | None) -> tuple[float, float]:
+    if isinstance(experiment, Observe | Backdrive):
+        return experiment.offset, experiment.offset
     unit_ends = (0.0, 1.0) if experiment.kind == "step" else (-1.0, 1.0)
     if table is not None:
         unit_ends = (min(float(table.min()), 0.0), max(float(table.max()), 0.0))
-    ends = [experiment.offset + getattr(experiment, "amplitude", 0.0) * end for end in unit_ends]
+    ends = [experiment.offset + experiment.amplitude * end for end in unit_ends]
     return min(ends), max(ends)
 
 

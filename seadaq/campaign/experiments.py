@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seadaq.analysis.forecast import Start
-from seadaq.analysis.precheck import check_before_tuning, check_experiment, enforce
+from seadaq.analysis.precheck import check_experiment, check_waveform, enforce
 from seadaq.bench.changes import experiment_for
 from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
@@ -57,11 +57,9 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
     for name in plan.names:
         experiment = experiment_for(file.bench, name, {}, plan.scale)
         table = table_of(experiment, file)
-        if experiment.controller is not None and file.bench.awaits_tuning:
-            objections = check_before_tuning(file.bench, name, experiment, table)
-        else:
-            objections = check_experiment(file.bench, name, experiment, table, Start())
-        enforce(objections, force=plan.force)
+        is_untuned = experiment.controller is not None and file.bench.awaits_tuning
+        check = check_waveform if is_untuned else check_experiment
+        enforce(check(file.bench, name, experiment, table, Start()), force=plan.force)
     outcome = Outcome()
     with Rig(file, options, scripted=True) as rig:
         if (options.out / "calibration.toml").exists():

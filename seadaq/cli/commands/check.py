@@ -49,12 +49,11 @@ def command(
     result = asdict(found) | {
         "experiments": {name: each and asdict(each) for name, each in predictions.items()}
     }
-    objections = [
-        *(o for name in checked.controllers for o in check_arming(checked, name, Start())),
-        *(o for prediction in known.values() for o in objections_to(prediction)),
-    ]
+    objections = [each for prediction in known.values() for each in objections_to(prediction)]
+    for name in checked.controllers if checked.actuator.has_model else ():
+        objections += check_arming(checked, name, Start())
     result["refused"] = refused = [each.text for each in objections if each.refuses]
-    parts += [f"refused without --force: {text}" for text in refused]
+    parts += [f"refused without --force: {text}" for text in refused if text not in "".join(parts)]
     warnings = [*found.warnings, *(each.text for each in objections)]
     shown = () if as_json else refused
     print_result(result, "\n\n".join(parts), as_json=as_json, warnings=warnings, shown=shown)
