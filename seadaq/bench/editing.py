@@ -1,10 +1,6 @@
 """Changing one table of a bench file and leaving the rest, comments included, as it was written."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -21,17 +17,3 @@ def with_table(text: str, name: str, values: Mapping[str, Any]) -> str:
     for leftover in spelling.values():
         del table[leftover]
     return document.as_string().replace("\n", "\r\n" if "\r\n" in text else "\n")
-
-
-def replace_text(path: Path, text: str) -> None:
-    """All at once, so that a full disk cannot leave half a file."""
-    path = path.resolve()
-    path.open("ab").close()  # a rename would not respect a read-only file
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        draft.replace(path)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from seadaq.analysis.live import LiveEstimator
 from seadaq.analysis.so_far import Estimate, Run
+from seadaq.atomic_write import kept_note, write_file
 from seadaq.cli.output import json_text
 from seadaq.cli.watching import announce, say
 from seadaq.errors import SeadaqError
@@ -122,12 +123,12 @@ class Commentary:
             self._warn(f"{recording}: {warning}")
         numbers, picture = (recording.with_suffix(f".{kind}.{end}") for end in ("json", "png"))
         try:
-            numbers.write_text(json_text(result) + "\n")
+            kept = write_file(numbers, json_text(result) + "\n")
+            self._print(f"saved {numbers}{kept_note(numbers, kept)}")
             figure.save_figure(drawing, picture)
-        except (OSError, SeadaqError) as error:
-            self._warn(f"the results of {recording} were not saved: {error}")
-        else:
-            self._print(f"saved {numbers} and {picture}")
+            self._print(f"saved {picture}")
+        except SeadaqError as error:
+            self._warn(f"the results of {recording} were not all saved: {error}")
 
     def _warn(self, warning: str) -> None:
         if self._quiet:

@@ -1,23 +1,26 @@
 """Copying a recording's rows to CSV, MAT or Parquet, with the same numbers in each."""
 
 import csv
+import io
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from seadaq.atomic_write import write_file
 from seadaq.bench.layout import parse_layout
 from seadaq.errors import InputError
 from seadaq.files.mcap_reader import Block
 from seadaq.files.recording import is_recording, read_rows
 from seadaq.files.recording_scan import RecordingScan
 
+_MAT_HEADER = b"MATLAB 5.0 MAT-file, written by seadaq".ljust(116)
 
-def export_recording(path: Path, to: Path) -> RecordingScan:
-    """`to` appears only once it is whole. The scan that is returned has the totals."""
+
+def export_recording(path: Path, to: Path) -> tuple[RecordingScan, Path | None]:
+    """The scan, which has the totals, and the name under which an earlier `to` is kept."""
     write = _WRITERS.get(to.suffix.lower())
     if write is None:
         raise InputError(f"cannot export to {to}: its name should end in .csv, .mat or .parquet")
@@ -25,29 +28,19 @@ def export_recording(path: Path, to: Path) -> RecordingScan:
         raise InputError(f"{to} is a recording, which is never overwritten: choose another name")
     scan = RecordingScan(path)
     scan.open()
-    unfinished = to.with_name(f".seadaq-export-{os.getpid()}")
-    try:
-        to.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            write(scan, unfinished)
-            unfinished.replace(to)
-        finally:
-            unfinished.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {to}: {error.strerror or error}") from error
-    return scan
+    return scan, write_file(to, lambda file: write(scan, file))
 
 
-def _write_csv(scan: RecordingScan, path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file, lineterminator="\n")
+def _write_csv(scan: RecordingScan, file: BinaryIO) -> None:
+    with io.TextIOWrapper(file, encoding="utf-8", newline="") as text:
+        table = csv.writer(text, lineterminator="\n")
         table.writerow(name for name, _ in scan.start["dtype"])
         for item in scan:
             if isinstance(item, Block):
                 table.writerows(item.rows.tolist())
 
 
-def _write_mat(scan: RecordingScan, path: Path) -> None:
+def _write_mat(scan: RecordingScan, file: BinaryIO) -> None:
     import scipy.io
 
     rows = read_rows(scan)
@@ -59,10 +52,13 @@ def _write_mat(scan: RecordingScan, path: Path) -> None:
     }
     # MATLAB rounds any arithmetic that has an integer in it, so all signals are doubles.
     columns = {name: rows[name].astype(np.float64).reshape(-1, 1) for name in names}
-    scipy.io.savemat(path, columns | about, appendmat=False, long_field_names=True)
+    scipy.io.savemat(file, columns | about, long_field_names=True)  # type: ignore[arg-type]
+    # SciPy puts the time in the header, which would make equal exports differ.
+    file.seek(0)
+    file.write(_MAT_HEADER)
 
 
-def _write_parquet(scan: RecordingScan, path: Path) -> None:
+def _write_parquet(scan: RecordingScan, file: BinaryIO) -> None:
     try:
         import pyarrow
         import pyarrow.parquet
@@ -80,12 +76,12 @@ def _write_parquet(scan: RecordingScan, path: Path) -> None:
     ]
     about: dict[str, Any] = {"setup": scan.setup, "experiment": scan.experiment}
     schema = pyarrow.schema(fields, {key: json.dumps(value) for key, value in about.items()})
-    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as table:
+    with pyarrow.parquet.ParquetWriter(file, schema) as table:
         for rows in scan.groups():
             table.write_table(pyarrow.table([rows[name] for name in schema.names], schema=schema))
 
 
-_WRITERS: dict[str, Callable[[RecordingScan, Path], None]] = {
+_WRITERS: dict[str, Callable[[RecordingScan, BinaryIO], None]] = {
     ".csv": _write_csv,
     ".mat": _write_mat,
     ".parquet": _write_parquet,

@@ -5,8 +5,7 @@ import os
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import zstandard
@@ -19,10 +18,10 @@ from seadaq.version import __version__
 
 
 class McapWriter:
-    """Nothing is buffered: what a method has written survives the death of the process."""
+    """It buffers nothing itself, and closes `file` when it ends."""
 
-    def __init__(self, path: Path, layout: Layout, units: Mapping[str, str]) -> None:
-        self.path = path
+    def __init__(self, file: BinaryIO, layout: Layout, units: Mapping[str, str]) -> None:
+        self._file = file
         self.size = 0
         self._record = mcap.sample_record(layout)
         self._compressor = zstandard.ZstdCompressor(level=1)
@@ -42,7 +41,6 @@ class McapWriter:
             Op.CHUNK_INDEX: [],
             Op.ATTACHMENT_INDEX: [],
         }
-        self._file = path.open("xb", buffering=0)
         header = record(Op.HEADER, sized("ros2"), sized(f"seadaq {__version__}"))
         self._preamble = b"".join(
             [mcap.MAGIC, header, *self._summary[Op.SCHEMA], *self._summary[Op.CHANNEL]]

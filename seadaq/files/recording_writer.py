@@ -5,10 +5,10 @@ import itertools
 import os
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,10 +37,22 @@ def unused_path(folder: Path, name: str) -> Path:
     )
 
 
+def _create_growing(path: Path) -> BinaryIO:
+    """Unbuffered, so that what has been written survives the death of the process."""
+    file = path.open("xb", buffering=0)
+    try:
+        _sync_folder(path.parent)
+    except OSError:
+        file.close()
+        raise
+    return file
+
+
 class RecordingWriter:
     """Takes rows and events in order.
 
     `row` is the index, in its run, of the first row to come, and `started` is its Unix time.
+    `create` opens the file of each part.
     """
 
     def __init__(
@@ -53,9 +65,10 @@ class RecordingWriter:
         setup: Mapping[str, Any],
         experiment: Mapping[str, Any] | None = None,
         started: float | None = None,
-        part_bytes: int = PART_BYTES,
+        part_bytes: float = PART_BYTES,
+        create: Callable[[Path], BinaryIO] = _create_growing,
     ) -> None:
-        self.path = path
+        self.path, self._create = path, create
         self.written = row
         """The index after that of the last row that is in the file."""
         self._layout, self._units, self._part_bytes = layout, dict(units), part_bytes
@@ -145,14 +158,14 @@ class RecordingWriter:
 
     def _open_part(self) -> None:
         self._part += 1
-        self._file = McapWriter(part_path(self.path, self._part), self._layout, self._units)
+        file = self._create(part_path(self.path, self._part))
+        self._file = McapWriter(file, self._layout, self._units)
         try:
             start = self._description | {"part": self._part, "row": self.written}
             self._write_events(start, self._setup, *filter(None, [self._experiment]))
             for name in ("bench", "calibration"):
                 if text := self._setup.get(f"{name}_text"):
                     self._file.attach(f"{name}.toml", "application/toml", text.encode(), self._now)
-            _sync_folder(self.path.parent)
         except OSError:
             self.abandon()
             raise

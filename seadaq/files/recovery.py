@@ -1,10 +1,11 @@
 """Copying what is intact of a damaged recording to a whole one, which other programs open."""
 
-import os
+import math
 from pathlib import Path
+from typing import BinaryIO
 
+from seadaq.atomic_write import write_file
 from seadaq.bench.layout import parse_layout
-from seadaq.errors import InputError
 from seadaq.files.mcap_reader import Block
 from seadaq.files.recording_scan import RecordingScan
 from seadaq.files.recording_writer import RecordingWriter, unused_path
@@ -22,21 +23,13 @@ def recover_recording(path: Path, to: Path | None = None) -> tuple[Path, Recordi
         if scan.intact:
             return path, scan
         to = unused_path(path.parent, f"{path.stem}-recovered")
-    elif os.path.lexists(to):
-        raise InputError(f"{to} exists, and recover overwrites nothing: choose another name")
     scan = RecordingScan(path)
     scan.open()
-    try:
-        to.parent.mkdir(parents=True, exist_ok=True)
-        _copy(scan, to)
-    except OSError as error:
-        raise InputError(
-            f"cannot write {to}: {error.strerror}; choose another place with --to"
-        ) from error
+    write_file(to, lambda file: _copy(scan, to, file), if_exists="refuse")
     return to, scan
 
 
-def _copy(scan: RecordingScan, to: Path) -> None:
+def _copy(scan: RecordingScan, to: Path, file: BinaryIO) -> None:
     writer = RecordingWriter(
         to,
         layout=parse_layout(scan.start["dtype"]),
@@ -45,6 +38,8 @@ def _copy(scan: RecordingScan, to: Path) -> None:
         setup=scan.setup,
         experiment=scan.experiment or None,
         started=scan.start.get("host_time"),
+        part_bytes=math.inf,  # only one file can appear all at once
+        create=lambda _: file,
     )
     try:
         for item in scan:

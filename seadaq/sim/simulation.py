@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from seadaq.atomic_write import write_file
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
 from seadaq.sim.agenda import Agenda
@@ -43,6 +44,8 @@ class Simulation:
             opened.callback(self._side.close)
             self._wire = Wire(link, bench.sim.seed)
             opened.callback(self._wire.unplug)
+            # The file grows as the simulator runs, so only its empty start is written at once.
+            self.kept_truth = write_file(truth, "") if truth and truth.is_file() else None
             self._world = World(bench, opened.enter_context(truth.open("w")) if truth else None)
             self._device = kind(bench, self._world, self._wire, lockstep=lockstep)
             self._device.boot()

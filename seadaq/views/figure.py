@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -47,8 +48,5 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps"):
         raise InputError(f"cannot draw to {path}: its name should end in .png, .svg or .pdf")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    kind = path.suffix.lower().removeprefix(".")
+    write_file(path, lambda file: figure.savefig(file, format=kind), if_exists="replace")

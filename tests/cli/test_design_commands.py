@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from seadaq.bench.editing import replace_text, with_table
+from seadaq.bench.editing import with_table
 from seadaq.bench.loading import load_bench
 from tests.support.benches import write_bench
 from tests.support.closed_loop import spring
@@ -156,16 +156,3 @@ def test_a_table_is_replaced_however_it_was_written(text):
     found = tables(edited.replace("KP", "kp"))
     assert found == tables(text) | {"torque_loop": {"kp": 1.0, "kd": 2.0}}
     assert edited.count("\r\n") == (edited.count("\n") if "\r" in text else 0)
-
-
-def test_a_linked_file_stays_linked_and_keeps_its_mode(tmp_path):
-    real, link = tmp_path / "real.toml", tmp_path / "link.toml"
-    real.write_text("old")
-    real.chmod(0o640)
-    link.symlink_to(real)
-    replace_text(link, "new")
-    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (
-        True,
-        "new",
-        0o640,
-    )

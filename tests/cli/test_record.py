@@ -12,6 +12,7 @@ from tests.support.streams import Feed, running
 def test_record_prints_and_saves_results_and_finishes_its_file_on_sigterm(sockets, tmp_path):
     bench = make_bench(sim={"efficiency": CUBIC}, experiments={"plateaus": {"hold": 1.0}})
     stairs, chirp = (play(bench, name) for name in ("plateaus", "sweep"))
+    (tmp_path / "sweep.frf.json").write_text("mine")
     with (
         Feed(f"ipc://{sockets}/stream", bench=bench) as feed,
         running("-m", "seadaq", "record", "--stream", feed.stream, "--out", tmp_path) as process,
@@ -29,6 +30,8 @@ def test_record_prints_and_saves_results_and_finishes_its_file_on_sigterm(socket
     assert (process.returncode, "Traceback" in err) == (0, False)
     assert f"saved {tmp_path / 'plateaus.mcap'}" in out
     assert "resonance: 22.1" in out
+    kept = tmp_path / "sweep.frf.old1.json"
+    assert (kept.read_text(), f"kept as {kept}" in out) == ("mine", True)
     fit = json.loads((tmp_path / "plateaus.efficiency.json").read_text())
     assert fit["coefficients"] == pytest.approx(CUBIC, rel=0.01, abs=0.01)
     assert 30 < json.loads((tmp_path / "sweep.frf.json").read_text())["frequency"][-1] < 44

@@ -8,7 +8,6 @@ import typer
 
 from seadaq.cli.options import RUNNING, JsonFlag
 from seadaq.cli.output import print_result
-from seadaq.errors import InputError
 
 PANEL = RUNNING
 
@@ -24,14 +23,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a commented bench file, with cautious limits."""
+    from seadaq.atomic_write import write_file
     from seadaq.bench.template import bench_template
 
-    text = bench_template(driver, actuator_type)
-    bench.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with bench.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError as error:
-        raise InputError(f"{bench} exists, and is left alone: name another file") from error
+    write_file(bench, bench_template(driver, actuator_type), if_exists="refuse")
     advice = f"edit the values marked CHANGE, then run `seadaq doctor {shlex.quote(str(bench))}`"
     print_result({"bench": bench}, f"wrote {bench}: {advice}", as_json=as_json)

@@ -26,6 +26,7 @@ def command(
     ] = None,
 ) -> None:
     """Run the simulated device alone, until Ctrl-C."""
+    from seadaq.atomic_write import kept_note
     from seadaq.bench.loading import load_bench
     from seadaq.errors import InputError
     from seadaq.files.recording import is_recording
@@ -33,7 +34,7 @@ def command(
     from seadaq.sim.simulation import Simulation
 
     if truth and truth.is_file() and (is_recording(truth) or (bench and truth.samefile(bench))):
-        raise InputError(f"--truth would overwrite {truth}: name another file")
+        raise InputError(f"--truth would replace {truth}: name another file")
     loaded = load_bench(bench)
     simulation = Simulation(loaded, link, lockstep=lockstep, truth=truth)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -42,4 +43,7 @@ def command(
         print(f"the simulated device is at {link}", file=sys.stderr)
         if loaded.sensor_device:
             print(f"its sensor device is at {sensor_link(link)}", file=sys.stderr)
+        if truth:
+            note = kept_note(truth, simulation.kept_truth)
+            print(f"its true torque goes to {truth}{note}", file=sys.stderr)
         simulation.run()

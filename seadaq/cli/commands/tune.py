@@ -29,7 +29,8 @@ def command(
 ) -> None:
     """Design the torque loop from the model, with the bench's controllers in the loop."""
     from seadaq.analysis.tune import tune_bench
-    from seadaq.bench.editing import replace_text, with_table
+    from seadaq.atomic_write import kept_note, write_file
+    from seadaq.bench.editing import with_table
     from seadaq.bench.loading import read_bench_file
 
     file = read_bench_file(bench)
@@ -37,8 +38,8 @@ def command(
         file.bench, bandwidth_hz=bandwidth, peak_sensitivity=peak_sensitivity, overshoot=overshoot
     )
     keys = tuning.torque_loop.gains()
-    if write:
-        replace_text(bench, with_table(file.text, "torque_loop", keys))
+    kept = write_file(bench, with_table(file.text, "torque_loop", keys)) if write else None
+    written = f"# written to {bench}{kept_note(bench, kept)}"
     effort = file.bench.units()["spring_torque"]
     text = [
         with_table("", "torque_loop", keys).strip(),
@@ -51,7 +52,7 @@ def command(
         f"{tuning.output_overshoot:.1%} at the output",
         f"# back-driving at 1 Hz: {tuning.backdrive_ratio:.1%} of the unpowered torque",
         f"# encoder noise in the command: {tuning.noise:.1%} of full torque",
-        f"# written to {bench}" if write else "# --write puts this into the bench file",
+        written if write else "# --write puts this into the bench file",
     ]
-    result = vars(tuning) | {"torque_loop": keys}
+    result = vars(tuning) | {"torque_loop": keys, "kept": kept}
     print_result(result, "\n".join(text), as_json=as_json, warnings=tuning.warnings)
