@@ -1,9 +1,12 @@
 """What each reader of other people's files returns."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from seadaq.errors import InputError
 
 MAX_BYTES = 1 << 30
 MAX_COLUMNS = 4096
@@ -17,3 +20,11 @@ class Column:
     """As the file states it."""
     problem: str | None = None
     """Why the column cannot be used, which matters only once somebody asks for it."""
+
+
+def check_unpacked_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{path} unpacks to {size:,} bytes and the limit is {MAX_BYTES:,}: save only the "
+            "signals and the rows to analyse"
+        )

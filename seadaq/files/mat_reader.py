@@ -1,6 +1,9 @@
 """Reading the vectors of a MAT file, however deep in structs and cells they sit."""
 
+import os
+import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,17 +13,23 @@ import numpy as np
 import scipy.io
 
 from seadaq.errors import InputError
-from seadaq.files.columns import MAX_COLUMNS, Column
+from seadaq.files.columns import MAX_COLUMNS, Column, check_unpacked_size
 
 MAX_DEPTH = 16
 # A wider matrix is an image or a spectrogram, not a set of signals.
 _MAX_MATRIX_COLUMNS = 256
+_HEADER_BYTES, _TAG_BYTES, _COMPRESSED = 128, 8, 15
+_ENDINGS = {b"\0\1IM": "<", b"\1\0MI": ">"}
+"""Of a header of version 5 to 7, with the byte order that each stands for."""
 
 
 def read_mat(path: Path) -> list[Column]:
     try:
+        check_unpacked_size(path, sum(_stated_sizes(path)))
         with warnings.catch_warnings(action="ignore"):
             variables = scipy.io.loadmat(path, appendmat=False, squeeze_me=True)
+    except InputError:
+        raise
     except NotImplementedError as error:
         raise InputError(
             f"{path} is a MAT file of version 7.3: save it again with save(..., '-v7')"
@@ -42,6 +51,19 @@ def read_mat(path: Path) -> list[Column]:
             "read outside MATLAB: save plain arrays or structs, or use writetable"
         )
     return columns
+
+
+def _stated_sizes(path: Path) -> Iterator[int]:
+    """The bytes of each variable once unpacked, which the tag at its start gives."""
+    with path.open("rb") as file:
+        order = _ENDINGS.get(file.read(_HEADER_BYTES)[-4:])
+        while order and len(tag := file.read(_TAG_BYTES)) == _TAG_BYTES:
+            kind, stored = struct.unpack(f"{order}II", tag)
+            start = file.read(min(stored, 1024))
+            file.seek(stored - len(start), os.SEEK_CUR)
+            if kind == _COMPRESSED:
+                tag = zlib.decompressobj().decompress(start, _TAG_BYTES)
+            yield struct.unpack(f"{order}II", tag)[1]
 
 
 def _columns(name: str, value: Any, depth: int) -> Iterator[Column]:

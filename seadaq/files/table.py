@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from seadaq.errors import InputError
 from seadaq.files.columns import MAX_BYTES, Column
 from seadaq.files.csv_reader import read_csv
+from seadaq.files.parquet_reader import read_parquet
 from seadaq.files.recording import Recording, is_recording, load_recording
 from seadaq.files.units import parse_scale, split_unit, unit_factor
 
@@ -49,6 +50,11 @@ class Table:
             raise InputError(f"column '{column.name}' of {self.path}: {column.problem}")
         self._length = len(column.values)
         return np.asarray(column.values, dtype=np.float64) * self._factor(column, scale)
+
+    def split(self, spec: str) -> tuple[str, str]:
+        """The whole name of the column that `NAME[:SCALE]` stands for, and the scale."""
+        column, scale = self._parse(spec)
+        return column.name, scale
 
     def unit(self, spec: str) -> str:
         """The unit that the scale names, else the one that the file states."""
@@ -103,6 +109,12 @@ class Table:
         given = parse_scale(scale) if scale else 1.0
         unit = _stated_unit(column)
         stated = unit_factor(unit)
+        bracketed = unit_factor(split_unit(column.name)[1])
+        if bracketed not in (None, stated) and scale in ("", "-", "-1"):
+            raise InputError(
+                f"column '{column.name}' of {self.path} is in {unit} by the row of units, and not "
+                f"by its name: say which is right, as in '{split_unit(column.name)[0]}:{unit}'"
+            )
         if stated is None or stated == 1:
             return given
         if scale in ("", "-", "-1"):
@@ -118,7 +130,12 @@ class Table:
 
 
 def _stated_unit(column: Column) -> str:
-    return column.unit or split_unit(column.name)[1]
+    """Of the row of units and the name's brackets, the one that holds a known unit."""
+    bracketed = split_unit(column.name)[1]
+    is_blank = not column.unit.strip("-[]() ")
+    if is_blank or (unit_factor(bracketed) and not unit_factor(column.unit)):
+        return bracketed
+    return column.unit
 
 
 def _fold(name: str) -> str:
@@ -151,31 +168,7 @@ def load_table(path: str | os.PathLike[str]) -> Table:
 
         return Table(path, read_mat(path), [])
     if magic.startswith(b"PAR1"):
-        return Table(path, _read_parquet(path), [])
+        return Table(path, read_parquet(path), [])
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise InputError(f"{path} is a workbook or an archive: save or unpack it as CSV")
     return Table(path, *read_csv(path))
-
-
-def _read_parquet(path: Path) -> list[Column]:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError as error:
-        raise InputError(
-            f'{path} is Parquet, which needs pyarrow: pip install ".[parquet]" in the clone'
-        ) from error
-    try:
-        table = pyarrow.parquet.ParquetFile(path).read()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
-    columns = []
-    for name, chunks in zip(table.column_names, table.columns, strict=True):
-        values = chunks.to_numpy()
-        if values.dtype.kind in "mM":
-            values = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s")
-        problem = None if values.dtype.kind in "biuf" else "it does not hold numbers"
-        columns.append(Column(name, values, problem=problem))
-    if not columns:
-        raise InputError(f"{path} has no columns")
-    return columns

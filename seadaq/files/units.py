@@ -8,41 +8,61 @@ from seadaq.errors import InputError
 GRAVITY = 9.80665
 _POUND_FORCE = 0.45359237 * GRAVITY
 
-_SPELLINGS = {
-    "s sec secs second seconds": 1.0,
-    "ms msec millisecond milliseconds": 1e-3,
-    "us usec microsecond microseconds": 1e-6,
-    "ns nanosecond nanoseconds": 1e-9,
-    "min minute minutes": 60.0,
-    "rad radian radians rad/s": 1.0,
-    "mrad": 1e-3,
-    "deg degree degrees ° deg/s °/s": math.pi / 180,
-    "rev revs turn turns rev/s turns/s rps": math.tau,
-    "rpm": math.tau / 60,
-    "m m/s": 1.0,
-    "cm": 1e-2,
-    "mm mm/s": 1e-3,
-    "um": 1e-6,
-    "inch": 0.0254,
-    "n nm": 1.0,
-    "mn mnm nmm": 1e-3,
-    "ncm": 1e-2,
-    "kn knm": 1e3,
-    "kgf kgfm": GRAVITY,
-    "gf": 1e-3 * GRAVITY,
-    "kgfcm kgcm": 1e-2 * GRAVITY,
-    "lbf": _POUND_FORCE,
-    "lbfin lbin inlb inlbf": 0.0254 * _POUND_FORCE,
-    "lbfft lbft ftlb ftlbf": 0.3048 * _POUND_FORCE,
-    "ozin ozfin": 0.0254 * _POUND_FORCE / 16,
-    "kg": 1.0,
-    "g": 1e-3,
-    "lb": 0.45359237,
-    "a v hz": 1.0,
-    "ma mv": 1e-3,
+_SPELLINGS: dict[str, dict[str, float]] = {
+    "time": {
+        "s sec secs second seconds": 1.0,
+        "ms msec millis millisecond milliseconds": 1e-3,
+        "us usec micros microsecond microseconds": 1e-6,
+        "ns nanosecond nanoseconds": 1e-9,
+        "min minute minutes": 60.0,
+    },
+    "angle": {
+        "rad radian radians": 1.0,
+        "mrad": 1e-3,
+        "deg degs degree degrees °": math.pi / 180,
+        "rev revs turn turns": math.tau,
+    },
+    "angular speed": {
+        "rad/s": 1.0,
+        "deg/s °/s": math.pi / 180,
+        "rev/s turns/s rps": math.tau,
+        "rpm": math.tau / 60,
+    },
+    "length": {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "inch": 0.0254},
+    "speed": {"m/s": 1.0, "mm/s": 1e-3},
+    "force": {
+        "n": 1.0,
+        "mn": 1e-3,
+        "kn": 1e3,
+        "kgf": GRAVITY,
+        "gf": 1e-3 * GRAVITY,
+        "lbf": _POUND_FORCE,
+    },
+    "torque": {
+        "nm": 1.0,
+        "mnm nmm": 1e-3,
+        "ncm": 1e-2,
+        "knm": 1e3,
+        "kgfm": GRAVITY,
+        "kgfcm kgcm": 1e-2 * GRAVITY,
+        "lbfin lbin inlb inlbf": 0.0254 * _POUND_FORCE,
+        "lbfft lbft ftlb ftlbf": 0.3048 * _POUND_FORCE,
+        "ozin ozfin": 0.0254 * _POUND_FORCE / 16,
+    },
+    "mass": {"kg": 1.0, "g": 1e-3, "lb": 0.45359237},
+    "current": {"a": 1.0, "ma": 1e-3},
+    "voltage": {"v": 1.0, "mv": 1e-3},
+    "frequency": {"hz": 1.0},
 }
-_TO_SI = {word: factor for words, factor in _SPELLINGS.items() for word in words.split()}
+_UNITS = {
+    word: (quantity, factor)
+    for quantity, spellings in _SPELLINGS.items()
+    for words, factor in spellings.items()
+    for word in words.split()
+}
 _UNSCALED = {"", "%", "count", "counts", "ticks", "°c", "degc", "j", "w", "unit", "units"}
+# Between the words of a name, as in load_angle and loadAngle. The m of mNm is no word.
+_WORD_BREAK = re.compile(r"[^\w°%]+|_|(?<=[a-z]{2})(?=[A-Z])|(?<=\w)(?=[°%])")
 _BRACKETED = re.compile(r"(.*?)\s*[\[({]([^\[\](){}]*)[\])}]")
 
 
@@ -53,21 +73,45 @@ def _plain(unit: str) -> str:
 
 def unit_factor(unit: str) -> float | None:
     """What takes a value in `unit` to SI, or None for a unit that is not known."""
-    return _TO_SI.get(_plain(unit))
+    return _UNITS.get(_plain(unit), (None, None))[1]
+
+
+def quantity_of(unit: str) -> str | None:
+    """Such as "torque", or None for a unit that is not known."""
+    return _UNITS.get(_plain(unit), (None, None))[0]
 
 
 def is_length(unit: str) -> bool:
-    return _plain(unit) in ("m", "cm", "mm", "um", "inch")
+    return quantity_of(unit) == "length"
 
 
 def looks_like_unit(text: str) -> bool:
-    return _plain(text) in _TO_SI or _plain(text) in _UNSCALED or text[:1] in "[("
+    return _plain(text) in _UNITS or _plain(text) in _UNSCALED or text[:1] in "[("
 
 
 def split_unit(name: str) -> tuple[str, str]:
     """`angle [deg]` as the name and the unit; a name without brackets has the unit ""."""
     match = _BRACKETED.fullmatch(name)
     return (match[1], match[2]) if match and match[1] else (name, "")
+
+
+def name_and_unit(name: str, *, of_time: bool = False) -> tuple[list[str], str]:
+    """A name's words in lower case, and its unit: that in brackets, or all from a unit's word on.
+
+    So `knee_angle_deg` is in "deg", and `moment_Nm_per_kg` in "Nm per kg".
+    """
+    name, unit = split_unit(name)
+    words = [word for word in _WORD_BREAK.split(name) if word]
+    starts = [index for index, word in enumerate(words) if _is_unit_word(word, of_time)]
+    start = starts[0] if starts and not unit else len(words)
+    return [word.casefold() for word in words[:start]], unit or " ".join(words[start:])
+
+
+def _is_unit_word(word: str, of_time: bool) -> bool:
+    """In a name, the m of `tau_m` and the min of `torque_min` are seldom units."""
+    if (word.isalpha() and len(word) == 1) or word.casefold() == "min":
+        return word in ("N", "A", "V") or (of_time and quantity_of(word) == "time")
+    return looks_like_unit(word)
 
 
 def parse_scale(scale: str) -> float:

@@ -1,0 +1,33 @@
+"""A small file that would unpack past the limit is refused before it is unpacked."""
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+import pytest
+import scipy.io
+
+from seadaq.errors import InputError
+from seadaq.files import columns
+from seadaq.files.table import load_table
+
+SIGNALS = {name: np.zeros(100_000) for name in "abc"}
+WRITERS = {
+    "mat": lambda path: scipy.io.savemat(path, SIGNALS, do_compression=True),
+    "parquet": lambda path: pyarrow.parquet.write_table(
+        pyarrow.table(SIGNALS), path, row_group_size=30_000
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_the_stated_size_of_all_the_signals_decides(tmp_path, monkeypatch, kind):
+    WRITERS[kind](path := tmp_path / f"zeros.{kind}")
+    assert path.stat().st_size < 10_000
+    monkeypatch.setattr(columns, "MAX_BYTES", 2_401_000)
+    assert len(load_table(path).column("c")) == 100_000
+
+    monkeypatch.setattr(columns, "MAX_BYTES", 2_399_000)
+    monkeypatch.delattr(scipy.io, "loadmat")
+    monkeypatch.delattr(pyarrow.parquet.ParquetFile, "read")
+    with pytest.raises(InputError, match=r"unpacks to 2,400,\d+ bytes and the limit is 2,399,000"):
+        load_table(path)
