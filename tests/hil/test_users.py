@@ -3,34 +3,29 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
-from tests.support.daemons import FORGIVING
+from tests.support.daemons import FORGIVING, SEADAQ
+from tests.support.tools import require, unavailable
 
 OWNER, STRANGER = 61001, 61002
-# The interpreter may lie where only root can read, so everything is imported first.
-AS_USER = """
-import importlib, os, resource, sys
-import seadaq.cli.main, seadaq.campaign.experiments, seadaq.sim.simulation, seadaq.sim.device_seadaq
-import seadaq._cext.link_seadaq, seadaq.files.recording, seadaq.cli.app, encodings.idna
-from seadaq.bench.loading import load_bench
-load_bench(sys.argv[2])
-for name in seadaq.cli.app.COMMANDS:
-    importlib.import_module(f"seadaq.cli.commands.{name}")
-resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
-resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
-user = int(sys.argv[1])
-os.setgroups([])
-os.setgid(user)
-os.setuid(user)
-sys.exit(seadaq.cli.main.main(sys.argv[3:]))
-"""
+# The clone and the interpreter may lie where only root can read, so both users may read any file.
+# That gives no right to write, which is what connecting to a socket needs.
+READ_ANYTHING = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+
+
+def unprivileged(user):
+    """What to put before a command to run it as `user`."""
+    limits = [require("prlimit"), "--rtprio=0", "--memlock=0"]
+    identity = [f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    return [*limits, require("setpriv"), *identity, *READ_ANYTHING]
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can become two other users")
 def test_an_unprivileged_daemon_obeys_its_owner_and_not_a_stranger(benches, sockets):
+    if subprocess.run([*unprivileged(OWNER), "true"]).returncode:
+        unavailable("root lacks CAP_DAC_READ_SEARCH here; in Docker, add it with --cap-add")
     os.chown(sockets, OWNER, OWNER)
     sockets.chmod(0o755)
     bench, port = sockets / "bench.toml", sockets / "port"
@@ -38,7 +33,7 @@ def test_an_unprivileged_daemon_obeys_its_owner_and_not_a_stranger(benches, sock
     control = f"--control=ipc://{sockets}/control1"
 
     def as_user(user, *arguments):
-        command = [sys.executable, "-P", "-c", AS_USER, *map(str, (user, bench, *arguments))]
+        command = [*unprivileged(user), *SEADAQ, *map(str, arguments)]
         return benches.own(subprocess.Popen(command, stdout=-1, stderr=-1, text=True))
 
     said = as_user(OWNER, "sim", bench, "--link", port).stderr.readline()
