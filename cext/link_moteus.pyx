@@ -9,7 +9,7 @@ from libc.stdlib cimport strtol
 from libc.string cimport strncmp
 
 from seadaq._cext.moteus_frames cimport (
-    LINE_BYTES, REGISTERS, Frame, append, is_sound, pad_to, read_line, read_registers, write_line
+    LINE_BYTES, REGISTERS, Frame, append, is_sound, pad_to, read_line, read_reply, write_line
 )
 from seadaq._cext.polled_link cimport COMPLETE, FATAL, FENCING, GARBLED, Heard, PolledLink, Shaft
 from seadaq._cext.records cimport (
@@ -44,6 +44,8 @@ cdef enum:  # modes
 
 # Of the firmware's interface: the first that scales the integrator, and the last that was read.
 OLDEST, NEWEST, NEWEST_MAP = 0x000107, 0x0101FF, 5
+# Enough to take the longest answer that another program may have left waiting.
+cdef int CONSOLE_POLLS = 2000
 INPUTS = ("slot0", "slot1", "slot2")
 ON_WATCHDOG = {10: "holds its position", 12: "damps", 15: "brakes"}
 CODES = {
@@ -62,7 +64,7 @@ cdef class DeviceLink(PolledLink):
     cdef int servo
     cdef bint checksums  # a UART wants them, and an fdcanusb refuses them
     cdef double to_command, strongest, clock
-    cdef Frame reads, reply
+    cdef Frame reads, reply, console_text
     cdef double registers[REGISTERS]
 
     def __init__(self, bench, int descriptor):
@@ -111,10 +113,7 @@ cdef class DeviceLink(PolledLink):
                 f"the moteus reads its watchdog back as {found[WATCHDOG]:g} s, not "
                 f"{self.watchdog:g} s: update its firmware"
             )
-        self.tunnel(b"\ntel stop\n")
-        for _ in range(200):
-            if not self.tunnel(b""):
-                break
+        self.clear_console()
         ratio = self.setting("motor_position.rotor_to_output_ratio")
         if not ratio > 0:
             raise DeviceError("the moteus does not give its motor_position.rotor_to_output_ratio")
@@ -181,12 +180,24 @@ cdef class DeviceLink(PolledLink):
         if abs(setting("motor.cogging_dq_scale")) > 0:
             yield "the moteus adds cogging compensation to every torque (motor.cogging_dq_scale)"
 
+    def clear_console(self):
+        """End any telemetry, and drop the text that is waiting: it would pass for a setting."""
+        # Answers carry no name, so two commands that fail in different ways mark the end.
+        self.write_console(b"\ntel stop\nseadaq\nconf get seadaq.end\n")
+        text = b""
+        for _ in range(CONSOLE_POLLS):
+            more = self.read_console()
+            if not more and text.endswith(b"ERR unknown command\r\nERR unknown group\r\n"):
+                return
+            text += more
+        raise DeviceError("the moteus's console does not answer: close tview, and try again")
+
     def setting(self, name):
         """A value of the configuration, or NaN if this firmware has none of that name."""
-        self.tunnel(f"conf get {name}\n".encode())
+        self.write_console(f"conf get {name}\n".encode())
         text = b""
-        for _ in range(500):
-            text += self.tunnel(b"")
+        for _ in range(CONSOLE_POLLS):
+            text += self.read_console()
             *lines, text = text.split(b"\n")
             for line in lines:
                 if line.startswith(b"ERR"):
@@ -198,14 +209,18 @@ cdef class DeviceLink(PolledLink):
                         break
         raise DeviceError(f"the moteus does not give its {name}: close tview, and try again")
 
-    def tunnel(self, bytes text):
-        """Write `text` to the controller's console or, with none, read what it has to say."""
-        if not text:
-            self.transact(b"\x42\x01\x30")
-            if self.reply.data[0] != 0x41:
-                return b""
-            return self.reply.data[3:min(3 + self.reply.data[2], self.reply.length)]
-        self.transact(bytes([0x40, 1, len(text)]) + text + b"\x11\x00", MODE)
+    def write_console(self, bytes text):
+        """It asks for no reply, since a reply would take the start of the answer with it."""
+        cdef Frame frame
+        payload = bytes([0x40, 1, len(text)]) + text
+        frame.length = 0
+        append(&frame, <const char*>payload, len(payload))
+        self.put_frame(&frame, False)
+        self.send()
+
+    def read_console(self):
+        self.transact(b"\x42\x01\x30")
+        return self.console_text.data[:self.console_text.length]
 
     def transact(self, bytes payload, *needed):
         """Send one frame, and return the registers of a reply that has all the `needed` ones."""
@@ -339,5 +354,5 @@ cdef class DeviceLink(PolledLink):
             return False
         return (
             read_line(line, self.servo << 8, &self.reply)
-            and read_registers(&self.reply, self.registers)
+            and read_reply(&self.reply, self.registers, &self.console_text)
         )

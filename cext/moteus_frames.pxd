@@ -15,4 +15,4 @@ cdef void pad_to(Frame* frame, int length) noexcept nogil
 cdef void write_line(char* line, int address, Frame* frame, bint checksum) noexcept nogil
 cdef bint read_line(const char* line, int address, Frame* frame) noexcept nogil
 cdef bint is_sound(const char* line, bint needs_checksum) noexcept nogil
-cdef bint read_registers(const Frame* frame, double* registers) noexcept nogil
+cdef bint read_reply(const Frame* frame, double* registers, Frame* text) noexcept nogil

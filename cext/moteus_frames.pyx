@@ -6,7 +6,7 @@ from libc.stdio cimport snprintf
 from libc.stdlib cimport strtol
 from libc.string cimport memcpy, memset, strlen, strncmp
 
-cdef int NO_OPERATION = 0x50
+cdef int CONSOLE_TEXT = 0x41, NO_OPERATION = 0x50
 cdef const char* HEX = "0123456789ABCDEF"
 
 
@@ -97,18 +97,28 @@ cdef inline int read_varuint(const Frame* frame, int* at) noexcept nogil:
     return -1
 
 
-cdef bint read_registers(const Frame* frame, double* registers) noexcept nogil:
-    """Whether the frame is well formed. A register that it lacks becomes NaN."""
-    cdef int at = 0, opcode, count, first, kind, size, number
+cdef bint read_reply(const Frame* frame, double* registers, Frame* text) noexcept nogil:
+    """Whether the frame is well formed. A register that it lacks becomes NaN.
+
+    `text` gets what the frame brings from the console.
+    """
+    cdef int at = 0, opcode, channel, count, first, kind, size, number
     cdef int32_t whole
     cdef float real
     for number in range(REGISTERS):
         registers[number] = NAN
-    if frame.data[0] == 0x41:  # from the console
-        return frame.length >= 3
+    text.length = 0
     while at < frame.length:
         opcode, at = frame.data[at], at + 1
         if opcode == NO_OPERATION:
+            continue
+        if opcode == CONSOLE_TEXT:
+            channel = read_varuint(frame, &at)
+            count = read_varuint(frame, &at)
+            if min(channel, count) < 0 or at + count > frame.length:
+                return False
+            append(text, frame.data + at, count)
+            at += count
             continue
         if opcode == 0x30 or opcode == 0x31:  # a register that it refused, and why
             if read_varuint(frame, &at) < 0 or read_varuint(frame, &at) < 0:

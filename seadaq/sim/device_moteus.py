@@ -9,6 +9,10 @@ from seadaq.sim.polled_device import PolledDevice
 
 STOPPED, FAULT, STARTING, CURRENT, POSITION, TIMEOUT, DAMPING, BRAKE = 0, 1, 2, 9, 10, 11, 12, 15
 _START_TIME = 0.002
+# The console's input buffer, and the most of its text that one reply carries.
+_CONSOLE_INPUT_BYTES, _CONSOLE_REPLY_BYTES = 128, 41
+# Settings that the console prints without decimals.
+_WHOLE = ("id.id", ".sign", ".cpr", "_mode", "_control")
 _FRAME_SIZES = (*range(9), 12, 16, 20, 24, 32, 48, 64)
 _FORMATS = ("<b", "<h", "<i", "<f")
 # What writing the mode leaves in each command register.
@@ -74,7 +78,9 @@ class Device(PolledDevice):
         self._time_left = self._starting_left = self._target = 0.0
         self._origin = self.world.actuator.plant.motor_angle
         self._needs_checksums = False
-        self._console_in = self._console_out = b""
+        self._console_in = b""
+        self._console_out: list[bytes] = []
+        """The answer to one command, as the pieces in which the firmware writes it."""
 
     @property
     def enabled(self) -> bool:
@@ -117,29 +123,35 @@ class Device(PolledDevice):
         servo, reply = int(self.settings["id.id"]), self._framed(b"OK")
         if address & 0xFF not in (servo, 0x7F) or self.settings["quirk.absent"]:
             return reply
-        frame = self._obey(payload)[:64]
-        if not (address & 0x8000 and frame):
+        wants_reply, source = bool(address & 0x8000), servo << 8 | address >> 8 & 0x7F
+        frame = self._obey(payload, wants_reply)[:64]
+        if not (wants_reply and frame):
             return reply
+        if self.on_uart:
+            return reply + self._framed(b"rcv %08x %s" % (source, frame.hex().encode()))
         frame = frame.ljust(next(size for size in _FRAME_SIZES if size >= len(frame)), b"\x50")
-        line = b"rcv %X %s" % (servo << 8 | address >> 8 & 0x7F, frame.hex().upper().encode())
-        return reply + self._framed(line if self.on_uart else line + b" e B F r f-1")
+        line = b"rcv %X %s e B F r f-1" % (source, frame.hex().upper().encode())
+        return reply + self._framed(line)
 
     def _framed(self, line: bytes) -> bytes:
         return line + (b" *%02X\r\n" % _crc8(line + b" ") if self.on_uart else b"\r\n")
 
-    def _obey(self, payload: bytes) -> bytes:
+    def _obey(self, payload: bytes, wants_reply: bool) -> bytes:
         """Reads see the state from before the frame, since its command applies afterwards."""
         reply, mode, stream = b"", None, BytesIO(payload)
         for opcode, first, count in _subframes(stream):
             kind, registers = opcode >> 2 & 3, range(first, first + count)
-            if opcode == 0x40:
-                self._type_in(stream.read(count))
-            elif opcode == 0x42:
-                text = self._console_out[: min(count, 61)]
-                self._console_out = self._console_out[len(text) :]
+            if opcode == 0x40 and len(self._console_in) + count <= _CONSOLE_INPUT_BYTES:
+                self._console_in += stream.read(count)
+            if opcode in (0x40, 0x42):
+                # A write is answered as a poll is, and takes any text that is waiting.
+                most = count if opcode == 0x42 else _CONSOLE_REPLY_BYTES
+                text = self._take_console_text(most) if wants_reply else b""
                 reply += bytes([0x41, first, len(text)]) + text
             elif opcode & 0x10:
-                reply += self._read(kind, registers)
+                reply += (read := self._read(kind, registers))
+                if read[0] == 0x31:  # a refused read ends the frame
+                    break
             for register in registers if opcode < 0x10 else ():
                 value = _unpacked(register, kind, stream)
                 if register == 0 and 0 <= value <= BRAKE:
@@ -182,20 +194,34 @@ class Device(PolledDevice):
         packed = (_packed(register, kind, values[register]) for register in registers)
         return head + _varuint(registers.start) + b"".join(packed)
 
-    def _type_in(self, text: bytes) -> None:
-        *lines, self._console_in = (self._console_in + text)[-256:].split(b"\n")
-        for line in lines:
+    def _take_console_text(self, most: int) -> bytes:
+        if not self._console_out:
+            self._run_console()
+            return b""
+        piece, most = self._console_out.pop(0), min(most, _CONSOLE_REPLY_BYTES)
+        if piece[most:]:
+            self._console_out.insert(0, piece[most:])
+        return piece[:most]
+
+    def _run_console(self) -> None:
+        """A command waits for the last answer to be taken, and then is too late for one poll."""
+        while not self._console_out and len(split := self.line_ends.split(self._console_in, 1)) > 1:
+            line, self._console_in = split
             match line.decode(errors="replace").split():
                 case []:
-                    continue
+                    pass
                 case ["tel", "stop"]:
-                    said = "OK"
+                    self._console_out = [b"OK\r\n"]
+                case ["conf", "get", name] if name in self.settings:
+                    form = b"%d" if name.endswith(_WHOLE) else b"%f"
+                    self._console_out = [form % self.settings[name], b"\r\n"]
                 case ["conf", "get", name]:
-                    value = self.settings.get(name)
-                    said = "ERR error reading" if value is None else f"{value:.9g}"
+                    groups = {key.partition(".")[0] for key in self.settings}
+                    is_known = name.partition(".")[0] in groups
+                    cause = b"error reading" if is_known else b"unknown group"
+                    self._console_out = [b"ERR %s\r\n" % cause]
                 case _:
-                    said = "ERR unknown command"
-            self._console_out = self._console_out[-4096:] + said.encode() + b"\r\n"
+                    self._console_out = [b"ERR unknown command\r\n"]
 
     def control(self, duration: float) -> float:
         self._change_mode(duration)

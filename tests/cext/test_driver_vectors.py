@@ -112,6 +112,10 @@ def test_moteus_replies():
     # From the vendor's protocol page: int16 and int8 values, in lower case.
     found = link.parse(b"rcv 100 2404000a005000000170ff230d181400")
     assert found == {0: 10, 1: 0x50, 2: 0x100, 3: -144, 0x0D: 0x18, 0x0E: 0x14, 0x0F: 0}
+    # The console's text, here "OK", may stand before, between or after the registers.
+    for frame in (b"4101024F4B21000A210F00", b"21000A4101024F4B210F00", b"21000A210F004101024F4B"):
+        assert link.parse(b"rcv 00000100 " + frame) == {0: 10, 0x0F: 0}
+    assert link.parse(b"rcv 100 4101034F4B") is None
     assert link.parse(REPLY.replace(b"rcv 100", b"rcv 200")) is None
     assert link.parse(REPLY[:30]) is None
     assert link.parse(REPLY + b" *F9") == expected

@@ -19,7 +19,10 @@ from tests.support.drivers import (
     WATCHDOG,
     configure,
     connected,
+    daemon_on,
     emulate,
+    hold_torque,
+    is_held,
     side_by_side,
 )
 
@@ -95,6 +98,20 @@ def test_moteus_firmware_and_wiring_that_cannot_work_are_refused(benches):
         configure(running, settings)
         with pytest.raises(DeviceError, match=problem):
             handshake(running)
+
+
+@pytest.mark.parametrize("wire", ["usb", "uart"])
+def test_what_another_program_left_in_a_moteus_console_is_not_read_as_a_setting(benches, wire):
+    running = emulate(benches, "moteus", sim={"wire": wire})
+    configure(running, {"motor_position.rotor_to_output_ratio": 0.125})
+    # Commands whose answers nobody took, and half of another.
+    text = b"tel stop\nconf get servo.max_current_A\nconf get id.id"
+    line = b"can send 0001 %s BF\n" % (bytes([0x40, 1, len(text)]) + text).hex().encode()
+    terminal = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)
+    with os.fdopen(terminal, "wb", buffering=0) as other_program:
+        other_program.write(line)
+        with daemon_on(benches, running):
+            assert is_held(hold_torque(running).simulator.state()["torque"])
 
 
 def test_odrive_firmware_that_cannot_work_is_refused(benches):
