@@ -29,6 +29,9 @@ every_driver = side_by_side(DRIVERS)
 
 HIDDEN = {"motor_inertia": 1.6e-5, "load_inertia": 2.6e-3, "motor_damping": 4e-4}
 NOMINAL = {"motor_inertia": 2e-5, "load_inertia": 2e-3}
+# A busy machine can hold up a pty for over 0.1 s, in which the motor makes most of a turn. With
+# encoders that wrap at each turn, the count of turns is then unknown, and the run cannot go on.
+MANY_TURNS = {"wraps_at": 64 * 16384}
 RESONANCE = math.sqrt(4.8 * (1 / (10**2 * 1.6e-5) + 1 / 2.6e-3)) / math.tau
 HALF_SENT = {
     "seadaq": b"\x07\x04\x12",
@@ -43,6 +46,7 @@ def test_a_chirp_and_a_staircase_recover_the_hidden_truth(benches, driver):
         driver,
         device={"delay_ticks": 2, "watchdog": 1.0},
         actuator=NOMINAL,
+        encoders={"motor": MANY_TURNS, "load": MANY_TURNS},
         sim={**HIDDEN, "load_damping": 0.04, "efficiency": CUBIC},
     )
     changes["experiments"] = {
