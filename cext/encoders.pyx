@@ -24,7 +24,7 @@ cdef Geometry geometry_of(bench) except *:
     for index, (place, written) in enumerate(fitted.items()):
         encoder = &geometry.encoders[index]
         encoder.place = places[place][0]
-        encoder.wraps_at = bench.wraps_at(written)
+        encoder.wraps_at = 2**32 if bench.counts_turns(written) else written.wraps_at
         encoder.step = written.sign * written.step
         encoder.to_motor, encoder.to_load, encoder.to_deflection = shares[index]
         encoder.windup = places[place][1] * written.step

@@ -45,4 +45,4 @@ cdef double ease(double fraction) noexcept nogil
 
 cdef class Excitation:
     cdef Wave wave
-    cdef bytes table
+    cdef object table

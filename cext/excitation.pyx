@@ -39,8 +39,8 @@ cdef class Excitation:
             wave.shape, wave.levels, wave.fade = STAIRCASE, experiment.levels, experiment.ramp
             wave.cycle = 4 * wave.levels * (experiment.ramp + experiment.hold)
         elif table is not None:
-            self.table = np.asarray(table, dtype=np.float64).tobytes()
-            wave.shape, wave.table = TABLE, <const double*><const char*>self.table
+            self.table = np.ascontiguousarray(table, dtype=np.float64)
+            wave.shape, wave.table = TABLE, <const double*><size_t>self.table.ctypes.data
             wave.table_length, wave.table_rate = len(table), rate
             period = len(table) / rate
             if kind == "multisine":

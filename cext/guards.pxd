@@ -47,7 +47,7 @@ cdef void keep_vigil(
     const Limits* limits, Vigil* vigil, const Sample* sample, uint32_t* flags
 ) noexcept nogil
 cdef Fault check_jump(
-    const Limits* limits, const Geometry* geometry, const Tracking* tracking, double dt
+    const Limits* limits, const Geometry* geometry, const Tracking* tracking, const Sample* sample
 ) noexcept nogil
 cdef Fault check_frozen(
     const Limits* limits,

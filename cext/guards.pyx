@@ -39,7 +39,8 @@ cdef Limits limits_of(bench, const Geometry* geometry) except *:
     for index, encoder in enumerate(bench.encoders.fitted.values()):
         windup = geometry.encoders[index].windup
         limits.jump_speed[index] = written.top_speed * beta / windup
-        turn = limits.turn_counts[index] = encoder.counts_per_turn or INFINITY
+        turn = INFINITY if bench.counts_turns(encoder) else encoder.counts_per_turn or INFINITY
+        limits.turn_counts[index] = turn
         limits.jump_counts[index] = max(16, min(written.deflection / 4 / windup, turn / 4))
         limits.dead_stop_counts[index] = max(
             DEAD_STOP_COUNTS, HARDEST_BRAKING * beta / windup / device.rate**2
@@ -91,7 +92,7 @@ cdef inline bint is_spike(const Vigil* vigil, double temperature) noexcept nogil
 
 
 cdef Fault check_jump(
-    const Limits* limits, const Geometry* geometry, const Tracking* tracking, double dt
+    const Limits* limits, const Geometry* geometry, const Tracking* tracking, const Sample* sample
 ) noexcept nogil:
     """No shaft changes its speed by the whole speed limit from one sample to the next."""
     cdef int index
@@ -99,9 +100,11 @@ cdef Fault check_jump(
     cdef double allowed, size
     for index in range(2):
         count = &tracking.counts[index]
-        allowed = max(limits.jump_speed[index] * dt, limits.jump_counts[index])
+        allowed = max(limits.jump_speed[index] * sample.dt, limits.jump_counts[index])
         # A count that stays within one turn, and steps by about one, has wrapped.
-        if max(fabs(count.raw), fabs(count.raw - count.moved)) <= limits.turn_counts[index]:
+        if not sample.lost and (
+            max(fabs(count.raw), fabs(count.raw - count.moved)) <= limits.turn_counts[index]
+        ):
             allowed = min(allowed, 0.75 * limits.turn_counts[index])
         if fabs(count.surprise) > allowed:
             size = fabs(geometry.encoders[index].step)

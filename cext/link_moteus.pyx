@@ -92,6 +92,8 @@ cdef class DeviceLink(PolledLink):
 
     def prepare(self):
         bench = self.bench
+        # The stop that follows clears a fault, and the caller must still latch it.
+        before = self.transact(b"\x11\x00\x11\x0f", MODE, CODE)
         found = self.transact(
             b"\x01\x00\x00\x0d\x27" + struct.pack("<f", self.watchdog) + b"\x1d\x27\x1a\x81\x02",
             WATCHDOG, FIRMWARE, REGISTER_MAP,
@@ -130,6 +132,7 @@ cdef class DeviceLink(PolledLink):
             "firmware": firmware, "watchdog": self.watchdog, "on_watchdog": action,
             "uptime": self.transact(b"\x19\x70", CLOCK)[CLOCK] / 1000,
             "uptime_read_at": time.clock_gettime(time.CLOCK_BOOTTIME),
+            "fault": ("driver_code", before[CODE], 0) if before[MODE] == FAULT else None,
             "warnings": warnings,
         }
 

@@ -202,9 +202,7 @@ cdef class Tick:
                 if is_live(&self.gate) or self.job == orders.ARM or self.job == orders.PLAY:
                     gates.trip(&self.gate, fault)
         if self.zeroed:
-            fault = guards.check_jump(
-                &settings.limits, &settings.geometry, &self.tracking, sample.dt
-            )
+            fault = guards.check_jump(&settings.limits, &settings.geometry, &self.tracking, sample)
             if fault.cause != NULL:
                 gates.trip(&self.gate, fault)
                 self.void_zero()

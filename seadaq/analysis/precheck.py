@@ -41,8 +41,8 @@ def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
     loop, most = bench.torque_loop, bench.tolerances.friction
     if controller is not None and loop is not None and loop.friction > most:
         text = (
-            f"torque_loop.friction is {loop.friction:g} Nm and the motor has at most {most:.3g}, so "
-            "it would drive any motion on: give the friction at the motor, not at the output"
+            f"torque_loop.friction is {loop.friction:g} Nm and the motor has at most {most:.3g}, "
+            "so it would drive any motion on: give the friction at the motor, not at the output"
         )
         objections.append(Objection(text))
     return objections

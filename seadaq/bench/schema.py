@@ -116,10 +116,9 @@ class Bench(Section):
     def awaits_tuning(self) -> bool:
         return self.torque_loop is not None and self.torque_loop.tune
 
-    def wraps_at(self, encoder: Encoder) -> int:
-        """Where the count that the loop gets rolls over. An ODrive counts the turns itself."""
-        counts_turns = self.device.driver == "odrive" and encoder.source not in SENSOR_INPUTS
-        return 2**32 if counts_turns else encoder.wraps_at
+    def counts_turns(self, encoder: Encoder) -> bool:
+        """Whether the driver unwraps this encoder itself, as an ODrive does."""
+        return self.device.driver == "odrive" and encoder.source not in SENSOR_INPUTS
 
     def units(self, excite: str = "motor_torque") -> dict[str, str]:
         linear = self.actuator.output == "linear"

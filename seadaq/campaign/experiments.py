@@ -17,7 +17,7 @@ from seadaq.campaign.rig import Options, Rig
 from seadaq.campaign.self_tuning import tune_from
 from seadaq.daemon.faults import explain
 from seadaq.daemon.operations import Call
-from seadaq.daemon.waveforms import table_of
+from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 
 _FIXTURE_REQUESTS = {
@@ -56,7 +56,7 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
     """Raises if nothing has moved yet; afterwards a failure is part of the outcome."""
     for name in plan.names:
         experiment = experiment_for(file.bench, name, {}, plan.scale)
-        table = table_of(experiment, file)
+        table, _ = table_and_warnings(experiment, file)
         is_untuned = experiment.controller is not None and file.bench.awaits_tuning
         check = check_waveform if is_untuned else check_experiment
         enforce(check(file.bench, name, experiment, table, Start()), force=plan.force)

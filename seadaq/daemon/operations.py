@@ -23,7 +23,7 @@ from seadaq.daemon.feed import Feed
 from seadaq.daemon.state import State
 from seadaq.daemon.take import MAX_RECORDER_LAG, Take
 from seadaq.daemon.threads import Threads
-from seadaq.daemon.waveforms import table_of
+from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 from seadaq.model.sampled import Matrix
 
@@ -142,7 +142,7 @@ class Operations:
         state = self._state
         with self._alone(call):
             experiment = experiment_for(state.bench, name, keys, scale)
-            table = table_of(experiment, state.file)
+            table, warnings = table_and_warnings(experiment, state.file)
             excitation = Excitation(experiment, state.bench.device.rate, table)
             self._check_ready(needs="disarmed" if experiment.kind == "observe" else "armed")
             self._await_recorder(call)
@@ -157,6 +157,7 @@ class Operations:
                 if switches:
                     objections += precheck.check_stability(state.bench, before)  # it comes back
                 self._enforce(call, objections)
+                self._warn(call, warnings)
                 if switches:
                     self._engage(call, experiment.controller, arming=False)
                 self._excite, self._playing = experiment.excite, (experiment, table, start)

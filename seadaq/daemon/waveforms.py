@@ -1,20 +1,11 @@
-"""Makes an experiment's excitation, with the table that a multisine or a file needs."""
+"""The table that a multisine or a file experiment plays."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq._cext.excitation import Excitation
 from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
 from seadaq.child import call_in_child
-
-
-def excitation_of(experiment: Experiment, file: BenchFile) -> Excitation:
-    return Excitation(experiment, file.bench.device.rate, table_of(experiment, file))
-
-
-def table_of(experiment: Experiment, file: BenchFile) -> NDArray[np.float64] | None:
-    return table_and_warnings(experiment, file)[0]
 
 
 def table_and_warnings(

@@ -218,6 +218,21 @@ def test_an_odrives_old_error_stands_although_the_handshake_clears_it(benches, r
     assert not running.simulator.true_torque().any()
 
 
+def test_a_moteuss_old_fault_stands_although_the_handshake_clears_it(benches):
+    running = emulate(benches, "moteus")
+    running.simulator.inject("driver_fault")
+    port = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)
+    try:
+        os.write(port, b"can send 01 010009\n")  # an earlier program enables it
+        wait_for(lambda: running.simulator.state()["enabled_with"])
+        running.pass_ticks(5)
+    finally:
+        os.close(port)
+    running.simulator.inject("mend")
+    with daemon_on(benches, running):
+        assert "moteus fault 33" in running.client.status()["fault"]["message"]
+
+
 def test_a_damaged_memory_needs_reset_and_counts_as_a_hot_motor(benches, run, sockets):
     running = benches.simulated(**HEATING)
     with daemon(benches, running):

@@ -30,7 +30,7 @@ def command(
     from seadaq.analysis.predict import predict_experiment
     from seadaq.analysis.tune import tune_bench
     from seadaq.bench.loading import read_bench_file
-    from seadaq.daemon.waveforms import table_of
+    from seadaq.daemon.waveforms import table_and_warnings
 
     file = read_bench_file(bench)
     checked, parts = file.bench, [f"{bench} is valid"]
@@ -38,10 +38,11 @@ def command(
         checked = checked.model_copy(update={"torque_loop": tune_bench(checked).torque_loop})
         parts.append("torque_loop.tune is on, so this is with gains tuned from the present model")
     found, units = check_bench(checked), checked.units()
-    predictions = {
-        name: predict_experiment(checked, f"experiment '{name}'", each, table_of(each, file))
-        for name, each in checked.experiments.items()
-    }
+    predictions, warnings = {}, list(found.warnings)
+    for name, experiment in checked.experiments.items():
+        table, about_table = table_and_warnings(experiment, file)
+        predictions[name] = predict_experiment(checked, f"experiment '{name}'", experiment, table)
+        warnings += about_table
     known = {name: each for name, each in predictions.items() if each is not None}
     parts += [_describe_controller(each, units) for each in found.controllers.values()]
     if known:
@@ -54,7 +55,7 @@ def command(
         objections += check_arming(checked, name, Start())
     result["refused"] = refused = [each.text for each in objections if each.refuses]
     parts += [f"refused without --force: {text}" for text in refused if text not in "".join(parts)]
-    warnings = [*found.warnings, *(each.text for each in objections)]
+    warnings += [each.text for each in objections]
     shown = () if as_json else refused
     print_result(result, "\n\n".join(parts), as_json=as_json, warnings=warnings, shown=shown)
     if found.stable is False or refused:

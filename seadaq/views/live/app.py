@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import QBuffer, QEventLoop, Qt, QTimer
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
+from seadaq.atomic_write import write_file
 from seadaq.bench.signals import ROW
 from seadaq.errors import DaemonError, InputError
 from seadaq.files.recording import Recording
@@ -83,9 +84,10 @@ def save_screenshot(window: Window, path: Path) -> None:
     for _ in range(2):
         window.draw_frame(in_full=True)
         QApplication.processEvents()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not window.grab().save(str(path)):
-        raise InputError(f"cannot write {path}: choose a place that you may write to")
+    image = QBuffer()
+    if not window.grab().save(image, path.suffix[1:]):
+        raise InputError(f"cannot write {path}: its name should end in .png or .jpg")
+    write_file(path, lambda file: file.write(image.data().data()), if_exists="replace")
 
 
 def _start_qt() -> None:
