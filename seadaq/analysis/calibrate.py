@@ -1,50 +1,56 @@
-"""The calibration that follows from what was measured."""
+"""The calibration that follows from the results that were accepted."""
 
 import math
 from typing import Any
 
-from seadaq.analysis.efficiency import EfficiencyFit
 from seadaq.analysis.findings import Findings, Note
 from seadaq.analysis.identify_result import Identification
+from seadaq.analysis.measure import Accepted
+from seadaq.analysis.spring import SpringFit
+from seadaq.analysis.static_runs import has_load_cell
 from seadaq.bench.actuator import DYNAMIC_KEYS, Efficiency
 from seadaq.bench.calibration import Calibration, apply_calibration
-from seadaq.model.efficiency import rising_range
+from seadaq.bench.calibration_basis import (
+    EFFICIENCY_KEYS,
+    LOAD_CELL_KEYS,
+    STIFFNESS_AGREEMENT,
+    Basis,
+    basis_of,
+)
 
-# Past these a result is shown, but no motor is driven by it.
-_WIDEST_STD, _LOWEST_R_SQUARED = 0.05, 0.95
-_AGREEMENT = 0.03
 _SPRING_KEYS = ("stiffness", "spring_inertia", "spring_damping")
 
 
-def calibrate(findings: Findings, sources: list[str]) -> None:
-    """Sets the calibration and the bench of `findings`, or leaves both as they are."""
+def calibrate(findings: Findings, accepted: Accepted) -> None:
+    """Sets the calibration and the bench of `findings`, unless nothing was accepted."""
+    if not (accepted.efficiency or accepted.spring or accepted.identification):
+        return
     earlier = findings.calibration
     actuator, uncertainty, efficiency = (
         dict(earlier.actuator),
         dict(earlier.uncertainty),
         earlier.efficiency,
     )
-    if (fit := findings.efficiency) is not None and not is_trusted(fit):
-        _note(findings, "the efficiency is too uncertain to compensate by, so it was left out")
-    elif fit is not None:
+    if (fit := accepted.efficiency) is not None:
         coefficients, reach = _rounded(fit.coefficients.tolist(), 7), _rounded(float(fit.range), 6)
         efficiency = Efficiency(coefficients=coefficients, range=reach)
         uncertainty["efficiency"] = fit.std.tolist()
-        if not math.isnan(fit.friction) and "motor_friction" not in earlier.actuator:
+        if "motor_friction" not in earlier.actuator:
             actuator["motor_friction"] = max(0.0, float(fit.friction))
             uncertainty["motor_friction"] = float(fit.friction_std)
-    stiffness = _measured_stiffness(findings)
+    stiffness = _measured_stiffness(accepted.spring, findings)
     if stiffness is not None:
         actuator |= {"stiffness": stiffness[0], "stiffness_source": "measured"}
         uncertainty["stiffness"] = stiffness[1]
     elif findings.before.actuator.stiffness_source == "measured":
         known = findings.before.uncertainty.get("stiffness", 0.0)
         stiffness = findings.before.actuator.stiffness, known if isinstance(known, float) else 0.0
-    if findings.identification is not None:
-        values, deviations = _identified(findings.identification, stiffness, findings)
+    if accepted.identification is not None:
+        values, deviations = _identified(accepted.identification, stiffness, findings)
         actuator, uncertainty = actuator | values, uncertainty | deviations
-    if (actuator, efficiency) == (earlier.actuator, earlier.efficiency):
+    if not actuator:
         return
+    sources = [run.path.name for run in (accepted.staircases | accepted.sweeps).values()]
     # A calibration names its actuator, so that no other bench can take it by mistake.
     identity = findings.before.actuator.model_dump(
         include={"type", "output", "gear_ratio", "alpha", "beta"}, exclude_none=True
@@ -54,9 +60,22 @@ def calibrate(findings: Findings, sources: list[str]) -> None:
         actuator=identity | {k: _rounded(v, 7) for k, v in actuator.items() if k not in identity},
         efficiency=efficiency,
         uncertainty={key: _rounded(std, 3) for key, std in uncertainty.items()},
+        basis=_basis(findings, accepted, has_efficiency=efficiency is not None),
     )
     findings.bench = apply_calibration(findings.before, calibration, "the calibration")
     findings.calibration = calibration
+
+
+def _basis(findings: Findings, accepted: Accepted, *, has_efficiency: bool) -> Basis:
+    basis, earlier = basis_of(findings.written), findings.calibration.basis or {}
+    if not any(has_load_cell(run.rows) for run in accepted.staircases.values()):
+        basis = {key: value for key, value in basis.items() if key not in LOAD_CELL_KEYS}
+        basis |= {key: earlier[key] for key in LOAD_CELL_KEYS if key in earlier}
+    # The bench file's efficiency sets the scale of a sweep's values, unless a measurement does.
+    is_scaled = has_efficiency or findings.before.actuator.stiffness_source == "measured"
+    if is_scaled or accepted.spring or findings.written.efficiency is None:
+        basis = {key: value for key, value in basis.items() if key not in EFFICIENCY_KEYS}
+    return basis
 
 
 def _rounded(value: Any, digits: int) -> Any:
@@ -65,32 +84,17 @@ def _rounded(value: Any, digits: int) -> Any:
     return float(f"{value:.{digits}g}") if isinstance(value, float) else value
 
 
-def is_trusted(fit: EfficiencyFit | None) -> bool:
-    """Whether a motor may be driven through the polynomial's inverse."""
-    if fit is None or fit.std[0] > _WIDEST_STD * fit.coefficients[0]:
-        return False
-    return rising_range(fit.coefficients.tolist()) > 1.001 * float(fit.range)
-
-
-def _measured_stiffness(findings: Findings) -> tuple[float, float] | None:
+def _measured_stiffness(spring: SpringFit | None, findings: Findings) -> tuple[float, float] | None:
     """The load cell's, with its deviation. What the bench file itself calls measured stands."""
-    spring, written = findings.spring, findings.before.actuator
     if spring is None:
         return None
-    if (
-        spring.r_squared < _LOWEST_R_SQUARED
-        or spring.stiffness_std > _WIDEST_STD * spring.stiffness
-    ):
-        _note(findings, "the load cell's stiffness is too uncertain, so it was left out")
-        return None
-    from_calibration = findings.calibration.actuator.get("stiffness_source") == "measured"
-    if written.stiffness_source != "measured" or from_calibration:
+    if (standing := findings.standing_stiffness) is None:
         return spring.stiffness, spring.stiffness_std
-    if abs(spring.stiffness / written.stiffness - 1) > _AGREEMENT:
+    if abs(spring.stiffness / standing - 1) > STIFFNESS_AGREEMENT:
         _note(
             findings,
             f"the load cell gives a stiffness of {spring.stiffness:.4g}, and the bench file calls "
-            f"{written.stiffness:.4g} measured, which was kept. To take the load cell's, remove "
+            f"{standing:.4g} measured, which was kept. To take the load cell's, remove "
             "stiffness_source and run again",
         )
     return None
@@ -112,7 +116,7 @@ def _identified(
         deviations[key] = math.hypot(
             scale * deviations[key], values[key] * stiffness[1] / stiffness[0]
         )
-    if abs(scale - 1) > _AGREEMENT and not own_scale:
+    if abs(scale - 1) > STIFFNESS_AGREEMENT and not own_scale:
         _note(
             findings,
             f"the stiffness was identified as {stiffness[0] / scale:.4g} and measured as "

@@ -7,55 +7,60 @@ from typing import TypeVar
 
 import numpy as np
 
-from seadaq.analysis.calibrate import calibrate, is_trusted
+from seadaq.analysis.calibrate import calibrate
 from seadaq.analysis.control_runs import (
     rendering_of_run,
     step_response_of_run,
     tracking_of_run,
     transparency_of_run,
 )
-from seadaq.analysis.efficiency import EfficiencyFit, fit_holds
-from seadaq.analysis.findings import Findings, PlantResponse
+from seadaq.analysis.findings import Findings, Note, PlantResponse
 from seadaq.analysis.frf import frf_of_run
-from seadaq.analysis.holds import join_holds
-from seadaq.analysis.identify_runs import Run, identify_runs
-from seadaq.analysis.static_runs import has_load_cell, holds_of_run, spring_of_run, unfaded_band
+from seadaq.analysis.identify_runs import Run
+from seadaq.analysis.live_changes import refuse_live_change
+from seadaq.analysis.measure import measure
+from seadaq.analysis.static_runs import unfaded_band
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.experiments import Experiment
 from seadaq.bench.schema import Bench
+from seadaq.errors import AnalysisError
 
 Found = TypeVar("Found")
 
 
-def characterise(runs: Mapping[str, Run], bench: Bench, earlier: Calibration) -> Findings:
-    """`runs` are of one actuator, by name. What they do not measure stays as in `earlier`."""
-    findings = Findings(before=bench, bench=bench, calibration=earlier)
-    played = {name: (run, run.experiment) for name, run in runs.items() if run.experiment}
-    staircases = {
-        name: run
-        for name, (run, experiment) in played.items()
-        if (experiment.kind, experiment.fixture, experiment.controller)
-        == ("staircase", "locked", None)
-    }
-    sweeps = {name: run for name, (run, experiment) in played.items() if _shows_plant(experiment)}
-    if staircases:
-        fit = partial(_efficiency, list(staircases.values()))
-        findings.efficiency = findings.attempt("efficiency", ", ".join(staircases), fit)
-    if sensed := [name for name, run in staircases.items() if has_load_cell(run.rows)]:
-        name = max(reversed(sensed), key=lambda name: np.ptp(runs[name].rows["deflection"]))
-        curve = partial(spring_of_run, runs[name].rows, runs[name].bench, runs[name].experiment)
-        findings.spring, findings.spring_source = findings.attempt("spring", name, curve), name
-    if sweeps:
-        # The values must refer to the polynomial that the calibration gets, and to no other.
-        trusted = findings.efficiency if is_trusted(findings.efficiency) else None
-        used = sweeps | (staircases if trusted else {})
-        identify = partial(identify_runs, list(used.values()), efficiency=trusted)
-        findings.identification = findings.attempt("parameters", ", ".join(sweeps), identify)
-    sources = [run.path.name for run in (*staircases.values(), *sweeps.values())]
-    findings.attempt("calibration", "these recordings", partial(calibrate, findings, sources))
+def characterise(
+    runs: Mapping[str, Run], written: Bench, bench: Bench, earlier: Calibration
+) -> Findings:
+    """`runs` go by name, from the oldest. What they do not measure stays as in `earlier`.
+
+    Raises Disagreement if they cannot all be of one actuator.
+    """
+    findings = Findings(written=written, before=bench, bench=bench, calibration=earlier)
+    played: dict[str, tuple[Run, Experiment]] = {}
+    for name, run in runs.items():
+        try:
+            refuse_live_change(run)
+        except AnalysisError as error:
+            findings.notes.append(Note("recordings", name, str(error)))
+        else:
+            played |= {name: (run, run.experiment)} if run.experiment else {}
+    staircases = {name: run for name, (run, each) in played.items() if _shows_efficiency(each)}
+    sweeps = {name: run for name, (run, each) in played.items() if _shows_plant(each)}
+    accepted = measure(findings, staircases, sweeps)
+    findings.attempt("calibration", "these recordings", partial(calibrate, findings, accepted))
     for name, (run, experiment) in played.items():
         _analyse_alone(findings, name, run, experiment)
     return findings
+
+
+def calibrates(experiment: Experiment | None) -> bool:
+    """Whether the experiment is meant to add to a calibration."""
+    return experiment is not None and (_shows_efficiency(experiment) or _shows_plant(experiment))
+
+
+def _shows_efficiency(experiment: Experiment) -> bool:
+    is_open_loop = experiment.controller is None
+    return experiment.kind == "staircase" and experiment.fixture == "locked" and is_open_loop
 
 
 def _shows_plant(experiment: Experiment) -> bool:
@@ -63,12 +68,6 @@ def _shows_plant(experiment: Experiment) -> bool:
     return (
         experiment.kind in ("chirp", "multisine") and experiment.fixture != "moved" and drives_motor
     )
-
-
-def _efficiency(runs: list[Run]) -> EfficiencyFit:
-    parts = [holds_of_run(run.rows, run.bench, run.experiment) for run in runs]
-    fit = fit_holds(join_holds([holds for holds, _ in parts]), tare=True)
-    return replace(fit, warnings=(*(text for _, texts in parts for text in texts), *fit.warnings))
 
 
 def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experiment) -> None:

@@ -26,6 +26,11 @@ Topic = Literal[
     "rendering",
 ]
 Found = TypeVar("Found")
+_CALIBRATED: dict[Topic, str] = {
+    "efficiency": "the efficiency",
+    "spring": "the load cell's stiffness",
+    "parameters": "the identified model",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,8 @@ class PlantResponse:
 class Findings:
     """The dictionaries go by the name of a recording."""
 
+    written: Bench
+    """The bench as its file has it, with no calibration."""
     before: Bench
     """The bench that the first experiment ran with."""
     bench: Bench
@@ -72,6 +79,37 @@ class Findings:
     transparencies: dict[str, Transparency] = field(default_factory=dict)
     renderings: dict[str, Rendering] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    left_out: dict[Topic, str] = field(default_factory=dict)
+    """Why a result that is shown has failed the acceptance test."""
+
+    @property
+    def standing_stiffness(self) -> float | None:
+        """What the user calls measured, which no load cell replaces."""
+        calibrated = self.calibration.actuator.get("stiffness_source") == "measured"
+        source = (self.written if calibrated else self.before).actuator.stiffness_source
+        return self.before.actuator.stiffness if source == "measured" else None
+
+    def show_spring(self, source: str, fit: SpringFit) -> SpringFit:
+        self.spring, self.spring_source = fit, source
+        self.left_out.pop("spring", None)
+        return fit
+
+    def judge(self, topic: Topic, source: str, objection: str | None) -> bool:
+        """Whether the result that is shown is accepted. If it is not, the reason is noted."""
+        if objection is None:
+            self.left_out.pop(topic, None)
+            return True
+        self.left_out[topic] = objection
+        text = f"{_CALIBRATED[topic]} was left out of the calibration: {objection}"
+        self.notes.append(Note(topic, source, text))
+        return False
+
+    def leave_out_all(self, objection: str) -> None:
+        shown = (self.efficiency, self.spring, self.identification)
+        self.left_out |= {
+            topic: objection for topic, found in zip(_CALIBRATED, shown, strict=True) if found
+        }
+        self.notes.append(Note("calibration", "", f"nothing entered the calibration: {objection}"))
 
     def attempt(self, topic: Topic, source: str, analyse: Callable[[], Found]) -> Found | None:
         """The result, with its warnings noted, or None. No failure may cost the other analyses."""

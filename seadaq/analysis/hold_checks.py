@@ -33,14 +33,23 @@ def clipped_holds(holds: Holds) -> tuple[Mask, list[str]]:
                 )
         elif holds.measured.shape == holds.command.shape:
             measured = holds.measured[:, motor]
-            # A transmission may bend the curve by itself, which a driver's reading never does.
-            if (flat := _flat_top(command, measured, (0, 1, 3), 0.05)).any():
+            if (flat := _flat_torque(command, measured)).any():
                 warnings.append(
                     f"the torque looks clipped at {np.abs(measured[flat]).mean():.3g} on "
                     f"{name_holds(holds, flat)}, short of the others' curve. To leave clipped "
                     "holds out of the fit, give the driver's own reading as --driver-torque"
                 )
     return clipped, warnings
+
+
+def looks_clipped(holds: Holds, used: Mask) -> bool:
+    """Whether the torque of one motor has a flat top among the `used` holds."""
+    return bool(_flat_torque(holds.command[used, 0], holds.measured[used, 0]).any())
+
+
+def _flat_torque(command: Array, measured: Array) -> Mask:
+    # A transmission may bend the curve by itself, which a driver's reading never does.
+    return _flat_top(command, measured, (0, 1, 3), 0.05)
 
 
 def _flat_top(command: Array, reading: Array, powers: tuple[int, ...], share: float) -> Mask:

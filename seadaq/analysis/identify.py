@@ -31,6 +31,7 @@ FRICTION_GUESSES = ((0.01, 1.0), (0.1, 0.3), (0.4, 0.1), (0.8, 0.03))
 CLEAR_GAIN = 0.02
 # Two guesses that end this close have found the same fit, so further ones are spared.
 SAME_FIT = 3e-4
+NEAR_STIFFNESS = 0.02
 
 
 def identify(
@@ -55,9 +56,12 @@ def identify(
 
 
 def identify_trials(
-    trials: Sequence[Trial], actuator_type: str, alpha_beta: tuple[float, float]
+    trials: Sequence[Trial],
+    actuator_type: str,
+    alpha_beta: tuple[float, float],
+    likely_stiffness: float | None = None,
 ) -> Identification:
-    """One model for all the trials, free and locked."""
+    """One model for all the trials, free and locked. `likely_stiffness` only guides the search."""
     if (rows := sum(trial.grid.size for trial in trials)) > MAX_ROWS:
         raise InputError(
             f"there are {rows:,} samples and identification takes {MAX_ROWS:,}: give fewer or "
@@ -76,6 +80,8 @@ def identify_trials(
         angle = torque / (frame.plant(start.shape).stiffness * frame.beta**2)
         frame = Frame(*alpha_beta, torque, math.tau * start.resonance_hz, angle)
         fit = _best_fit(trials, frame, start, housing, warnings)
+        if housing and likely_stiffness and Axis.HOUSING in fit.axes:
+            fit = _restarted_at(likely_stiffness, fit)
         with blaming_shortness(trials):
             return verdict(fit, start, housing, warnings)
 
@@ -109,6 +115,17 @@ def _best_fit(
             fit = richer
     # Friction follows the slow motion too, so the lines below the band were needed until now.
     return Fit(pieces_in_band, frame, fit.point, fit.axes).solve() if pieces_in_band else fit
+
+
+def _restarted_at(stiffness: float, fit: Fit) -> Fit:
+    """A sprung housing shows its stiffness so weakly that a fit may stall far from it."""
+    if abs(fit.frame.values(fit.shape)["stiffness"] / stiffness - 1) < NEAR_STIFFNESS:
+        return fit
+    point = fit.point.copy()
+    point[: len(Axis)] = fit.frame.with_stiffness(fit.shape, stiffness)
+    other = Fit(fit.pieces, fit.frame, point, fit.axes).solve()
+    # The weights that a fit leaves in its pieces must be those of the one that is returned.
+    return min(fit, other, key=Fit.size).solve(1)
 
 
 def _start(

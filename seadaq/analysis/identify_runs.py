@@ -1,8 +1,7 @@
 """Identification from recordings, which bring their fixtures, gearing and efficiency with them."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,18 +15,20 @@ from seadaq.analysis.frf import band_of
 from seadaq.analysis.identify import identify_trials
 from seadaq.analysis.identify_result import Identification
 from seadaq.analysis.identify_trial import Trial, make_trial
-from seadaq.analysis.static_runs import driven, efficiency_of_run
+from seadaq.analysis.static_runs import driven
 from seadaq.bench.actuator import DYNAMIC_KEYS
-from seadaq.bench.experiments import Experiment, Staircase
+from seadaq.bench.experiments import Experiment
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
-from seadaq.errors import AnalysisError, InputError
+from seadaq.errors import AnalysisError
 from seadaq.model.efficiency import delivered_torque
 
 SWEEPS = ("chirp", "multisine", "file")
 DYNAMIC_KINDS = (*SWEEPS, "step", "sine")
 # Of the stiffness. A staircase, which is long and far from small signals, joins the fit past it.
 LOOSE_STIFFNESS = 0.003
+# A fit whose error grows by more than this factor when a staircase joins it has gone astray.
+_ERROR_GROWTH = 1.5
 
 
 class Run(Protocol):
@@ -41,6 +42,10 @@ class Run(Protocol):
     def bench(self) -> Bench: ...
     @property
     def experiment(self) -> Experiment | None: ...
+    @property
+    def events(self) -> Sequence[Mapping[str, Any]]: ...
+    @property
+    def started(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -67,35 +72,27 @@ def is_dynamic(experiment: Experiment | None) -> bool:
 
 def identify_runs(
     runs: Sequence[Run],
+    bench: Bench,
     *,
     efficiency: EfficiencyFit | None = None,
     band: tuple[float, float] | None = None,
+    staircases: Sequence[Run] = (),
+    likely_stiffness: float | None = None,
 ) -> Identification:
-    """One model for the free and locked recordings of an actuator.
+    """One model for the free and locked recordings of the actuator of `bench`.
 
-    The torque is the delivered one, by `efficiency`, else by a staircase among the `runs`, else by
-    the calibration that they ran with. With none of these it is the commanded one.
+    The torque is the delivered one, by `efficiency`, else by that of `bench`. With neither it is
+    the commanded one.
     """
-    dynamic = [run for run in runs if is_dynamic(run.experiment)]
-    if not any(run.experiment is None or run.experiment.kind in SWEEPS for run in dynamic):
+    if not any(run.experiment is None or run.experiment.kind in SWEEPS for run in runs):
         raise AnalysisError(
             "no recording shows the actuator's dynamics: identification needs a chirp or a "
             'multisine, best with fixture = "free"'
         )
-    actuator = dynamic[0].bench.actuator
-    for run in runs:
-        other = run.bench.actuator
-        if other.gearing != actuator.gearing:
-            raise InputError(
-                f"{run.path} is of a {other.type} with a gear ratio of {other.ratio:g}, and "
-                f"{dynamic[0].path} of a {actuator.type} with {actuator.ratio:g}: identify each "
-                "actuator apart"
-            )
     warnings: list[str] = []
-    staircases = [run for run in runs if isinstance(run.experiment, Staircase)]
-    polynomial = _polynomial(staircases, dynamic[-1].bench, efficiency, warnings)
+    polynomial = _polynomial(bench, efficiency)
     trials, failures = [], []
-    for run in dynamic:
+    for run in runs:
         try:
             trials.append(_trial(run, polynomial, band, warnings))
         except AnalysisError as error:
@@ -103,30 +100,52 @@ def identify_runs(
     if not trials:
         raise AnalysisError(failures[0])
     warnings += [f"{failure}. It was left out" for failure in failures]
-    found = identify_trials(trials, actuator.type, actuator.gearing)
+    trials += [_trial(run, polynomial, None, []) for run in staircases]
+    found = identify_trials(trials, bench.actuator.type, bench.actuator.gearing, likely_stiffness)
     if polynomial is not None:
-        stiffness = found.parameters["stiffness"]
-        if staircases and stiffness.std > LOOSE_STIFFNESS * stiffness.value:
-            with suppress(AnalysisError):
-                trials += [_trial(run, polynomial, None, []) for run in staircases]
-                found = identify_trials(trials, actuator.type, actuator.gearing)
-        amplitude = min(float(np.abs(run.rows["torque_applied"]).max()) or 1 for run in dynamic)
-        found = _delivered(found, polynomial.relative_std(amplitude))
-    warnings += _against_measured_stiffness(found, dynamic[0].bench)
+        found = _delivered(found, polynomial.relative_std(_amplitude(runs)))
+    warnings += _against_measured_stiffness(found, bench)
     return replace(found, warnings=(*warnings, *found.warnings))
 
 
-def _polynomial(
-    staircases: list[Run], bench: Bench, fit: EfficiencyFit | None, warnings: list[str]
-) -> _Polynomial | None:
-    for run in staircases:
-        if fit is None:
-            try:
-                fit = efficiency_of_run(run.rows, run.bench, run.experiment)
-                warnings += [f"{run.path.name}: {warning}" for warning in fit.warnings]
-            except AnalysisError as error:
-                warnings.append(f"{run.path.name} gave no efficiency: {error}")
-    if fit is not None and fit.coefficients[0] > 0:
+def with_staircases(
+    found: Identification,
+    runs: Sequence[Run],
+    bench: Bench,
+    staircases: Sequence[Run],
+    *,
+    efficiency: EfficiencyFit,
+    likely_stiffness: float | None,
+    band: tuple[float, float] | None = None,
+) -> Identification:
+    """`found`, or the fit together with the staircases where they pin down a loose stiffness."""
+    # The efficiency's own deviation is common to all values, and no staircase in the fit lowers it.
+    stiffness, polynomial = found.parameters["stiffness"], _polynomial(bench, efficiency)
+    common = polynomial.relative_std(_amplitude(runs)) if polynomial else 0.0
+    if stiffness.std <= math.hypot(LOOSE_STIFFNESS, common) * stiffness.value:
+        return found
+    if likely_stiffness and stiffness.interval[0] < likely_stiffness < stiffness.interval[1]:
+        return found
+    try:
+        joint = identify_runs(
+            runs,
+            bench,
+            efficiency=efficiency,
+            band=band,
+            staircases=staircases,
+            likely_stiffness=likely_stiffness,
+        )
+    except AnalysisError:
+        return found
+    return joint if joint.fit_error < _ERROR_GROWTH * found.fit_error else found
+
+
+def _amplitude(runs: Sequence[Run]) -> float:
+    return min(float(np.abs(run.rows["torque_applied"]).max(initial=0)) or 1 for run in runs)
+
+
+def _polynomial(bench: Bench, fit: EfficiencyFit | None) -> _Polynomial | None:
+    if fit is not None:
         return _Polynomial(list(fit.coefficients), list(np.nan_to_num(fit.std)), float(fit.range))
     if (written := bench.efficiency) is None:
         return None

@@ -83,6 +83,14 @@ class Frame:
         values = {key: float(value) for key, value in self.values(shape).items()}
         return Plant(alpha=self.alpha, beta=self.beta, **values)
 
+    def with_stiffness(self, shape: Floats, stiffness: float) -> Floats:
+        """Nearly the same motion of a sprung housing, which shows its stiffness only weakly."""
+        moved = shape.copy()
+        moved[Axis.LOAD] += np.log(stiffness / self.values(shape)["stiffness"])
+        moved = np.clip(moved, LOWEST, HIGHEST)
+        moved[Axis.HOUSING] += np.log(stiffness / self.values(moved)["stiffness"])
+        return moved if moved[Axis.LOAD] > 0.01 and moved[Axis.HOUSING] > 0 else shape
+
     def delay(self, shape: Floats) -> float:
         return float(shape[Axis.DELAY] / self.speed)
 

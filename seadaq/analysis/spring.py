@@ -42,6 +42,8 @@ class SpringFit:
     """1 while the torque rises and -1 while it falls."""
     fitted: Array
     warnings: tuple[str, ...]
+    slipped: bool = False
+    """Whether the deflection ended far from where it began, at the same torque."""
 
 
 def lever_torque(mass: ArrayLike, arm: float, angle: ArrayLike = 0.0) -> Array:
@@ -107,6 +109,7 @@ def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
         direction=direction,
         fitted=design[:, : len(line)] @ values[: len(line)],
         warnings=(*not_closed, *warnings),
+        slipped=bool(not_closed),
     )
 
 

@@ -48,7 +48,7 @@ def unfaded_band(experiment: Experiment | None, bench: Bench) -> tuple[float, fl
     return low, min(top, bench.device.rate / 2)
 
 
-def refuse_circular(bench: Bench) -> None:
+def require_measured_stiffness(bench: Bench) -> None:
     actuator = bench.actuator
     if actuator.stiffness_source != "measured" and (
         actuator.stiffness_source == "identified" or actuator.torque_reference == "commanded"
@@ -57,6 +57,12 @@ def refuse_circular(bench: Bench) -> None:
             "the efficiency would be circular: the spring's stiffness was identified from the "
             "same commands, so its torque already contains the efficiency. Use a load cell, or "
             'measure the stiffness with `seadaq spring` and set stiffness_source = "measured"'
+        )
+    if actuator.stiffness_source == "nominal":
+        raise AnalysisError(
+            "without a load cell the efficiency would be as wrong as the nominal stiffness of "
+            f"{actuator.stiffness:g}. Use a load cell, or measure the stiffness with "
+            '`seadaq spring` and set stiffness_source = "measured"'
         )
 
 
@@ -73,14 +79,8 @@ def holds_of_run(
     if has_load_cell(rows):
         output = rows["load_cell"].astype(np.float64)
     else:
-        refuse_circular(bench)
+        require_measured_stiffness(bench)
         output = spring_torque(rows, bench)
-        if bench.actuator.stiffness_source == "nominal":
-            warnings.append(
-                "there is no load cell, so the efficiency rests on the nominal stiffness of "
-                f"{bench.actuator.stiffness:g} and is wrong by as much as that is: measure it "
-                "with `seadaq spring`"
-            )
     if (rows["flags"] & Flag.DRIVER_LIMITED).any():
         warnings.append("the driver said that it was limiting its output during the staircase")
     measured = output / bench.actuator.ratio

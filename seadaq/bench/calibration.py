@@ -7,6 +7,7 @@ import tomlkit
 from pydantic import Field, ValidationError, field_validator
 
 from seadaq.bench.actuator import DYNAMIC_KEYS, Actuator, Efficiency
+from seadaq.bench.calibration_basis import Basis, changed_stiffness, changed_values
 from seadaq.bench.schema import Bench
 from seadaq.bench.section import NonNegative, Section, Whole
 from seadaq.bench.toml import read_toml
@@ -24,6 +25,8 @@ class Calibration(Section):
     """Any keys of the bench's `[actuator]`, which are checked once they are merged into it."""
     efficiency: Efficiency | None = None
     uncertainty: dict[str, NonNegative | list[NonNegative]] = Field(default={})
+    basis: Basis | None = None
+    """The values of the bench file that it rests on."""
 
     @field_validator("actuator")
     @classmethod
@@ -47,6 +50,20 @@ def load_calibration(path: Path) -> tuple[Calibration, str]:
         return Calibration.model_validate(table), text
     except ValidationError as error:
         refuse(str(path), problems_of(error, table))
+
+
+def refuse_outdated(written: Bench, calibration: Calibration, origin: str) -> None:
+    """Raises if the bench file has changed in something that the calibration rests on."""
+    basis = calibration.basis or {}
+    changes = [
+        *changed_values(basis, written),
+        *changed_stiffness(basis, calibration.actuator, written),
+    ]
+    if changes:
+        raise InputError(
+            f"{origin} no longer fits the bench file: {'; '.join(changes)}. Take `calibration` "
+            "out of the bench file and calibrate again, or undo the edit"
+        )
 
 
 def apply_calibration(bench: Bench, calibration: Calibration, origin: str) -> Bench:

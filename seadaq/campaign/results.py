@@ -2,25 +2,20 @@
 
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seadaq.analysis.characterise import characterise
-from seadaq.analysis.findings import Findings, Note
+from seadaq.analysis.characterise import calibrates, characterise
+from seadaq.analysis.findings import Findings
+from seadaq.analysis.pooling import Disagreement
 from seadaq.bench.calibration import Calibration
-from seadaq.errors import InputError
-from seadaq.files.recording import Recording, load_recording
+from seadaq.campaign.selection import load_recordings, without_conflicts, written_bench
+from seadaq.errors import AnalysisError, InputError
+from seadaq.files.recording import Recording
 from seadaq.views.findings_text import findings_json, headlines
 from seadaq.views.static_text import aligned
-
-MAX_RECORDINGS = 256
-_UNFINISHED = {
-    "fault": "it ended in a fault, so it was not analysed",
-    "stopped": "it was stopped early, so its results rest on a part of the experiment",
-    None: "its end is missing, so its results rest on a part of the experiment",
-}
 
 
 @dataclass(frozen=True)
@@ -33,6 +28,17 @@ class Results:
     @property
     def calibration(self) -> Calibration:
         return self.findings.calibration
+
+    @property
+    def failure(self) -> AnalysisError | None:
+        """An error if some experiments should have calibrated something, and none did."""
+        names = [name for name, each in self.recordings.items() if calibrates(each.experiment)]
+        if self.measured or not names:
+            return None
+        return AnalysisError(
+            f"nothing from {', '.join(names)} can enter a calibration, so none was written: the "
+            "warnings give the cause and the remedy"
+        )
 
     @property
     def simulated(self) -> bool:
@@ -53,27 +59,59 @@ class Results:
 
 def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
     """Everything that the recordings show. A file or an analysis that fails becomes a warning."""
-    recordings, notes = _load([Path(path) for path in paths])
-    first = next(iter(recordings.values()))
-    earlier = Calibration.model_validate(tomllib.loads(first.setup.get("calibration_text") or ""))
-    sound = {name: each for name, each in recordings.items() if each.outcome != "fault"}
-    findings = characterise(sound, first.bench, earlier)
-    findings.notes[:0] = notes
-    return Results(recordings, findings, measured=findings.calibration is not earlier)
+    recordings, notes = load_recordings([Path(path) for path in paths])
+    while True:
+        first = _first_of_last_run(recordings)
+        text = first.setup.get("calibration_text") or ""
+        earlier = Calibration.model_validate(tomllib.loads(text))
+        sound = {name: each for name, each in recordings.items() if each.outcome != "fault"}
+        try:
+            findings = characterise(sound, written_bench(first), first.bench, earlier)
+        except Disagreement as disagreement:
+            recordings, left_out = without_conflicts(recordings, disagreement)
+            notes += left_out
+        else:
+            findings.notes[:0] = notes
+            return Results(recordings, findings, measured=findings.calibration is not earlier)
 
 
-def write_results(results: Results, folder: str | os.PathLike[str]) -> dict[str, Path]:
-    """Writes calibration.toml and report.html, and gives their paths as `calibration`, `report`."""
+def _first_of_last_run(recordings: Mapping[str, Recording]) -> Recording:
+    """The first with the files of the last calibrating experiment. Later ones may be tuned."""
+
+    def files(recording: Recording) -> tuple[object, object]:
+        return recording.setup.get("bench_text"), recording.setup.get("calibration_text")
+
+    everything = list(recordings.values())
+    calibrating = [each for each in everything if calibrates(each.experiment)]
+    last = (calibrating or everything)[-1]
+    return next(each for each in everything if files(each) == files(last))
+
+
+def write_results(
+    results: Results, folder: str | os.PathLike[str], *, keep_calibration: bool = False
+) -> dict[str, Path]:
+    """Writes report.html, and calibration.toml if there is one to write.
+
+    Gives the paths of those that it wrote, as `calibration` and `report`.
+    """
     from seadaq.views.datasheet import render_datasheet
 
     paths = {"calibration": Path(folder, "calibration.toml"), "report": Path(folder, "report.html")}
     Path(folder).mkdir(parents=True, exist_ok=True)
-    # Experiments that measure nothing must not cost the folder the calibration that it has.
-    if results.measured or not paths["calibration"].exists():
+    if paths["calibration"].exists():
+        writes = results.measured and not keep_calibration
+    else:
+        writes = results.failure is None and results.calibration != Calibration()
+    if writes:
         origin = "the simulator, not on hardware" if results.simulated else "the bench"
-        heading = f"# Measured on {origin}. [uncertainty] holds standard deviations.\n"
+        heading = (
+            f"# Measured on {origin}. [uncertainty] holds standard deviations.\n"
+            "# It is refused once the bench file differs from [basis].\n"
+        )
         marked = results.calibration.model_copy(update={"simulated": results.simulated or None})
         _replace(paths["calibration"], heading + marked.to_toml())
+    else:
+        del paths["calibration"]
     _replace(paths["report"], render_datasheet(results.findings, results.recordings))
     return paths
 
@@ -88,41 +126,3 @@ def _replace(path: Path, text: str) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _load(paths: list[Path]) -> tuple[dict[str, Recording], list[Note]]:
-    """By name, from the oldest, and only those of the same actuator as the newest."""
-    if len(paths) > MAX_RECORDINGS:
-        raise InputError(f"{len(paths)} recordings are over the limit of {MAX_RECORDINGS} a report")
-    loaded, notes = [], []
-    for path in dict.fromkeys(paths):
-        try:
-            recording = load_recording(path)
-            loaded.append((_identity(recording), recording))
-        except InputError as error:
-            notes.append(Note("recordings", "", f"{error}. It was left out"))
-    if not loaded:
-        raise InputError(notes[0].text if notes else "there is no recording to analyse")
-    loaded.sort(key=lambda entry: entry[1].started)
-    stems = [recording.path.stem for _, recording in loaded]
-    recordings = {}
-    for identity, recording in loaded:
-        stem = recording.path.stem
-        name, texts = stem if stems.count(stem) == 1 else str(recording.path), recording.warnings
-        if identity != loaded[-1][0]:
-            texts = (f"its actuator or encoders are not those of {stems[-1]}: it was left out",)
-        else:
-            recordings[name] = recording
-            warned = (event for event in recording.events if event["kind"] == "warning")
-            texts += tuple(str(event.get("message")) for event in warned)
-            if recording.experiment is not None and recording.outcome in _UNFINISHED:
-                texts += (_UNFINISHED[recording.outcome],)
-        notes += [Note("recordings", name, text) for text in texts]
-    return recordings, notes
-
-
-def _identity(recording: Recording) -> tuple[object, ...]:
-    bench, _ = recording.bench, recording.experiment
-    actuator = bench.actuator
-    simulated = bool(recording.setup.get("simulated"))
-    return actuator.type, actuator.output, actuator.gearing, bench.encoders, simulated

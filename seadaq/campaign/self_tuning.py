@@ -1,23 +1,38 @@
 """`tune = true`: the step of a run between measuring the actuator and closing a loop around it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seadaq.bench.schema import Bench
+from seadaq.errors import AnalysisError
 
 if TYPE_CHECKING:
     from seadaq.analysis.tune import Tuning
 
 
 def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple["Tuning", dict[str, Any]]:
-    """The tuning for what `recordings` show, and the tables to set so that it takes effect."""
+    """The tuning for what `recordings` add to the calibration, and the tables that apply it."""
     from seadaq.analysis.tune import tune_bench
     from seadaq.campaign.results import analyse_recordings
 
+    warnings = []
     if recordings:
-        bench = analyse_recordings(recordings).findings.bench
+        results = analyse_recordings(recordings)
+        bench = results.findings.bench
+        if results.failure:
+            raise AnalysisError(
+                "the torque loop was not tuned, since the experiments before it calibrated "
+                "nothing: the warnings give the cause and the remedy"
+            )
+        if "load_inertia" not in results.calibration.actuator:
+            warnings.append(
+                "no sweep has given a model, so the torque loop is tuned for the inertias in the "
+                "bench file"
+            )
     tuning = tune_bench(bench)
+    tuning = replace(tuning, warnings=(*warnings, *tuning.warnings))
     measured = bench.model_dump(
         include={"actuator", "efficiency", "uncertainty"}, exclude_none=True
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from seadaq.analysis.control_runs import Tracking
 from seadaq.analysis.findings import Findings
+from seadaq.analysis.identify_result import Identification
 from seadaq.analysis.static_runs import spring_units
 from seadaq.bench.schema import Bench
 from seadaq.files.recording import Recording
@@ -60,17 +61,18 @@ def bandwidth_text(tracking: Tracking) -> str:
 
 
 def headlines(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
+    """Only what has passed the acceptance test."""
     bench, figures = findings.bench, _resonances(findings)
-    if (fit := findings.efficiency) is not None:
+    if (fit := findings.efficiency) is not None and "efficiency" not in findings.left_out:
         figures.append(
             ("efficiency", f"{polynomial_text(fit.coefficients)}, for |u| ≤ {fit.range:.3g} Nm")
         )
     stiffness_unit = parameter_units(bench)["stiffness"]
-    if (spring := findings.spring) is not None:
+    if (spring := findings.spring) is not None and "spring" not in findings.left_out:
         margin = spring.stiffness_interval[1] - spring.stiffness
         figures.append(("stiffness", quantity(spring.stiffness, stiffness_unit, margin)))
-    elif findings.identification and bench.actuator.stiffness_source == "identified":
-        found = findings.identification.parameters["stiffness"]
+    elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
+        found = model.parameters["stiffness"]
         value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
         figures.append(("stiffness, identified", value))
     named = list(_control_figures(findings, recordings))
@@ -103,14 +105,18 @@ def _control_figures(
         yield name, "rendered stiffness", f"{quantity(rendering.rendered)} of {requested}"
 
 
+def accepted_model(findings: Findings) -> Identification | None:
+    return None if "parameters" in findings.left_out else findings.identification
+
+
 def _resonances(findings: Findings) -> list[tuple[str, str]]:
     """The model's, or else the peaks of the measured responses."""
     labels = {"resonance_hz": "resonance", "compliance_antiresonance_hz": "resonance, locked"}
-    if findings.identification is not None:
+    if (model := accepted_model(findings)) is not None:
         return [
             (label, quantity(found.value, "Hz", found.interval[1] - found.value))
             for key, label in labels.items()
-            if (found := findings.identification.frequencies[key]).determined
+            if (found := model.frequencies[key]).determined
         ]
     peaks = {
         name: response.deflection.resonance_hz for name, response in findings.responses.items()
@@ -124,6 +130,10 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "efficiency": efficiency and efficiency_json(efficiency),
         "spring": spring and spring_json(spring),
         "identification": model and model.as_json(),
+        "left_out": {
+            "identification" if topic == "parameters" else topic: reason
+            for topic, reason in findings.left_out.items()
+        },
         "bandwidth": {
             name: {key: value for key, value in asdict(each.bandwidth).items() if key != "warnings"}
             | {"saturated": each.saturated}

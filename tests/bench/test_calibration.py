@@ -104,3 +104,18 @@ def test_what_is_written_reads_back_without_apply(tmp_path):
     loaded, text = load_calibration(tmp_path / "calibration.toml")
     assert loaded == calibration
     assert "apply" not in text
+
+
+@pytest.mark.parametrize(
+    "actuator",
+    [
+        {"stiffness": 310.0, "stiffness_source": "measured"},
+        {"stiffness": 365.0, "stiffness_source": "identified", "torque_reference": "commanded"},
+    ],
+)
+def test_one_without_a_basis_is_refused_where_the_bench_file_contradicts_it(calibrated, actuator):
+    with pytest.raises(InputError, match=r"actuator.stiffness is 620 \(measured\)"):
+        calibrated({"actuator": actuator}, actuator={"stiffness": 620})
+    guessed = {"stiffness": 620, "stiffness_source": "nominal"}
+    bench = calibrated({"actuator": actuator}, actuator=guessed).bench
+    assert bench.actuator.stiffness == actuator["stiffness"]

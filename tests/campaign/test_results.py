@@ -3,12 +3,12 @@ import tomllib
 import numpy as np
 import pytest
 
-from seadaq.analysis import characterise
+from seadaq.analysis import measure
 from seadaq.bench.loading import load_bench, read_bench_file
 from seadaq.campaign.results import analyse_recordings, write_results
-from seadaq.files.recording_writer import RecordingWriter
 from tests.support.benches import CUBIC, make_bench, write_bench
-from tests.support.recordings import end_event, setup_event, start_event, write_recording
+from tests.support.calibration_joints import write_with
+from tests.support.recordings import write_recording
 from tests.support.simulated_runs import play, record
 
 TRUTH = {"stiffness": 4.8, "motor_inertia": 4e-6, "load_inertia": 6.5e-4, "motor_damping": 2.9e-5}
@@ -44,22 +44,6 @@ def recorded(played, tmp_path):
             )
 
     return lambda *names, **changes: list(write(*names, **changes))
-
-
-def write_with(path, rows, bench, name, outcome="done", **setup):
-    start = start_event(bench, name)
-    writer = RecordingWriter(
-        path,
-        layout=rows.dtype,
-        units=start["units"],
-        row=0,
-        setup=setup_event(bench) | setup,
-        experiment=start,
-    )
-    writer.add_rows(rows, 0)
-    writer.add_event(end_event(name, len(rows), outcome=outcome))
-    writer.finish()
-    return path
 
 
 def test_the_calibration_finds_the_truth_and_makes_a_virtual_spring_physical(
@@ -135,7 +119,7 @@ def test_a_reversed_load_cell_costs_only_what_rests_on_it(recorded):
 
 
 def test_a_crash_in_one_analysis_costs_only_its_section(recorded, monkeypatch, tmp_path):
-    monkeypatch.setattr(characterise, "identify_runs", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(measure, "identify_runs", lambda *_, **__: 1 / 0)
     results = analyse_recordings(recorded("plateaus", "sweep"))
     assert "ZeroDivisionError" in results.warnings[0]
     assert "resonance (sweep)  22" in results.summary()
@@ -148,7 +132,9 @@ def test_faulted_foreign_and_unreadable_files_are_named_and_calibrate_nothing(pl
     paths = [
         tmp_path / "junk.mcap",
         write_with(tmp_path / "other.mcap", played["plateaus"], other, "plateaus"),
-        write_with(tmp_path / "hit.mcap", played["plateaus"], make_bench(), "plateaus", "fault"),
+        write_with(
+            tmp_path / "hit.mcap", played["plateaus"], make_bench(), "plateaus", "fault", day=1
+        ),
     ]
     results = analyse_recordings(paths)
     junk, foreign, faulted = results.warnings

@@ -123,7 +123,7 @@ def test_the_simulators_backlash_and_step_are_measured_and_drawn(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "status", "said"),
-    [("measured", 0, ""), ("nominal", 0, "nominal stiffness"), ("identified", 1, "circular")],
+    [("measured", 0, ""), ("nominal", 1, "nominal stiffness"), ("identified", 1, "circular")],
 )
 def test_without_a_load_cell_only_an_independent_stiffness_will_do(
     cli, tmp_path, source, status, said

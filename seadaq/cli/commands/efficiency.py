@@ -1,5 +1,6 @@
 """`seadaq efficiency`"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError, InputError
 
 if TYPE_CHECKING:
-    from seadaq.analysis.holds import Array
+    from seadaq.analysis.holds import Array, Holds
     from seadaq.files.table import Table
 
 PANEL = ANALYSING
@@ -55,15 +56,18 @@ def command(
     """Fit the polynomial from commanded to delivered torque, and the friction."""
     from seadaq.analysis.efficiency import fit_holds, holds_of
     from seadaq.analysis.holds import join_holds
-    from seadaq.analysis.static_runs import holds_of_run, refuse_circular
-    from seadaq.files.table import load_table
+    from seadaq.analysis.live_changes import refuse_live_change
+    from seadaq.analysis.static_runs import holds_of_run, require_measured_stiffness
+    from seadaq.cli.distinct import load_distinct
     from seadaq.views.static_text import describe_efficiency, efficiency_json
 
-    parts, warnings = [], []
-    for file in files:
-        table = load_table(file)
-        recording, notes = table.recording, list[str]()
+    tables, warnings = load_distinct(files)
+    parts = {}
+    for table in tables:
+        file, recording, notes = table.path, table.recording, list[str]()
         try:
+            if recording is not None:
+                refuse_live_change(recording)
             if recording is not None and not (command or measured or driver_torque or weights):
                 holds, notes = holds_of_run(
                     recording.rows, recording.bench, recording.experiment, min_hold
@@ -72,7 +76,7 @@ def command(
             else:
                 require_columns(table, {"--command": command, "--measured": measured})
                 if recording is not None and "spring_torque" in str(measured):
-                    refuse_circular(recording.bench)
+                    require_measured_stiffness(recording.bench)
                 holds = holds_of(
                     _columns(table, command or []),
                     _columns(table, measured or []),
@@ -83,9 +87,10 @@ def command(
                 )
         except AnalysisError as error:
             raise AnalysisError(f"{file}: {error}") from error
-        parts.append(holds)
+        parts[str(file)] = holds
         warnings += [*table.warnings, *notes]
-    fit = fit_holds(join_holds(parts), degree=degree, shared=shared, tare=tare)
+    _require_one_efficiency(parts, tare=tare)
+    fit = fit_holds(join_holds(list(parts.values())), degree=degree, shared=shared, tare=tare)
     if plot is not None:
         from seadaq.views.figure import save_figure
         from seadaq.views.static_plots import plot_efficiency
@@ -93,6 +98,19 @@ def command(
         save_figure(plot_efficiency(fit), plot)
     warnings += fit.warnings
     print_result(efficiency_json(fit), describe_efficiency(fit), as_json=as_json, warnings=warnings)
+
+
+def _require_one_efficiency(parts: "dict[str, Holds]", *, tare: bool) -> None:
+    from seadaq.analysis.acceptance import efficiencies_differ
+    from seadaq.analysis.efficiency import fit_holds
+    from seadaq.analysis.pooling import require_agreement
+
+    alone = {}
+    for name, holds in parts.items():
+        # A file with a single step has no curve of its own to compare.
+        with suppress(AnalysisError):
+            alone[name] = fit_holds(holds, tare=tare)
+    require_agreement(alone, efficiencies_differ)
 
 
 def _split(table: "Table", specs: list[str]) -> list[str]:

@@ -47,21 +47,20 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit inertias, dampings, stiffness, friction and delay, each with its interval."""
-    from seadaq.analysis.identify import identify_trials
-    from seadaq.analysis.identify_runs import identify_runs
+    from seadaq.analysis.identify_files import identify_files, identify_recordings
     from seadaq.analysis.identify_trial import make_trial
-    from seadaq.files.table import load_table
+    from seadaq.cli.distinct import load_distinct
     from seadaq.model.plant import gearing
     from seadaq.views.identify_text import describe_identification
 
-    tables = [load_table(file) for file in dict.fromkeys(files)]
+    tables, warnings = load_distinct(files)
     recordings = [table.recording for table in tables if table.recording is not None]
     actuator = recordings[0].bench.actuator if recordings else None
     options = (command, motor, load, reference, actuator_type, gear_ratio, time, rate, period)
     if len(recordings) == len(tables) and all(option is None for option in options):
-        found = identify_runs(recordings, band=band)
+        found = identify_recordings(recordings, band)
     else:
-        trials = []
+        trials = {}
         for table in tables:
             torque, angle, load_angle = _columns(table, command, motor, load)
             experiment = table.recording.experiment if table.recording is not None else None
@@ -76,21 +75,21 @@ def command(
                 band=band,
                 name=table.path.name,
             )
-            trials.append(trial)
+            trials[str(table.path)] = trial
         kind = (actuator_type or (actuator.type if actuator else "fsea")).lower()
         if actuator and kind == actuator.type and gear_ratio is None:
             alpha_beta = actuator.gearing
         else:
             written = actuator.ratio if actuator else 1.0
             alpha_beta = gearing(kind, written if gear_ratio is None else gear_ratio)
-        found = identify_trials(trials, kind, alpha_beta)
+        found = identify_files(trials, kind, alpha_beta)
     if plot is not None:
         from seadaq.views.figure import save_figure
         from seadaq.views.frf_plot import plot_identification
 
         save_figure(plot_identification(found), plot)
     units = recordings[0].bench.units() if recordings else None
-    warnings = [*(warning for table in tables for warning in table.warnings), *found.warnings]
+    warnings += [*(warning for table in tables for warning in table.warnings), *found.warnings]
     text = describe_identification(found, units)
     print_result(found.as_json(), text, as_json=as_json, warnings=warnings)
 

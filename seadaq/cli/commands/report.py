@@ -1,6 +1,7 @@
 """`seadaq report`"""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,8 @@ def command(
         list[Path], typer.Argument(metavar="DIR...", help="Folders of recordings, or recordings.")
     ],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: beside the first recording.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Default: beside the first recording that is used."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -27,18 +29,35 @@ def command(
 
     files = [file for path in paths for file in _recordings_in(path)]
     results = analyse_recordings(files)
-    written = write_results(results, out or files[0].parent)
+    used = {recording.path for recording in results.recordings.values()}
+    folder = out or next(file for file in files if file in used).parent
+    given = {file.resolve() for file in files}
+    others = [file.name for file in _listed(folder) if file.resolve() not in given]
+    written = write_results(results, folder, keep_calibration=bool(others))
+    warnings, calibration = results.warnings, folder / "calibration.toml"
+    if others and results.measured and "calibration" not in written:
+        warnings.append(
+            f"{calibration} was left as it is, since this report lacks {', '.join(others)}: "
+            "give the whole folder, or another --out"
+        )
+    result = results.as_json() | {"calibration": calibration if calibration.exists() else None}
+    if failure := results.failure:
+        result["error"] = str(failure)
     text = "\n".join([results.summary(), *(f"{kind}: {path}" for kind, path in written.items())])
-    print_result(
-        results.as_json() | written, text.strip(), as_json=as_json, warnings=results.warnings
-    )
+    print_result(result | written, text.strip(), as_json=as_json, warnings=warnings)
+    if failure:
+        print(f"error: {failure}", file=sys.stderr)
+        raise typer.Exit(failure.exit_status)
+
+
+def _listed(folder: Path) -> list[Path]:
+    """The first part of a split recording opens the others."""
+    return sorted(file for file in folder.glob("*.mcap") if not re.search(r"\.part\d+$", file.stem))
 
 
 def _recordings_in(path: Path) -> list[Path]:
-    """The first part of a split recording opens the others."""
     if not path.is_dir():
         return [path]
-    found = sorted(file for file in path.glob("*.mcap") if not re.search(r"\.part\d+$", file.stem))
-    if not found:
+    if not (found := _listed(path)):
         raise InputError(f"{path} holds no recording: make some with `seadaq run --do all --out`")
     return found

@@ -104,7 +104,7 @@ def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:
         from seadaq.campaign.results import analyse_recordings, write_results
 
         results = analyse_recordings(outcome.finished)
-        write_results(results, out)
+        written = write_results(results, out)
     except KeyboardInterrupt:
         raise DaemonError(
             f"interrupted, and the motor is off: `seadaq report {out}` analyses the recordings"
@@ -112,11 +112,12 @@ def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:
     result = results.as_json() | {"recordings": outcome.recordings, "out": out}
     if outcome.torque_loop:
         result["torque_loop"] = outcome.torque_loop
-    if outcome.failure:
-        result["error"] = str(outcome.failure)
-    text = f"{results.summary()}\n\nrecordings, calibration.toml and report.html are in {out}"
+    if failure := outcome.failure or results.failure:
+        result["error"] = str(failure)
+    files = "recordings" + ", calibration.toml" * ("calibration" in written) + " and report.html"
+    text = f"{results.summary()}\n\n{files} are in {out}"
     warnings = [*outcome.warnings, *results.warnings]
     print_result(result, text, as_json=as_json, warnings=warnings, shown=outcome.warnings)
-    if outcome.failure:
-        print(f"error: {outcome.failure}", file=sys.stderr)
-        raise typer.Exit(outcome.failure.exit_status)
+    if failure:
+        print(f"error: {failure}", file=sys.stderr)
+        raise typer.Exit(failure.exit_status)

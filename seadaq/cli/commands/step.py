@@ -26,6 +26,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a step response's rise time, overshoot and settling time."""
+    from seadaq.analysis.live_changes import refuse_live_change
     from seadaq.analysis.static_runs import step_of_run
     from seadaq.analysis.step import step_metrics
     from seadaq.files.table import load_table
@@ -34,6 +35,7 @@ def command(
     table = load_table(file)
     recording = table.recording
     if recording is not None and not (input or output):
+        refuse_live_change(recording)
         output, step = step_of_run(recording.rows, recording.bench, recording.experiment)
     else:
         input = input or ("excitation" if recording is not None else None)

@@ -16,7 +16,7 @@ from seadaq.model.sampled import sampled_model
 from seadaq.model.transfer import criteria, resonances
 from seadaq.views.datasheet.blocks import Block, Table, Text, plot
 from seadaq.views.datasheet.plots import plot_bode, plot_criteria
-from seadaq.views.findings_text import parameter_units
+from seadaq.views.findings_text import accepted_model, parameter_units
 from seadaq.views.static_plots import plot_efficiency, plot_spring
 from seadaq.views.static_text import efficiency_figures, polynomial_text, quantity, spring_figures
 
@@ -30,7 +30,7 @@ _FREQUENCIES = {
 
 
 def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
-    calibration, model = findings.calibration, findings.identification
+    calibration, model = findings.calibration, accepted_model(findings)
     rows = []
     for key, unit in parameter_units(findings.bench).items():
         value, std = calibration.actuator.get(key), calibration.uncertainty.get(key)
@@ -74,7 +74,8 @@ def _doubt(found: Parameter) -> str:
 
 def _origin(findings: Findings, key: str) -> str:
     actuator, spring = findings.bench.actuator, findings.spring
-    found = findings.identification.parameters.get(key) if findings.identification else None
+    model = accepted_model(findings)
+    found = model.parameters.get(key) if model else None
     if key == "stiffness" and actuator.stiffness_source == "measured":
         by_load_cell = spring and math.isclose(spring.stiffness, actuator.stiffness, rel_tol=1e-6)
         return "load cell" if by_load_cell else "measured earlier"

@@ -111,7 +111,8 @@ def provenance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
                 users.setdefault(str(text), []).append(name)
         for text, names in users.items():
             yield Listing(title + f" for {', '.join(names)}" * (len(names) < len(setups)), text)
-    yield Listing("The resulting calibration.toml", findings.calibration.to_toml())
+    if findings.calibration.actuator or findings.calibration.efficiency:
+        yield Listing("The resulting calibration.toml", findings.calibration.to_toml())
 
 
 def _listed(facts: object) -> str:

@@ -1,0 +1,229 @@
+"""The acceptance test: what may enter a calibration, and so drive a motor.
+
+Each function gives its evidence against a result, with the remedy, or None if it has none.
+"""
+
+import math
+
+import numpy as np
+
+from seadaq.analysis.efficiency import EfficiencyFit
+from seadaq.analysis.hold_checks import looks_clipped
+from seadaq.analysis.identify_result import Identification
+from seadaq.analysis.identify_verdict import ALARM_RATIO
+from seadaq.analysis.spring import SpringFit
+from seadaq.analysis.static_runs import Rows, driven
+from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION
+from seadaq.bench.schema import Bench
+from seadaq.bench.signals import Flag
+from seadaq.model.efficiency import delivered_torque, rising_range
+
+_WIDEST_STD, _LOWEST_R_SQUARED = 0.05, 0.95
+# Of full scale, while a hold is averaged.
+_LARGEST_DRIFT = 0.05
+# Of the largest deflection. The efficiency comes out too high by about as much.
+_LARGEST_PLAY = 0.05
+# Delivered over commanded torque. The top leaves room for a torque constant from a data sheet.
+_PLAUSIBLE_GAIN = (0.3, 1.3)
+# Backlash and heavy friction leave up to 30% of the deflection unexplained, with sound values.
+_LARGEST_FIT_ERROR = 0.35
+_GEAR_RATIO_TOLERANCE = 0.01
+# How far a sweep's stiffness may be from a staircase's, since a spring may be nonlinear.
+_SWEPT_STIFFNESS = 0.22
+# How far two recordings of one actuator may differ, on top of three standard deviations.
+_SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
+_MAIN_KEYS = ("stiffness", "motor_inertia", "load_inertia")
+
+
+def against_commands(rows: Rows) -> str | None:
+    """For whatever takes the command for the motor's torque."""
+    flags = driven(rows)["flags"]
+    if not (limited := np.count_nonzero(flags & Flag.DRIVER_LIMITED)):
+        return None
+    return (
+        f"the driver limited its output in {limited:,} of {len(flags):,} rows, so the motor did "
+        "not give the torque that was recorded. Raise the driver's own speed and current limits, "
+        "or lower the amplitude"
+    )
+
+
+def against_gear_ratio(shown: float, bench: Bench) -> str | None:
+    """For every result, since the deflection and the torque at the motor both rest on it."""
+    written = bench.actuator.ratio
+    if abs(shown / written - 1) <= _GEAR_RATIO_TOLERANCE:
+        return None
+    return (
+        f"the angles show a gear ratio of {shown:.3g}, and the bench file has {written:g}. "
+        "Correct the gear ratio, or an encoder's counts, and run again"
+    )
+
+
+def against_gain(gain: float, written: Bench) -> str | None:
+    """For whatever rests on the sensor that measured this share of the commanded torque."""
+    lowest, highest = _plausible_gains(written)
+    if lowest <= gain <= highest:
+        return None
+    return (
+        f"the motor seems to deliver {gain:.3g} times its command, and only {lowest:.2g} to "
+        f"{highest:.2g} is plausible. Check load_cell.scale, the torque constant, the gear ratio "
+        "and a measured stiffness. If the gain is real, write it as [efficiency] coefficients in "
+        "the bench file, and run again"
+    )
+
+
+def _plausible_gains(written: Bench) -> tuple[float, float]:
+    if written.efficiency is None:
+        return _PLAUSIBLE_GAIN
+    expected = written.efficiency.coefficients[0]
+    return expected / 2, min(2 * expected, max(_PLAUSIBLE_GAIN[1], 1.5 * expected))
+
+
+def against_readings(fit: EfficiencyFit) -> str | None:
+    """For the spring too, since it may be the load cell that clips."""
+    if not looks_clipped(fit.holds, fit.used):
+        return None
+    return (
+        "the largest holds stop at one torque, so the driver or the load cell clips. Lower the "
+        "staircase's amplitude, or raise that limit"
+    )
+
+
+def against_efficiency(fit: EfficiencyFit) -> str | None:
+    holds, spread = fit.holds, fit.std[0] / fit.coefficients[0]
+    drift = np.abs(holds.drift[fit.used]).max() / np.abs(holds.measured).max()
+    if not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED:
+        return (
+            f"it is too uncertain (c1 has a standard deviation of {abs(spread):.1%}, and R² is "
+            f"{fit.r_squared:.3f}). Raise the staircase's amplitude well above the friction"
+        )
+    if rising_range(fit.coefficients.tolist()) <= 1.001 * float(fit.range):
+        return "it does not rise over its whole range. Lower the staircase's amplitude"
+    if drift > _LARGEST_DRIFT:
+        return f"the torque still moves by {drift:.0%} of full scale in a hold. Hold for longer"
+    if math.isnan(fit.friction):
+        return "it contains the friction. Run the whole staircase, up and down"
+    return None
+
+
+def against_backlash(fit: EfficiencyFit) -> str | None:
+    """For an efficiency from the spring's deflection, which takes any play for torque."""
+    command, reading = fit.holds.command[:, 0], fit.holds.measured[:, 0] - fit.offset
+    # A motor that sticks in its friction repeats the hold before.
+    moved = fit.used & (np.abs(np.diff(reading, prepend=0)) > 0.02 * np.abs(reading).max())
+    scaled = command / fit.range
+    columns = [np.sign(reading), scaled, scaled**3, fit.holds.direction[:, 0], np.ones(len(moved))]
+    terms, reading = np.column_stack(columns)[moved], reading[moved]
+    values, squares, *_ = np.linalg.lstsq(terms, reading)
+    if not len(squares):
+        return None
+    variance = squares[0] / (len(reading) - len(values)) * np.linalg.inv(terms.T @ terms)[0, 0]
+    share = values[0] / np.abs(reading).max()
+    if share <= _LARGEST_PLAY or values[0] <= 3 * math.sqrt(variance):
+        return None
+    return (
+        f"{share:.0%} of the largest deflection is backlash, which passes for torque. Use a load "
+        "cell, or raise the staircase's amplitude"
+    )
+
+
+def against_spring(fit: SpringFit) -> str | None:
+    spread = fit.stiffness_std / fit.stiffness
+    if fit.slipped:
+        return "the spring yielded or a clamp slipped. Tighten the rig, and use less torque"
+    if not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED:
+        return (
+            f"it is too uncertain (a standard deviation of {abs(spread):.1%}, and R² is "
+            f"{fit.r_squared:.3f}). Raise the staircase's amplitude, and check actuator.type"
+        )
+    return None
+
+
+def against_measured_stiffness(fit: SpringFit, measured: float) -> str | None:
+    """For every result, since either the load cell or the bench file has the wrong scale."""
+    if abs(fit.stiffness / measured - 1) <= STIFFNESS_CONTRADICTION:
+        return None
+    return (
+        f"the load cell gives a stiffness of {fit.stiffness:.4g}, and the bench file calls "
+        f"{measured:.4g} measured. Correct load_cell.scale, or remove stiffness_source to take "
+        "the load cell's, and run again"
+    )
+
+
+def against_fit(found: Identification) -> str | None:
+    if found.fit_error > _LARGEST_FIT_ERROR and found.residual_ratio > ALARM_RATIO:
+        return (
+            f"the model leaves {found.fit_error:.0%} of the deflection unexplained. Sweep harder, "
+            "so that friction and backlash matter less, and check actuator.type and the driver's "
+            "own limits"
+        )
+    return None
+
+
+def against_values(found: Identification) -> str | None:
+    for key in _MAIN_KEYS:
+        parameter = found.parameters[key]
+        if math.isfinite(parameter.value) and not parameter.determined:
+            return f"the data cannot fix {key}. Add {parameter.remedy}"
+    return None
+
+
+def against_scale(
+    found: Identification, measured: float, written: Bench, *, gain_is_measured: bool
+) -> str | None:
+    """Whether the sweeps can be of a spring with this `measured` stiffness."""
+    # Backlash, which the model leaves unexplained, makes a spring look softer.
+    tolerance = _SWEPT_STIFFNESS + min(found.fit_error, _LARGEST_FIT_ERROR) / 2
+    lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)
+    if not gain_is_measured:
+        assumed = written.efficiency.coefficients[0] if written.efficiency else 1.0
+        least, most = _plausible_gains(written)
+        lowest, highest = lowest * assumed / most, highest * assumed / least
+    stiffness = found.parameters["stiffness"]
+    if lowest <= stiffness.interval[1] and stiffness.interval[0] <= highest:
+        return None
+    return (
+        f"the sweep gives a stiffness of {stiffness.value:.4g}, and {measured:.4g} was measured. "
+        "Check the stiffness and the efficiency in the bench file, and run a sweep and a "
+        "staircase on the actuator as it is now"
+    )
+
+
+def efficiencies_differ(one: EfficiencyFit, other: EfficiencyFit) -> str | None:
+    """For each motor, over the commands that both have measured."""
+    for motor in range(one.holds.command.shape[1]):
+        ours, theirs = (fit.holds.command[fit.used, motor] for fit in (one, other))
+        low, high = max(ours.min(), theirs.min()), min(ours.max(), theirs.max())
+        if low >= high:
+            continue
+        commands = np.linspace(low, high, 21)
+        curves = (np.atleast_2d(fit.coefficients)[motor].tolist() for fit in (one, other))
+        gains = [np.polyfit(commands, delivered_torque(c, commands), 1)[0] for c in curves]
+        std = math.hypot(*(np.atleast_2d(fit.std)[motor, 0] for fit in (one, other)))
+        if difference := _differ("efficiency", gains[0], gains[1], std, _SAME_EFFICIENCY):
+            return difference
+    return None
+
+
+def springs_differ(one: SpringFit, other: SpringFit) -> str | None:
+    # The slope of a nonlinear spring depends on how far it was loaded.
+    bend = 2 * float(np.nansum([one.nonlinearity, other.nonlinearity]))
+    std = math.hypot(one.stiffness_std, other.stiffness_std)
+    return _differ("stiffness", one.stiffness, other.stiffness, std, _SAME_VALUE + bend)
+
+
+def models_differ(one: Identification, other: Identification) -> str | None:
+    # What the model leaves unexplained moves its values with the amplitude.
+    tolerance = _SAME_VALUE + max(one.fit_error, other.fit_error) / 2
+    for key in _MAIN_KEYS:
+        ours, theirs = one.parameters[key], other.parameters[key]
+        std = math.hypot(ours.std, theirs.std)
+        if difference := _differ(key, ours.value, theirs.value, std, tolerance):
+            return difference
+    return None
+
+
+def _differ(what: str, one: float, other: float, std: float, tolerance: float) -> str | None:
+    """A value that was not seen is NaN, and differs from nothing."""
+    if abs(one - other) > tolerance * min(abs(one), abs(other)) + 3 * std:
+        return f"{what} {one:.4g} against {other:.4g}"
+    return None

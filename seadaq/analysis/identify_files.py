@@ -1,0 +1,100 @@
+"""One model from the recordings or files that a user names together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from seadaq.analysis import acceptance
+from seadaq.analysis.findings import Findings
+from seadaq.analysis.identify import identify_trials
+from seadaq.analysis.identify_result import Identification
+from seadaq.analysis.identify_runs import Run, identify_runs, is_dynamic, with_staircases
+from seadaq.analysis.identify_trial import Trial
+from seadaq.analysis.live_changes import refuse_live_change
+from seadaq.analysis.measure import gear_ratio_objection, measure_staircases
+from seadaq.analysis.pooling import require_agreement
+from seadaq.bench.calibration import Calibration
+from seadaq.errors import AnalysisError, InputError
+
+Data = TypeVar("Data")
+
+
+def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -> Identification:
+    """The torque is the delivered one if a staircase among them passes the acceptance test."""
+    _require_one_gearing(runs)
+    for run in runs:
+        refuse_live_change(run)
+    names = [run.path.name for run in runs]
+    named = {
+        str(run.path) if names.count(run.path.name) > 1 else run.path.name: run for run in runs
+    }
+    dynamic = {name: run for name, run in named.items() if is_dynamic(run.experiment)}
+    staircases = {
+        name: run
+        for name, run in named.items()
+        if run.experiment and run.experiment.kind == "staircase"
+    }
+    if objection := gear_ratio_objection(dynamic):
+        raise AnalysisError(objection)
+    bench = [*runs, *dynamic.values()][-1].bench
+    findings = Findings(written=bench, before=bench, bench=bench, calibration=Calibration())
+    accepted = measure_staircases(findings, staircases)
+    efficiency, pooled = accepted.efficiency, list(dynamic.values())
+    identify = partial(
+        identify_runs,
+        bench=bench,
+        efficiency=efficiency,
+        band=band,
+        likely_stiffness=accepted.stiffness,
+    )
+    _require_one_model(dynamic, lambda run: identify([run]))
+    found = identify(pooled)
+    if efficiency is not None:
+        held = list(accepted.staircases.values())
+        if accepted.spring is not None and (
+            objection := acceptance.against_scale(
+                found, accepted.spring.stiffness, bench, gain_is_measured=True
+            )
+        ):
+            raise AnalysisError(objection)
+        found = with_staircases(
+            found,
+            pooled,
+            bench,
+            held,
+            efficiency=efficiency,
+            likely_stiffness=accepted.stiffness,
+            band=band,
+        )
+    notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
+    return replace(found, warnings=(*notes, *found.warnings))
+
+
+def identify_files(
+    trials: Mapping[str, Trial], actuator_type: str, alpha_beta: tuple[float, float]
+) -> Identification:
+    _require_one_model(trials, lambda trial: identify_trials([trial], actuator_type, alpha_beta))
+    return identify_trials(list(trials.values()), actuator_type, alpha_beta)
+
+
+def _require_one_gearing(runs: Sequence[Run]) -> None:
+    actuator = runs[0].bench.actuator
+    for run in runs:
+        if (other := run.bench.actuator).gearing != actuator.gearing:
+            raise InputError(
+                f"{run.path} is of a {other.type} with a gear ratio of {other.ratio:g}, and "
+                f"{runs[0].path} of a {actuator.type} with {actuator.ratio:g}: identify each "
+                "actuator apart"
+            )
+
+
+def _require_one_model(
+    files: Mapping[str, Data], identify: Callable[[Data], Identification]
+) -> None:
+    alone = {}
+    for name, data in files.items() if len(files) > 1 else ():
+        with suppress(AnalysisError):
+            alone[name] = identify(data)
+    require_agreement(alone, acceptance.models_differ)

@@ -1,0 +1,227 @@
+"""The actuator's own values from staircases and sweeps, each put to the acceptance test."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from seadaq.analysis import acceptance
+from seadaq.analysis.efficiency import EfficiencyFit, fit_holds
+from seadaq.analysis.findings import Findings, Note
+from seadaq.analysis.gear_ratio import gear_ratio_of_run
+from seadaq.analysis.holds import join_holds
+from seadaq.analysis.identify_result import Identification
+from seadaq.analysis.identify_runs import Run, identify_runs, with_staircases
+from seadaq.analysis.pooling import Conflict, Disagreement, require_agreement
+from seadaq.analysis.spring import SpringFit
+from seadaq.analysis.static_runs import driven, efficiency_of_run, has_load_cell, spring_of_run
+from seadaq.errors import AnalysisError
+
+Runs = Mapping[str, Run]
+"""By name, from the oldest."""
+
+
+@dataclass
+class Accepted:
+    """The results that passed, and the recordings that they came from."""
+
+    efficiency: EfficiencyFit | None = None
+    spring: SpringFit | None = None
+    identification: Identification | None = None
+    staircases: dict[str, Run] = field(default_factory=dict)
+    sweeps: dict[str, Run] = field(default_factory=dict)
+    stiffness: float | None = None
+    """What a sweep should find, where the staircases fix the scale of the torque."""
+
+
+def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
+    """Puts every result into `findings`, accepted or not. Raises only Disagreement."""
+    against_all = gear_ratio_objection(sweeps)
+    accepted = measure_staircases(findings, staircases)
+    if not against_all and accepted.spring and (stiffness := findings.standing_stiffness):
+        against_all = acceptance.against_measured_stiffness(accepted.spring, stiffness)
+    contradiction = _measure_sweeps(findings, sweeps, accepted)
+    if contradiction and not against_all:
+        against_all = _blame(contradiction, accepted)
+    if against_all is None:
+        return accepted
+    findings.leave_out_all(against_all)
+    return Accepted()
+
+
+def gear_ratio_objection(sweeps: Runs) -> str | None:
+    """By the newest sweep that shows the ratio. An older one that shows another disagrees."""
+    shown = {}
+    for name, run in sweeps.items():
+        if (ratio := gear_ratio_of_run(run.rows, run.bench, run.experiment)) is not None:
+            shown[name] = ratio, acceptance.against_gear_ratio(ratio, run.bench)
+    if shown and (objection := list(shown.values())[-1][1]):
+        return objection
+    require_agreement(shown, lambda old, new: old[1] and f"ratio {old[0]:.3g} against {new[0]:.3g}")
+    return None
+
+
+def measure_staircases(findings: Findings, staircases: Runs) -> Accepted:
+    fits: dict[str, EfficiencyFit] = {}
+    springs: dict[str, SpringFit] = {}
+    for name, run in staircases.items():
+        fit, spring = _measure_staircase(findings, name, run)
+        fits |= {name: fit} if fit else {}
+        springs |= {name: spring} if spring else {}
+    require_agreement(springs, acceptance.springs_differ)
+    require_agreement(fits, acceptance.efficiencies_differ)
+    accepted = Accepted(staircases={name: staircases[name] for name in fits | springs})
+    if springs:
+        name = max(reversed(springs), key=lambda name: np.ptp(springs[name].deflection))
+        accepted.spring = findings.show_spring(name, springs[name])
+    if fits:
+        pooled: EfficiencyFit | None = next(iter(fits.values()))
+        if len(fits) > 1:
+            holds = join_holds([fit.holds for fit in fits.values()])
+            pooled = findings.attempt(
+                "efficiency", ", ".join(fits), lambda: fit_holds(holds, tare=True)
+            )
+        findings.efficiency = pooled
+        if pooled and findings.judge(
+            "efficiency", ", ".join(fits), acceptance.against_efficiency(pooled)
+        ):
+            accepted.efficiency = pooled
+            accepted.stiffness = (
+                accepted.spring.stiffness if accepted.spring else findings.standing_stiffness
+            )
+    return accepted
+
+
+def _measure_staircase(
+    findings: Findings, name: str, run: Run
+) -> tuple[EfficiencyFit | None, SpringFit | None]:
+    """What passes of one recording."""
+    data = run.rows, run.bench, run.experiment
+    fit, spring = findings.attempt("efficiency", name, partial(efficiency_of_run, *data)), None
+    if has_load_cell(run.rows):
+        spring = findings.attempt("spring", name, partial(spring_of_run, *data))
+    if fit is None and spring is None:
+        return None, None
+    gain = _rough_gain(run) if fit is None else float(fit.coefficients[0])
+    against_sensor = acceptance.against_gain(gain, findings.written)
+    if fit is not None:
+        against_sensor = against_sensor or acceptance.against_readings(fit)
+        findings.efficiency = fit
+        objection = acceptance.against_commands(run.rows) or against_sensor
+        if not has_load_cell(run.rows):
+            objection = objection or acceptance.against_backlash(fit)
+        if not findings.judge("efficiency", name, objection or acceptance.against_efficiency(fit)):
+            fit = None
+    if spring is not None:
+        findings.show_spring(name, spring)
+        if not findings.judge("spring", name, against_sensor or acceptance.against_spring(spring)):
+            spring = None
+    return fit, spring
+
+
+def _rough_gain(run: Run) -> float:
+    """Checks the load cell's scale where the holds give no efficiency."""
+    rows = driven(run.rows)
+    rows = rows[np.isfinite(rows["load_cell"])]
+    terms = np.column_stack([rows["torque_applied"], np.ones(len(rows))])
+    return float(np.linalg.lstsq(terms, rows["load_cell"])[0][0]) / run.bench.actuator.ratio
+
+
+@dataclass(frozen=True)
+class _Contradiction:
+    """Sweeps that fit well, but with another stiffness than the measured one."""
+
+    sweeps: Runs
+    objection: str
+    difference: str
+
+
+def _measure_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> _Contradiction | None:
+    sweeps = _usable_sweeps(findings, sweeps, accepted)
+    # The values must refer to the polynomial that the calibration gets, and to no other.
+    runs, bench, efficiency = list(sweeps.values()), findings.before, accepted.efficiency
+    objection, contradiction = None, None
+
+    def identify() -> Identification:
+        nonlocal objection, contradiction
+        found = identify_runs(
+            runs, bench, efficiency=efficiency, likely_stiffness=accepted.stiffness
+        )
+        # Judged before a staircase joins the fit, whose large deflections would hide the errors.
+        objection = acceptance.against_fit(found)
+        if objection is None and (
+            contradiction := _against_scale(findings, sweeps, found, accepted)
+        ):
+            objection = contradiction.objection
+        if objection or efficiency is None:
+            return found
+        staircases = list(accepted.staircases.values())
+        return with_staircases(
+            found,
+            runs,
+            bench,
+            staircases,
+            efficiency=efficiency,
+            likely_stiffness=accepted.stiffness,
+        )
+
+    source = ", ".join(sweeps)
+    if sweeps and (found := findings.attempt("parameters", source, identify)):
+        findings.identification = found
+        if findings.judge("parameters", source, objection or acceptance.against_values(found)):
+            accepted.identification, accepted.sweeps = found, dict(sweeps)
+    return contradiction
+
+
+def _usable_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> Runs:
+    objections = {name: acceptance.against_commands(run.rows) for name, run in sweeps.items()}
+    usable = {name: run for name, run in sweeps.items() if objections[name] is None}
+    alone = {}
+    for name, run in usable.items() if len(usable) > 1 else ():
+        # One that gives no model alone, such as a narrow sweep, may still add to the others.
+        with suppress(AnalysisError):
+            alone[name] = identify_runs(
+                [run],
+                findings.before,
+                efficiency=accepted.efficiency,
+                likely_stiffness=accepted.stiffness,
+            )
+    sound = {name: found for name, found in alone.items() if not acceptance.against_fit(found)}
+    require_agreement(sound, acceptance.models_differ)
+    if sound:
+        objections |= {name: acceptance.against_fit(found) for name, found in alone.items()}
+    findings.notes += [
+        Note("parameters", name, objection, failed=True)
+        for name, objection in objections.items()
+        if objection
+    ]
+    return {name: run for name, run in sweeps.items() if objections[name] is None}
+
+
+def _against_scale(
+    findings: Findings, sweeps: Runs, found: Identification, accepted: Accepted
+) -> _Contradiction | None:
+    actuator = findings.before.actuator
+    if accepted.spring is None and actuator.stiffness_source != "measured":
+        return None
+    measured = accepted.spring.stiffness if accepted.spring else actuator.stiffness
+    gain_is_measured = (accepted.efficiency or findings.calibration.efficiency) is not None
+    objection = acceptance.against_scale(
+        found, measured, findings.written, gain_is_measured=gain_is_measured
+    )
+    difference = f"stiffness {measured:.4g} against {found.parameters['stiffness'].value:.4g}"
+    return _Contradiction(sweeps, objection, difference) if objection else None
+
+
+def _blame(contradiction: _Contradiction, accepted: Accepted) -> str | None:
+    """Between folders the older recordings are of another spring. Within one, nobody knows."""
+    sweeps, staircases = contradiction.sweeps, accepted.staircases
+    if not staircases:
+        return None
+    older, newer = sorted((staircases, sweeps), key=lambda runs: [*runs.values()][-1].started)
+    newest, run = [*newer.items()][-1]
+    if all(each.path.resolve().parent != run.path.resolve().parent for each in older.values()):
+        raise Disagreement([Conflict(name, newest, contradiction.difference) for name in older])
+    return contradiction.objection

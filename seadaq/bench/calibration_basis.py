@@ -1,0 +1,80 @@
+"""What a calibration rests on, and the edits of a bench file that make it wrong."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from seadaq.bench.schema import Bench
+
+Basis = dict[str, str | int | float | list[float]]
+"""Values of a bench file, by dotted key."""
+
+LOAD_CELL_KEYS = ("load_cell.scale",)
+EFFICIENCY_KEYS = ("efficiency.coefficients",)
+# Two measurements of one spring agree within the first share, and contradict past the second.
+STIFFNESS_AGREEMENT, STIFFNESS_CONTRADICTION = 0.03, 0.1
+# A value that was copied with three digits is the same value.
+_ROUNDING = 0.005
+# The share of its command that an ordinary motor and transmission deliver.
+_USUAL_GAIN = (0.6, 1.1)
+_STIFFNESS_KEYS = ("actuator.stiffness", "actuator.stiffness_source")
+_NOT_GIVEN = "not given"
+
+
+def basis_of(bench: Bench) -> Basis:
+    """All that a calibration can rest on, besides the gearing in its `[actuator]`."""
+    values: dict[str, Any] = {
+        "device.driver": bench.device.driver,
+        "device.torque_constant": bench.device.torque_constant,
+        "device.torque_sign": bench.device.torque_sign,
+        "load_cell.scale": bench.load_cell and bench.load_cell.scale,
+        "actuator.stiffness": bench.actuator.stiffness,
+        "actuator.stiffness_source": bench.actuator.stiffness_source,
+        "efficiency.coefficients": bench.efficiency and bench.efficiency.coefficients,
+    }
+    for place, encoder in bench.encoders.fitted.items():
+        scales = {"counts_per_turn", "counts_per_metre", "sign"}
+        for key, value in encoder.model_dump(include=scales, exclude_none=True).items():
+            values[f"encoders.{place}.{key}"] = value
+    return {key: _NOT_GIVEN if value is None else value for key, value in values.items()}
+
+
+def changed_values(basis: Basis, bench: Bench) -> Iterator[str]:
+    """Each value of `basis` that `bench` has changed. The stiffness has rules of its own."""
+    now = basis_of(bench)
+    for key, then in basis.items():
+        # A load cell may be taken off once it has measured.
+        if key in _STIFFNESS_KEYS or (key in LOAD_CELL_KEYS and bench.load_cell is None):
+            continue
+        if then != (value := now.get(key, _NOT_GIVEN)):
+            yield f"{key} was {then} and is now {value}"
+
+
+def changed_stiffness(basis: Basis, measured: Mapping[str, Any], bench: Bench) -> Iterator[str]:
+    """Whether `bench`, as written, speaks of another spring than a calibration's `[actuator]`."""
+    now, is_measured = bench.actuator.stiffness, bench.actuator.stiffness_source == "measured"
+    then, source = (basis.get(key) for key in _STIFFNESS_KEYS)
+    described = f"{now:g} ({bench.actuator.stiffness_source})"
+    found = float(measured.get("stiffness", math.nan))
+    # Such a stiffness is the true one divided by an efficiency that nobody has measured.
+    contains_gain = (
+        measured.get("torque_reference") == "commanded"
+        and measured.get("stiffness_source") != "measured"
+    )
+    if not isinstance(then, int | float):
+        # With no record of the bench file, only a plain contradiction shows a change.
+        excess = now / found - 1
+        if is_measured and (excess if contains_gain else abs(excess)) > STIFFNESS_CONTRADICTION:
+            yield f"its stiffness is {found:g}, and actuator.stiffness is {described}"
+        return
+    was_measured = source == "measured"
+    if is_measured == was_measured and math.isclose(now, then, rel_tol=_ROUNDING):
+        return
+    if was_measured:
+        is_same_spring = is_measured and math.isclose(now, found, rel_tol=_ROUNDING)
+    else:
+        is_same_spring = math.isclose(now, found, rel_tol=STIFFNESS_AGREEMENT) or (
+            is_measured and contains_gain and _USUAL_GAIN[0] < now / found < _USUAL_GAIN[1]
+        )
+    if not is_same_spring:
+        yield f"actuator.stiffness was {then:g} ({source}) and is now {described}"

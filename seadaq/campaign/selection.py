@@ -1,0 +1,117 @@
+"""Which recordings belong into one report."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from seadaq.analysis.findings import Note
+from seadaq.analysis.pooling import Disagreement, copies
+from seadaq.bench.calibration_basis import (
+    EFFICIENCY_KEYS,
+    STIFFNESS_AGREEMENT,
+    basis_of,
+    changed_values,
+)
+from seadaq.bench.schema import Bench
+from seadaq.bench.validation import validate_bench
+from seadaq.errors import InputError
+from seadaq.files.recording import Recording, load_recording
+
+MAX_RECORDINGS = 256
+_UNFINISHED = {
+    "fault": "it ended in a fault, so it was not analysed",
+    "stopped": "it was stopped early, so its results rest on a part of the experiment",
+    None: "its end is missing, so its results rest on a part of the experiment",
+}
+
+
+def load_recordings(paths: Sequence[Path]) -> tuple[dict[str, Recording], list[Note]]:
+    """By name, from the oldest: each once, and only those of the same actuator as the newest."""
+    loaded, notes = _readable(paths)
+    for experiment in {recording.experiment_name for recording in loaded}:
+        # The recording of a fault repeats an experiment's rows, but is not analysed.
+        same = {each: each.rows for each in loaded if each.experiment_name == experiment}
+        for copy, original in copies(same).items():
+            loaded.remove(copy)
+            text = f"{copy.path} repeats the rows of {original.path}: it was left out"
+            notes.append(Note("recordings", "", text))
+    loaded.sort(key=lambda recording: recording.started)
+    stems = [recording.path.stem for recording in loaded]
+    recordings = {}
+    for recording in loaded:
+        stem = recording.path.stem
+        name, texts = stem if stems.count(stem) == 1 else str(recording.path), recording.warnings
+        if difference := _difference(recording, loaded[-1]):
+            texts = (f"its actuator is not that of {stems[-1]} ({difference}): it was left out",)
+        else:
+            recordings[name] = recording
+            warned = (event for event in recording.events if event["kind"] == "warning")
+            texts += tuple(str(event.get("message")) for event in warned)
+            if recording.experiment is not None and recording.outcome in _UNFINISHED:
+                texts += (_UNFINISHED[recording.outcome],)
+        notes += [Note("recordings", name, text) for text in texts]
+    return recordings, notes
+
+
+def without_conflicts(
+    recordings: Mapping[str, Recording], disagreement: Disagreement
+) -> tuple[dict[str, Recording], list[Note]]:
+    """A recording that disagrees with one in another folder takes its own folder with it."""
+    kept, notes = dict(recordings), []
+    for conflict in disagreement.conflicts:
+        folder, other = (_folder(recordings[name]) for name in (conflict.name, conflict.reference))
+        names = [
+            name
+            for name, recording in kept.items()
+            if name == conflict.name or _folder(recording) == folder != other
+        ]
+        kept = {name: recording for name, recording in kept.items() if name not in names}
+        if names:
+            text = f"left out, since {conflict}. Report each actuator apart"
+            notes.append(Note("recordings", ", ".join(names), text))
+    return kept, notes
+
+
+def written_bench(recording: Recording) -> Bench:
+    """As its file had it, with no calibration and no live change."""
+    try:
+        return validate_bench(tomllib.loads(recording.setup.get("bench_text") or ""), "")
+    except (InputError, tomllib.TOMLDecodeError):
+        return recording.bench
+
+
+def _folder(recording: Recording) -> Path:
+    return recording.path.resolve().parent
+
+
+def _readable(paths: Sequence[Path]) -> tuple[list[Recording], list[Note]]:
+    if len(paths) > MAX_RECORDINGS:
+        raise InputError(f"{len(paths)} recordings are over the limit of {MAX_RECORDINGS} a report")
+    loaded, notes = [], []
+    for path in dict.fromkeys(paths):
+        try:
+            recording = load_recording(path)
+            _ = recording.bench, recording.experiment  # either may be of a newer seadaq
+            loaded.append(recording)
+        except InputError as error:
+            notes.append(Note("recordings", "", f"{error}. It was left out"))
+    if not loaded:
+        raise InputError(notes[0].text if notes else "there is no recording to analyse")
+    return loaded, notes
+
+
+def _difference(old: Recording, new: Recording) -> str | None:
+    """The first sign in their bench files that they are not of one actuator."""
+    ours, theirs = old.bench.actuator, new.bench.actuator
+    if (ours.type, ours.output, ours.gearing) != (theirs.type, theirs.output, theirs.gearing):
+        return "another type or gearing"
+    if bool(old.setup.get("simulated")) != bool(new.setup.get("simulated")):
+        return "only one is simulated"
+    both_measured = ours.stiffness_source == theirs.stiffness_source == "measured"
+    if both_measured and abs(ours.stiffness / theirs.stiffness - 1) > STIFFNESS_AGREEMENT:
+        return f"a measured stiffness of {ours.stiffness:g} against {theirs.stiffness:g}"
+    wiring = {
+        key: value for key, value in basis_of(old.bench).items() if key not in EFFICIENCY_KEYS
+    }
+    other_encoders = "other encoders" if old.bench.encoders != new.bench.encoders else None
+    return next(changed_values(wiring, new.bench), other_encoders)
