@@ -156,6 +156,11 @@ def against_fit(found: Identification) -> str | None:
             "so that friction and backlash matter less, and check actuator.type and the driver's "
             "own limits"
         )
+    if found.validation_error > max(_LARGEST_FIT_ERROR, 2 * found.fit_error):
+        return (
+            f"the model misses {found.validation_error:.0%} of the data that was left out of the "
+            "fit. Sweep wider, or for longer"
+        )
     return None
 
 

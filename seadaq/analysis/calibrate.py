@@ -46,7 +46,10 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         known = findings.before.uncertainty.get("stiffness", 0.0)
         stiffness = findings.before.actuator.stiffness, known if isinstance(known, float) else 0.0
     if accepted.identification is not None:
-        values, deviations = _identified(accepted.identification, stiffness, findings)
+        by_load_cell = accepted.stiffness is not None and findings.standing_stiffness is None
+        values, deviations = _identified(
+            accepted.identification, stiffness, findings, by_load_cell=by_load_cell
+        )
         actuator, uncertainty = actuator | values, uncertainty | deviations
     if not actuator:
         return
@@ -101,8 +104,13 @@ def _measured_stiffness(spring: SpringFit | None, findings: Findings) -> tuple[f
 
 
 def _identified(
-    found: Identification, stiffness: tuple[float, float] | None, findings: Findings
+    found: Identification,
+    stiffness: tuple[float, float] | None,
+    findings: Findings,
+    *,
+    by_load_cell: bool,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
+    """`by_load_cell` says that one load cell gave both the stiffness and the sweep's torque."""
     values, deviations = found.actuator, found.uncertainty
     if stiffness is None:
         return values, deviations
@@ -111,6 +119,8 @@ def _identified(
     # A sprung housing has a scale of its own, which shows only weakly in the rest of the motion.
     own_scale = "spring_inertia" in found.parameters and found.torque_reference == "delivered"
     own_scale &= abs(values["stiffness"] - stiffness[0]) < 3 * deviations["stiffness"]
+    # The inertias then have the right scale already, and backlash has only softened the spring.
+    own_scale |= by_load_cell
     for key in deviations.keys() & (_SPRING_KEYS if own_scale else DYNAMIC_KEYS):
         values[key] *= scale
         deviations[key] = math.hypot(

@@ -9,7 +9,7 @@ import numpy as np
 
 from seadaq.analysis import acceptance
 from seadaq.analysis.efficiency import EfficiencyFit, fit_holds
-from seadaq.analysis.findings import Findings, Note
+from seadaq.analysis.findings import Findings
 from seadaq.analysis.gear_ratio import gear_ratio_of_run
 from seadaq.analysis.holds import join_holds
 from seadaq.analysis.identify_result import Identification
@@ -192,11 +192,9 @@ def _usable_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> Runs
     require_agreement(sound, acceptance.models_differ)
     if sound:
         objections |= {name: acceptance.against_fit(found) for name, found in alone.items()}
-    findings.notes += [
-        Note("parameters", name, objection, failed=True)
-        for name, objection in objections.items()
-        if objection
-    ]
+    for name, objection in objections.items():
+        if objection:
+            findings.judge("parameters", name, objection)
     return {name: run for name, run in sweeps.items() if objections[name] is None}
 
 

@@ -102,7 +102,8 @@ def _readable(paths: Sequence[Path]) -> tuple[list[Recording], list[Note]]:
 
 def _difference(old: Recording, new: Recording) -> str | None:
     """The first sign in their bench files that they are not of one actuator."""
-    ours, theirs = old.bench.actuator, new.bench.actuator
+    # As written, since a run that tunes itself changes its stiffness halfway.
+    ours, theirs = written_bench(old).actuator, written_bench(new).actuator
     if (ours.type, ours.output, ours.gearing) != (theirs.type, theirs.output, theirs.gearing):
         return "another type or gearing"
     if bool(old.setup.get("simulated")) != bool(new.setup.get("simulated")):

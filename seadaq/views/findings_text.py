@@ -112,7 +112,9 @@ def accepted_model(findings: Findings) -> Identification | None:
 def _resonances(findings: Findings) -> list[tuple[str, str]]:
     """The model's, or else the peaks of the measured responses."""
     labels = {"resonance_hz": "resonance", "compliance_antiresonance_hz": "resonance, locked"}
-    if (model := accepted_model(findings)) is not None:
+    if "parameters" in findings.left_out:
+        return []
+    if (model := findings.identification) is not None:
         return [
             (label, quantity(found.value, "Hz", found.interval[1] - found.value))
             for key, label in labels.items()

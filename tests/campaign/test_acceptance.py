@@ -121,6 +121,7 @@ def test_rows_that_the_driver_limited_give_neither_model_nor_efficiency(run):
     assert "motor_damping" not in results.calibration.actuator
     assert results.calibration.actuator["stiffness"] == pytest.approx(STIFFNESS, rel=0.003)
     assert said(results, "driver's own speed and current limits")
+    assert "resonance" not in results.summary()
 
 
 def test_a_torque_that_clips_calibrates_nothing(run):
@@ -171,12 +172,16 @@ def test_experiments_that_are_not_meant_to_calibrate_are_no_failure(run, cli):
     assert not (path.parent / "calibration.toml").exists()
 
 
+def test_nothing_is_tuned_by_experiments_that_calibrated_nothing(run):
+    with pytest.raises(AnalysisError, match="was not tuned"):
+        tune_from(run("sweep", sim={"motor_friction": 0.02}), make_bench(**QUICK))
+
+
+@pytest.mark.long
 def test_tuning_applies_only_what_was_accepted(run):
     bench = make_bench(**QUICK)
     tenfold = {"load_cell": lambda rows: 10 * rows["load_cell"]}
     staircase, sweep = run("plateaus", "sweep", signals=tenfold)
-    with pytest.raises(AnalysisError, match="was not tuned"):
-        tune_from([staircase], bench)
     _, tables = tune_from([staircase, sweep], bench)
     assert "efficiency" not in tables
     assert tables["actuator"]["stiffness"] == pytest.approx(STIFFNESS / GAIN, rel=0.003)
@@ -189,9 +194,9 @@ BOTH, NEW = ("plateaus", "sweep"), {"stiffness": 7.2, "efficiency": 0.7}
     ("older", "newer", "stiffness"),
     [
         (BOTH, BOTH, 7.2),
-        (BOTH, ["sweep"], 7.2 / 0.7),
+        pytest.param(BOTH, ["sweep"], 7.2 / 0.7, marks=pytest.mark.long),
         (["plateaus"], ["sweep"], 7.2 / 0.7),
-        (["sweep"], ["plateaus"], 7.2),
+        pytest.param(["sweep"], ["plateaus"], 7.2, marks=pytest.mark.long),
     ],
 )
 def test_the_older_of_two_actuators_is_left_out(run, cli, tmp_path, older, newer, stiffness):
@@ -211,11 +216,25 @@ def test_a_staircase_and_a_sweep_that_disagree_in_one_folder_calibrate_nothing(r
     assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
 
 
+@pytest.mark.long
 def test_two_runs_of_one_actuator_are_pooled(run):
     paths = [*run(*BOTH, folder="a"), *run(*BOTH, folder="b", sim={"seed": 1}, day=1)]
     results = analyse_recordings(paths)
     assert (len(results.recordings), results.warnings) == (4, [])
     assert results.calibration.actuator["load_inertia"] == pytest.approx(6.5e-4, rel=0.003)
+
+
+def test_a_run_that_tuned_itself_to_a_new_spring_keeps_its_staircase(tmp_path):
+    table, paths = bench_table(**QUICK), []
+    for day, (name, calibrated) in enumerate({"plateaus": 3.0, "press": STIFFNESS}.items()):
+        bench = make_bench(**quick(actuator={"stiffness": calibrated} | MEASURED))
+        text = '[actuator]\nstiffness = 3.0\nstiffness_source = "measured"'
+        options = {"table": table, "day": day, "calibration_text": text}
+        paths.append(
+            write_with(tmp_path / f"{name}.mcap", played(name, ()), bench, name, **options)
+        )
+    stiffness = analyse_recordings(paths).calibration.actuator["stiffness"]
+    assert stiffness == pytest.approx(STIFFNESS, rel=0.003)
 
 
 def test_a_run_with_another_load_cell_scale_is_left_out(run):

@@ -36,7 +36,7 @@ JOINTS = {
     kind: tomllib.loads(bench_template("seadaq", kind))
     for kind in ("fsea", "rfsea", "tfsea", "general")
 }
-QUICK_JOINTS = ("knee", "ball-screw", "tendon", "tfsea")
+QUICK_JOINTS = ("knee", "ball-screw", "tendon")
 GUESSED = ("stiffness", "motor_inertia", "load_inertia")
 
 
@@ -78,7 +78,7 @@ def test_an_honest_run_gets_its_calibration(tmp_path, name, factor, seed):
     )
     assert fitted == pytest.approx(true, rel=0.03)
     for key in ("motor_inertia", "load_inertia") if "sweep" in table["experiments"] else ():
-        assert found[key] == pytest.approx(truth[key], rel=0.15 if "backlash" in truth else 0.01)
+        assert found[key] == pytest.approx(truth[key], rel=0.05 if "backlash" in truth else 0.01)
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in (0, 2, 3))])
