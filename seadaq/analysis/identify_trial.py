@@ -1,14 +1,26 @@
 """One experiment's signals, checked and cut at their gaps, ready for identification."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq.analysis.even_grid import MIN_SAMPLES, EvenGrid, Floats, even_grid, is_constant
+from seadaq.analysis.even_grid import (
+    LONGEST_INTERPOLATED,
+    MIN_SAMPLES,
+    EvenGrid,
+    Floats,
+    even_grid,
+    is_constant,
+)
 from seadaq.analysis.frf import check_band
 from seadaq.errors import AnalysisError
+
+# In steps: a longer span between two rows has room for a row that was lost.
+ROOM_FOR_A_ROW = 1.8
+# The impulse that may be misplaced in such a span, as the command's rms times one step.
+HARMLESS_IMPULSE = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,7 @@ def make_trial(
         if (unwrapped := _unwrapped(signals[role])) is not None:
             signals[role] = unwrapped
             warnings.append(f"the {role} angle wraps at every turn, and was unwrapped")
-    grid = even_grid(signals, rate=rate, time=time)
+    grid = _with_gaps_at_unseen_commands(even_grid(signals, rate=rate, time=time))
     if is_constant(grid.signals["command"]):
         raise AnalysisError(
             f"the command is constant at {grid.signals['command'][0]:g}, so it excites nothing: "
@@ -74,6 +86,27 @@ def make_trial(
         )
     warnings = [*sorted(warnings), *grid.warnings, *check_band(band, grid.rate)]
     return Trial(name, grid, _stretches(grid), locked, period, band, tuple(warnings))
+
+
+def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
+    """A poll whose reply is lost or late leaves no row, but its command may have been obeyed.
+
+    The command then changed at an unknown time between two rows, so the fit starts again there.
+    """
+    if grid.uneven is None:
+        return grid
+    time, signals = grid.uneven
+    spans, command = np.diff(time) * grid.rate, signals["command"]
+    impulse = np.abs(np.diff(command)) * (spans - 1)
+    unseen = (spans > ROOM_FOR_A_ROW) & (impulse > HARMLESS_IMPULSE * command.std())
+    found = {
+        (math.floor(time[at] * grid.rate) + 1, math.ceil(time[at + 1] * grid.rate))
+        for at in np.flatnonzero(unseen & (spans <= LONGEST_INTERPOLATED))
+    }
+    cut = replace(grid, gaps=tuple(sorted({*grid.gaps, *found})))
+    usable = sum(stop - start for start, stop in cut.stretches if stop - start >= MIN_SAMPLES)
+    # Where such spans are everywhere, the clock is uneven, and nothing would be left to fit.
+    return cut if 4 * usable >= grid.size else grid
 
 
 def _unwrapped(angle: ArrayLike) -> Floats | None:
