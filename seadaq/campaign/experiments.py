@@ -62,11 +62,11 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
         enforce(check(file.bench, name, experiment, table, Start()), force=plan.force)
     outcome = Outcome()
     with Rig(file, options, scripted=True) as rig:
-        if (options.out / "calibration.toml").exists():
+        if (options.out / "report.html").exists():
             rig.daemon.feed.post(
                 "warning",
-                f"{options.out} holds an earlier run, whose report and calibration this one "
-                f"replaces: afterwards `seadaq report {options.out}` makes them from both",
+                f"{options.out} holds an earlier run, whose report and calibration get numbered "
+                f"names: afterwards `seadaq report {options.out}` makes them from both",
             )
         try:
             _Run(rig, plan, outcome).all()

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from seadaq.analysis.characterise import calibrates, characterise
-from seadaq.analysis.findings import Findings
+from seadaq.analysis.findings import Findings, Note
 from seadaq.analysis.pooling import Disagreement
+from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.calibration import Calibration
 from seadaq.campaign.selection import load_recordings, without_conflicts, written_bench
-from seadaq.errors import AnalysisError, InputError
+from seadaq.errors import AnalysisError
 from seadaq.files.recording import Recording
 from seadaq.views.findings_text import findings_json, headlines
 from seadaq.views.static_text import aligned
@@ -92,12 +93,13 @@ def write_results(
 ) -> dict[str, Path]:
     """Writes report.html, and calibration.toml if there is one to write.
 
-    Gives the paths of those that it wrote, as `calibration` and `report`.
+    Gives the paths of those that it wrote, as `calibration` and `report`. A file that it replaces
+    is kept, and the warnings of `results` say where.
     """
     from seadaq.views.datasheet import render_datasheet
 
     paths = {"calibration": Path(folder, "calibration.toml"), "report": Path(folder, "report.html")}
-    Path(folder).mkdir(parents=True, exist_ok=True)
+    texts = {"report": render_datasheet(results.findings, results.recordings)}
     if paths["calibration"].exists():
         writes = results.measured and not keep_calibration
     else:
@@ -109,20 +111,9 @@ def write_results(
             "# It is refused once the bench file differs from [basis].\n"
         )
         marked = results.calibration.model_copy(update={"simulated": results.simulated or None})
-        _replace(paths["calibration"], heading + marked.to_toml())
-    else:
-        del paths["calibration"]
-    _replace(paths["report"], render_datasheet(results.findings, results.recordings))
-    return paths
-
-
-def _replace(path: Path, text: str) -> None:
-    """A full disk leaves the old file whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+        texts = {"calibration": heading + marked.to_toml()} | texts
+    for kind, text in texts.items():
+        if kept := write_file(paths[kind], text):
+            note = f"{paths[kind]} is new{kept_note(paths[kind], kept)}"
+            results.findings.notes.append(Note("recordings", "", note))
+    return {kind: paths[kind] for kind in texts}

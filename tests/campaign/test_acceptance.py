@@ -18,8 +18,8 @@ from seadaq.cli.commands.run import _report
 from seadaq.errors import AnalysisError, InputError
 from seadaq.views import datasheet
 from tests.support.benches import bench_table, make_bench, write_bench
-from tests.support.calibration_joints import write_with
 from tests.support.closed_loop import Joint
+from tests.support.recordings import write_with
 from tests.support.simulated_runs import play
 
 GAIN, STIFFNESS = 0.85, 4.8

@@ -13,30 +13,19 @@ from seadaq.bench.loading import BUILT_IN_BENCH, load_bench
 from seadaq.bench.template import bench_template
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
-from tests.support.benches import make_bench
-from tests.support.calibration_joints import (
-    ANKLE,
-    BALL_SCREW,
-    HIGH_RATIO,
-    KNEE,
-    TENDON,
-    write_with,
-)
-from tests.support.recordings import make_rows
+from tests.support.benches import bench_table, make_bench
+from tests.support.recordings import make_rows, write_with
 from tests.support.simulated_runs import play
 
+FULL_SIZE = ("knee", "ankle", "high_ratio", "ball_screw", "tendon")
 JOINTS = {
-    "knee": KNEE,
-    "ankle": ANKLE,
-    "high-ratio": HIGH_RATIO,
-    "ball-screw": BALL_SCREW,
-    "tendon": TENDON,
+    **{name: bench_table(name) for name in FULL_SIZE},
     "built-in": tomllib.loads(BUILT_IN_BENCH.read_text()),
 } | {
     kind: tomllib.loads(bench_template("seadaq", kind))
     for kind in ("fsea", "rfsea", "tfsea", "general")
 }
-QUICK_JOINTS = ("knee", "ball-screw", "tendon")
+QUICK_JOINTS = ("knee", "ball_screw", "tendon")
 GUESSED = ("stiffness", "motor_inertia", "load_inertia")
 
 
@@ -83,7 +72,7 @@ def test_an_honest_run_gets_its_calibration(tmp_path, name, factor, seed):
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in (0, 2, 3))])
 def test_a_cautious_staircase_calibrates_a_step_to_20_nm(tmp_path, seed):
-    table = copy.deepcopy(ANKLE) | {"controllers": {"zero": {}}}
+    table = bench_table("ankle")
     table["sim"]["seed"] = seed
     table["experiments"]["plateaus"] = JOINTS["fsea"]["experiments"]["plateaus"]
     (tmp_path / "calibration.toml").write_text(calibrated(table, tmp_path).calibration.to_toml())
@@ -97,11 +86,11 @@ def test_a_cautious_staircase_calibrates_a_step_to_20_nm(tmp_path, seed):
     assert true_torque == pytest.approx(20, rel=0.05)
 
 
-@pytest.mark.parametrize("joint", [KNEE, ANKLE, HIGH_RATIO])
+@pytest.mark.parametrize("joint", ["knee", "ankle", "high_ratio"])
 @pytest.mark.parametrize("factor", [1, 1.03])
 def test_backlash_neither_hides_nor_fakes_a_wrong_gear_ratio(joint, factor):
-    ratio = factor * joint["actuator"]["gear_ratio"]
-    bench = validate_bench(described(joint, 1, gear_ratio=ratio), "the joint")
+    ratio = factor * JOINTS[joint]["actuator"]["gear_ratio"]
+    bench = validate_bench(described(JOINTS[joint], 1, gear_ratio=ratio), "the joint")
     shown = gear_ratio_of_run(play(bench, "sweep"), bench, bench.experiments["sweep"])
     assert shown == pytest.approx(ratio, rel=0.01)
 

@@ -7,8 +7,7 @@ from seadaq.analysis import measure
 from seadaq.bench.loading import load_bench, read_bench_file
 from seadaq.campaign.results import analyse_recordings, write_results
 from tests.support.benches import CUBIC, make_bench, write_bench
-from tests.support.calibration_joints import write_with
-from tests.support.recordings import write_recording
+from tests.support.recordings import write_recording, write_with
 from tests.support.simulated_runs import play, record
 
 TRUTH = {"stiffness": 4.8, "motor_inertia": 4e-6, "load_inertia": 6.5e-4, "motor_damping": 2.9e-5}
@@ -170,3 +169,15 @@ def test_a_linear_actuator_is_in_newtons_and_metres(tmp_path):
     assert results.as_json()["spring"]["stiffness"] == pytest.approx(48e3, rel=0.003)
     page = write_results(results, tmp_path)["report"].read_text()
     assert all(f">{unit}<" in page for unit in ("N/m", "kg", "N·s/m", "kg·m²"))
+
+
+def test_a_second_run_into_a_folder_keeps_the_first_ones_files(recorded, tmp_path):
+    first = write_results(analyse_recordings(recorded("plateaus")), tmp_path)
+    before = {kind: path.read_bytes() for kind, path in first.items()}
+    second = analyse_recordings(recorded("sweep"))
+    write_results(second, tmp_path)
+    assert (tmp_path / "calibration.old1.toml").read_bytes() == before["calibration"]
+    assert (tmp_path / "report.old1.html").read_bytes() == before["report"]
+    assert any("kept as" in text and "calibration.old1.toml" in text for text in second.warnings)
+    write_results(analyse_recordings([tmp_path / "sweep.mcap"]), tmp_path)
+    assert not list(tmp_path.glob("*.old2.*"))

@@ -1,6 +1,7 @@
 """Rows, events and recordings for tests that need no daemon."""
 
 import numpy as np
+import tomlkit
 
 from seadaq.bench.signals import ROW, signal_units
 from seadaq.files.recording_writer import RecordingWriter
@@ -79,5 +80,29 @@ def write_recording(path, rows, bench=None, name="sweep", **options):
     writer.add_rows(rows, 0)
     if name:
         writer.add_event(end_event(name, len(rows)))
+    writer.finish()
+    return path
+
+
+def write_with(path, rows, bench, name, outcome="done", *, table=None, day=0, sets=None, **setup):
+    """A recording from this `day`, whose bench file is `table`, with a `set` of `sets` halfway."""
+    start, rows, half = start_event(bench, name), rows.copy(), len(rows) // 2
+    rows["host_time"] = 1.7e9 + 86400 * day + rows["time"]
+    setup |= {"bench_text": tomlkit.dumps(table)} if table else {}
+    path.parent.mkdir(exist_ok=True)
+    writer = RecordingWriter(
+        path,
+        layout=rows.dtype,
+        units=start["units"],
+        row=0,
+        setup=setup_event(bench) | setup,
+        experiment=start,
+        started=float(np.min(rows["host_time"])),
+    )
+    writer.add_rows(rows[:half], 0)
+    if sets:
+        writer.add_event(make_event("set", half, values=sets))
+    writer.add_rows(rows[half:], half)
+    writer.add_event(end_event(name, len(rows), outcome=outcome))
     writer.finish()
     return path

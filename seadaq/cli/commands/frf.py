@@ -41,12 +41,14 @@ def command(
 ) -> None:
     """Estimate a frequency response, with its uncertainty."""
     from seadaq.analysis.frf import estimate_frf, frf_of_run
+    from seadaq.analysis.live_changes import refuse_live_change
     from seadaq.files.table import load_table
     from seadaq.views.frf_text import describe_frf, frf_json
 
     table = load_table(file)
     recording = table.recording
     if recording is not None:
+        refuse_live_change(recording)
         input, output = input or "torque_applied", output or "deflection"
     require_columns(table, {"--input": input, "--output": output})
     inputs, outputs = table.column(input or ""), table.column(output or "")
