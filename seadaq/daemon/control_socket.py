@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from seadaq.errors import DaemonError
 from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, runtime_directory
 
 MAX_REQUEST_BYTES = 256 * 1024
+_UMASK = threading.Lock()
+"""The mask is the whole process's, so two daemons in one must not restore each other's."""
 
 
 def control_path(bench: Bench) -> Path:
@@ -66,6 +69,7 @@ def bound_control(path: Path) -> Iterator[zmq.Socket[bytes]]:
         socket.setsockopt(zmq.RCVHWM, 32)
         socket.setsockopt(zmq.SNDHWM, 32)
         socket.setsockopt(zmq.LINGER, 200)
+        _UMASK.acquire()
         mask = os.umask(0o117)
         try:
             fcntl.flock(opened.enter_context(lock.open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -78,4 +82,5 @@ def bound_control(path: Path) -> Iterator[zmq.Socket[bytes]]:
             raise DaemonError(f"cannot make {path}: {error.strerror}; {remedy}") from error
         finally:
             os.umask(mask)
+            _UMASK.release()
         yield socket

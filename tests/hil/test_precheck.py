@@ -44,10 +44,11 @@ def test_a_rest_in_degrees_is_refused_by_check_arm_set_and_set_point(benches, cl
         "far": controller(spring(7.0, rest=10), damper(1.0)),
         "near": controller(spring(7.0), damper(1.0)),
     }
-    running = benches.in_process(**KNEE, controllers=springs)
+    running = benches.in_process(**KNEE, controllers=springs | {"swing": None})
     checked = cli("check", running.bench_path, "--json")
     assert checked.status == 1
-    assert "pull to 10 rad" in checked.json["refused"][0]
+    [refusal] = checked.json["refused"]
+    assert "pull to 10 rad" in refusal
     running.client.zero()
     with pytest.raises(DaemonError, match=r"pull to 10 rad and limits.travel ends at 1.05"):
         running.client.arm("far")

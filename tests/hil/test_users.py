@@ -30,6 +30,7 @@ def test_an_unprivileged_daemon_obeys_its_owner_and_not_a_stranger(benches, sock
     sockets.chmod(0o755)
     bench, port = sockets / "bench.toml", sockets / "port"
     bench.write_text(benches.write(device=FORGIVING | {"port": str(port)}).read_text())
+    os.chown(bench, OWNER, OWNER)
     control = f"--control=ipc://{sockets}/control1"
 
     def as_user(user, *arguments):
