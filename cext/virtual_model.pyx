@@ -93,7 +93,7 @@ cdef void carry_bodies(
     const ModelState* old_state,
     const Motion* motion,
 ) noexcept nogil:
-    """A mass that `old` has under the same name goes on as it was. Any other starts at the joint."""
+    """A mass that `old` has under the same name goes on as it was. Others start at the joint."""
     cdef int index, earlier
     for index in range(model.count):
         state.bodies[index] = joint_at(&model.elements[index], model, state, motion)

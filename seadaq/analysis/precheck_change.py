@@ -56,43 +56,54 @@ class Situation:
     playing: tuple[Experiment, Matrix | None, Start] | None = None
 
 
-def check_change(before: Bench, after: Bench, situation: Situation) -> list[Objection]:
-    controller = situation.held.controller
-    objections = check_stability(after, controller)
+def check_change(before: Bench, after: Bench, situation: Situation | None) -> list[Objection]:
+    """`situation` is None while the daemon is disarmed."""
+    controller = situation.held.controller if situation else None
+    objections = list(_multiplied_scale(before, after, is_engaged=controller is not None))
+    if situation is None:
+        return objections
     if controller is not None:
-        objections[:0] = _multiplied_gains(before, after, controller)
+        objections += _multiplied_gains(before, after, controller)
+        objections += check_stability(after, controller)
         objections += _standing_torque(before, after, situation)
     return objections + _past_limits(before, after, situation)
 
 
-def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[Objection]:
-    def too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
-        if factor > limit * (1 + 1e-9):
-            yield Objection(
-                f"{what} by {factor:.3g}, and the limit while armed is {limit:g}: check the "
-                "value, or stop first"
-            )
+def _too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
+    if factor > limit * (1 + 1e-9):
+        yield Objection(f"{what} by {factor:.3g}, and the limit is {limit:g}: check the value")
 
-    commands = (share * before.limits.motor_torque for share in (-1, -0.5, -0.01, 0.01, 0.5, 1))
-    factor = compensation = max(_command_factor(before, after, command) for command in commands)
-    is_believed_anew = (before.actuator, before.efficiency) != (after.actuator, after.efficiency)
-    yield from too_large(
-        "that efficiency would multiply every command", factor, MAX_EFFICIENCY_FACTOR
-    )
-    if after.torque_loop is not None:
+
+def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Iterator[Objection]:
+    """A value that was measured is guarded also while no controller uses it."""
+    if is_engaged or "efficiency" in before.uncertainty:
+        what = "that efficiency would multiply every command"
+        yield from _too_large(what, _largest_command_factor(before, after), MAX_EFFICIENCY_FACTOR)
+    is_in_use = is_engaged and after.torque_loop is not None
+    if is_in_use or before.actuator.stiffness_source != "nominal":
         factor = before.physical_actuator.stiffness / after.physical_actuator.stiffness
-        what = "the torque" if factor > 1 else "the torque loop's gain"
+        what = "a torque loop's torque" if factor > 1 else "a torque loop's gain"
         what = f"that stiffness would multiply {what}"
-        yield from too_large(what, max(factor, 1 / factor), MAX_STIFFNESS_FACTOR)
-    if is_believed_anew and not _is_stable_on(before, after, controller, compensation):
-        yield Objection(
-            f"controller '{controller}' is unstable if the stiffness and efficiency were right as "
-            "they stood: check the new values, or stop first"
-        )
+        yield from _too_large(what, max(factor, 1 / factor), MAX_STIFFNESS_FACTOR)
+
+
+def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[Objection]:
     old = _gains(before, controller)
     for key, gain in _gains(after, controller).items():
         if old.get(key):
-            yield from too_large(f"that would multiply {key}", gain / old[key], MAX_GAIN_FACTOR)
+            yield from _too_large(f"that would multiply {key}", gain / old[key], MAX_GAIN_FACTOR)
+    is_believed_anew = (before.actuator, before.efficiency) != (after.actuator, after.efficiency)
+    gain = _largest_command_factor(before, after)
+    if is_believed_anew and not _is_stable_on(before, after, controller, gain):
+        yield Objection(
+            f"controller '{controller}' is unstable if the old stiffness and efficiency are the "
+            "true ones: check the new values"
+        )
+
+
+def _largest_command_factor(before: Bench, after: Bench) -> float:
+    commands = (share * before.limits.motor_torque for share in (-1, -0.5, -0.01, 0.01, 0.5, 1))
+    return max(_command_factor(before, after, command) for command in commands)
 
 
 def _is_stable_on(truth: Bench, bench: Bench, controller: str, gain: float) -> bool:
@@ -141,7 +152,7 @@ def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Itera
     if is_multiplied and abs(old) > _LEAST_REQUEST * full:
         yield Objection(
             f"that would multiply the torque that is held, from {old:.3g} to {new:.3g} {unit}, "
-            f"and the limit while armed is {MAX_GAIN_FACTOR:g} times: check the value"
+            f"and the limit is {MAX_GAIN_FACTOR:g} times: check the value"
         )
     allowed = _LARGEST_ERROR if unit == "Nm" else _LEAST_REQUEST * full
     factor = _command_factor(before, after, new / before.actuator.ratio)

@@ -122,7 +122,8 @@ class _Run:
 
     def _tune(self) -> None:
         tuning, tables = tune_from(self._outcome.finished, self._state.bench)
-        self._operations.set(self._call, tables)
+        # These values have just been measured, so they may be far from the earlier ones.
+        self._operations.set(Call(self._call.stops_seen, force=True), tables)
         self._outcome.torque_loop = tables["torque_loop"]
         for warning in tuning.warnings:
             self._rig.daemon.feed.post("warning", warning)

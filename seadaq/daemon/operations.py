@@ -110,8 +110,8 @@ class Operations:
             if bench.limits.temperature is not None and not state.pilot.device["temperature"]:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
-            if state.state == "armed":
-                self._enforce(call, check_change(state.bench, bench, self._situation()))
+            situation = self._situation() if state.state == "armed" else None
+            self._enforce(call, check_change(state.bench, bench, situation))
             self._obey(call, orders.change(bench, engaged))
             state.bench = bench
             listed = ", ".join(

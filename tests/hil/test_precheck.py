@@ -123,7 +123,7 @@ def test_no_change_multiplies_a_gain_or_the_torque_that_is_held(benches):
     running = holding_knee(benches, 4.0)
     held = output_torque(running)
     for values, message in [
-        ({"actuator.stiffness": 30}, "multiply the torque by 10"),
+        ({"actuator.stiffness": 30}, "torque by 10"),
         ({"actuator.stiffness": 3000}, "gain by 10"),
         ({"efficiency.coefficients": [0.088]}, "every command by 11.4"),
         ({"torque_loop.kd": 0.5}, "torque_loop.kd by 10"),
@@ -141,6 +141,15 @@ def test_no_change_multiplies_a_gain_or_the_torque_that_is_held(benches):
     )
     running.pass_ticks(500)
     assert output_torque(running) == pytest.approx(held + 4 * 330 / 300, abs=0.5)
+
+
+def test_a_measured_value_is_not_multiplied_even_while_disarmed(benches):
+    measured = {"efficiency": {"coefficients": [0.85]}, "uncertainty": {"efficiency": [0.01]}}
+    running = benches.in_process(**HOLDING, **measured)
+    for values in ({"actuator.stiffness": 0.48}, {"efficiency.coefficients": [0.085]}):
+        with pytest.raises(DaemonError, match="by 10"):
+            running.client.set(values)
+    assert running.arm("held").simulator.state()["torque"] == pytest.approx(0.02 / 0.85, rel=0.05)
 
 
 def test_a_hold_above_the_continuous_torque_says_when_it_will_trip(benches):
