@@ -4,12 +4,14 @@ Each reading stands for a range of true torques, which is wide enough for a soun
 for what the bench file does not know. It is a fault when two ranges stay apart.
 """
 
-from libc.math cimport INFINITY, M_PI, copysign, fabs, isfinite
+from libc.math cimport INFINITY, M_PI, copysign, fabs, isfinite, sqrt
 
 from seadaq._cext.records cimport Fault, Motion, clamp, fault_of, no_fault, without_denormal
 
 # In seconds: the filter's time constant, and how long a disagreement must last.
 cdef double FILTER_TIME = 0.08, DISAGREEMENT_TIME = 0.15
+# The same for a motor that does not move, which gets the time to turn by some counts.
+cdef double SHORT_FILTER_TIME = 0.005, RESPONSE_TIME = 0.015, RESPONSE_COUNTS = 8
 # By what factor the stiffness may be wrong. A torque loop multiplies the torque by that factor.
 cdef double KNOWN_STIFFNESS = 1.4, NOMINAL_IN_A_LOOP = 2, NOMINAL_STIFFNESS = 10
 # The least share of the motor's torque that reaches the spring.
@@ -18,11 +20,13 @@ cdef double KNOWN_EFFICIENCY = 0.6, UNKNOWN_IN_A_LOOP = 0.4, UNKNOWN_EFFICIENCY 
 cdef double BACKDRIVABLE = 0.6, BACKDRIVE_FACTOR = 2
 cdef double CELL_ERROR = 1.1, HYSTERESIS = 0.05, ENCODER_SKEW = 0.003, INERTIA_ERROR = 3
 # Of the full torque.
-cdef double NOISE = 0.02, CELL_IN_USE = 0.05, CELL_DRIFT = 0.1
+cdef double NOISE = 0.02, CELL_IN_USE = 0.05, CELL_DRIFT = 0.1, URGENT = 0.05
 # Of the deflection limit.
 cdef double UNLOADED = 0.05
 # Drag and back-EMF may take all torque at the speed that winds the spring to its limit so fast.
 cdef double WINDING_TIME = 0.2
+# A motor is winding the spring at this share of that speed.
+cdef double WINDING_SHARE = 0.03
 cdef double LOWEST_RESONANCE = 2 * M_PI
 
 
@@ -59,8 +63,15 @@ cdef Plausibility plausibility_of(bench, controller) except *:
     room.friction = actuator.ratio * tolerances.friction
     strongest = max(full, stiffness * bench.limits.deflection)
     room.per_speed = strongest * WINDING_TIME * beta / bench.limits.deflection
+    room.winding_speed = WINDING_SHARE * strongest / room.per_speed
     resonance = actuator.locked_resonance or LOWEST_RESONANCE
     room.per_acceleration = INERTIA_ERROR * stiffness * beta / resonance**2
+    room.response_time = INFINITY
+    if bench.encoders.motor:
+        turn = RESPONSE_COUNTS * bench.encoders.motor.step
+        needed = sqrt(2 * turn * room.per_acceleration / room.friction)
+        room.response_time = max(RESPONSE_TIME, needed)
+    room.urgent = URGENT * full
     return room
 
 
@@ -87,10 +98,33 @@ cdef inline double apart(const Comparison* seen, double lowest, double highest) 
     return max(lowest - seen.highest, 0.0) + min(highest - seen.lowest, 0.0)
 
 
-cdef inline bint lasts(double* seconds, double distance, double dt) noexcept nogil:
-    """A swing disagrees in both directions by turns, so it never adds up."""
-    seconds[0] += copysign(dt, distance) if distance != 0 else -clamp(seconds[0], dt)
+cdef inline bint lasts(
+    const Plausibility* room, double* seconds, double distance, double dt
+) noexcept nogil:
+    """A large distance counts faster. A swing has both signs by turns, so it never adds up."""
+    if distance == 0:
+        seconds[0] -= clamp(seconds[0], dt)
+    else:
+        seconds[0] += copysign(dt * max(1.0, fabs(distance) / room.urgent), distance)
     return fabs(seconds[0]) > DISAGREEMENT_TIME
+
+
+cdef inline double spring_error(
+    const Plausibility* room, const Comparison* seen, const Motion* motion
+) noexcept nogil:
+    return room.noise + HYSTERESIS * seen.peak + encoder_error(room, motion)
+
+
+cdef inline double most(
+    const Plausibility* room, double motor, double speed, double acceleration
+) noexcept nogil:
+    """The highest torque that the spring can have. Inertia and drag only oppose the motion."""
+    cdef double net = motor + room.friction
+    net += room.per_speed * max(-speed, 0.0) + room.per_acceleration * max(-acceleration, 0.0)
+    if net <= 0:
+        return net * room.least_efficiency
+    # A self-locking gear can hold any torque, but a motor that is winding must supply it.
+    return net * (BACKDRIVE_FACTOR if speed > room.winding_speed else room.backdrive_factor)
 
 
 cdef Fault check_plausibility(
@@ -101,7 +135,7 @@ cdef Fault check_plausibility(
     cdef double share = dt / FILTER_TIME
     cdef double acceleration = (motion.guarded_speed - seen.speed) / FILTER_TIME
     seen.peak = max(seen.peak, fabs(spring))
-    cdef double error = room.noise + HYSTERESIS * seen.peak + encoder_error(room, motion)
+    cdef double error = spring_error(room, seen, motion)
     follow(&seen.spring, spring, share)
     follow(&seen.highest, highest_torque(room, spring) + error, share)
     follow(&seen.lowest, -highest_torque(room, -spring) - error, share)
@@ -109,14 +143,12 @@ cdef Fault check_plausibility(
     follow(&seen.speed, motion.guarded_speed, share)
     follow(&seen.cell, cell if isfinite(cell) else 0, share)
 
-    cdef double others = (
-        room.friction + room.per_speed * fabs(seen.speed)
-        + room.per_acceleration * fabs(acceleration)
-    )
     cdef double distance = apart(
-        seen, -most(room, -seen.motor, others), most(room, seen.motor, others)
+        seen,
+        -most(room, -seen.motor, -seen.speed, -acceleration),
+        most(room, seen.motor, seen.speed, acceleration),
     )
-    if lasts(&seen.against_motor, distance, dt):
+    if lasts(room, &seen.against_motor, distance, dt):
         return fault_of("spring_mismatch", seen.spring, seen.motor)
 
     # A load cell in the fixture feels nothing of a load that is not locked to it.
@@ -127,17 +159,38 @@ cdef Fault check_plausibility(
     cdef bint is_outvoted = fabs(seen.motor - seen.cell) < fabs(seen.motor - seen.spring)
     if not (is_outvoted or locked and fabs(distance) > room.cell_failure):
         distance = 0
-    if not lasts(&seen.against_cell, distance, dt):
+    if not lasts(room, &seen.against_cell, distance, dt):
         return no_fault()
     if is_outvoted:
         return fault_of("spring_mismatch", seen.spring, seen.cell)
     return fault_of("load_cell_mismatch", seen.cell, seen.spring)
 
 
-cdef inline double most(const Plausibility* room, double motor, double others) noexcept nogil:
-    """The highest torque in the spring that this torque of the motor can be holding."""
-    cdef double net = motor + others
-    return net * (room.backdrive_factor if net > 0 else room.least_efficiency)
+cdef Fault check_response(
+    const Plausibility* room, Comparison* seen, const Motion* motion, bint motor_moved
+) noexcept nogil:
+    """A torque that spring and friction cannot hold must turn the motor its own way.
+
+    That needs no room for inertia, so an encoder that is stuck or reversed shows at once.
+    """
+    cdef double share = min(motion.dt / SHORT_FILTER_TIME, 1.0)
+    follow(&seen.recent_motor, room.gear_ratio * motion.delivered, share)
+    cdef double side = copysign(1, seen.recent_motor), speed = motion.guarded_speed
+    cdef double driving = (fabs(seen.recent_motor) - room.friction) * room.least_efficiency
+    cdef double opposing = highest_torque(room, side * motion.spring_torque)
+    if driving <= max(opposing + spring_error(room, seen, motion), 0.0):
+        seen.unmoved = seen.reversed = 0
+        seen.speed_then = speed
+        return no_fault()
+    cdef bint is_reversed = side * speed < min(side * seen.speed_then, 0.0) - room.winding_speed
+    seen.unmoved = 0 if motor_moved else seen.unmoved + motion.dt
+    seen.reversed = seen.reversed + motion.dt if is_reversed else 0
+    cdef double patience = max(room.response_time, 2.5 * motion.dt)
+    if seen.unmoved > patience:
+        return fault_of("motor_encoder_frozen", seen.unmoved, 0)
+    if seen.reversed > patience:
+        return fault_of("spring_mismatch", motion.spring_torque, seen.recent_motor)
+    return no_fault()
 
 
 cdef bint is_loaded(const Plausibility* room, const Motion* motion, double cell) noexcept nogil:

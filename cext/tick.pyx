@@ -15,7 +15,7 @@ from seadaq._cext.gaps cimport BeforeGap, check_gap
 from seadaq._cext.gate cimport is_faulted, is_live
 from seadaq._cext.observer cimport ObserverState, observe
 from seadaq._cext.orders cimport Order, OrderData
-from seadaq._cext.plausibility cimport Comparison, check_plausibility, is_loaded
+from seadaq._cext.plausibility cimport Comparison, check_plausibility, check_response, is_loaded
 from seadaq._cext.records cimport (
     FLAG_NO_ZERO, FLAG_PLAYING, Fault, Row, Sample, fault_of, no_fault
 )
@@ -216,6 +216,11 @@ cdef class Tick:
             &self.settings.limits, &self.vigil, &self.settings.geometry, &self.tracking,
             &self.motion, self.fixture, mismatch.cause != NULL,
         )
+        if fault.cause == NULL:
+            fault = check_response(
+                &self.settings.plausibility, &self.compared, &self.motion,
+                self.tracking.counts[0].moved != 0,
+            )
         fault = mismatch if fault.cause == NULL else fault
         if fault.cause != NULL:
             self.void_zero()
@@ -353,12 +358,16 @@ cdef class Tick:
 
     cdef void take_zero(self) noexcept nogil:
         cdef int index
-        cdef double load_cell = self.still.load_cell_sum / self.still.samples
-        if self.zeroed and not self.job_is_forced and is_loaded(
-            &self.settings.plausibility, &self.motion, load_cell - self.load_cell_zero
-        ):
-            self.end_job("loaded")
-            return
+        cdef double load_cell = self.still.load_cell_sum / self.still.samples, shown
+        cdef const guards.Limits* limits = &self.settings.limits
+        if self.zeroed and not self.job_is_forced:
+            shown = load_cell - self.load_cell_zero
+            if is_loaded(&self.settings.plausibility, &self.motion, shown):
+                self.end_job("loaded")
+                return
+            if not limits.lowest_travel <= self.motion.load_angle <= limits.highest_travel:
+                self.end_job("outside_travel")
+                return
         for index in range(2):
             set_zero(
                 &self.tracking.counts[index],

@@ -3,7 +3,7 @@
 Each function gives its objections. `enforce` refuses for the clear ones and warns of the rest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from seadaq.analysis.check import check_controller
@@ -16,6 +16,7 @@ from seadaq.model.sampled import Matrix
 
 HOLD_TIME = 2.0
 """Seconds for which a controller or a set-point is predicted."""
+_USUAL_EFFICIENCY = (0.3, 1.3)
 
 
 class Objection(NamedTuple):
@@ -38,8 +39,22 @@ def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
         raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
     verdict = check_controller(bench, controller)
     objections = [] if verdict.stable else [Objection(verdict.message)]
+    return objections + ([] if controller is None else _check_compensation(bench))
+
+
+def _check_compensation(bench: Bench) -> list[Objection]:
+    """The model takes the efficiency for the truth, and leaves the friction compensation out."""
+    objections, efficiency = [], bench.efficiency
+    if efficiency and efficiency.apply == "compensate" and "efficiency" not in bench.uncertainty:
+        gain = efficiency.coefficients[0]
+        if not _USUAL_EFFICIENCY[0] <= gain <= _USUAL_EFFICIENCY[1]:
+            text = (
+                f"the efficiency of {gain:g} was not measured, and it multiplies every command by "
+                f"{1 / gain:.3g}: check it, or calibrate with a staircase"
+            )
+            objections.append(Objection(text))
     loop, most = bench.torque_loop, bench.tolerances.friction
-    if controller is not None and loop is not None and loop.friction > most:
+    if loop is not None and loop.friction > most:
         text = (
             f"torque_loop.friction is {loop.friction:g} Nm and the motor has at most {most:.3g}, "
             "so it would drive any motion on: give the friction at the motor, not at the output"
@@ -52,6 +67,22 @@ def check_arming(
     bench: Bench, controller: str | None, start: Start, fixture: Fixture | None = None
 ) -> list[Objection]:
     return check_stability(bench, controller) + check_hold(bench, hold(controller), start, fixture)
+
+
+def check_limp_spring(bench: Bench, signals: Mapping[str, float]) -> list[Objection]:
+    """With the motor off, only friction can hold a torque in the spring."""
+    actuator, tolerances = bench.physical_actuator, bench.tolerances
+    spring, unit = signals["spring_torque"], bench.units()["spring_torque"]
+    held = actuator.ratio * tolerances.friction
+    play = actuator.gearing[0] * actuator.stiffness * tolerances.play
+    if abs(spring) <= held + play or signals["load_cell"] / spring > 0.5:
+        return []
+    text = (
+        f"the spring shows {spring:.3g} {unit}, and with the motor off friction holds at most "
+        f"{held:.3g}: let the joint come to rest. If it is at rest, an encoder has slipped or "
+        "counts the wrong way: mend it, and take a new zero with `seadaq zero --force`"
+    )
+    return [Objection(text)]
 
 
 def check_experiment(

@@ -33,11 +33,11 @@ _LOOP_GAINS = (
     "derivative_weight",
     "friction",
 )
-# Shares of the full torque: a smaller request counts as none, and a smaller rise as harmless.
-_LEAST_REQUEST, _LEAST_RISE = 0.01, 0.05
+# Shares of the full torque. A smaller rise is harmless: of a held torque, and with none held.
+_LEAST_RISE, _LEAST_FROM_REST = 0.05, 0.5
 _LARGEST_ERROR = 0.3
 """Nm by which a change may let a held torque stray from its request."""
-_LARGEST_SPIKE = 0.25
+_LARGEST_SPIKE = 0.5
 """Of the torque that the motor has left. An encoder at rest flickers by a few counts."""
 _HUNTING_SHARE = 0.5
 _WORSE = 1.05
@@ -77,8 +77,9 @@ def _too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
 def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Iterator[Objection]:
     """A value that was measured is guarded also while no controller uses it."""
     if is_engaged or "efficiency" in before.uncertainty:
-        what = "that efficiency would multiply every command"
-        yield from _too_large(what, _largest_command_factor(before, after), MAX_EFFICIENCY_FACTOR)
+        for verb, benches in (("multiply", (before, after)), ("divide", (after, before))):
+            what = f"that efficiency would {verb} every command"
+            yield from _too_large(what, _largest_command_factor(*benches), MAX_EFFICIENCY_FACTOR)
     is_in_use = is_engaged and after.torque_loop is not None
     if is_in_use or before.actuator.stiffness_source != "nominal":
         factor = before.physical_actuator.stiffness / after.physical_actuator.stiffness
@@ -148,13 +149,14 @@ def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Itera
         for bench in (before, after)
     )
     full, unit = before.full_torque, before.units()["torque_request"]
-    is_multiplied = abs(new) > max(MAX_GAIN_FACTOR * abs(old), abs(old) + _LEAST_RISE * full)
-    if is_multiplied and abs(old) > _LEAST_REQUEST * full:
+    # A load that may be free gives way, so there the request is seldom reached.
+    least = _LEAST_RISE if situation.fixture == "locked" else _LEAST_FROM_REST
+    if abs(new) > max(MAX_GAIN_FACTOR * abs(old), abs(old) + least * full):
         yield Objection(
             f"that would multiply the torque that is held, from {old:.3g} to {new:.3g} {unit}, "
             f"and the limit is {MAX_GAIN_FACTOR:g} times: check the value"
         )
-    allowed = _LARGEST_ERROR if unit == "Nm" else _LEAST_REQUEST * full
+    allowed = _LARGEST_ERROR if unit == "Nm" else 0.01 * full
     factor = _command_factor(before, after, new / before.actuator.ratio)
     was = _hold_error(before, new, situation.disturbance, 1.0)
     becomes = _hold_error(after, new, situation.disturbance, factor)

@@ -112,8 +112,7 @@ def direct_uses(
         command = peak / (bench.actuator.ratio if excite == "output_torque" else 1)
         text = f"torque_command reaches {command:.3g} Nm and its limit is {limits.motor_torque:g}"
         uses.append(Use(command / limits.motor_torque, _EXACT, text))
-    elements = bench.controllers[controller].elements.values() if controller else ()
-    springs = [each for each in elements if hasattr(each, "rest")]
+    springs = bench.controllers[controller].springs if controller else []
     weights = [each.slopes(each.rest)[0] or 1e-300 for each in springs]
     if springs and limits.travel:
         rest = anchor + float(np.average([each.rest for each in springs], weights=weights))

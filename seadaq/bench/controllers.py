@@ -196,6 +196,12 @@ else:
 class Controller(Section):
     elements: dict[Name, Element] = Field(default={}, max_length=MAX_ELEMENTS)
 
+    @property
+    def springs(self) -> list[Spring | SaturatingSpring | PolynomialSpring]:
+        """The elements that have a rest."""
+        kinds = Spring | SaturatingSpring | PolynomialSpring
+        return [each for each in self.elements.values() if isinstance(each, kinds)]
+
 
 class TorqueLoop(Section):
     """Feedback on the spring's torque, under every controller."""

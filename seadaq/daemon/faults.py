@@ -26,7 +26,8 @@ EXPLANATIONS = {
     "speed": Explanation(
         "rad/s",
         "the motor reached {value}, and limits.motor_speed is {limit}",
-        f"{_GENTLER}, and if the load should be locked, check the clamp",
+        f"{_GENTLER}, and if the load should be locked, check the clamp; `seadaq doctor` checks "
+        "the encoders' signs",
     ),
     "travel": Explanation(
         "load_angle",

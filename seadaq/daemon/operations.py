@@ -45,6 +45,8 @@ _REFUSALS = {
     "loaded": "the spring is loaded, and a zero now would hide that torque from the controller and "
     "the limits: take the load off, and turn the joint until friction lets the spring go. If it is "
     "unloaded, and an encoder has slipped, add --force",
+    "outside_travel": "the load is outside limits.travel, and a zero here would move those limits "
+    "towards the hard stop: move the load back, or add --force",
 }
 
 Staging = Callable[[Experiment], contextlib.AbstractContextManager[object]]
@@ -99,6 +101,8 @@ class Operations:
             self._check_ready(needs=None)
             objections = self._edits.check(state.bench, controller)
             objections += precheck.check_arming(state.bench, controller, self._start(), fixture)
+            if state.state != "armed":
+                objections += precheck.check_limp_spring(state.bench, state.signals)
             self._enforce(call, objections)
             self._engage(call, controller, arming=state.state != "armed")
             self._armed_by_force = call.force
@@ -124,8 +128,9 @@ class Operations:
     def set_point(self, call: Call, excite: Excite, value: float, lease: float) -> None:
         if not (math.isfinite(value) and 0 < lease <= MAX_LEASE):
             raise InputError(f"a set-point needs a finite value and a lease up to {MAX_LEASE:g} s")
-        if excite == "rest_angle" and self._state.controller is None:
-            raise InputError("a rest angle needs a controller: arm one")
+        engaged = self._state.bench.controllers.get(self._state.controller or "")
+        if excite == "rest_angle" and not (engaged and engaged.springs):
+            raise InputError("a rest angle needs a controller with a spring: arm one")
         with self._alone(call):
             state = self._state
             if state.state == "armed" and not self._armed_by_force:

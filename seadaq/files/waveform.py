@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.experiments import Waveform
+from seadaq.bench.experiments import Excite, Waveform
 from seadaq.errors import InputError
 from seadaq.files.table import Table, load_table
 from seadaq.files.units import name_and_unit, parse_scale, quantity_of, unit_factor
@@ -23,6 +24,9 @@ _STRUCT_PREFIX = re.compile(r"^(\w+\.)+(?=\w)")
 # Whether each word in a column's name stands for a position, and not for a torque or a force.
 _IS_POSITION = dict.fromkeys(("angle", "position", "pos", "theta", "deflection"), True)
 _IS_POSITION |= dict.fromkeys(("torque", "moment", "tau", "force"), False)
+_PLAIN_WORDS = {"", "torque", "tau", "u", "x", "y", "command", "cmd", "input", "signal", "value"}
+_PLAIN_WORDS |= {"wave", "waveform", "excitation", "applied", "measured", "data", "column", "ref"}
+_PLAIN_WORDS |= {"m", "min", "max", "gain"}
 # A clock with no unit, and with steps and a span of at least these, may well count milliseconds.
 _COARSE_STEP, _LONG_SPAN = 0.5, 50
 _GAP_IN_STEPS = 2.5
@@ -38,6 +42,11 @@ def read_waveform(
     values = table.column(_with_suitable_unit(table, column, experiment.excite, unit))
     if clock is None:
         times = np.arange(len(values)) / rate
+        if experiment.time is None:
+            table.warnings.append(
+                f"{path} has no clock, so a row is a tick and it lasts {len(values) / rate:.3g} s: "
+                f'add a column of times, or confirm that with time = "{NO_CLOCK}"'
+            )
     else:
         times = table.column(_with_unit_of_time(table, clock))
     _check_rows(path, values, times, rate)
@@ -110,9 +119,12 @@ def _with_suitable_unit(table: Table, spec: str, excite: str, needed: str) -> st
     unit, converting = _stated_unit(table, spec, of_time=False)
     where = f"column '{name}' of {table.path}"
     problem = f'and excite = "{excite}" needs {quantity_of(needed)} in {needed}'
-    remedy = f'change `excite` or `column`; if the values are in {needed}, write column = "{name}:'
+    remedy = (
+        f"set `excite` to what the column holds ({', '.join(get_args(Excite))}), or choose another "
+        f'`column`. Only if the file is labelled wrongly, write column = "{name}:{needed}"'
+    )
     if quantity_of(unit) not in (None, quantity_of(needed)):
-        raise InputError(f'{where} is {quantity_of(unit)} in {unit}, {problem}: {remedy}{needed}"')
+        raise InputError(f"{where} is {quantity_of(unit)} in {unit}, {problem}: {remedy}")
     if quantity_of(unit) is None and unit.strip("-[]() ") and not _is_factor(scale):
         raise InputError(
             f"{where} is in '{unit}', which is no unit that seadaq knows: give its unit or its "
@@ -120,8 +132,24 @@ def _with_suitable_unit(table: Table, spec: str, excite: str, needed: str) -> st
         )
     named = {_IS_POSITION[word] for word in name_and_unit(name)[0] if word in _IS_POSITION}
     if quantity_of(unit) is None and named == {excite != "rest_angle"}:
-        raise InputError(f'{where} is named as another quantity, {problem}: {remedy}{needed}"')
+        raise InputError(f"{where} is named as another quantity, {problem}: {remedy}")
+    if excite == "motor_torque" and not _is_factor(scale) and not _may_be_motor_torque(name):
+        raise InputError(
+            f"{where} is not named as the motor's torque, and the gear would multiply it: for a "
+            f'torque at the joint, write excite = "output_torque". If it is at the motor, write '
+            f'column = "{name}:{unit or needed}"'
+        )
+    if converting != spec and unit_factor(unit) != 1:
+        table.warnings.append(
+            f"column '{name}' is in {unit}, says its name, and was converted to SI"
+        )
     return converting
+
+
+def _may_be_motor_torque(name: str) -> bool:
+    """That is the default `excite`, so it takes no column whose name may mean something else."""
+    words = name_and_unit(_STRUCT_PREFIX.sub("", name))[0]
+    return "motor" in words or all(word.rstrip("0123456789") in _PLAIN_WORDS for word in words)
 
 
 def _with_unit_of_time(table: Table, spec: str) -> str:

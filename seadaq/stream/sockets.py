@@ -1,6 +1,7 @@
 """Binding a ZeroMQ socket, with an error that says what to do."""
 
 import socket
+from pathlib import Path
 
 import zmq
 
@@ -11,6 +12,9 @@ def bind(bound: zmq.Socket[bytes], endpoint: str, purpose: str, remedy: str) -> 
     """Returns the endpoint, with the port filled in if it was `*`."""
     failure = f"cannot open {endpoint} for the {purpose}"
     in_use = f"{failure}: it is in use; stop the program that uses it, or {remedy}"
+    path = Path(endpoint.removeprefix("ipc://"))
+    if endpoint.startswith("ipc://") and path.exists() and not path.is_socket():
+        raise DaemonError(f"{failure}: that would delete the file {path}; {remedy}")
     if _is_served(endpoint):
         raise DaemonError(in_use)
     try:

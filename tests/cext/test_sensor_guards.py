@@ -136,6 +136,53 @@ def test_a_stiffness_that_is_ten_times_too_low_cannot_drive_the_torque_up():
     assert joint.fault == "spring_mismatch"
 
 
+def calibrated_knee(**changes):
+    measured = {"stiffness": 330, "stiffness_source": "measured", "motor_friction": 0.035}
+    known = KNOWN | {"actuator": measured, "uncertainty": {"motor_friction": 0.001}}
+    return make_bench(joint="knee", **known | changes)
+
+
+def stick(joint, index):
+    read, stuck = joint.actuator.counts, joint.actuator.counts()[index]
+    joint.actuator.counts = lambda: [stuck if n == index else each for n, each in enumerate(read())]
+
+
+@pytest.mark.parametrize(("fixture", "request_"), [("free", 0.0), ("locked", 10.0)])
+def test_a_stuck_motor_encoder_under_a_torque_loop_is_named_at_a_low_torque(fixture, request_):
+    joint = Joint(calibrated_knee(), fixture, "zero")
+    stick(joint, 0)
+    joint.stepper.tick.give(orders.set_point("output_torque", request_, 100))
+    joint.push(0.5, 0.05)
+    torque = joint.true_torque(6)
+    assert joint.fault == "motor_encoder_frozen"
+    assert np.abs(torque).max() < 0.2 * joint.bench.full_torque
+
+
+def test_a_motor_that_accelerates_against_its_torque_is_stopped_early():
+    joint = Joint(calibrated_knee(), "locked", "zero")
+    joint.actuator.reverse_encoder("motor")
+    torque = joint.true_torque(3)
+    assert joint.fault == "spring_mismatch"
+    assert np.abs(torque).max() < 0.25 * joint.bench.full_torque
+
+
+def test_a_stuck_spring_encoder_is_outvoted_before_full_force():
+    joint = Joint(make_bench(joint="ball_screw", **KNOWN), "locked", "zero")
+    stick(joint, 1)
+    joint.stepper.tick.give(orders.set_point("output_torque", 100, 100))
+    force = joint.true_torque(3)
+    assert joint.fault == "spring_mismatch"
+    assert np.abs(force).max() < joint.bench.full_torque
+
+
+def test_a_motor_that_winds_ten_times_what_its_efficiency_says_is_a_fault():
+    push = {"c": {"elements": {"push": {"kind": "torque", "torque": 10.0}}}}
+    bench = calibrated_knee(
+        efficiency={"coefficients": [0.088]}, torque_loop=None, controllers=push
+    )
+    assert Joint(bench, "locked").fault == "spring_mismatch"
+
+
 @pytest.mark.parametrize(("fixture", "fault"), [("locked", "load_cell_mismatch"), ("free", None)])
 def test_a_load_cell_that_feels_nothing_is_a_fault_only_if_the_load_is_locked(fixture, fault):
     joint = Joint(make_bench(joint="knee", **KNOWN), "locked", None)

@@ -46,6 +46,8 @@ def play(tmp_path):
     [
         ("time,torque", {}, 1),
         ("time,tau_m", {}, 1),
+        ("time,knee motor torque", {}, 1),
+        ("time,knee_torque", {"column": "knee_torque:Nm"}, 1),
         ("time,torque_min", {}, 1),
         ("time,gain [-]", {}, 1),
         ("time,torque_m_Nm", {}, 1),
@@ -88,6 +90,9 @@ def test_a_unit_that_suits_is_converted_once(play, header, keys, factor):
         ("time,u [mm]", ANGLE, "needs angle in rad"),
         ("time,knee_angle", {}, "named as another quantity"),
         ("time,torque", ANGLE, "named as another quantity"),
+        ("time,output_torque (Nm)", {}, "the gear would multiply it"),
+        ("time,ankle_moment", {}, "the gear would multiply it"),
+        ("time,knee_flexion", {}, "the gear would multiply it"),
         ("time,moment (Nm/kg)", {}, "'Nm/kg', which is no unit"),
         ("time,moment (Nm/kg)", {"column": "moment:-1"}, "'Nm/kg', which is no unit"),
         ("time,moment_Nm_per_kg", {}, "'Nm per kg', which is no unit"),
@@ -176,7 +181,13 @@ def test_each_step_is_named(play, first, last, repeat, steps):
     assert f"a step of {steps}:" in warning
 
 
+def test_a_pace_or_a_unit_that_was_not_spelled_out_is_told(play):
+    wave = np.sin(np.arange(50) / 50 * math.tau)
+    assert "a row is a tick" in play("torque", wave)[1][0]
+    assert "converted to SI" in play("time,torque_mNm")[1][0]
+
+
 def test_jitter_and_a_period_that_ends_one_row_early_get_no_warning(play):
     jittery = TIMES + np.random.default_rng(0).uniform(-0.003, 0.003, 201)
     assert play("time,torque", jittery, triangle(TIMES))[1] == []
-    assert play("torque", np.sin(np.arange(50) / 50 * math.tau), repeat=5)[1] == []
+    assert play("torque", np.sin(np.arange(50) / 50 * math.tau), repeat=5, time="none")[1] == []

@@ -126,6 +126,7 @@ def test_no_change_multiplies_a_gain_or_the_torque_that_is_held(benches):
         ({"actuator.stiffness": 30}, "torque by 10"),
         ({"actuator.stiffness": 3000}, "gain by 10"),
         ({"efficiency.coefficients": [0.088]}, "every command by 11.4"),
+        ({"efficiency.coefficients": [88]}, "divide every command by 88"),
         ({"torque_loop.kd": 0.5}, "torque_loop.kd by 10"),
         ({"controllers.held.elements.e0.torque": 40}, "from 4 to 40 Nm"),
         ({"controllers.held.elements.e1.damping": 10}, "damping of 'e1' by 10"),
@@ -150,6 +151,45 @@ def test_a_measured_value_is_not_multiplied_even_while_disarmed(benches):
         with pytest.raises(DaemonError, match="by 10"):
             running.client.set(values)
     assert running.arm("held").simulator.state()["torque"] == pytest.approx(0.02 / 0.85, rel=0.05)
+
+
+def test_a_rest_of_one_meant_as_a_degree_is_refused_though_nothing_is_held(benches):
+    running = benches.in_process(**KNEE).arm("stance")
+    with pytest.raises(DaemonError, match=r"to 99\.4 Nm"):
+        running.client.set({"controllers.stance.elements.k.rest": 1.0})
+    assert abs(output_torque(running)) < 1
+    for damping in (1.5, 3.18):
+        running.client.set({"controllers.stance.elements.b.damping": damping})
+
+
+def test_an_unlikely_efficiency_that_was_only_typed_drives_no_controller(benches):
+    running = benches.in_process(**HOLDING, efficiency={"coefficients": [0.088]})
+    running.client.zero()
+    with pytest.raises(DaemonError, match=r"not measured.*by 11\.4"):
+        running.client.arm("held")
+    assert not running.simulator.true_torque().any()
+
+
+def test_an_encoder_that_slipped_while_disarmed_keeps_the_motor_off(benches):
+    running = benches.in_process(**KNEE)
+    running.client.zero()
+    for _ in range(8):
+        running.simulator.inject("encoder_jump", place="load", counts=100)
+        running.pass_ticks(5)
+    running.until(lambda status: status["signals"]["spring_torque"] < -90)
+    with pytest.raises(DaemonError, match="an encoder has slipped"):
+        running.client.arm("zero")
+    assert not running.simulator.true_torque().any()
+
+
+def test_no_zero_is_taken_outside_the_travel(benches):
+    running = benches.in_process(limits={"travel": [-0.5, 0.5]}, sim={"load_damping": 0.02})
+    running.client.zero()
+    running.simulator.inject("outside_torque", value=0.1, ticks=200)
+    running.until(lambda status: status["signals"]["load_angle"] > 0.5)
+    with pytest.raises(DaemonError, match=r"outside limits\.travel"):
+        running.client.zero()
+    running.client.zero(force=True)
 
 
 def test_a_hold_above_the_continuous_torque_says_when_it_will_trip(benches):

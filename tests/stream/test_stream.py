@@ -104,6 +104,13 @@ def test_an_endpoint_in_use_is_refused(feed):
         Feed(feed.stream)
 
 
+def test_a_file_in_the_place_of_an_endpoint_is_kept(tmp_path):
+    (tmp_path / "s").write_text("data")
+    with pytest.raises(DaemonError, match="would delete the file"):
+        Feed(f"ipc://{tmp_path}/s")
+    assert (tmp_path / "s").read_text() == "data"
+
+
 def test_a_newer_stream_and_a_bad_endpoint_are_refused(sockets, monkeypatch):
     with pytest.raises(InputError, match="tcp://HOST:PORT"):
         Subscriber("5870")
