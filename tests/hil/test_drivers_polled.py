@@ -63,7 +63,8 @@ def test_a_silent_driver_is_a_fault_though_its_port_is_there(benches, driver):
 
 
 @both_drivers
-def test_a_second_reader_that_ignores_the_lock_is_a_fault(benches, driver):
+def test_a_second_reader_that_ignores_the_lock_stops_the_motor(benches, driver):
+    """Which guard sees the stolen replies first is a race. test_faults.py has the cause alone."""
     with daemon_on(benches, emulate(benches, driver)) as running:
         hold_torque(running)
         monitor = subprocess.Popen(["cat", running.simulator.port], stdout=subprocess.DEVNULL)
