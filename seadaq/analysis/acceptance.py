@@ -11,7 +11,7 @@ from seadaq.analysis.efficiency import EfficiencyFit
 from seadaq.analysis.hold_checks import looks_clipped
 from seadaq.analysis.identify_result import Identification
 from seadaq.analysis.identify_verdict import ALARM_RATIO
-from seadaq.analysis.spring import SpringFit
+from seadaq.analysis.spring import SpringFit, fit_spring
 from seadaq.analysis.static_runs import Rows, driven
 from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION
 from seadaq.bench.schema import Bench
@@ -23,6 +23,10 @@ _WIDEST_STD, _LOWEST_R_SQUARED = 0.05, 0.95
 _LARGEST_DRIFT = 0.05
 # Of the largest deflection. The efficiency comes out too high by about as much.
 _LARGEST_PLAY = 0.05
+# The deflection outside the play must span this share of the whole, and this many counts.
+_LEAST_WOUND, _FEWEST_COUNTS = 0.5, 15
+# A staircase is averaged down to this many points, so that noise hides no play.
+_QUIET_POINTS = 400
 # Delivered over commanded torque. The top leaves room for a torque constant from a data sheet.
 _PLAUSIBLE_GAIN = (0.3, 1.3)
 # Backlash and heavy friction leave up to 30% of the deflection unexplained, with sound values.
@@ -135,7 +139,25 @@ def against_spring(fit: SpringFit) -> str | None:
             f"it is too uncertain (a standard deviation of {abs(spread):.1%}, and R² is "
             f"{fit.r_squared:.3f}). Raise the staircase's amplitude, and check actuator.type"
         )
-    return None
+    return _against_small_deflection(fit)
+
+
+def _against_small_deflection(fit: SpringFit) -> str | None:
+    width = max(1, len(fit.torque) // _QUIET_POINTS)
+    deflection, torque = (
+        values[: len(values) // width * width].reshape(-1, width).mean(axis=1)
+        for values in (fit.deflection, fit.torque)
+    )
+    quiet, span = fit_spring(deflection, torque), float(np.ptp(deflection))
+    play = float(np.nan_to_num(quiet.backlash))
+    counts = (span - play) / np.median(np.diff(np.unique(fit.deflection)))
+    if play > (1 - _LEAST_WOUND) * span or abs(fit.stiffness / quiet.stiffness - 1) > _LARGEST_PLAY:
+        cause = f"backlash, which is {play / span:.0%} of it, and noise"
+    elif counts < _FEWEST_COUNTS:
+        cause = f"the encoders' steps, of which it spans {counts:.0f}"
+    else:
+        return None
+    return f"the deflection is too small against {cause}. Raise the staircase's amplitude"
 
 
 def against_measured_stiffness(fit: SpringFit, measured: float) -> str | None:
