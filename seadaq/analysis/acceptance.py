@@ -13,7 +13,7 @@ from seadaq.analysis.identify_result import Identification
 from seadaq.analysis.identify_verdict import ALARM_RATIO
 from seadaq.analysis.spring import SpringFit, fit_spring
 from seadaq.analysis.static_runs import Rows, driven
-from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION
+from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION, plausible_gains
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.model.efficiency import delivered_torque, rising_range
@@ -27,8 +27,10 @@ _LARGEST_PLAY = 0.05
 _LEAST_WOUND, _FEWEST_COUNTS = 0.5, 15
 # A staircase is averaged down to this many points, so that noise hides no play.
 _QUIET_POINTS = 400
-# Delivered over commanded torque. The top leaves room for a torque constant from a data sheet.
-_PLAUSIBLE_GAIN = (0.3, 1.3)
+# A stiffness over the bench file's, where the file is an honest guess.
+_GUESSED_STIFFNESS = (0.65, 1.55)
+# A gain that draws suspicion once the stiffness is off by the same factor.
+_UNSUSPECTED_GAIN = (0.65, 1.1)
 # Backlash and heavy friction leave up to 30% of the deflection unexplained, with sound values.
 _LARGEST_FIT_ERROR = 0.35
 _GEAR_RATIO_TOLERANCE = 0.01
@@ -62,11 +64,17 @@ def against_gear_ratio(shown: float, bench: Bench) -> str | None:
     )
 
 
-def against_gain(gain: float, written: Bench) -> str | None:
+def against_gain(gain: float, written: Bench, fit: EfficiencyFit | None) -> str | None:
     """For whatever rests on the sensor that measured this share of the commanded torque."""
-    lowest, highest = _plausible_gains(written)
+    lowest, highest = plausible_gains(written)
     if lowest <= gain <= highest:
         return None
+    # A wrong scale leaves the holds on their curve, and a motor that sticks does not.
+    if gain < lowest and (fit is None or _is_uncertain(fit)):
+        return (
+            f"the torque hardly follows the command (a gain of {gain:.2g}), as when the motor "
+            "sticks in its friction. Raise the staircase's amplitude well above the friction"
+        )
     return (
         f"the motor seems to deliver {gain:.3g} times its command, and only {lowest:.2g} to "
         f"{highest:.2g} is plausible. Check load_cell.scale, the torque constant, the gear ratio "
@@ -75,11 +83,22 @@ def against_gain(gain: float, written: Bench) -> str | None:
     )
 
 
-def _plausible_gains(written: Bench) -> tuple[float, float]:
-    if written.efficiency is None:
-        return _PLAUSIBLE_GAIN
-    expected = written.efficiency.coefficients[0]
-    return expected / 2, min(2 * expected, max(_PLAUSIBLE_GAIN[1], 1.5 * expected))
+def against_load_cell(gain: float, spring: SpringFit, written: Bench) -> str | None:
+    """A wrong scale puts the gain and the stiffness off by one factor, and a poor guess only one."""
+    factor = spring.stiffness / written.actuator.stiffness
+    low, high = _UNSUSPECTED_GAIN
+    if written.efficiency is not None:
+        low, high = (share * written.efficiency.coefficients[0] for share in (0.75, 1.25))
+    both_low = factor < _GUESSED_STIFFNESS[0] and gain < low
+    both_high = factor > _GUESSED_STIFFNESS[1] and gain > high
+    lowest, highest = plausible_gains(written)
+    if not ((both_low or both_high) and lowest <= gain / factor <= highest):
+        return None
+    return (
+        f"the load cell gives {factor:.2g} times the bench file's stiffness and a gain of "
+        f"{gain:.2g}, as a wrong scale would. Check load_cell.scale against a known weight. If it "
+        "is right, correct the stiffness in the bench file, and run again"
+    )
 
 
 def against_readings(fit: EfficiencyFit) -> str | None:
@@ -95,7 +114,7 @@ def against_readings(fit: EfficiencyFit) -> str | None:
 def against_efficiency(fit: EfficiencyFit) -> str | None:
     holds, spread = fit.holds, fit.std[0] / fit.coefficients[0]
     drift = np.abs(holds.drift[fit.used]).max() / np.abs(holds.measured).max()
-    if not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED:
+    if _is_uncertain(fit):
         return (
             f"it is too uncertain (c1 has a standard deviation of {abs(spread):.1%}, and R² is "
             f"{fit.r_squared:.3f}). Raise the staircase's amplitude well above the friction"
@@ -107,6 +126,11 @@ def against_efficiency(fit: EfficiencyFit) -> str | None:
     if math.isnan(fit.friction):
         return "it contains the friction. Run the whole staircase, up and down"
     return None
+
+
+def _is_uncertain(fit: EfficiencyFit) -> bool:
+    spread = fit.std[0] / fit.coefficients[0]
+    return not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED
 
 
 def against_backlash(fit: EfficiencyFit) -> str | None:
@@ -203,7 +227,7 @@ def against_scale(
     lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)
     if not gain_is_measured:
         assumed = written.efficiency.coefficients[0] if written.efficiency else 1.0
-        least, most = _plausible_gains(written)
+        least, most = plausible_gains(written)
         lowest, highest = lowest * assumed / most, highest * assumed / least
     stiffness = found.parameters["stiffness"]
     if lowest <= stiffness.interval[1] and stiffness.interval[0] <= highest:

@@ -212,7 +212,8 @@ def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
         if abs(gain) <= 3 * std:
             raise AnalysisError(
                 f"the measured torque does not follow the command{whose} (gain {gain:.3g} ± "
-                f"{std:.2g}): check the columns, that the output is locked, and try --tare"
+                f"{std:.2g}): raise the amplitude if the motor sticks in its friction; else check "
+                "the columns, that the output is locked, and try --tare"
             )
         if gain < 0:
             raise AnalysisError(

@@ -105,7 +105,10 @@ def _measure_staircase(
     if fit is None and spring is None:
         return None, None
     gain = _rough_gain(run) if fit is None else float(fit.coefficients[0])
-    against_sensor = acceptance.against_gain(gain, findings.written)
+    against_sensor = acceptance.against_gain(gain, findings.written, fit)
+    against_spring = acceptance.against_spring(spring) if spring else None
+    if spring and not (against_sensor or against_spring):
+        against_sensor = acceptance.against_load_cell(gain, spring, findings.written)
     if fit is not None:
         against_sensor = against_sensor or acceptance.against_readings(fit)
         findings.efficiency = fit
@@ -116,7 +119,7 @@ def _measure_staircase(
             fit = None
     if spring is not None:
         findings.show_spring(name, spring)
-        if not findings.judge("spring", name, against_sensor or acceptance.against_spring(spring)):
+        if not findings.judge("spring", name, against_sensor or against_spring):
             spring = None
     return fit, spring
 

@@ -16,7 +16,9 @@ STIFFNESS_AGREEMENT, STIFFNESS_CONTRADICTION = 0.03, 0.1
 # A value that was copied with three digits is the same value.
 _ROUNDING = 0.005
 # The share of its command that an ordinary motor and transmission deliver.
-_USUAL_GAIN = (0.6, 1.1)
+USUAL_GAIN = (0.6, 1.1)
+# Delivered over commanded torque. The top leaves room for a torque constant from a data sheet.
+PLAUSIBLE_GAIN = (0.5, 1.3)
 _STIFFNESS_KEYS = ("actuator.stiffness", "actuator.stiffness_source")
 _NOT_GIVEN = "not given"
 
@@ -37,6 +39,15 @@ def basis_of(bench: Bench) -> Basis:
         for key, value in encoder.model_dump(include=scales, exclude_none=True).items():
             values[f"encoders.{place}.{key}"] = value
     return {key: _NOT_GIVEN if value is None else value for key, value in values.items()}
+
+
+def plausible_gains(written: Bench) -> tuple[float, float]:
+    """The least and the most of its command that the motor of this bench file may deliver."""
+    lowest, highest = PLAUSIBLE_GAIN
+    if written.efficiency is None:
+        return lowest, highest
+    expected = written.efficiency.coefficients[0]
+    return 0.6 * expected, min(2 * expected, max(highest, 1.5 * expected))
 
 
 def changed_values(basis: Basis, bench: Bench) -> Iterator[str]:
@@ -74,7 +85,7 @@ def changed_stiffness(basis: Basis, measured: Mapping[str, Any], bench: Bench) -
         is_same_spring = is_measured and math.isclose(now, found, rel_tol=_ROUNDING)
     else:
         is_same_spring = math.isclose(now, found, rel_tol=STIFFNESS_AGREEMENT) or (
-            is_measured and contains_gain and _USUAL_GAIN[0] < now / found < _USUAL_GAIN[1]
+            is_measured and contains_gain and USUAL_GAIN[0] < now / found < USUAL_GAIN[1]
         )
     if not is_same_spring:
         yield f"actuator.stiffness was {then:g} ({source}) and is now {described}"

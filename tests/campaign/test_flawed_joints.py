@@ -63,3 +63,29 @@ def test_a_deflection_of_play_or_a_few_counts_gives_no_stiffness(run, joint, cha
     results = analyse_recordings(run(joint, "plateaus", **changes))
     assert "stiffness" not in results.calibration.actuator
     assert "deflection is too small" in results.findings.left_out["spring"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"), [(0.5, {}), (0.6, {}), (0.5, {"efficiency": {"coefficients": 0.88}})]
+)
+def test_a_load_cell_at_about_half_its_scale_calibrates_nothing(run, cell, written):
+    results = analyse_recordings(run("ankle", "plateaus", cell=cell, **written))
+    assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
+    assert "load_cell.scale" in results.findings.left_out["efficiency"]
+
+
+def test_a_poor_gear_with_a_stiffness_guessed_30_percent_off_is_no_wrong_scale(run):
+    paths = run("ankle", "plateaus", sim={"efficiency": [0.55], "stiffness": 280})
+    assert analyse_recordings(paths).calibration.efficiency.coefficients[0] == pytest.approx(
+        0.55, rel=0.02
+    )
+
+
+@pytest.mark.parametrize(("joint", "amplitude"), [("high_ratio", 0.0045), ("ankle", 0.01)])
+def test_a_motor_that_sticks_is_not_blamed_on_the_load_cell(run, joint, amplitude):
+    results = analyse_recordings(run(joint, "plateaus", experiments=staircase(amplitude)))
+    said = " ".join(results.warnings)
+    assert results.failure
+    assert "sticks in its friction" in said
+    assert "load_cell.scale" not in said
+    assert "coefficients" not in said
