@@ -84,7 +84,7 @@ def against_gain(gain: float, written: Bench, fit: EfficiencyFit | None) -> str 
 
 
 def against_load_cell(gain: float, spring: SpringFit, written: Bench) -> str | None:
-    """A wrong scale puts the gain and the stiffness off by one factor, and a poor guess only one."""
+    """A wrong scale puts the gain and the stiffness off by one factor; a poor guess only one."""
     factor = spring.stiffness / written.actuator.stiffness
     low, high = _UNSUSPECTED_GAIN
     if written.efficiency is not None:

@@ -7,7 +7,13 @@ import tomlkit
 from pydantic import Field, ValidationError, field_validator
 
 from seadaq.bench.actuator import DYNAMIC_KEYS, Actuator, Efficiency
-from seadaq.bench.calibration_basis import Basis, changed_stiffness, changed_values
+from seadaq.bench.calibration_basis import (
+    PLAUSIBLE_GAIN,
+    Basis,
+    changed_stiffness,
+    changed_values,
+    plausible_gains,
+)
 from seadaq.bench.schema import Bench
 from seadaq.bench.section import NonNegative, Section, Whole
 from seadaq.bench.toml import read_toml
@@ -63,6 +69,20 @@ def refuse_outdated(written: Bench, calibration: Calibration, origin: str) -> No
         raise InputError(
             f"{origin} no longer fits the bench file: {'; '.join(changes)}. Take `calibration` "
             "out of the bench file and calibrate again, or undo the edit"
+        )
+
+
+def refuse_implausible(written: Bench, calibration: Calibration, origin: str) -> None:
+    """Raises for a gain that no acceptance test has let in, as from an older seadaq."""
+    if calibration.efficiency is None:
+        return
+    gain = calibration.efficiency.coefficients[0]
+    if not any(low <= gain <= high for low, high in (PLAUSIBLE_GAIN, plausible_gains(written))):
+        raise InputError(
+            f"{origin} says that the motor delivers {gain:.3g} times its command, which is not "
+            f"plausible, and would multiply every torque by {1 / gain:.3g}. Check load_cell.scale, "
+            "take `calibration` out of the bench file and calibrate again. If the gain is real, "
+            "write it as [efficiency] coefficients in the bench file"
         )
 
 

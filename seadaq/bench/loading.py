@@ -4,7 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from seadaq.bench.calibration import apply_calibration, load_calibration, refuse_outdated
+from seadaq.bench.calibration import (
+    apply_calibration,
+    load_calibration,
+    refuse_implausible,
+    refuse_outdated,
+)
 from seadaq.bench.schema import BENCH_FORMAT, Bench
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import validate_bench
@@ -38,6 +43,7 @@ def read_bench_file(path: str | os.PathLike[str] | None) -> BenchFile:
     calibration, calibration_text = load_calibration(calibration_path)
     calibrated = apply_calibration(written.bench, calibration, str(calibration_path))
     refuse_outdated(written.bench, calibration, str(calibration_path))
+    refuse_implausible(written.bench, calibration, str(calibration_path))
     return BenchFile(calibrated, path, text, calibration_text, bool(calibration.simulated))
 
 

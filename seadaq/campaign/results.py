@@ -102,6 +102,12 @@ def write_results(
     texts = {"report": render_datasheet(results.findings, results.recordings)}
     if paths["calibration"].exists():
         writes = results.measured and not keep_calibration
+        if not writes and (results.failure or results.findings.left_out):
+            note = (
+                f"the earlier {paths['calibration']} still stands. If it came from these "
+                "recordings, or the actuator has changed, take `calibration` out of the bench file"
+            )
+            results.findings.notes.append(Note("calibration", "", note))
     else:
         writes = results.failure is None and results.calibration != Calibration()
     if writes:

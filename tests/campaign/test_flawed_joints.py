@@ -9,6 +9,7 @@ import tomlkit
 from seadaq.bench.loading import read_bench_file
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
+from seadaq.errors import InputError
 from seadaq.views import datasheet
 from tests.support.benches import bench_table
 from tests.support.recordings import write_with
@@ -89,3 +90,14 @@ def test_a_motor_that_sticks_is_not_blamed_on_the_load_cell(run, joint, amplitud
     assert "sticks in its friction" in said
     assert "load_cell.scale" not in said
     assert "coefficients" not in said
+
+
+def test_an_implausible_calibration_is_refused_and_a_report_says_that_it_stands(run, cli, tmp_path):
+    (path,) = run("ankle", "plateaus", cell=0.1)
+    text = "[actuator]\nstiffness = 35.0\n[efficiency]\ncoefficients = [0.088]\n"
+    path.with_name("calibration.toml").write_text(text)
+    with pytest.raises(InputError, match=r"0\.088 times.*calibrate again.*coefficients"):
+        run("ankle", under="run")
+    run("ankle", under="run", efficiency={"coefficients": 0.1})
+    result = cli("report", path.parent)
+    assert (result.status, "calibration.toml still stands" in result.err) == (1, True)
