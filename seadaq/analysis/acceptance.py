@@ -13,6 +13,7 @@ from seadaq.analysis.identify_result import Identification
 from seadaq.analysis.identify_verdict import ALARM_RATIO
 from seadaq.analysis.spring import SpringFit, fit_spring
 from seadaq.analysis.static_runs import Rows, driven
+from seadaq.bench.actuator import Efficiency
 from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION, plausible_gains
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
@@ -38,6 +39,8 @@ _GEAR_RATIO_TOLERANCE = 0.01
 _SWEPT_STIFFNESS = 0.22
 # How far two recordings of one actuator may differ, on top of three standard deviations.
 _SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
+# Of the range of an earlier efficiency.
+_SMALL_RANGE = 0.5
 _MAIN_KEYS = ("stiffness", "motor_inertia", "load_inertia")
 
 
@@ -246,13 +249,31 @@ def efficiencies_differ(one: EfficiencyFit, other: EfficiencyFit) -> str | None:
         low, high = max(ours.min(), theirs.min()), min(ours.max(), theirs.max())
         if low >= high:
             continue
-        commands = np.linspace(low, high, 21)
         curves = (np.atleast_2d(fit.coefficients)[motor].tolist() for fit in (one, other))
-        gains = [np.polyfit(commands, delivered_torque(c, commands), 1)[0] for c in curves]
+        gains = [_mean_gain(curve, low, high) for curve in curves]
         std = math.hypot(*(np.atleast_2d(fit.std)[motor, 0] for fit in (one, other)))
         if difference := _differ("efficiency", gains[0], gains[1], std, _SAME_EFFICIENCY):
             return difference
     return None
+
+
+def only_confirms(fit: EfficiencyFit, earlier: Efficiency) -> bool:
+    """Whether `fit` covers a small part of an earlier efficiency, and agrees with it there."""
+    if earlier.range is None or fit.range > _SMALL_RANGE * earlier.range:
+        return False
+    commands = fit.holds.command[fit.used, 0]
+    curves = fit.coefficients.tolist(), earlier.coefficients
+    ours, theirs = (_mean_gain(curve, commands.min(), commands.max()) for curve in curves)
+    return _differ("efficiency", ours, theirs, float(fit.std[0]), _SAME_EFFICIENCY) is None
+
+
+def _mean_gain(coefficients: list[float], low: float, high: float) -> float:
+    commands = np.linspace(low, high, 21)
+    return float(np.polyfit(commands, delivered_torque(coefficients, commands), 1)[0])
+
+
+def spring_confirms(fit: SpringFit, stiffness: float) -> bool:
+    return _differ("stiffness", fit.stiffness, stiffness, fit.stiffness_std, _SAME_VALUE) is None
 
 
 def springs_differ(one: SpringFit, other: SpringFit) -> str | None:

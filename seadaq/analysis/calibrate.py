@@ -23,7 +23,9 @@ _SPRING_KEYS = ("stiffness", "spring_inertia", "spring_damping")
 
 def calibrate(findings: Findings, accepted: Accepted) -> None:
     """Sets the calibration and the bench of `findings`, unless nothing was accepted."""
-    if not (accepted.efficiency or accepted.spring or accepted.identification):
+    if not (
+        accepted.efficiency or accepted.spring or accepted.identification or accepted.confirmed
+    ):
         return
     earlier = findings.calibration
     actuator, uncertainty, efficiency = (

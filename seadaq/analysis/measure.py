@@ -9,7 +9,7 @@ import numpy as np
 
 from seadaq.analysis import acceptance
 from seadaq.analysis.efficiency import EfficiencyFit, fit_holds
-from seadaq.analysis.findings import Findings
+from seadaq.analysis.findings import Findings, Note
 from seadaq.analysis.gear_ratio import gear_ratio_of_run
 from seadaq.analysis.holds import join_holds
 from seadaq.analysis.identify_result import Identification
@@ -34,6 +34,8 @@ class Accepted:
     sweeps: dict[str, Run] = field(default_factory=dict)
     stiffness: float | None = None
     """What a sweep should find, where the staircases fix the scale of the torque."""
+    confirmed: bool = False
+    """Whether small staircases agree with the earlier calibration, whose values then stay."""
 
 
 def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
@@ -42,6 +44,7 @@ def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
     accepted = measure_staircases(findings, staircases)
     if not against_all and accepted.spring and (stiffness := findings.standing_stiffness):
         against_all = acceptance.against_measured_stiffness(accepted.spring, stiffness)
+    _keep_wider_calibration(findings, accepted)
     contradiction = _measure_sweeps(findings, sweeps, accepted)
     if contradiction and not against_all:
         against_all = _blame(contradiction, accepted)
@@ -49,6 +52,22 @@ def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
         return accepted
     findings.leave_out_all(against_all)
     return Accepted()
+
+
+def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
+    fit, spring, earlier = accepted.efficiency, accepted.spring, findings.calibration.efficiency
+    if not (fit and earlier and acceptance.only_confirms(fit, earlier)):
+        return
+    actuator = findings.before.actuator
+    accepted.efficiency, accepted.confirmed = None, True
+    was_measured = actuator.stiffness_source == "measured"
+    if spring and was_measured and acceptance.spring_confirms(spring, actuator.stiffness):
+        accepted.spring, accepted.stiffness = None, actuator.stiffness
+    text = (
+        f"the efficiency up to {fit.range:.3g} Nm agrees with the earlier calibration's, which "
+        f"holds up to {earlier.range:.3g} Nm and was kept"
+    )
+    findings.notes.append(Note("efficiency", ", ".join(accepted.staircases), text))
 
 
 def gear_ratio_objection(sweeps: Runs) -> str | None:

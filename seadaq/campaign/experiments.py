@@ -65,8 +65,8 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
         if (options.out / "report.html").exists():
             rig.daemon.feed.post(
                 "warning",
-                f"{options.out} holds an earlier run, whose report and calibration get numbered "
-                f"names: afterwards `seadaq report {options.out}` makes them from both",
+                f"{options.out} holds an earlier run, so a new calibration will come from the "
+                "recordings of both. The earlier report and calibration get numbered names",
             )
         try:
             _Run(rig, plan, outcome).all()

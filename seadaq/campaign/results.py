@@ -12,7 +12,13 @@ from seadaq.analysis.findings import Findings, Note
 from seadaq.analysis.pooling import Disagreement
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.calibration import Calibration
-from seadaq.campaign.selection import load_recordings, without_conflicts, written_bench
+from seadaq.campaign.selection import (
+    MAX_RECORDINGS,
+    load_recordings,
+    recordings_in,
+    without_conflicts,
+    written_bench,
+)
 from seadaq.errors import AnalysisError
 from seadaq.files.recording import Recording
 from seadaq.views.findings_text import findings_json, headlines
@@ -74,6 +80,17 @@ def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
         else:
             findings.notes[:0] = notes
             return Results(recordings, findings, measured=findings.calibration is not earlier)
+
+
+def with_earlier_runs(results: Results, folder: Path) -> Results:
+    """What a run leaves in its folder: the results of all there, if it measured something."""
+    own = [recording.path for recording in results.recordings.values()]
+    known = {path.resolve() for path in own}
+    others = [path for path in recordings_in(folder) if path.resolve() not in known]
+    if not (results.measured and others):
+        return results
+    others.sort(key=lambda path: -path.stat().st_mtime)
+    return analyse_recordings([*own, *others][:MAX_RECORDINGS])
 
 
 def _first_of_last_run(recordings: Mapping[str, Recording]) -> Recording:

@@ -1,5 +1,6 @@
 """Which recordings belong into one report."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,11 @@ _UNFINISHED = {
     "stopped": "it was stopped early, so its results rest on a part of the experiment",
     None: "its end is missing, so its results rest on a part of the experiment",
 }
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The first part of a split recording opens the others."""
+    return sorted(file for file in folder.glob("*.mcap") if not re.search(r"\.part\d+$", file.stem))
 
 
 def load_recordings(paths: Sequence[Path]) -> tuple[dict[str, Recording], list[Note]]:

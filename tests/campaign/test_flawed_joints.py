@@ -6,9 +6,12 @@ import json
 import pytest
 import tomlkit
 
+from seadaq.bench.calibration import load_calibration
 from seadaq.bench.loading import read_bench_file
 from seadaq.bench.validation import validate_bench
+from seadaq.campaign.experiments import Outcome
 from seadaq.campaign.results import analyse_recordings
+from seadaq.cli.commands.run import _report
 from seadaq.errors import InputError
 from seadaq.views import datasheet
 from tests.support.benches import bench_table
@@ -101,3 +104,36 @@ def test_an_implausible_calibration_is_refused_and_a_report_says_that_it_stands(
     run("ankle", under="run", efficiency={"coefficients": 0.1})
     result = cli("report", path.parent)
     assert (result.status, "calibration.toml still stands" in result.err) == (1, True)
+
+
+def finish(paths):
+    """Ends a run as `run --do` does, and gives its folder's calibration."""
+    _report(Outcome({path.stem: path for path in paths}, paths), paths[0].parent, as_json=True)
+    return load_calibration(paths[0].with_name("calibration.toml"))[0]
+
+
+def test_a_second_run_calibrates_from_the_whole_folder(run, tmp_path, capsys):
+    first = finish(run("knee", "plateaus"))
+    capsys.readouterr()
+    both = finish(run("knee", "sweep"))
+    assert json.loads(capsys.readouterr().out)["efficiency"] is None
+    assert both.efficiency.coefficients[0] == pytest.approx(0.88, rel=0.01)
+    assert both.actuator["stiffness"] == pytest.approx(330, rel=0.005)
+    assert both.actuator["load_inertia"] == pytest.approx(0.15, rel=0.02)
+    assert load_calibration(tmp_path / "run/calibration.old1.toml")[0] == first
+
+
+@pytest.mark.parametrize(("folder", "under"), [("run", None), ("run", "run"), ("other", "run")])
+def test_a_tiny_staircase_does_not_replace_a_wide_one(run, folder, under):
+    finish(run("ankle", "plateaus"))
+    new = finish(run("ankle", "plateaus", folder=folder, under=under, experiments=staircase(0.05)))
+    assert new.efficiency.range == 1
+    assert sum(new.efficiency.coefficients) == pytest.approx(0.88 - 0.04, rel=0.005)
+    assert new.actuator["stiffness"] == pytest.approx(350, rel=0.002)
+
+
+def test_a_tiny_staircase_that_disagrees_replaces_a_wide_one(run):
+    finish(run("ankle", "plateaus"))
+    worn = {"experiments": staircase(0.1), "sim": {"efficiency": [0.7]}}
+    new = finish(run("ankle", "plateaus", under="run", **worn))
+    assert new.efficiency.coefficients[0] == pytest.approx(0.7, rel=0.03)

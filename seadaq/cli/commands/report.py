@@ -1,6 +1,5 @@
 """`seadaq report`"""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -26,13 +25,14 @@ def command(
 ) -> None:
     """Analyse recordings, and write the datasheet report.html and calibration.toml."""
     from seadaq.campaign.results import analyse_recordings, write_results
+    from seadaq.campaign.selection import recordings_in
 
-    files = [file for path in paths for file in _recordings_in(path)]
+    files = [file for path in paths for file in _named_by(path)]
     results = analyse_recordings(files)
     used = {recording.path for recording in results.recordings.values()}
     folder = out or next(file for file in files if file in used).parent
     given = {file.resolve() for file in files}
-    others = [file.name for file in _listed(folder) if file.resolve() not in given]
+    others = [file.name for file in recordings_in(folder) if file.resolve() not in given]
     written = write_results(results, folder, keep_calibration=bool(others))
     warnings, calibration = results.warnings, folder / "calibration.toml"
     if others and results.measured and "calibration" not in written:
@@ -50,14 +50,11 @@ def command(
         raise typer.Exit(failure.exit_status)
 
 
-def _listed(folder: Path) -> list[Path]:
-    """The first part of a split recording opens the others."""
-    return sorted(file for file in folder.glob("*.mcap") if not re.search(r"\.part\d+$", file.stem))
+def _named_by(path: Path) -> list[Path]:
+    from seadaq.campaign.selection import recordings_in
 
-
-def _recordings_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if not (found := _listed(path)):
+    if not (found := recordings_in(path)):
         raise InputError(f"{path} holds no recording: make some with `seadaq run --do all --out`")
     return found

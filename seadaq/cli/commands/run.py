@@ -101,10 +101,11 @@ def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:
     if not outcome.finished and outcome.failure:
         raise outcome.failure
     try:
-        from seadaq.campaign.results import analyse_recordings, write_results
+        from seadaq.campaign.results import analyse_recordings, with_earlier_runs, write_results
 
         results = analyse_recordings(outcome.finished)
-        written = write_results(results, out)
+        whole = with_earlier_runs(results, out)
+        written = write_results(whole, out)
     except KeyboardInterrupt:
         raise DaemonError(
             f"interrupted, and the motor is off: `seadaq report {out}` analyses the recordings"
@@ -112,11 +113,11 @@ def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:
     result = results.as_json() | {"recordings": outcome.recordings, "out": out}
     if outcome.torque_loop:
         result["torque_loop"] = outcome.torque_loop
-    if failure := outcome.failure or results.failure:
+    if failure := outcome.failure or whole.failure:
         result["error"] = str(failure)
     files = "recordings" + ", calibration.toml" * ("calibration" in written) + " and report.html"
     text = f"{results.summary()}\n\n{files} are in {out}"
-    warnings = [*outcome.warnings, *results.warnings]
+    warnings = [*outcome.warnings, *dict.fromkeys([*results.warnings, *whole.warnings])]
     print_result(result, text, as_json=as_json, warnings=warnings, shown=outcome.warnings)
     if failure:
         print(f"error: {failure}", file=sys.stderr)
