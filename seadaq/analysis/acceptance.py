@@ -4,12 +4,14 @@ Each function gives its evidence against a result, with the remedy, or None if i
 """
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
 from seadaq.analysis.efficiency import EfficiencyFit
+from seadaq.analysis.equations import Equations
 from seadaq.analysis.hold_checks import looks_clipped
-from seadaq.analysis.identify_result import Identification
+from seadaq.analysis.identify_result import Identification, Parameter
 from seadaq.analysis.identify_verdict import ALARM_RATIO
 from seadaq.analysis.spring import SpringFit, fit_spring
 from seadaq.analysis.static_runs import Rows, driven
@@ -32,11 +34,15 @@ _QUIET_POINTS = 400
 _GUESSED_STIFFNESS = (0.65, 1.55)
 # A gain that draws suspicion once the stiffness is off by the same factor.
 _UNSUSPECTED_GAIN = (0.65, 1.1)
-# Backlash and heavy friction leave up to 30% of the deflection unexplained, with sound values.
+# Of the deflection. Past it, the equations of motion must vouch for the model's values.
 _LARGEST_FIT_ERROR = 0.35
-_GEAR_RATIO_TOLERANCE = 0.01
-# How far a sweep's stiffness may be from a staircase's, since a spring may be nonlinear.
-_SWEPT_STIFFNESS = 0.22
+# The most that those may leave unexplained to count, and the least play that explains a misfit.
+_LARGEST_EQUATION_ERROR, _RATTLING_PLAY = 0.1, 0.1
+# A gear ratio may be off by the first share and three deviations, but seldom by the second.
+_SAME_RATIO, _OTHER_RATIO = 0.002, 0.01
+# How far a sweep's stiffness may be from a staircase's: for a spring that is known to be linear,
+# and for any spring.
+_SWEPT_LINEAR_STIFFNESS, _SWEPT_STIFFNESS = 0.08, 0.22
 # How far two recordings of one actuator may differ, on top of three standard deviations.
 _SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
 # Of the range of an earlier efficiency.
@@ -56,14 +62,17 @@ def against_commands(rows: Rows) -> str | None:
     )
 
 
-def against_gear_ratio(shown: float, bench: Bench) -> str | None:
+def against_gear_ratio(shown: Parameter, bench: Bench) -> str | None:
     """For every result, since the deflection and the torque at the motor both rest on it."""
     written = bench.actuator.ratio
-    if abs(shown / written - 1) <= _GEAR_RATIO_TOLERANCE:
+    spread = shown.std / written
+    if abs(shown.value / written - 1) <= min(
+        _SAME_RATIO + 3 * spread, max(_OTHER_RATIO, 2 * spread)
+    ):
         return None
     return (
-        f"the angles show a gear ratio of {shown:.3g}, and the bench file has {written:g}. "
-        "Correct the gear ratio, or an encoder's counts, and run again"
+        f"the angles show a gear ratio of {shown.value:.4g}, and the bench file has {written:g}. "
+        "Correct the gear ratio, or an encoder's counts or alignment, and run again"
     )
 
 
@@ -198,8 +207,14 @@ def against_measured_stiffness(fit: SpringFit, measured: float) -> str | None:
     )
 
 
-def against_fit(found: Identification) -> str | None:
-    if found.fit_error > _LARGEST_FIT_ERROR and found.residual_ratio > ALARM_RATIO:
+def fixes_values(equations: Equations) -> bool:
+    return bool(equations.values) and equations.error <= _LARGEST_EQUATION_ERROR
+
+
+def against_fit(found: Identification, equations: Collection[Equations | None]) -> str | None:
+    """`equations` are those of each sweep in the fit."""
+    misfits = found.fit_error > _LARGEST_FIT_ERROR and found.residual_ratio > ALARM_RATIO
+    if misfits and not all(_only_rattles(found, each) for each in equations):
         return (
             f"the model leaves {found.fit_error:.0%} of the deflection unexplained. Sweep harder, "
             "so that friction and backlash matter less, and check actuator.type and the driver's "
@@ -213,6 +228,16 @@ def against_fit(found: Identification) -> str | None:
     return None
 
 
+def _only_rattles(found: Identification, equations: Equations | None) -> bool:
+    """No simulation stays in step with a load that rattles in its play, even with true values."""
+    if equations is None or not fixes_values(equations) or equations.play < _RATTLING_PLAY:
+        return False
+    return not any(
+        _differ(key, found.parameters[key].value, theirs.value, theirs.std, _SAME_VALUE)
+        for key, theirs in equations.values.items()
+    )
+
+
 def against_values(found: Identification) -> str | None:
     for key in _MAIN_KEYS:
         parameter = found.parameters[key]
@@ -222,17 +247,32 @@ def against_values(found: Identification) -> str | None:
 
 
 def against_scale(
-    found: Identification, measured: float, written: Bench, *, gain_is_measured: bool
+    found: Identification,
+    swept: Parameter | None,
+    measured: SpringFit | float,
+    written: Bench,
+    *,
+    gain_is_measured: bool,
+    gain_spread: float = 0.0,
 ) -> str | None:
-    """Whether the sweeps can be of a spring with this `measured` stiffness."""
-    # Backlash, which the model leaves unexplained, makes a spring look softer.
-    tolerance = _SWEPT_STIFFNESS + min(found.fit_error, _LARGEST_FIT_ERROR) / 2
+    """Whether the sweeps can be of a spring with this `measured` stiffness.
+
+    `swept` is the stiffness in their equations of motion, which backlash does not soften.
+    """
+    stiffness, tolerance = swept or found.parameters["stiffness"], _SWEPT_STIFFNESS
+    if swept is None:
+        tolerance += min(found.fit_error, _LARGEST_FIT_ERROR) / 2
+    elif isinstance(measured, SpringFit):
+        loop = measured.hysteresis / np.ptp(measured.torque)
+        slack = float(np.nansum([3 * measured.nonlinearity, 2 * loop, 2 * gain_spread]))
+        tolerance = min(tolerance, _SWEPT_LINEAR_STIFFNESS + slack)
+    if isinstance(measured, SpringFit):
+        measured = measured.stiffness
     lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)
     if not gain_is_measured:
         assumed = written.efficiency.coefficients[0] if written.efficiency else 1.0
         least, most = plausible_gains(written)
         lowest, highest = lowest * assumed / most, highest * assumed / least
-    stiffness = found.parameters["stiffness"]
     if lowest <= stiffness.interval[1] and stiffness.interval[0] <= highest:
         return None
     return (
@@ -240,6 +280,22 @@ def against_scale(
         "Check the stiffness and the efficiency in the bench file, and run a sweep and a "
         "staircase on the actuator as it is now"
     )
+
+
+def against_earlier_sweep(swept: Parameter, earlier: Parameter) -> str | None:
+    """Like against like, so the spring's shape needs no allowance."""
+    if not sweeps_differ(earlier, swept):
+        return None
+    return (
+        f"the sweep gives a stiffness of {swept.value:.4g}, and the calibration's own gave "
+        f"{earlier.value:.4g}, so the spring or the efficiency has changed. Run a sweep and a "
+        "staircase on the actuator as it is now"
+    )
+
+
+def sweeps_differ(one: Parameter, other: Parameter) -> str | None:
+    """By the stiffness in their equations of motion."""
+    return _differ("stiffness", one.value, other.value, math.hypot(one.std, other.std), _SAME_VALUE)
 
 
 def efficiencies_differ(one: EfficiencyFit, other: EfficiencyFit) -> str | None:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from seadaq.analysis.findings import Findings, Note
 from seadaq.analysis.identify_result import Identification
 from seadaq.analysis.measure import Accepted
@@ -36,19 +38,25 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     if (fit := accepted.efficiency) is not None:
         coefficients, reach = _rounded(fit.coefficients.tolist(), 7), _rounded(float(fit.range), 6)
         efficiency = Efficiency(coefficients=coefficients, range=reach)
-        uncertainty["efficiency"] = fit.std.tolist()
+        uncertainty["efficiency"] = np.hypot(
+            fit.std, accepted.ratio_doubt * fit.coefficients
+        ).tolist()
         if "motor_friction" not in earlier.actuator:
             actuator["motor_friction"] = max(0.0, float(fit.friction))
             uncertainty["motor_friction"] = float(fit.friction_std)
     stiffness = _measured_stiffness(accepted.spring, findings)
     if stiffness is not None:
+        stiffness = stiffness[0], math.hypot(stiffness[1], accepted.ratio_doubt * stiffness[0])
         actuator |= {"stiffness": stiffness[0], "stiffness_source": "measured"}
         uncertainty["stiffness"] = stiffness[1]
     elif findings.before.actuator.stiffness_source == "measured":
         known = findings.before.uncertainty.get("stiffness", 0.0)
         stiffness = findings.before.actuator.stiffness, known if isinstance(known, float) else 0.0
     if accepted.identification is not None:
-        by_load_cell = accepted.stiffness is not None and findings.standing_stiffness is None
+        gain_is_kept = earlier.efficiency is not None and accepted.spring is None
+        by_load_cell = findings.standing_stiffness is None and (
+            accepted.stiffness is not None or gain_is_kept
+        )
         values, deviations = _identified(
             accepted.identification, stiffness, findings, by_load_cell=by_load_cell
         )
@@ -65,10 +73,20 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         actuator=identity | {k: _rounded(v, 7) for k, v in actuator.items() if k not in identity},
         efficiency=efficiency,
         uncertainty={key: _rounded(std, 3) for key, std in uncertainty.items()},
+        swept_stiffness=_swept_stiffness(findings, accepted) if efficiency else None,
         basis=_basis(findings, accepted, has_efficiency=efficiency is not None),
     )
     findings.bench = apply_calibration(findings.before, calibration, "the calibration")
     findings.calibration = calibration
+
+
+def _swept_stiffness(findings: Findings, accepted: Accepted) -> list[float] | None:
+    # The sweep that went with the staircase stays the reference, so that no drift adds up.
+    if not (accepted.spring or accepted.efficiency) and findings.calibration.swept_stiffness:
+        return findings.calibration.swept_stiffness
+    if accepted.identification and accepted.swept and accepted.stiffness:
+        return [_rounded(accepted.swept.value, 5), _rounded(accepted.swept.std, 3)]
+    return None
 
 
 def _basis(findings: Findings, accepted: Accepted, *, has_efficiency: bool) -> Basis:

@@ -10,10 +10,17 @@ from seadaq.analysis import acceptance
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify import identify_trials
 from seadaq.analysis.identify_result import Identification
-from seadaq.analysis.identify_runs import Run, identify_runs, is_dynamic, with_staircases
+from seadaq.analysis.identify_runs import (
+    Run,
+    equations_of_run,
+    identify_runs,
+    is_dynamic,
+    with_ratio_doubt,
+    with_staircases,
+)
 from seadaq.analysis.identify_trial import Trial
 from seadaq.analysis.live_changes import refuse_live_change
-from seadaq.analysis.measure import gear_ratio_objection, measure_staircases
+from seadaq.analysis.measure import agreed_stiffness, judge_gear_ratio, measure_staircases
 from seadaq.analysis.pooling import require_agreement
 from seadaq.bench.calibration import Calibration
 from seadaq.errors import AnalysisError, InputError
@@ -36,7 +43,8 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         for name, run in named.items()
         if run.experiment and run.experiment.kind == "staircase"
     }
-    if objection := gear_ratio_objection(dynamic):
+    objection, ratio_doubt = judge_gear_ratio(dynamic)
+    if objection:
         raise AnalysisError(objection)
     bench = [*runs, *dynamic.values()][-1].bench
     findings = Findings(written=bench, before=bench, bench=bench, calibration=Calibration())
@@ -49,13 +57,20 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         band=band,
         likely_stiffness=accepted.stiffness,
     )
+    equations = {name: equations_of_run(run, bench, efficiency) for name, run in dynamic.items()}
+    swept = agreed_stiffness(equations)
     _require_one_model(dynamic, lambda run: identify([run]))
     found = identify(pooled)
     if efficiency is not None:
         held = list(accepted.staircases.values())
         if accepted.spring is not None and (
             objection := acceptance.against_scale(
-                found, accepted.spring.stiffness, bench, gain_is_measured=True
+                found,
+                swept,
+                accepted.spring,
+                bench,
+                gain_is_measured=True,
+                gain_spread=accepted.gain_spread,
             )
         ):
             raise AnalysisError(objection)
@@ -69,7 +84,7 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
             band=band,
         )
     notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
-    return replace(found, warnings=(*notes, *found.warnings))
+    return replace(with_ratio_doubt(found, ratio_doubt), warnings=(*notes, *found.warnings))
 
 
 def identify_files(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seadaq.analysis.efficiency import EfficiencyFit
+from seadaq.analysis.equations import Equations, fit_equations
 from seadaq.analysis.even_grid import Floats, is_constant
 from seadaq.analysis.frf import band_of
 from seadaq.analysis.identify import identify_trials
@@ -140,6 +141,19 @@ def with_staircases(
     return joint if joint.fit_error < _ERROR_GROWTH * found.fit_error else found
 
 
+def equations_of_run(run: Run, bench: Bench, efficiency: EfficiencyFit | None) -> Equations | None:
+    """With the same torque as `identify_runs` takes."""
+    command, gain = run.rows["torque_applied"].astype(np.float64), 1.0
+    if (polynomial := _polynomial(bench, efficiency)) and command.any():
+        gain = float(polynomial.delivered(command) @ command / (command @ command))
+    return fit_equations(run.rows, run.bench, run.experiment, gain)
+
+
+def with_ratio_doubt(found: Identification, doubt: float) -> Identification:
+    """The values go with up to the square of the gear ratio."""
+    return _widened(found, 2 * doubt)
+
+
 def _amplitude(runs: Sequence[Run]) -> float:
     return min(float(np.abs(run.rows["torque_applied"]).max(initial=0)) or 1 for run in runs)
 
@@ -182,13 +196,17 @@ def _trial(
 
 def _delivered(found: Identification, relative_std: float) -> Identification:
     """The efficiency sets the common scale, so its doubt adds to that of every such value."""
+    return replace(_widened(found, relative_std), torque_reference="delivered")
+
+
+def _widened(found: Identification, relative_std: float) -> Identification:
     parameters = {
         key: replace(parameter, std=math.hypot(parameter.std, relative_std * parameter.value))
         if key in DYNAMIC_KEYS
         else parameter
         for key, parameter in found.parameters.items()
     }
-    return replace(found, parameters=parameters, torque_reference="delivered")
+    return replace(found, parameters=parameters)
 
 
 def _against_measured_stiffness(found: Identification, bench: Bench) -> list[str]:

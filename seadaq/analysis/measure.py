@@ -9,11 +9,17 @@ import numpy as np
 
 from seadaq.analysis import acceptance
 from seadaq.analysis.efficiency import EfficiencyFit, fit_holds
+from seadaq.analysis.equations import Equations, fit_equations
 from seadaq.analysis.findings import Findings, Note
-from seadaq.analysis.gear_ratio import gear_ratio_of_run
 from seadaq.analysis.holds import join_holds
-from seadaq.analysis.identify_result import Identification
-from seadaq.analysis.identify_runs import Run, identify_runs, with_staircases
+from seadaq.analysis.identify_result import Identification, Parameter
+from seadaq.analysis.identify_runs import (
+    Run,
+    equations_of_run,
+    identify_runs,
+    with_ratio_doubt,
+    with_staircases,
+)
 from seadaq.analysis.pooling import Conflict, Disagreement, require_agreement
 from seadaq.analysis.spring import SpringFit
 from seadaq.analysis.static_runs import driven, efficiency_of_run, has_load_cell, spring_of_run
@@ -34,14 +40,25 @@ class Accepted:
     sweeps: dict[str, Run] = field(default_factory=dict)
     stiffness: float | None = None
     """What a sweep should find, where the staircases fix the scale of the torque."""
+    swept: Parameter | None = None
+    """The stiffness in the newest sweep's equations of motion."""
+    ratio_doubt: float = 0.0
+    """The relative standard deviation that the sweeps leave on the gear ratio."""
     confirmed: bool = False
     """Whether small staircases agree with the earlier calibration, whose values then stay."""
+
+    @property
+    def gain_spread(self) -> float:
+        """The relative standard deviation of the efficiency's c1."""
+        fit = self.efficiency
+        return float(fit.std[0] / fit.coefficients[0]) if fit else 0.0
 
 
 def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
     """Puts every result into `findings`, accepted or not. Raises only Disagreement."""
-    against_all = gear_ratio_objection(sweeps)
+    against_all, ratio_doubt = judge_gear_ratio(sweeps)
     accepted = measure_staircases(findings, staircases)
+    accepted.ratio_doubt = ratio_doubt
     if not against_all and accepted.spring and (stiffness := findings.standing_stiffness):
         against_all = acceptance.against_measured_stiffness(accepted.spring, stiffness)
     _keep_wider_calibration(findings, accepted)
@@ -70,16 +87,28 @@ def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
     findings.notes.append(Note("efficiency", ", ".join(accepted.staircases), text))
 
 
-def gear_ratio_objection(sweeps: Runs) -> str | None:
-    """By the newest sweep that shows the ratio. An older one that shows another disagrees."""
-    shown = {}
+def judge_gear_ratio(sweeps: Runs) -> tuple[str | None, float]:
+    """The newest sweep's objection, and the doubt that remains. An older one's disagrees."""
+    shown, doubts = {}, []
     for name, run in sweeps.items():
-        if (ratio := gear_ratio_of_run(run.rows, run.bench, run.experiment)) is not None:
-            shown[name] = ratio, acceptance.against_gear_ratio(ratio, run.bench)
+        if found := fit_equations(run.rows, run.bench, run.experiment):
+            shown[name] = found.ratio.value, acceptance.against_gear_ratio(found.ratio, run.bench)
+            doubts.append(found.ratio_doubt)
     if shown and (objection := list(shown.values())[-1][1]):
-        return objection
-    require_agreement(shown, lambda old, new: old[1] and f"ratio {old[0]:.3g} against {new[0]:.3g}")
-    return None
+        return objection, 0.0
+    require_agreement(shown, lambda old, new: old[1] and f"ratio {old[0]:.4g} against {new[0]:.4g}")
+    return None, min(doubts, default=0.0)
+
+
+def agreed_stiffness(equations: Mapping[str, Equations | None]) -> Parameter | None:
+    """By the newest sweep that fixes it. An older one that shows another disagrees."""
+    shown = {
+        name: each.values["stiffness"]
+        for name, each in equations.items()
+        if each and acceptance.fixes_values(each)
+    }
+    require_agreement(shown, acceptance.sweeps_differ)
+    return next(reversed(shown.values()), None)
 
 
 def measure_staircases(findings: Findings, staircases: Runs) -> Accepted:
@@ -161,9 +190,19 @@ class _Contradiction:
 
 
 def _measure_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> _Contradiction | None:
-    sweeps = _usable_sweeps(findings, sweeps, accepted)
+    equations = {
+        name: equations_of_run(run, findings.before, accepted.efficiency)
+        for name, run in sweeps.items()
+    }
+    sweeps = _usable_sweeps(findings, sweeps, equations, accepted)
+    checks = [equations[name] for name in sweeps]
+    accepted.swept = agreed_stiffness({name: equations[name] for name in sweeps})
     # The values must refer to the polynomial that the calibration gets, and to no other.
     runs, bench, efficiency = list(sweeps.values()), findings.before, accepted.efficiency
+    if accepted.spring and findings.standing_stiffness is None:
+        # The earlier stiffness is about to be replaced, so a difference from it is no news.
+        replaced = bench.actuator.model_copy(update={"stiffness_source": "nominal"})
+        bench = bench.model_copy(update={"actuator": replaced})
     objection, contradiction = None, None
 
     def identify() -> Identification:
@@ -172,7 +211,7 @@ def _measure_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> _Co
             runs, bench, efficiency=efficiency, likely_stiffness=accepted.stiffness
         )
         # Judged before a staircase joins the fit, whose large deflections would hide the errors.
-        objection = acceptance.against_fit(found)
+        objection = acceptance.against_fit(found, checks)
         if objection is None and (
             contradiction := _against_scale(findings, sweeps, found, accepted)
         ):
@@ -191,13 +230,15 @@ def _measure_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> _Co
 
     source = ", ".join(sweeps)
     if sweeps and (found := findings.attempt("parameters", source, identify)):
-        findings.identification = found
+        findings.identification = found = with_ratio_doubt(found, accepted.ratio_doubt)
         if findings.judge("parameters", source, objection or acceptance.against_values(found)):
             accepted.identification, accepted.sweeps = found, dict(sweeps)
     return contradiction
 
 
-def _usable_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> Runs:
+def _usable_sweeps(
+    findings: Findings, sweeps: Runs, equations: Mapping[str, Equations | None], accepted: Accepted
+) -> Runs:
     objections = {name: acceptance.against_commands(run.rows) for name, run in sweeps.items()}
     usable = {name: run for name, run in sweeps.items() if objections[name] is None}
     alone = {}
@@ -210,10 +251,11 @@ def _usable_sweeps(findings: Findings, sweeps: Runs, accepted: Accepted) -> Runs
                 efficiency=accepted.efficiency,
                 likely_stiffness=accepted.stiffness,
             )
-    sound = {name: found for name, found in alone.items() if not acceptance.against_fit(found)}
+    misfits = {name: acceptance.against_fit(alone[name], [equations[name]]) for name in alone}
+    sound = {name: found for name, found in alone.items() if not misfits[name]}
     require_agreement(sound, acceptance.models_differ)
     if sound:
-        objections |= {name: acceptance.against_fit(found) for name, found in alone.items()}
+        objections |= misfits
     for name, objection in objections.items():
         if objection:
             findings.judge("parameters", name, objection)
@@ -228,10 +270,20 @@ def _against_scale(
         return None
     measured = accepted.spring.stiffness if accepted.spring else actuator.stiffness
     gain_is_measured = (accepted.efficiency or findings.calibration.efficiency) is not None
-    objection = acceptance.against_scale(
-        found, measured, findings.written, gain_is_measured=gain_is_measured
-    )
-    difference = f"stiffness {measured:.4g} against {found.parameters['stiffness'].value:.4g}"
+    swept, earlier = accepted.swept, findings.calibration.swept_stiffness
+    if swept and earlier and not (accepted.spring or accepted.efficiency):
+        objection = acceptance.against_earlier_sweep(swept, Parameter(earlier[0], earlier[1]))
+    else:
+        objection = acceptance.against_scale(
+            found,
+            swept,
+            accepted.spring or measured,
+            findings.written,
+            gain_is_measured=gain_is_measured,
+            gain_spread=accepted.gain_spread,
+        )
+    shown = swept or found.parameters["stiffness"]
+    difference = f"stiffness {measured:.4g} against {shown.value:.4g}"
     return _Contradiction(sweeps, objection, difference) if objection else None
 
 

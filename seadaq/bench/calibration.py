@@ -31,6 +31,8 @@ class Calibration(Section):
     """Any keys of the bench's `[actuator]`, which are checked once they are merged into it."""
     efficiency: Efficiency | None = None
     uncertainty: dict[str, NonNegative | list[NonNegative]] = Field(default={})
+    swept_stiffness: Annotated[list[NonNegative], Field(min_length=2, max_length=2)] | None = None
+    """What its sweep showed, and the standard deviation, against which later sweeps are checked."""
     basis: Basis | None = None
     """The values of the bench file that it rests on."""
 

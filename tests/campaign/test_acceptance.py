@@ -381,3 +381,25 @@ def test_a_sweeps_values_go_with_the_efficiency_that_scaled_them(edited):
         edited(
             {"efficiency": {"coefficients": 0.6}}, ["sweep"], {"efficiency": {"coefficients": 0.85}}
         )
+
+
+def test_a_gear_ratio_is_held_as_tightly_as_the_sweep_fixes_it(run):
+    assert analyse_recordings(run("sweep", folder="a", sim={"gear_ratio": 10.09})).failure
+    near = analyse_recordings(run("sweep", folder="b", sim={"gear_ratio": 10.015})).calibration
+    margin = 1.96 * near.uncertainty["stiffness"]
+    assert near.actuator["stiffness"] == pytest.approx(STIFFNESS / GAIN, abs=margin)
+
+
+def test_a_sweep_joins_its_folders_staircase_and_then_tells_a_swapped_spring(run, tmp_path):
+    for name in BOTH:
+        (path,) = run(name)
+        _report(Outcome({name: path}, [path]), path.parent, as_json=True)
+    calibration, text = load_calibration(path.with_name("calibration.toml"))
+    assert calibration.efficiency.coefficients[0] == pytest.approx(GAIN, rel=0.003)
+    assert calibration.actuator["load_inertia"] == pytest.approx(6.5e-4, rel=0.003)
+    file = write_bench(tmp_path / "b.toml", **QUICK, calibration="run/calibration.toml")
+    rows, options = played("sweep", (("stiffness", 1.1 * STIFFNESS),)), {"calibration_text": text}
+    swapped = write_with(
+        tmp_path / "b.mcap", rows, load_bench(file), "sweep", table=bench_table(**QUICK), **options
+    )
+    assert analyse_recordings([swapped]).failure

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 import pytest
 import tomlkit
@@ -112,6 +113,7 @@ def finish(paths):
     return load_calibration(paths[0].with_name("calibration.toml"))[0]
 
 
+@pytest.mark.long
 def test_a_second_run_calibrates_from_the_whole_folder(run, tmp_path, capsys):
     first = finish(run("knee", "plateaus"))
     capsys.readouterr()
@@ -123,7 +125,10 @@ def test_a_second_run_calibrates_from_the_whole_folder(run, tmp_path, capsys):
     assert load_calibration(tmp_path / "run/calibration.old1.toml")[0] == first
 
 
-@pytest.mark.parametrize(("folder", "under"), [("run", None), ("run", "run"), ("other", "run")])
+@pytest.mark.parametrize(
+    ("folder", "under"),
+    [("run", None), pytest.param("run", "run", marks=pytest.mark.long), ("other", "run")],
+)
 def test_a_tiny_staircase_does_not_replace_a_wide_one(run, folder, under):
     finish(run("ankle", "plateaus"))
     new = finish(run("ankle", "plateaus", folder=folder, under=under, experiments=staircase(0.05)))
@@ -132,8 +137,71 @@ def test_a_tiny_staircase_does_not_replace_a_wide_one(run, folder, under):
     assert new.actuator["stiffness"] == pytest.approx(350, rel=0.002)
 
 
+@pytest.mark.long
 def test_a_tiny_staircase_that_disagrees_replaces_a_wide_one(run):
     finish(run("ankle", "plateaus"))
     worn = {"experiments": staircase(0.1), "sim": {"efficiency": [0.7]}}
     new = finish(run("ankle", "plateaus", under="run", **worn))
     assert new.efficiency.coefficients[0] == pytest.approx(0.7, rel=0.03)
+
+
+def test_a_load_that_rattles_in_its_backlash_gets_its_model(run):
+    heavy = {"load_inertia": 0.05}
+    results = analyse_recordings(run("ankle", "sweep", actuator=heavy, sim=heavy))
+    assert results.findings.identification.fit_error > 0.35
+    for key, truth in {"stiffness": 350, "motor_inertia": 3e-5, "load_inertia": 0.05}.items():
+        assert results.calibration.actuator[key] == pytest.approx(truth / 0.88, rel=0.04)
+
+
+@pytest.mark.long
+def test_backlash_does_not_excuse_a_driver_that_limits_unflagged(tmp_path):
+    table = bench_table("ankle", sim={"load_inertia": 0.05})
+    rows, bench = played(json.dumps(table), "sweep").copy(), validate_bench(table, "the joint")
+    speed = abs(rows["motor_velocity"])
+    rows["torque_applied"] *= 1 + 2 * (speed > 0.5 * speed.max())
+    assert analyse_recordings([write_with(tmp_path / "s.mcap", rows, bench, "sweep")]).failure
+
+
+SWAPPED = {"sim": {"stiffness": 396}}
+
+
+@pytest.mark.long
+def test_a_sweep_under_the_calibration_of_another_spring_is_left_out(run):
+    finish(run("knee", "plateaus", "sweep"))
+    swapped = analyse_recordings(run("knee", "sweep", folder="b", under="run", **SWAPPED))
+    assert swapped.failure
+    assert "has changed" in swapped.findings.left_out["parameters"]
+
+
+@pytest.mark.long
+def test_a_sweep_under_its_own_calibration_keeps_the_inertias(run):
+    finish(run("ankle", "plateaus", "sweep"))
+    again = finish(run("ankle", "sweep", folder="b", under="run", sim={"seed": 2}))
+    assert again.actuator["motor_inertia"] == pytest.approx(3e-5, rel=0.02)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("folder", ["run", "b"])
+def test_a_full_run_calibrates_a_new_spring_with_no_stale_warning(run, capsys, folder):
+    finish(run("knee", "plateaus", "sweep"))
+    new = finish(run("knee", "plateaus", "sweep", folder=folder, under="run", **SWAPPED))
+    assert new.actuator["stiffness"] == pytest.approx(396, rel=0.005)
+    assert new.actuator["load_inertia"] == pytest.approx(0.15, rel=0.02)
+    assert "was measured as" not in "".join(capsys.readouterr())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("stiffness", [420, 500])
+def test_a_sweep_is_not_merged_with_another_springs_staircase(run, stiffness):
+    old = run("ankle", "sweep")
+    new = run("ankle", "plateaus", folder="b", sim={"stiffness": stiffness})
+    assert analyse_recordings(old + new).calibration.recordings == [new[0].name]
+
+
+@pytest.mark.long
+def test_a_gear_ratio_under_1_percent_off_calibrates_nothing(run):
+    paths = run("ankle", "sweep", actuator={"gear_ratio": 49.6}, sim={"gear_ratio": 50})
+    results = analyse_recordings(paths)
+    assert results.failure
+    (shown,) = re.findall(r"gear ratio of ([\d.]+),", results.findings.left_out["parameters"])
+    assert float(shown) == pytest.approx(50, rel=0.002)

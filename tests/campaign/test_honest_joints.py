@@ -8,7 +8,7 @@ import pytest
 import tomlkit
 from scipy.signal import lsim
 
-from seadaq.analysis.gear_ratio import gear_ratio_of_run
+from seadaq.analysis.equations import fit_equations
 from seadaq.bench.loading import BUILT_IN_BENCH, load_bench
 from seadaq.bench.template import bench_template
 from seadaq.bench.validation import validate_bench
@@ -91,7 +91,7 @@ def test_a_cautious_staircase_calibrates_a_step_to_20_nm(tmp_path, seed):
 def test_backlash_neither_hides_nor_fakes_a_wrong_gear_ratio(joint, factor):
     ratio = factor * JOINTS[joint]["actuator"]["gear_ratio"]
     bench = validate_bench(described(JOINTS[joint], 1, gear_ratio=ratio), "the joint")
-    shown = gear_ratio_of_run(play(bench, "sweep"), bench, bench.experiments["sweep"])
+    shown = fit_equations(play(bench, "sweep"), bench, bench.experiments["sweep"]).ratio.value
     assert shown == pytest.approx(ratio, rel=0.01)
 
 
@@ -108,5 +108,5 @@ def test_gravity_on_the_load_is_no_wrong_gear_ratio():
     gear, arm = lsim(system, torque, time)[1].T
     signals = {"motor_angle": 10 * gear, "load_angle": arm, "deflection": gear - arm}
     bench, rows = make_bench(), make_rows(len(time), torque_applied=torque, **signals)
-    shown = gear_ratio_of_run(rows, bench, bench.experiments["sweep"])
+    shown = fit_equations(rows, bench, bench.experiments["sweep"]).ratio.value
     assert shown == pytest.approx(10, rel=0.003)

@@ -1,30 +1,52 @@
-"""The gear ratio that a sweep with a free load shows.
+"""The equations of motion of a free sweep, fitted instant by instant, as a check on the model.
+
+A load that rattles in its backlash soon leaves any simulation behind, but still obeys these.
 
 With a wrong ratio, a share of the load's angle appears in the deflection. That share is fitted in
 the load's equation of motion, with backlash, and again in the motor's. Gravity or a cable that
 pulls on the load looks the same in the first, but not in the second.
 """
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import least_squares
 from scipy.signal import oaconvolve
 
 from seadaq.analysis.even_grid import Floats
+from seadaq.analysis.identify_result import Parameter
 from seadaq.analysis.static_runs import Rows, driven
 from seadaq.bench.experiments import Chirp, Experiment, Multisine
 from seadaq.bench.schema import Bench
 
 _FEWEST_ROWS = 500
-# The load must swing this much further than the spring deflects, or the share does not show.
-_LEAST_SWING = 1.0
 # The share of each equation that its fit may leave unexplained.
 _WORST_ERROR = 0.35
 # The smoothing window lasts this many cycles of the sweep's highest frequency.
 _WINDOW_CYCLES = 3
+# Stretches of the record that the jackknife leaves out in turn.
+_BLOCKS = 10
 
 
-def gear_ratio_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> float | None:
-    """None if the data cannot tell. Of the two estimates, the nearer one to the bench's ratio."""
+@dataclass(frozen=True)
+class Equations:
+    ratio: Parameter
+    """Of the two estimates, the nearer one to the bench's ratio, with the wider deviation."""
+    ratio_doubt: float
+    """How far the bench's ratio may be off, as a relative standard deviation."""
+    values: dict[str, Parameter]
+    """The stiffness and both inertias. Empty for a sprung housing, which hides them."""
+    play: float
+    """The backlash over the deflection's standard deviation."""
+    error: float
+    """The share that is left unexplained, of the worse equation."""
+
+
+def fit_equations(
+    rows: Rows, bench: Bench, experiment: Experiment | None, gain: float = 1.0
+) -> Equations | None:
+    """None if the data cannot tell. The motor delivers `gain` times its command."""
     if not isinstance(experiment, Chirp | Multisine) or experiment.fixture != "free":
         return None
     rows, rate, highest_hz = driven(rows), bench.device.rate, experiment.band[1]
@@ -33,8 +55,8 @@ def gear_ratio_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -
         return None
     time, deflection = rows["time"], rows["deflection"]
     load = bench.actuator.gearing[0] * rows["load_angle"]
-    torque = rows["torque_applied"].astype(np.float64)
-    swings = np.ptp(load) > _LEAST_SWING * np.ptp(deflection) > 0 and np.ptp(torque) > 0
+    torque = gain * rows["torque_applied"].astype(np.float64)
+    swings = min(np.ptp(load), np.ptp(deflection), np.ptp(torque)) > 0
     if not (swings and (np.diff(time) > 0).all()):
         return None
 
@@ -68,12 +90,42 @@ def gear_ratio_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -
     )
     motor = rows["motor_angle"]
     terms = [spring(fit.x), smooth(load) / size, smooth(motor, 2), smooth(torque, 1)]
-    (stiffness, pull, *_), errors = _regress([*terms, *common, *losses(motor)], smooth(torque))
-    if stiffness <= 0 or max(np.std(fit.fun), np.std(errors)) > _WORST_ERROR:
+    terms, target = [*terms, *common, *losses(motor)], smooth(torque)
+    (stiffness, pull, inertia, *_), errors = _regress(terms, target)
+    error = float(max(np.std(fit.fun), np.std(errors)))
+    if stiffness <= 0 or error > _WORST_ERROR:
         return None
+    blocks = np.arange(len(target)) * _BLOCKS // len(target)
+    parts = [blocks != block for block in range(_BLOCKS)]
+    refits = np.array([_regress([t[part] for t in terms], target[part])[0] for part in parts])
+    slopes = np.asarray(fit.jac)
+    shifts = np.array([-np.linalg.lstsq(slopes[part], fit.fun[part])[0][0] for part in parts])
     shares = fit.x[0], fit.x[0] - pull / stiffness
+    stds = _jackknife(shifts), _jackknife(shifts - refits[:, 1] / refits[:, 0])
     share = min(shares, key=abs) if shares[0] * shares[1] > 0 else 0.0
-    return float(bench.actuator.ratio * (1 + share))
+
+    (alpha, beta), ratio, values = bench.actuator.gearing, bench.actuator.ratio, {}
+    if not housing:
+        push = _regress([terms[0], *common, *load_losses], acceleration)[0][0]
+        found = {
+            "stiffness": stiffness / size / beta,
+            "motor_inertia": inertia,
+            "load_inertia": alpha**2 * stiffness / beta / push,
+        }
+        # Friction that the equation misses biases them by up to the share that it leaves over.
+        spread = math.hypot(_jackknife(refits[:, 0]) / stiffness, error / 2)
+        values = {key: Parameter(float(v), float(spread * abs(v))) for key, v in found.items()}
+    return Equations(
+        ratio=Parameter(float(ratio * (1 + share)), ratio * max(stds)),
+        ratio_doubt=min(map(math.hypot, shares, stds)),
+        values=values,
+        play=float(2 * fit.x[2]),
+        error=error,
+    )
+
+
+def _jackknife(estimates: Floats) -> float:
+    return float(np.std(estimates) * math.sqrt(len(estimates) - 1))
 
 
 def _regress(terms: list[Floats], target: Floats) -> tuple[Floats, Floats]:
