@@ -28,6 +28,8 @@ _LARGEST_DRIFT = 0.05
 _LARGEST_PLAY = 0.05
 # The deflection outside the play must span this share of the whole, and this many counts.
 _LEAST_WOUND, _FEWEST_COUNTS = 0.5, 15
+# Of the largest command.
+_STICKING_FRICTION = 0.3
 # A staircase is averaged down to this many points, so that noise hides no play.
 _QUIET_POINTS = 400
 # A stiffness over the bench file's, where the file is an honest guess.
@@ -41,8 +43,8 @@ _LARGEST_EQUATION_ERROR, _RATTLING_PLAY = 0.1, 0.1
 # A gear ratio may be off by the first share and three deviations, but seldom by the second.
 _SAME_RATIO, _OTHER_RATIO = 0.002, 0.01
 # How far a sweep's stiffness may be from a staircase's: for a spring that is known to be linear,
-# and for any spring.
-_SWEPT_LINEAR_STIFFNESS, _SWEPT_STIFFNESS = 0.08, 0.22
+# for one whose shape a new staircase can show, and for any spring.
+_SWEPT_LINEAR_STIFFNESS, _SWEPT_CALIBRATED_STIFFNESS, _SWEPT_STIFFNESS = 0.08, 0.15, 0.22
 # How far two recordings of one actuator may differ, on top of three standard deviations.
 _SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
 # Of the range of an earlier efficiency.
@@ -184,16 +186,24 @@ def _against_small_deflection(fit: SpringFit) -> str | None:
         values[: len(values) // width * width].reshape(-1, width).mean(axis=1)
         for values in (fit.deflection, fit.torque)
     )
-    quiet, span = fit_spring(deflection, torque), float(np.ptp(deflection))
-    play = float(np.nan_to_num(quiet.backlash))
+    quiet, span = fit_spring(deflection, torque), float(np.ptp(fit.deflection))
+    play = float(np.nanmax([0, fit.backlash, quiet.backlash]))
+    bias = max(abs(fit.stiffness / each.wound_stiffness - 1) for each in (fit, quiet))
     counts = (span - play) / np.median(np.diff(np.unique(fit.deflection)))
-    if play > (1 - _LEAST_WOUND) * span or abs(fit.stiffness / quiet.stiffness - 1) > _LARGEST_PLAY:
+    if play > (1 - _LEAST_WOUND) * span or bias > _LARGEST_PLAY:
         cause = f"backlash, which is {play / span:.0%} of it, and noise"
     elif counts < _FEWEST_COUNTS:
         cause = f"the encoders' steps, of which it spans {counts:.0f}"
     else:
         return None
     return f"the deflection is too small against {cause}. Raise the staircase's amplitude"
+
+
+def against_resting_points(fit: EfficiencyFit) -> str | None:
+    """For the spring. A motor that sticks rests at too few points to show the play between."""
+    if not (_is_uncertain(fit) and fit.friction > _STICKING_FRICTION * fit.range):
+        return None
+    return "the motor sticks in its friction for most holds. Raise the staircase's amplitude"
 
 
 def against_measured_stiffness(fit: SpringFit, measured: float) -> str | None:
@@ -266,6 +276,8 @@ def against_scale(
         loop = measured.hysteresis / np.ptp(measured.torque)
         slack = float(np.nansum([3 * measured.nonlinearity, 2 * loop, 2 * gain_spread]))
         tolerance = min(tolerance, _SWEPT_LINEAR_STIFFNESS + slack)
+    elif written.actuator.stiffness_source != "measured":
+        tolerance = _SWEPT_CALIBRATED_STIFFNESS
     if isinstance(measured, SpringFit):
         measured = measured.stiffness
     lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)

@@ -64,12 +64,14 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     if not actuator:
         return
     sources = [run.path.name for run in (accepted.staircases | accepted.sweeps).values()]
+    if not (accepted.efficiency and accepted.spring and accepted.identification):
+        sources = [*earlier.recordings, *sources]
     # A calibration names its actuator, so that no other bench can take it by mistake.
     identity = findings.before.actuator.model_dump(
         include={"type", "output", "gear_ratio", "alpha", "beta"}, exclude_none=True
     )
     calibration = Calibration(
-        recordings=list(dict.fromkeys([*earlier.recordings, *sources])),
+        recordings=list(dict.fromkeys(sources)),
         actuator=identity | {k: _rounded(v, 7) for k, v in actuator.items() if k not in identity},
         efficiency=efficiency,
         uncertainty={key: _rounded(std, 3) for key, std in uncertainty.items()},

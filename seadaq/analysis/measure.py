@@ -159,6 +159,7 @@ def _measure_staircase(
         against_sensor = acceptance.against_load_cell(gain, spring, findings.written)
     if fit is not None:
         against_sensor = against_sensor or acceptance.against_readings(fit)
+        against_spring = against_spring or acceptance.against_resting_points(fit)
         findings.efficiency = fit
         objection = acceptance.against_commands(run.rows) or against_sensor
         if not has_load_cell(run.rows):

@@ -44,6 +44,8 @@ class SpringFit:
     warnings: tuple[str, ...]
     slipped: bool = False
     """Whether the deflection ended far from where it began, at the same torque."""
+    wound_stiffness: float = math.nan
+    """The slope outside the play, even where that fits too little better to be `stiffness`."""
 
 
 def lever_torque(mass: ArrayLike, arm: float, angle: ArrayLike = 0.0) -> Array:
@@ -73,6 +75,7 @@ def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
         _scatter(curve(wound, sides), y) < _RESOLVED * _scatter(curve(x, sides), y)
         for curve in (_shape, _line)
     )
+    hidden_play = high > low and not play_resolved
     along = wound if play_resolved else x
     shape = _shape(along, sides)
     branches_resolved = _scatter(shape, y) < _RESOLVED * _scatter(_shape(along, []), y)
@@ -110,6 +113,7 @@ def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
         fitted=design[:, : len(line)] @ values[: len(line)],
         warnings=(*not_closed, *warnings),
         slipped=bool(not_closed),
+        wound_stiffness=float(_least_squares(_line(wound, []), y)[1] if hidden_play else values[0]),
     )
 
 

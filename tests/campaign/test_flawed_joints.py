@@ -4,9 +4,12 @@ import functools
 import json
 import re
 
+import numpy as np
 import pytest
 import tomlkit
 
+from seadaq.analysis.acceptance import against_spring
+from seadaq.analysis.spring import fit_spring
 from seadaq.bench.calibration import load_calibration
 from seadaq.bench.loading import read_bench_file
 from seadaq.bench.validation import validate_bench
@@ -205,3 +208,19 @@ def test_a_gear_ratio_under_1_percent_off_calibrates_nothing(run):
     assert results.failure
     (shown,) = re.findall(r"gear ratio of ([\d.]+),", results.findings.left_out["parameters"])
     assert float(shown) == pytest.approx(50, rel=0.002)
+
+
+@pytest.mark.long
+def test_a_calibration_with_no_sweep_of_its_own_still_tells_a_swapped_spring(run):
+    finish(run("knee", "plateaus"))
+    assert analyse_recordings(run("knee", "sweep", folder="b", under="run", **SWAPPED)).failure
+
+
+def test_play_between_a_few_resting_points_gives_no_stiffness():
+    rng = np.random.default_rng(0)
+    deflection = np.repeat([0.0018, 0.0035, 0.0022, -0.0048], [4500, 10_500, 1500, 7500])
+    torque = 330 * (deflection - np.clip(deflection, -0.002, 0.002))
+    noisy = (rng.normal(deflection, 2e-4), rng.normal(torque, 0.1))
+    fit = fit_spring(*noisy)
+    assert fit.stiffness < 0.7 * 330
+    assert "deflection is too small" in against_spring(fit)
