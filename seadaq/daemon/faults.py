@@ -176,7 +176,8 @@ for _place in ("motor", "load", "spring"):
     EXPLANATIONS[f"{_place}_encoder_frozen"] = Explanation(
         "s",
         f"the {_place} encoder did not change for {{value}}, while it must have moved",
-        f"{_check} and that the fixture is the experiment's, and take a new zero",
+        f"{_check}, the motor's supply and that the fixture is the experiment's, and take a new "
+        "zero",
     )
 # The device sends no value with these.
 _LIMIT_ONLY = ("watchdog",)

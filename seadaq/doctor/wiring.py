@@ -17,6 +17,7 @@ _FINEST_TOLERANCE, _COARSEST_TOLERANCE = 0.025, 0.25
 _FEWEST_COUNTS = 4
 # A wrong sign or ratio trips these, and what came before them is sound.
 _LIMIT_FAULTS = ("deflection", "speed", "travel")
+_WIRING_FAULTS = (*_LIMIT_FAULTS, "spring_mismatch")
 
 
 def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
@@ -31,11 +32,14 @@ def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
 
 def judge(bench: Bench, nudge: Nudge, fixture: Fixture) -> list[Finding]:
     pulses = [rows for rows in nudge.pulses if len(rows)]
-    if nudge.fault and (nudge.cause not in _LIMIT_FAULTS or not pulses):
+    if nudge.fault and (nudge.cause not in _WIRING_FAULTS or not pulses):
         return [nudge.fault]
     findings = list(_findings(bench, nudge.at_rest, pulses, fixture))
     if nudge.fault and not any(finding.status == "problem" for finding in findings):
-        findings.append(dataclasses.replace(nudge.fault, status="warning"))
+        at_limit = nudge.cause in _LIMIT_FAULTS
+        findings.append(
+            dataclasses.replace(nudge.fault, status="warning" if at_limit else "problem")
+        )
     return findings
 
 

@@ -73,8 +73,14 @@ def test_a_sound_bench_passes_and_stays_within_the_room_it_asked_for(nudged, cha
 
 @pytest.mark.parametrize(
     ("changes", "place"),
-    [({}, "motor"), (RFSEA, "load"), (MOTOR_AND_SPRING, "spring"), (LOAD_AND_SPRING, "spring")],
-    ids=["fsea", "rfsea", "motor and spring", "load and spring"],
+    [
+        ({}, "motor"),
+        (KNEE, "motor"),
+        (RFSEA, "load"),
+        (MOTOR_AND_SPRING, "spring"),
+        (LOAD_AND_SPRING, "spring"),
+    ],
+    ids=["fsea", "knee", "rfsea", "motor and spring", "load and spring"],
 )
 def test_a_reversed_encoder_is_named(nudged, changes, place):
     findings = nudged(reversed_encoder(place), **changes)
