@@ -119,10 +119,9 @@ def test_a_port_that_may_not_be_opened_names_its_group_or_the_rule(tree, mode):
     group = next(group for group in grp.getgrall() if group.gr_gid not in (0, *os.getgroups()))
     os.chown(tree.root / "dev/ttyUSB0", 0, group.gr_gid)
     (tree.root / "dev/ttyUSB0").chmod(mode)
-    for folder, _, _ in os.walk(tree.root):
-        os.chmod(folder, 0o755)
-    for file in (tree.root / "sys").rglob("*"):
-        file.chmod(0o755)
+    for path in (tree.root, *tree.root.rglob("*")):
+        if path.is_dir() or path.is_relative_to(tree.root / "sys"):
+            path.chmod(0o755)
     os.seteuid(65534)
     try:
         finding = tree.check()["permission"]
