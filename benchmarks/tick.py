@@ -21,6 +21,7 @@ from seadaq.sim.actuator import SimulatedActuator
 
 ROUNDS, TICKS, PEER_STEPS = 25, 20_200, 200
 ARMED = 1
+LOAD_CELL_SCALE = 1e-5  # as in offline_link.pyx
 
 
 def engaged(bench: Bench, *, playing: bool) -> tuple[Stepper, SimulatedActuator]:
@@ -43,7 +44,8 @@ def closed_loop_frames(bench: Bench, *, playing: bool) -> tuple[bytes, float]:
     stepper, actuator = engaged(bench, playing=playing)
     frames = []
     for _ in range(TICKS):
-        readings = {"encoder": list(actuator.counts()), "load_cell": 12_345, "temperature": 2500}
+        load_cell = round(actuator.load_cell() / LOAD_CELL_SCALE)
+        readings = {"encoder": list(actuator.counts()), "load_cell": load_cell, "temperature": 2500}
         row = stepper.run_against(actuator, 1)[0]
         applied = float(row["torque_applied"])
         sample = {"type": codec.SAMPLE, "tick": int(row["tick"]), "status": ARMED, "value": applied}

@@ -22,7 +22,7 @@ cdef class OfflineLink(DeviceLink):
             wire.SEADAQ_HAS_MOTOR | wire.SEADAQ_HAS_LOAD_CELL | wire.SEADAQ_HAS_MEASURED
             | wire.SEADAQ_HAS_TEMPERATURE
         )
-        self.identity.max_command = self.identity.load_cell_scale = 1
+        self.identity.max_command, self.identity.load_cell_scale = 1, 1e-5
         self.fit_to_bench()
 
     def run(self, Tick tick, bytes frames):
