@@ -137,9 +137,8 @@ static void start_streaming(void)
 
 int main(int argc, char **argv)
 {
-    static const seadaq_board board = {
-        .identity = {.boot_id = 1,
-                     .features = SEADAQ_HAS_MOTOR | SEADAQ_HAS_LOAD_CELL | SEADAQ_HAS_MEASURED |
+    static seadaq_board board = {
+        .identity = {.features = SEADAQ_HAS_MOTOR | SEADAQ_HAS_LOAD_CELL | SEADAQ_HAS_MEASURED |
                                  SEADAQ_HAS_TEMPERATURE,
                      .max_rate = 20000,
                      .max_command = 0.5f,
@@ -149,6 +148,7 @@ int main(int argc, char **argv)
         .send = send_frame,
         .set_rate = set_rate,
     };
+    board.identity.boot_id = (uint32_t)getpid() << 16 ^ (uint32_t)time(NULL);
     struct termios raw = {0};
     cfmakeraw(&raw);
     int host_end;
