@@ -9,7 +9,7 @@ from pyFRF import FRF
 from scipy import signal
 from sippy_unipi import system_identification
 
-from seadaq.analysis.frf import estimate_frf
+from seadaq.analysis.frf.estimate import estimate_frf
 from seadaq.model import Plant, resonances
 from tests.support.sampled_plant import PAPER, chirp_case, deflection_response, random_plant
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import signal
 
-from seadaq.analysis.frf import estimate_frf
+from seadaq.analysis.frf.estimate import estimate_frf
 from tests.support.sampled_plant import log_chirp
 
 RATE = 1000

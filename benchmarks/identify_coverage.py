@@ -12,8 +12,8 @@ from functools import partial
 
 import numpy as np
 
-from seadaq.analysis.even_grid import Floats
-from seadaq.analysis.identify import Identification, identify
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.identify.estimate import Identification, identify
 from tests.support.rubbing_plant import RUBBING, read, true_angles
 from tests.support.sampled_plant import log_chirp
 

@@ -12,8 +12,8 @@ from mcap.reader import make_reader
 from benchmarks.chirp import chirp_rows
 from seadaq.bench.loading import load_bench
 from seadaq.bench.signals import ROW
-from seadaq.files.recording import load_recording
-from seadaq.files.recording_writer import RecordingWriter
+from seadaq.files.recording.load import load_recording
+from seadaq.files.recording.writer import RecordingWriter
 
 ROUNDS = 5
 

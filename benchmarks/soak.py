@@ -14,7 +14,7 @@ import zmq
 from benchmarks import hosts
 from benchmarks.compiling import ROOT
 from benchmarks.memory import resident_mb
-from seadaq.files.recording_scan import Block, RecordingScan
+from seadaq.files.recording.scan import Block, RecordingScan
 
 RATE, SECONDS, ECHO_SECONDS, WARM_UP = 10_000, 600, 30, 60
 MAX_MB, MAX_GROWTH_MB = 150, 2

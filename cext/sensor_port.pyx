@@ -15,7 +15,7 @@ import contextlib
 import math
 import re
 
-from seadaq.bench.hardware import SENSOR_INPUTS
+from seadaq.bench.tables.hardware import SENSOR_INPUTS
 from seadaq.errors import DeviceError, InputError, SeadaqError
 
 

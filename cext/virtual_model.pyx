@@ -1,7 +1,7 @@
 """The virtual mechanism: the output torque that its elements ask for.
 
 A new element needs a kind, a branch of `element_of` and one of `model_torque`, and its schema in
-seadaq/bench/controllers.py.
+seadaq/bench/tables/controllers.py.
 """
 
 from libc.math cimport copysign, fabs, sin, tanh

@@ -8,12 +8,12 @@ from seadaq.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from seadaq import model
-    from seadaq.analysis.efficiency import fit_efficiency
-    from seadaq.analysis.frf import estimate_frf
-    from seadaq.analysis.identify import identify
-    from seadaq.analysis.spring import fit_spring
+    from seadaq.analysis.frf.estimate import estimate_frf
+    from seadaq.analysis.identify.estimate import identify
+    from seadaq.analysis.static.efficiency import fit_efficiency
+    from seadaq.analysis.static.spring import fit_spring
     from seadaq.bench.loading import load_bench
-    from seadaq.files.recording import load_recording
+    from seadaq.files.recording.load import load_recording
     from seadaq.sim.simulator import Simulator
     from seadaq.stream.client import Client
     from seadaq.stream.live import live_samples
@@ -40,13 +40,13 @@ __all__ = [
 _HOMES = {
     "Client": "stream.client",
     "Simulator": "sim.simulator",
-    "estimate_frf": "analysis.frf",
-    "fit_efficiency": "analysis.efficiency",
-    "fit_spring": "analysis.spring",
-    "identify": "analysis.identify",
+    "estimate_frf": "analysis.frf.estimate",
+    "fit_efficiency": "analysis.static.efficiency",
+    "fit_spring": "analysis.static.spring",
+    "identify": "analysis.identify.estimate",
     "live_samples": "stream.live",
     "load_bench": "bench.loading",
-    "load_recording": "files.recording",
+    "load_recording": "files.recording.load",
 }
 
 

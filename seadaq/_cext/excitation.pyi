@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
-from seadaq.bench.experiments import Experiment
+from seadaq.bench.tables.experiments import Experiment
 
 @disjoint_base
 class Excitation:

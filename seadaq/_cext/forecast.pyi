@@ -1,8 +1,8 @@
 from typing import Any, TypedDict, type_check_only
 
 from seadaq._cext.excitation import Excitation
-from seadaq.bench.controllers import Controller
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import Controller
 
 @type_check_only
 class Peaks(TypedDict):

@@ -1,8 +1,8 @@
 from typing_extensions import disjoint_base
 
 from seadaq._cext.excitation import Excitation
-from seadaq.bench.experiments import Excite, Experiment
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Excite, Experiment
 
 @disjoint_base
 class Order: ...

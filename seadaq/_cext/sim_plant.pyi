@@ -1,7 +1,7 @@
 from typing import final
 
-from seadaq.bench.experiments import Fixture
-from seadaq.bench.simulation import Simulation
+from seadaq.bench.tables.experiments import Fixture
+from seadaq.bench.tables.simulation import Simulation
 from seadaq.model.plant import Plant
 
 @final

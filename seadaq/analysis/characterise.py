@@ -7,7 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from seadaq.analysis.calibrate import calibrate
+from seadaq.analysis.calibration.calibrate import calibrate
+from seadaq.analysis.calibration.live_changes import refuse_live_change
+from seadaq.analysis.calibration.measure import measure
 from seadaq.analysis.control_runs import (
     rendering_of_run,
     step_response_of_run,
@@ -15,14 +17,11 @@ from seadaq.analysis.control_runs import (
     transparency_of_run,
 )
 from seadaq.analysis.findings import Findings, Note, PlantResponse
-from seadaq.analysis.frf import frf_of_run
-from seadaq.analysis.identify_runs import Run
-from seadaq.analysis.live_changes import refuse_live_change
-from seadaq.analysis.measure import measure
-from seadaq.analysis.static_runs import unfaded_band
+from seadaq.analysis.frf.estimate import frf_of_run
+from seadaq.analysis.identify.recordings import Run
 from seadaq.bench.calibration import Calibration
-from seadaq.bench.experiments import Experiment
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 
 Found = TypeVar("Found")
@@ -60,20 +59,18 @@ def calibrates(experiment: Experiment | None) -> bool:
 
 def _shows_efficiency(experiment: Experiment) -> bool:
     is_open_loop = experiment.controller is None
-    return experiment.kind == "staircase" and experiment.fixture == "locked" and is_open_loop
+    return experiment.hold_time is not None and experiment.fixture == "locked" and is_open_loop
 
 
 def _shows_plant(experiment: Experiment) -> bool:
     drives_motor = experiment.controller is None or experiment.excite == "motor_torque"
-    return (
-        experiment.kind in ("chirp", "multisine") and experiment.fixture != "moved" and drives_motor
-    )
+    return experiment.states_band and experiment.fixture != "moved" and drives_motor
 
 
 def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experiment) -> None:
     # Where there is no load cell, the torque comes from the best stiffness that is known.
     bench = run.bench.model_copy(update={"actuator": findings.bench.physical_actuator})
-    rows, kind = run.rows, experiment.kind
+    rows, is_backdriven = run.rows, experiment.source == "load"
     controller = run.bench.controllers.get(experiment.controller or "")
     sprung = controller is not None and any(
         "spring" in e.kind for e in controller.elements.values()
@@ -82,16 +79,16 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
     attempt = findings.attempt
     if _shows_plant(experiment):
         _keep(findings.responses, name, attempt("response", name, partial(_plant_response, run)))
-    elif kind in ("chirp", "multisine") and experiment.excite != "motor_torque":
+    elif experiment.states_band and experiment.excite != "motor_torque":
         tracking = partial(tracking_of_run, rows, bench, experiment)
         _keep(findings.trackings, name, attempt("bandwidth", name, tracking))
-    if kind == "step":
+    if experiment.is_step:
         step = partial(step_response_of_run, rows, bench, experiment)
         _keep(findings.steps, name, attempt("step", name, step))
-    if sprung and (kind == "backdrive" or (pressed and kind in ("step", "staircase"))):
+    if sprung and (is_backdriven or (pressed and (experiment.is_step or experiment.hold_time))):
         rendering = partial(rendering_of_run, rows, bench, experiment)
         _keep(findings.renderings, name, attempt("rendering", name, rendering))
-    elif kind == "backdrive":
+    elif is_backdriven:
         transparency = partial(transparency_of_run, rows, bench)
         _keep(findings.transparencies, name, attempt("transparency", name, transparency))
 
@@ -103,7 +100,7 @@ def _keep(results: dict[str, Found], name: str, found: Found | None) -> None:
 
 def _plant_response(run: Run) -> PlantResponse:
     """The speed is the angle's derivative, since the recorded one is filtered and lags."""
-    band = unfaded_band(run.experiment, run.bench)
+    band = run.experiment.unfaded_band(run.bench.device.rate) if run.experiment else None
     deflection, angle = (
         frf_of_run(run.rows, run.bench, run.experiment, output=output, band=band)
         for output in ("deflection", "motor_angle")

@@ -6,23 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from seadaq.analysis.bandwidth import Bandwidth, torque_bandwidth
-from seadaq.analysis.frf import Frf, frf_of_run
-from seadaq.analysis.holds import Array, find_holds
-from seadaq.analysis.scatter import white_noise
-from seadaq.analysis.static_runs import (
+from seadaq.analysis.frf.bandwidth import Bandwidth, torque_bandwidth
+from seadaq.analysis.frf.estimate import Frf, frf_of_run
+from seadaq.analysis.static.holds import Array, find_holds
+from seadaq.analysis.static.recordings import (
     Rows,
     driven,
     response_signal,
     signal_values,
     spring_torque,
     step_of_run,
-    unfaded_band,
 )
-from seadaq.analysis.step import StepMetrics
-from seadaq.bench.experiments import Experiment
+from seadaq.analysis.static.scatter import white_noise
+from seadaq.analysis.static.step import StepMetrics
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
+from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 
 _TORQUE_TRACKING = ("output_torque", "locked")
@@ -91,7 +90,7 @@ class Rendering:
 def tracking_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Tracking:
     signal = _followed_signal(rows, experiment)
     output = signal_values(rows, bench, signal)
-    band = unfaded_band(experiment, bench)
+    band = experiment.unfaded_band(bench.device.rate)
     frf = frf_of_run(rows, bench, experiment, input="excitation", output=output, band=band)
     limited = rows["flags"] & Flag.SATURATED
     # A torque loop's sweep may start where its gain has already sagged from the static 1.
@@ -149,7 +148,7 @@ def transparency_of_run(rows: Rows, bench: Bench) -> Transparency:
 def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Rendering:
     """Either the load is locked and the rest angle moves, or the load is moved."""
     rows = driven(rows)
-    if experiment.kind == "backdrive":
+    if experiment.source == "load":
         start, rows = rows["load_angle"][:1], _in_motion(rows, bench)
         signal, torque = _felt_torque(rows, bench)
         stretch, request = start - rows["load_angle"], rows["torque_request"].astype(np.float64)

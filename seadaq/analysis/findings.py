@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from seadaq.analysis.control_runs import Rendering, StepResponse, Tracking, Transparency
-from seadaq.analysis.efficiency import EfficiencyFit
-from seadaq.analysis.frf import Frf
-from seadaq.analysis.identify_result import Identification
-from seadaq.analysis.spring import SpringFit
+from seadaq.analysis.frf.estimate import Frf
+from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.static.efficiency import EfficiencyFit
+from seadaq.analysis.static.spring import SpringFit
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.schema import Bench
 from seadaq.errors import SeadaqError

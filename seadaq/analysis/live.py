@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from seadaq.analysis.so_far import Estimate, Run, estimate_so_far
-from seadaq.bench.experiments import Experiment
+from seadaq.analysis.online import Estimate, Run, estimate_so_far
 from seadaq.bench.layout import Rows, join_rows, with_every_signal
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import AnyExperiment, Experiment
 
 MAX_LIVE_ROWS = 2_000_000
 UPDATE_INTERVAL = 0.5
 _REST = 5
 """After an estimate the worker rests so many times as long, to leave the processor to others."""
-_EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(Experiment)
+_EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(AnyExperiment)
 
 
 class LiveEstimator:

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import tomlkit
 from pydantic import Field, ValidationError, field_validator
 
-from seadaq.bench.actuator import DYNAMIC_KEYS, Actuator, Efficiency
 from seadaq.bench.calibration_basis import (
     PLAUSIBLE_GAIN,
     Basis,
@@ -15,7 +14,8 @@ from seadaq.bench.calibration_basis import (
     plausible_gains,
 )
 from seadaq.bench.schema import Bench
-from seadaq.bench.section import NonNegative, Section, Whole
+from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator, Efficiency
+from seadaq.bench.tables.section import NonNegative, Section, Whole
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import problems_of, refuse, validate_bench
 from seadaq.errors import InputError

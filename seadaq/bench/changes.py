@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from seadaq.bench.experiments import Experiment
-from seadaq.bench.hardware import Limits
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.bench.tables.hardware import Limits
 from seadaq.bench.validation import refuse, validate_bench
 from seadaq.errors import InputError
 

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from seadaq.bench.actuator import Actuator
-from seadaq.bench.controllers import Controller
-from seadaq.bench.experiments import Experiment
-from seadaq.bench.hardware import (
+from seadaq.bench.tables.actuator import Actuator
+from seadaq.bench.tables.controllers import Controller
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.bench.tables.hardware import (
     SENSOR_INPUTS,
     Device,
     Encoders,
@@ -76,12 +76,7 @@ def _filter_corner(device: Device, filters: Filters) -> Problems:
 
 def _frequencies(device: Device, experiments: Mapping[str, Experiment]) -> Problems:
     for name, experiment in experiments.items():
-        if experiment.kind == "chirp" or experiment.kind == "multisine":
-            key, highest = "band", experiment.band[1]
-        elif experiment.kind == "sine":
-            key, highest = "frequency", experiment.frequency
-        else:
-            continue
+        key, highest = experiment.highest_frequency or ("", 0.0)
         if highest >= device.rate / 2:
             yield f"experiments.{name}.{key}", _above_nyquist(highest, device)
 
@@ -100,7 +95,7 @@ def _experiment_controllers(
         if experiment.controller is None:
             if experiment.excite == "rest_angle":
                 yield key, 'is required with excite = "rest_angle"'
-        elif experiment.kind == "observe":
+        elif experiment.source == "none":
             yield key, 'has no effect, because "observe" records disarmed: use "backdrive"'
         elif experiment.controller not in controllers:
             known = ", ".join(controllers) or "none"

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from seadaq.bench.actuator import DYNAMIC_KEYS, Actuator, Efficiency
-from seadaq.bench.controllers import Controller, TorqueLoop
-from seadaq.bench.experiments import Experiment
-from seadaq.bench.hardware import (
+from seadaq.bench.signals import signal_units
+from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator, Efficiency
+from seadaq.bench.tables.controllers import Controller, TorqueLoop
+from seadaq.bench.tables.experiments import AnyExperiment
+from seadaq.bench.tables.hardware import (
     SENSOR_INPUTS,
     Device,
     Encoder,
@@ -19,9 +20,8 @@ from seadaq.bench.hardware import (
     LoadCell,
     SensorDevice,
 )
-from seadaq.bench.section import Name, NonNegative, Section, Whole
-from seadaq.bench.signals import signal_units
-from seadaq.bench.simulation import Simulation
+from seadaq.bench.tables.section import Name, NonNegative, Section, Whole
+from seadaq.bench.tables.simulation import Simulation
 from seadaq.bench.tolerances import Tolerances, tolerances_of
 from seadaq.model.efficiency import delivered_torque
 
@@ -49,7 +49,7 @@ class Bench(Section):
     """Standard deviations, by key of `[actuator]`, and `efficiency` for its coefficients."""
     controllers: dict[Name, Controller] = Field(default={}, max_length=MAX_NAMED_TABLES)
     torque_loop: TorqueLoop | None = None
-    experiments: dict[Name, Experiment] = Field(default={}, max_length=MAX_NAMED_TABLES)
+    experiments: dict[Name, AnyExperiment] = Field(default={}, max_length=MAX_NAMED_TABLES)
     sim: Simulation = Field(default_factory=Simulation)
 
     @property

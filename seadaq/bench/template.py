@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from seadaq.bench.hardware import DRIVERS
+from seadaq.bench.tables.hardware import DRIVERS
 from seadaq.errors import InputError
 from seadaq.model.plant import TYPES
 

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from seadaq.bench.consistency import inconsistencies
 from seadaq.bench.schema import Bench
-from seadaq.bench.section import Section, kind_of
+from seadaq.bench.tables.section import Section, kind_of
 from seadaq.errors import InputError
 
 MAX_LISTED = 50

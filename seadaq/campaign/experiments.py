@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from seadaq.analysis.forecast import Start
-from seadaq.analysis.precheck import check_experiment, check_waveform, enforce
+from seadaq.analysis.design.forecast import Start
+from seadaq.analysis.design.precheck import check_experiment, check_waveform, enforce
 from seadaq.bench.changes import experiment_for
-from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Experiment
 from seadaq.campaign.rig import Options, Rig
 from seadaq.campaign.self_tuning import tune_from
 from seadaq.daemon.faults import explain
@@ -95,7 +95,7 @@ class _Run:
             if experiment.controller is not None and self._state.bench.awaits_tuning:
                 self._tune()
             self._prepare(name, experiment)
-            if experiment.kind != "observe":
+            if experiment.source != "none":
                 self._operations.settle(self._call)
                 self._let_cool()
                 self._operations.arm(self._call, experiment.controller, experiment.fixture)
@@ -163,7 +163,7 @@ class _Run:
         elif fixture == before.fixture and not _may_be_touched(before, experiment):
             return
         request = _FIXTURE_REQUESTS[fixture]
-        if experiment.kind == "observe":
+        if experiment.source == "none":
             request = f"It stays off while you move or weight the load, which must be {fixture}."
         zeroing = " The actuator must be still and unloaded, for the zero." * is_first
         if sys.stdin.isatty():
@@ -188,4 +188,4 @@ def _standing(fault: dict[str, Any], how: str = "stands") -> DeviceError:
 
 def _may_be_touched(before: Experiment, following: Experiment) -> bool:
     """Whether hands or weights may still be on the load when the motor starts."""
-    return before.kind in ("observe", "backdrive") and following.kind != "observe"
+    return before.source != "motor" and following.source != "none"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seadaq.analysis.calibration.pooling import Disagreement
 from seadaq.analysis.characterise import calibrates, characterise
 from seadaq.analysis.findings import Findings, Note
-from seadaq.analysis.pooling import Disagreement
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.calibration import Calibration
 from seadaq.campaign.selection import (
@@ -20,9 +20,9 @@ from seadaq.campaign.selection import (
     written_bench,
 )
 from seadaq.errors import AnalysisError
-from seadaq.files.recording import Recording
-from seadaq.views.findings_text import findings_json, headlines
-from seadaq.views.static_text import aligned
+from seadaq.files.recording.load import Recording
+from seadaq.views.text.findings import findings_json, headlines
+from seadaq.views.text.static import aligned
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, Self
 
-from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
+from seadaq.bench.tables.experiments import Experiment
 from seadaq.child import Child
 from seadaq.daemon import realtime
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.notify import notify
 from seadaq.errors import DaemonError, InputError
 from seadaq.sim.simulator import Simulator
-from seadaq.views.terminal import TerminalView
+from seadaq.views.text.terminal import TerminalView
 
 RecorderChoice = Literal["own", "external", "none"]
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -96,10 +96,7 @@ class Rig:
         if self.simulator is None:
             yield
             return
-        motion = {}
-        if experiment.kind == "backdrive":
-            motion = {"amplitude": experiment.amplitude, "frequency": experiment.frequency}
-        self.simulator.inject("fixture", fixture=experiment.fixture, **motion)
+        self.simulator.inject("fixture", fixture=experiment.fixture, **experiment.load_motion)
         try:
             yield
         finally:

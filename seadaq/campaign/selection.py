@@ -5,8 +5,8 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from seadaq.analysis.calibration.pooling import Disagreement, copies
 from seadaq.analysis.findings import Note
-from seadaq.analysis.pooling import Disagreement, copies
 from seadaq.bench.calibration_basis import (
     EFFICIENCY_KEYS,
     STIFFNESS_AGREEMENT,
@@ -16,7 +16,7 @@ from seadaq.bench.calibration_basis import (
 from seadaq.bench.schema import Bench
 from seadaq.bench.validation import validate_bench
 from seadaq.errors import InputError
-from seadaq.files.recording import Recording, load_recording
+from seadaq.files.recording.load import Recording, load_recording
 
 MAX_RECORDINGS = 256
 _UNFINISHED = {

@@ -9,12 +9,12 @@ from seadaq.bench.schema import Bench
 from seadaq.errors import AnalysisError
 
 if TYPE_CHECKING:
-    from seadaq.analysis.tune import Tuning
+    from seadaq.analysis.design.tune import Tuning
 
 
 def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple["Tuning", dict[str, Any]]:
     """The tuning for what `recordings` add to the calibration, and the tables that apply it."""
-    from seadaq.analysis.tune import tune_bench
+    from seadaq.analysis.design.tune import tune_bench
     from seadaq.campaign.results import analyse_recordings
 
     warnings = []

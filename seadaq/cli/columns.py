@@ -9,7 +9,7 @@ import typer
 from seadaq.errors import InputError
 
 if TYPE_CHECKING:
-    from seadaq.files.table import Table
+    from seadaq.files.importers.table import Table
 
 TimeOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="The samples' times.")]
 RateOption = Annotated[float | None, typer.Option(metavar="HZ", help="The sample rate.")]

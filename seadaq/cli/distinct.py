@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from seadaq.analysis.pooling import copies
-from seadaq.files.table import Table, load_table
+from seadaq.analysis.calibration.pooling import copies
+from seadaq.files.importers.table import Table, load_table
 
 
 def load_distinct(files: Sequence[Path]) -> tuple[list[Table], list[str]]:

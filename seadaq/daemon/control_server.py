@@ -10,9 +10,9 @@ import msgpack
 import zmq
 
 from seadaq.daemon.command import Claim, Command
-from seadaq.daemon.feed import Feed
 from seadaq.daemon.operations import Operations
 from seadaq.daemon.peer import Peer
+from seadaq.daemon.publisher_thread import Feed
 from seadaq.daemon.requests import COMMANDS, carry_out
 from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads

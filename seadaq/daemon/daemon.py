@@ -10,9 +10,9 @@ from seadaq._cext.loop import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.daemon.control_server import STOP_PATIENCE, ControlServer
 from seadaq.daemon.control_socket import bound_control, control_path, listed_for_stop
-from seadaq.daemon.feed import Feed
+from seadaq.daemon.device_connection import Pilot
 from seadaq.daemon.operations import Call, Operations, Staging
-from seadaq.daemon.pilot import Pilot
+from seadaq.daemon.publisher_thread import Feed
 from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads
 from seadaq.errors import DeviceError, InputError, SeadaqError

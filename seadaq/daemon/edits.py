@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from seadaq.analysis.precheck import Objection
+from seadaq.analysis.design.precheck import Objection
 from seadaq.bench.loading import BenchFile, read_bench_file
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError

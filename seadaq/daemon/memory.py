@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel, field_validator
 
 from seadaq.bench.schema import Bench
-from seadaq.bench.section import NonNegative, Number
+from seadaq.bench.tables.section import NonNegative, Number
 from seadaq.daemon.control_socket import own_runtime_directory
 from seadaq.daemon.faults import EXPLANATIONS
-from seadaq.daemon.power_up import PowerUp, host_time
+from seadaq.drivers.power_up import PowerUp, host_time
 from seadaq.errors import DaemonError
 from seadaq.stream.control import SERVICE_DIRECTORY
 

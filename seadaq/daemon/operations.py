@@ -12,16 +12,16 @@ from typing import Any
 
 from seadaq._cext import orders
 from seadaq._cext.excitation import Excitation
-from seadaq.analysis import precheck
-from seadaq.analysis.forecast import Start
-from seadaq.analysis.precheck import Objection
-from seadaq.analysis.precheck_change import Situation, check_change
+from seadaq.analysis.design import precheck
+from seadaq.analysis.design.forecast import Start
+from seadaq.analysis.design.precheck import Objection
+from seadaq.analysis.design.precheck_change import Situation, check_change
 from seadaq.bench.changes import changed, experiment_for
-from seadaq.bench.experiments import Excite, Experiment, Fixture
+from seadaq.bench.tables.experiments import Excite, Experiment, Fixture
 from seadaq.daemon.edits import EditWatcher
-from seadaq.daemon.feed import Feed
+from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, Take
+from seadaq.daemon.publisher_thread import Feed
 from seadaq.daemon.state import State
-from seadaq.daemon.take import MAX_RECORDER_LAG, Take
 from seadaq.daemon.threads import Threads
 from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
@@ -149,10 +149,10 @@ class Operations:
             experiment = experiment_for(state.bench, name, keys, scale)
             table, warnings = table_and_warnings(experiment, state.file)
             excitation = Excitation(experiment, state.bench.device.rate, table)
-            self._check_ready(needs="disarmed" if experiment.kind == "observe" else "armed")
+            self._check_ready(needs="disarmed" if experiment.source == "none" else "armed")
             self._await_recorder(call)
             before = state.controller
-            switches = experiment.kind != "observe" and experiment.controller != before
+            switches = experiment.source != "none" and experiment.controller != before
             with self._settings:
                 start = self._start(keeps_anchors=not switches)
                 objections = self._edits.check(
@@ -167,7 +167,7 @@ class Operations:
                     self._engage(call, experiment.controller, arming=False)
                 self._excite, self._playing = experiment.excite, (experiment, table, start)
             try:
-                if experiment.kind not in ("observe", "backdrive"):
+                if experiment.source == "motor":
                     self._obey(call, orders.settle())
                 take = Take(name, next(self._takes), experiment, excitation.duration, self._records)
                 self._play(call, take, orders.play(excitation, experiment))

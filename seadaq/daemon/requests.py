@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from seadaq.bench.experiments import Excite
-from seadaq.bench.section import Name, Number, Positive, Section, by_kind
+from seadaq.bench.tables.experiments import Excite
+from seadaq.bench.tables.section import Name, Number, Positive, Section, by_kind
 from seadaq.bench.validation import problems_of, refuse
 from seadaq.daemon.operations import Call, Operations
 from seadaq.errors import DaemonError

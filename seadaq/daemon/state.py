@@ -11,8 +11,8 @@ from seadaq._cext.loop import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW
-from seadaq.daemon.pilot import Pilot
-from seadaq.daemon.take import Take
+from seadaq.daemon.device_connection import Pilot
+from seadaq.daemon.experiment_run import Take
 from seadaq.version import __version__
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.experiments import Experiment
 from seadaq.bench.loading import BenchFile
+from seadaq.bench.tables.experiments import Experiment, Waveform
 from seadaq.child import call_in_child
 
 
@@ -12,16 +12,10 @@ def table_and_warnings(
     experiment: Experiment, file: BenchFile
 ) -> tuple[NDArray[np.float64] | None, list[str]]:
     rate = file.bench.device.rate
-    if experiment.kind == "multisine":
-        from seadaq.analysis.multisine import design_multisine
-
-        return design_multisine(
-            experiment.band, experiment.period, rate, lines=experiment.lines, seed=experiment.seed
-        ), []
-    if experiment.kind == "file":
+    if isinstance(experiment, Waveform):
         from seadaq.files.waveform import read_waveform
 
         # Parsing a long file holds the GIL, and the thread that answers `stop` needs it.
         unit = file.bench.units(experiment.excite)["excitation"]
         return call_in_child(read_waveform, file.locate(experiment.file), experiment, rate, unit)
-    return None, []
+    return experiment.table(rate), []

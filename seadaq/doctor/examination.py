@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 
-from seadaq.bench.experiments import Fixture
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Fixture
 from seadaq.daemon import realtime
 from seadaq.daemon.memory import DeviceMemory
 from seadaq.doctor.finding import Finding

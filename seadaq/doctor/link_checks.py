@@ -8,8 +8,8 @@ from typing import NamedTuple
 from seadaq._cext import trial
 from seadaq.bench.schema import Bench
 from seadaq.daemon.memory import DeviceMemory, Fault
-from seadaq.daemon.port import Port, check_suitable
 from seadaq.doctor.finding import Finding
+from seadaq.drivers.port import Port, check_suitable
 from seadaq.errors import DeviceError
 
 _PATIENCE = 2.0

@@ -17,10 +17,10 @@ from seadaq._cext import orders
 from seadaq._cext.excitation import Excitation
 from seadaq._cext.link import Link
 from seadaq._cext.loop import Loop
-from seadaq.bench.experiments import Fixture, Sine
 from seadaq.bench.layout import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW, Flag
+from seadaq.bench.tables.experiments import Fixture, Sine
 from seadaq.daemon import realtime
 from seadaq.daemon.memory import DeviceMemory, Fault
 from seadaq.doctor.finding import Finding

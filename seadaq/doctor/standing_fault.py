@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from seadaq._cext import trial
 from seadaq.bench.schema import Bench
 from seadaq.daemon.memory import DeviceMemory
-from seadaq.daemon.port import Port
 from seadaq.doctor.finding import Finding
+from seadaq.drivers.port import Port
 
 _CLEAR_TIMEOUT = 2.0
 

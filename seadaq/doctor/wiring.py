@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seadaq.bench.experiments import Fixture
 from seadaq.bench.layout import Rows
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Fixture
 from seadaq.doctor.finding import Finding
 from seadaq.doctor.nudge import Nudge, strongest_torque
 

@@ -12,9 +12,9 @@ import numpy as np
 from seadaq.atomic_write import write_file
 from seadaq.bench.layout import parse_layout
 from seadaq.errors import InputError
-from seadaq.files.mcap_reader import Block
-from seadaq.files.recording import is_recording, read_rows
-from seadaq.files.recording_scan import RecordingScan
+from seadaq.files.mcap.reader import Block
+from seadaq.files.recording.load import is_recording, read_rows
+from seadaq.files.recording.scan import RecordingScan
 
 _MAT_HEADER = b"MATLAB 5.0 MAT-file, written by seadaq".ljust(116)
 

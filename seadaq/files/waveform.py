@@ -7,10 +7,10 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.experiments import Excite, Waveform
+from seadaq.bench.tables.experiments import Excite, Waveform
 from seadaq.errors import InputError
-from seadaq.files.table import Table, load_table
-from seadaq.files.units import name_and_unit, parse_scale, quantity_of, unit_factor
+from seadaq.files.importers.table import Table, load_table
+from seadaq.files.importers.units import name_and_unit, parse_scale, quantity_of, unit_factor
 
 Floats = NDArray[np.float64]
 

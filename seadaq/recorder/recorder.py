@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from seadaq.errors import InputError, SeadaqError
-from seadaq.files.recording_writer import PART_BYTES
+from seadaq.files.recording.writer import PART_BYTES
 from seadaq.recorder.takes import Saved, Takes
 from seadaq.stream.messages import Event, Message
 from seadaq.stream.subscriber import Subscriber

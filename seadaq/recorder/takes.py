@@ -8,7 +8,7 @@ from pathlib import Path
 
 from seadaq.bench.layout import Layout
 from seadaq.bench.signals import ROW, signal_units
-from seadaq.files.recording_writer import PART_BYTES, RecordingWriter, unused_path
+from seadaq.files.recording.writer import PART_BYTES, RecordingWriter, unused_path
 from seadaq.stream.messages import Event, Message, Samples
 
 BEFORE_FAULT = 10.0

@@ -4,8 +4,8 @@ import math
 import random
 
 from seadaq._cext.sim_plant import SimulatedPlant
-from seadaq.bench.actuator import DYNAMIC_KEYS, Actuator
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator
 from seadaq.errors import InputError
 from seadaq.model.plant import Plant
 

@@ -15,10 +15,10 @@ from typing import Any
 from seadaq.atomic_write import write_file
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
-from seadaq.sim.agenda import Agenda
-from seadaq.sim.device import BaseDevice
-from seadaq.sim.happenings import parse_happening
-from seadaq.sim.sensor_board import SensorBoard, sensor_link
+from seadaq.sim.devices.base import BaseDevice
+from seadaq.sim.devices.sensor_board import SensorBoard, sensor_link
+from seadaq.sim.injections import parse_happening
+from seadaq.sim.scheduler import Agenda
 from seadaq.sim.side_channel import SideChannel
 from seadaq.sim.wire import Wire
 from seadaq.sim.world import World
@@ -33,7 +33,7 @@ _LONGEST_SPIN_US = 500_000
 class Simulation:
     def __init__(self, bench: Bench, link: Path, *, lockstep: bool, truth: Path | None) -> None:
         driver = bench.device.driver
-        kind: type[BaseDevice] = importlib.import_module(f"seadaq.sim.device_{driver}").Device
+        kind: type[BaseDevice] = importlib.import_module(f"seadaq.sim.devices.{driver}").Device
         if lockstep and not kind.supports_lockstep:
             raise InputError(f"a {driver} driver is polled on the wall clock: leave out --lockstep")
         if lockstep and bench.sensor_device:

@@ -13,7 +13,7 @@ from seadaq.bench.loading import load_bench
 from seadaq.bench.schema import Bench
 from seadaq.child import Child
 from seadaq.errors import InputError
-from seadaq.sim.sensor_board import sensor_link
+from seadaq.sim.devices.sensor_board import sensor_link
 from seadaq.sim.side_channel import ask_simulator
 
 

@@ -8,7 +8,7 @@ from collections import deque
 from pathlib import Path
 
 from seadaq.errors import InputError
-from seadaq.sim.happenings import WireFault
+from seadaq.sim.injections import WireFault
 
 _MAX_HELD = 100_000
 

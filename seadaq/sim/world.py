@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 from seadaq.bench.schema import Bench
 from seadaq.sim.actuator import SimulatedActuator
-from seadaq.sim.happenings import Lasting, OutsideTorque, Reading, StuckEncoder, WrongClock
+from seadaq.sim.injections import Lasting, OutsideTorque, Reading, StuckEncoder, WrongClock
 
 ROOM_TEMPERATURE = 25.0
 

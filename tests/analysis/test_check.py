@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from seadaq._cext import orders
-from seadaq.analysis.check import check_bench, check_controller
+from seadaq.analysis.design.check import check_bench, check_controller
 from seadaq.errors import InputError
 from tests.support.benches import SPRUNG_HOUSING
 from tests.support.closed_loop import (

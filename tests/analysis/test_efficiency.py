@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from seadaq.analysis.efficiency import fit_efficiency
+from seadaq.analysis.static.efficiency import fit_efficiency
 from seadaq.errors import AnalysisError, InputError
 
 TRIANGLE = np.array([1, 2, 3, 4, 5, 4, 3, 2, 1, 0, -1, -2, -3, -4, -5, -4, -3, -2, -1, 0]) / 5

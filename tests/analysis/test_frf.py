@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from seadaq.analysis.frf import estimate_frf
+from seadaq.analysis.frf.estimate import estimate_frf
 from seadaq.errors import AnalysisError, InputError
 from tests.support.sampled_plant import (
     PAPER,

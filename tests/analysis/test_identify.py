@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from seadaq.analysis.identify import identify, identify_trials
-from seadaq.analysis.identify_trial import make_trial
-from seadaq.analysis.multisine import design_multisine
+from seadaq.analysis.identify.dataset import make_trial
+from seadaq.analysis.identify.estimate import identify, identify_trials
 from seadaq.errors import AnalysisError, InputError
+from seadaq.model.multisine import design_multisine
 from tests.support.rubbing_plant import LAG, RUBBING, of_type, read, rubbing_case, true_angles
 from tests.support.sampled_plant import COUNT, log_chirp, random_plant
 

@@ -7,7 +7,7 @@ import pytest
 import scipy.linalg
 import scipy.signal
 
-from seadaq.analysis.identify import identify
+from seadaq.analysis.identify.estimate import identify
 
 MOTOR, LOAD, STIFFNESS, MOTOR_DAMPING, LOAD_DAMPING = 1.6e-3, 2.6e-3, 4.8, 0.04, 0.04
 RESONANCE = math.sqrt(STIFFNESS * (1 / MOTOR + 1 / LOAD)) / math.tau

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from seadaq.analysis.frf import estimate_frf
-from seadaq.analysis.multisine import design_multisine
+from seadaq.analysis.frf.estimate import estimate_frf
 from seadaq.errors import InputError
+from seadaq.model.multisine import design_multisine
 
 RESONATOR = signal.bilinear([1], [1 / 140**2, 0.1 / 140, 1], 1000)
 PERIODS = 17

@@ -3,7 +3,7 @@ import time
 import numpy as np
 import pytest
 
-from seadaq.analysis.predict import predict_experiment
+from seadaq.analysis.design.predict import predict_experiment
 from tests.support.benches import CUBIC, SPRUNG_HOUSING
 from tests.support.closed_loop import (
     BASELINE,

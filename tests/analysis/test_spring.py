@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from seadaq.analysis.spring import fit_spring
+from seadaq.analysis.static.spring import fit_spring
 from seadaq.errors import AnalysisError
 
 PHASE = np.linspace(0, 4 * np.pi, 4000)

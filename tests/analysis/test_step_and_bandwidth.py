@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from seadaq.analysis.bandwidth import torque_bandwidth
-from seadaq.analysis.frf import estimate_frf
-from seadaq.analysis.step import step_metrics
+from seadaq.analysis.frf.bandwidth import torque_bandwidth
+from seadaq.analysis.frf.estimate import estimate_frf
+from seadaq.analysis.static.step import step_metrics
 from seadaq.errors import AnalysisError
-from seadaq.files.table import load_table
+from seadaq.files.importers.table import load_table
 
 TIME = np.arange(-200, 2000) / 1000
 STEP = 1.0 * (TIME >= 0)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from seadaq._cext import orders
-from seadaq.analysis.check import check_bench
-from seadaq.analysis.tune import tune_bench
+from seadaq.analysis.design.check import check_bench
+from seadaq.analysis.design.tune import tune_bench
 from seadaq.bench.signals import Flag
 from seadaq.errors import AnalysisError, InputError
 from tests.support.benches import SPRUNG_HOUSING

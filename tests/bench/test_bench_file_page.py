@@ -7,9 +7,9 @@ from typing import get_args
 
 import pytest
 
-from seadaq.bench.hardware import Encoder, Encoders
 from seadaq.bench.schema import Bench
-from seadaq.bench.section import Section
+from seadaq.bench.tables.hardware import Encoder, Encoders
+from seadaq.bench.tables.section import Section
 
 PAGE = (Path(__file__).parents[2] / "docs" / "bench-file.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"(?ms)^## (.+?)\n(.*?)(?=^## |\Z)", PAGE))

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import tomlkit
 
-from seadaq.analysis.acceptance import against_spring
-from seadaq.analysis.spring import fit_spring
+from seadaq.analysis.calibration.acceptance import against_spring
+from seadaq.analysis.static.spring import fit_spring
 from seadaq.bench.calibration import load_calibration
 from seadaq.bench.loading import read_bench_file
 from seadaq.bench.validation import validate_bench

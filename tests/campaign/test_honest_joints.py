@@ -8,7 +8,7 @@ import pytest
 import tomlkit
 from scipy.signal import lsim
 
-from seadaq.analysis.equations import fit_equations
+from seadaq.analysis.calibration.equations import fit_equations
 from seadaq.bench.loading import BUILT_IN_BENCH, load_bench
 from seadaq.bench.template import bench_template
 from seadaq.bench.validation import validate_bench

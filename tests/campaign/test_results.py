@@ -3,7 +3,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from seadaq.analysis import measure
+from seadaq.analysis.calibration import measure
 from seadaq.bench.loading import load_bench, read_bench_file
 from seadaq.campaign.results import analyse_recordings, write_results
 from tests.support.benches import CUBIC, make_bench, write_bench

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seadaq._cext import link_moteus, link_odrive
-from seadaq.daemon.port import open_serial
+from seadaq.drivers.port import open_serial
 from tests.support.benches import make_bench
 from tests.support.daemons import wait_for
 from tests.support.drivers import daemon_on, emulate

@@ -2,9 +2,9 @@
 
 import pytest
 
-from seadaq.analysis.check import check_controller
-from seadaq.analysis.predict import predict_experiment
-from seadaq.bench.actuator import DYNAMIC_KEYS
+from seadaq.analysis.design.check import check_controller
+from seadaq.analysis.design.predict import predict_experiment
+from seadaq.bench.tables.actuator import DYNAMIC_KEYS
 from seadaq.sim.actuator import true_plant
 from tests.support.benches import JOINTS, make_bench
 from tests.support.closed_loop import Joint

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from seadaq._cext import orders
-from seadaq.analysis.check import check_controller
-from seadaq.analysis.forecast import Start
-from seadaq.analysis.precheck import hold
-from seadaq.analysis.precheck_change import Situation, check_change
+from seadaq.analysis.design.check import check_controller
+from seadaq.analysis.design.forecast import Start
+from seadaq.analysis.design.precheck import hold
+from seadaq.analysis.design.precheck_change import Situation, check_change
 from seadaq.bench.changes import changed
 from seadaq.errors import InputError
 from tests.support.benches import make_bench

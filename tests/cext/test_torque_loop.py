@@ -5,7 +5,7 @@ import pytest
 
 from seadaq._cext import orders
 from seadaq._cext.stepper import Stepper
-from seadaq.analysis.loop_model import control_laws, nominal_rig, on_fixtures
+from seadaq.analysis.design.loop_model import control_laws, nominal_rig, on_fixtures
 from seadaq.bench.signals import Flag
 from seadaq.errors import InputError
 from seadaq.model.closed_loop import close_loop

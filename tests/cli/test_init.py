@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from seadaq.bench.hardware import DRIVERS
 from seadaq.bench.loading import load_bench
+from seadaq.bench.tables.hardware import DRIVERS
 
 TYPES = ["fsea", "rfsea", "tfsea", "general"]
 

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support.benches import CUBIC, make_bench
 from tests.support.simulated_runs import play
 from tests.support.streams import Feed, running

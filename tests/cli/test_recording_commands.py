@@ -10,9 +10,9 @@ import scipy.io
 from mcap.reader import make_reader
 
 from seadaq.bench.signals import ROW, Flag
-from seadaq.files import recording_scan
-from seadaq.files.recording import load_recording
-from seadaq.files.table import load_table
+from seadaq.files.importers.table import load_table
+from seadaq.files.recording import scan as recording_scan
+from seadaq.files.recording.load import load_recording
 from tests.support.recordings import make_rows, write_recording
 
 ROWS = make_rows(1500, temperature=np.nan, flags=Flag.LATE * (np.arange(1500) % 500 == 7))

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from seadaq.errors import InputError
-from seadaq.views.figure import new_figure, save_figure
+from seadaq.views.plots.figure import new_figure, save_figure
 from tests.support.benches import write_bench
 from tests.support.recordings import make_rows, write_recording
 

@@ -7,7 +7,6 @@ import pytest
 
 from seadaq.cli.app import COMMANDS
 from seadaq.daemon.faults import EXPLANATIONS
-from seadaq.sim import happenings
 from tests.support.pages import PAGES, ROOT, name_of
 
 
@@ -44,7 +43,7 @@ def test_every_fault_is_listed():
 
 
 def test_everything_that_can_be_injected_is_listed():
-    fields = (getattr(each, "model_fields", {}) for each in vars(happenings).values())
+    fields = (getattr(each, "model_fields", {}) for each in vars(injections).values())
     kinds = [typing.get_args(each["kind"].annotation) for each in fields if "kind" in each]
     assert len(kinds) > 5
     assert set().union(*kinds) <= quoted_in("simulator.md")

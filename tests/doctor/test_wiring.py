@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from seadaq.daemon.memory import DeviceMemory
-from seadaq.daemon.port import Port
 from seadaq.doctor.nudge import nudge
 from seadaq.doctor.wiring import fixtures_for, judge
+from seadaq.drivers.port import Port
 from tests.support.benches import SPRUNG_HOUSING, make_bench
 
 FINE = {"counts_per_turn": 2**18, "wraps_at": 2**18}

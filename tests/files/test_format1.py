@@ -9,7 +9,7 @@ from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
 from seadaq.bench.loading import load_bench
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 
 FOLDER = Path(__file__).parent / "format1"
 BENCH, CALIBRATION, RECORDING = (

@@ -10,10 +10,10 @@ from mcap_ros2.decoder import DecoderFactory
 
 from seadaq.bench.signals import ROW, signal_units
 from seadaq.errors import InputError
-from seadaq.files import recording as recording_module
-from seadaq.files import recording_writer
-from seadaq.files.recording import is_recording, load_recording
-from seadaq.files.recording_writer import RecordingWriter, unused_path
+from seadaq.files.recording import load as recording_module
+from seadaq.files.recording import writer as recording_writer
+from seadaq.files.recording.load import is_recording, load_recording
+from seadaq.files.recording.writer import RecordingWriter, unused_path
 from tests.support.benches import make_bench
 from tests.support.recordings import make_rows, setup_event, write_recording
 

@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 
 from seadaq.errors import InputError
-from seadaq.files.table import load_table
+from seadaq.files.importers.table import load_table
 
 TIME, TORQUE = [0.0, 0.5, 1.0], [-1.25, 2.0, 1234.5]
 

@@ -7,8 +7,8 @@ import pytest
 import scipy.io
 
 from seadaq.errors import InputError
-from seadaq.files import columns
-from seadaq.files.table import load_table
+from seadaq.files.importers import columns
+from seadaq.files.importers.table import load_table
 
 SIGNALS = {name: np.zeros(100_000) for name in "abc"}
 WRITERS = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from seadaq.bench.experiments import Waveform
+from seadaq.bench.tables.experiments import Waveform
 from seadaq.errors import InputError
 from seadaq.files.waveform import read_waveform
 from tests.support.recordings import make_rows, write_recording

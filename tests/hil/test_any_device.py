@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from seadaq.bench.loading import load_bench
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support.daemons import FORGIVING, Running
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from seadaq.bench.signals import Flag
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support.daemons import HOLDING
 from tests.support.sampled_plant import COUNT, PAPER, angles
 

@@ -11,7 +11,7 @@ import pytest
 
 from seadaq.bench.signals import Flag
 from seadaq.errors import DaemonError, InputError
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from seadaq.stream.client import Client
 from seadaq.stream.control import ANSWER_TIME
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, wait_for

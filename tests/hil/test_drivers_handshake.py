@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from seadaq.daemon.port import Port, check_suitable
+from seadaq.drivers.port import Port, check_suitable
 from seadaq.errors import DeviceError, InputError
 from tests.support.daemons import in_background, wait_for
 from tests.support.drivers import (

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from seadaq.daemon.port import Port
+from seadaq.drivers.port import Port
 from seadaq.errors import DeviceError, InputError
 from tests.support.benches import make_bench
 from tests.support.drivers import (

@@ -10,7 +10,7 @@ import pytest
 
 from seadaq.bench.signals import Flag
 from seadaq.errors import DaemonError, DeviceError
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support import wire
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, wait_for
 

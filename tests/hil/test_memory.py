@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from seadaq.bench.loading import read_bench_file
-from seadaq.daemon import memory, power_up
+from seadaq.daemon import memory
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.memory import DeviceMemory
+from seadaq.drivers import power_up
 from seadaq.errors import DaemonError, DeviceError
 from tests.support.daemons import HOLDING, wait_for
 from tests.support.drivers import POLLED, connected, daemon_on, emulate

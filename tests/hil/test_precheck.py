@@ -5,7 +5,7 @@ import pytest
 
 from seadaq.bench.signals import Flag
 from seadaq.errors import DaemonError, DeviceError, InputError
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support.closed_loop import controller, damper, spring
 from tests.support.daemons import HOLDING
 

@@ -8,7 +8,7 @@ import pytest
 import zmq
 
 from seadaq.errors import DaemonError
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, children_of
 
 EXPERIMENTS = {"long": LONG_STEP, "short": LONG_STEP | {"duration": 6}}
@@ -61,7 +61,7 @@ def test_a_recorder_paused_for_five_seconds_and_a_stalled_subscriber_cost_no_row
 
 
 def test_a_recorder_too_far_behind_stops_the_experiment(benches, monkeypatch):
-    monkeypatch.setattr("seadaq.daemon.take.MAX_RECORDER_LAG", 4.0)
+    monkeypatch.setattr("seadaq.daemon.experiment_run.MAX_RECORDER_LAG", 4.0)
     running = benches.in_process(records=True, experiments=EXPERIMENTS, **HOLDING).arm()
     recorder = benches.spawn("record", "--stream", running.stream, "--out", running.out)
     experiment = running.start("long")

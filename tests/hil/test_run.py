@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from tests.support.daemons import FORGIVING, LONG_STEP, wait_for
 
 NUDGE = {"kind": "step", "amplitude": 0.002, "duration": 0.2}

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 
-from seadaq.daemon.feed import Feed
+from seadaq.daemon.publisher_thread import Feed
 from seadaq.errors import DaemonError, DeviceError
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, children_of, has_ended, wait_for
 
@@ -176,7 +176,7 @@ def test_an_exception_in_a_thread_cuts_the_torque(benches, monkeypatch):
     ("hung", "cause"),
     [
         ("seadaq.daemon.control_server.ControlServer._confirm_stops", "heartbeat"),
-        ("seadaq.daemon.feed.Feed._pass_on", "ring_full"),
+        ("seadaq.daemon.publisher_thread.Feed._pass_on", "ring_full"),
     ],
 )
 def test_a_hung_thread_cuts_the_torque(benches, monkeypatch, hung, cause):

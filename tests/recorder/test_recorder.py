@@ -7,7 +7,7 @@ import pytest
 import zmq
 from mcap.reader import make_reader
 
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from seadaq.recorder.recorder import Recorder
 from tests.support.recordings import make_event, make_rows, start_event
 from tests.support.streams import Feed, own_recorder

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from seadaq._cext import orders
 from seadaq._cext.excitation import Excitation
 from seadaq._cext.stepper import Stepper
-from seadaq.bench.experiments import Experiment
+from seadaq.bench.tables.experiments import Experiment
 from seadaq.sim.actuator import SimulatedActuator
 from tests.support.benches import CUBIC, make_bench
 

@@ -14,7 +14,7 @@ import pytest
 from seadaq.bench.loading import read_bench_file
 from seadaq.daemon.daemon import Daemon
 from seadaq.errors import DaemonError
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from seadaq.sim.simulator import Simulator
 from seadaq.stream.client import Client
 from tests.support.benches import write_bench

@@ -7,7 +7,7 @@ import numpy as np
 
 from seadaq.bench.loading import read_bench_file
 from seadaq.daemon.daemon import Daemon
-from seadaq.daemon.port import Port
+from seadaq.drivers.port import Port
 from seadaq.errors import DeviceError
 from seadaq.stream.live import live_samples
 from tests.support.daemons import Benches, wait_for

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seadaq.analysis.check import check_controller
+from seadaq.analysis.design.check import check_controller
 from tests.support.benches import SPRUNG_HOUSING
 from tests.support.closed_loop import bench_with, damper, spring
 

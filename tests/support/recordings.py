@@ -4,7 +4,7 @@ import numpy as np
 import tomlkit
 
 from seadaq.bench.signals import ROW, signal_units
-from seadaq.files.recording_writer import RecordingWriter
+from seadaq.files.recording.writer import RecordingWriter
 from tests.support.benches import make_bench
 
 EPOCH = 1_700_000_000.0

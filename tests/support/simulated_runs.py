@@ -5,7 +5,7 @@ import numpy as np
 from seadaq._cext import orders
 from seadaq._cext.excitation import Excitation
 from seadaq._cext.stepper import Stepper
-from seadaq.analysis.multisine import design_multisine
+from seadaq.model.multisine import design_multisine
 from seadaq.sim.actuator import SimulatedActuator
 from tests.support.recordings import write_recording
 

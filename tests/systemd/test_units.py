@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from seadaq.daemon import realtime
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 from seadaq.stream.control import SERVICE_DIRECTORY
 from tests.support.daemons import FORGIVING, PATIENCE, wait_for
 from tests.support.tools import require

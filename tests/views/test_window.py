@@ -9,9 +9,9 @@ from PySide6.QtGui import QImage, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from seadaq.files.recording import load_recording
-from seadaq.views.figure import MEASURED
+from seadaq.files.recording.load import load_recording
 from seadaq.views.live import app
+from seadaq.views.plots.figure import MEASURED
 from tests.support.benches import make_bench
 from tests.support.recordings import make_rows, write_recording
 from tests.support.simulated_runs import play

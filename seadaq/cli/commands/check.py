@@ -11,8 +11,8 @@ from seadaq.cli.options import DESIGNING, JsonFlag
 from seadaq.cli.output import print_result
 
 if TYPE_CHECKING:
-    from seadaq.analysis.check import ControllerCheck
-    from seadaq.analysis.predict import Prediction
+    from seadaq.analysis.design.check import ControllerCheck
+    from seadaq.analysis.design.predict import Prediction
 
 PANEL = DESIGNING
 
@@ -24,11 +24,11 @@ def command(
 
     Exits with 1 if the daemon would refuse a controller or an experiment.
     """
-    from seadaq.analysis.check import check_bench
-    from seadaq.analysis.forecast import Start
-    from seadaq.analysis.precheck import check_arming, objections_to
-    from seadaq.analysis.predict import predict_experiment
-    from seadaq.analysis.tune import tune_bench
+    from seadaq.analysis.design.check import check_bench
+    from seadaq.analysis.design.forecast import Start
+    from seadaq.analysis.design.precheck import check_arming, objections_to
+    from seadaq.analysis.design.predict import predict_experiment
+    from seadaq.analysis.design.tune import tune_bench
     from seadaq.bench.loading import read_bench_file
     from seadaq.daemon.waveforms import table_and_warnings
 

@@ -6,7 +6,7 @@ import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, ForceFlag, JsonFlag, NameOption
 from seadaq.cli.remote import ask, print_reply
-from seadaq.views.terminal import Display
+from seadaq.views.text.terminal import Display
 
 PANEL = COMMANDING
 

@@ -15,7 +15,7 @@ from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
 if TYPE_CHECKING:
-    from seadaq.bench.experiments import Fixture
+    from seadaq.bench.tables.experiments import Fixture
     from seadaq.doctor.finding import Finding
 
 PANEL = RUNNING

@@ -12,8 +12,8 @@ from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError, InputError
 
 if TYPE_CHECKING:
-    from seadaq.analysis.holds import Array, Holds
-    from seadaq.files.table import Table
+    from seadaq.analysis.static.holds import Array, Holds
+    from seadaq.files.importers.table import Table
 
 PANEL = ANALYSING
 
@@ -54,12 +54,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit the polynomial from commanded to delivered torque, and the friction."""
-    from seadaq.analysis.efficiency import fit_holds, holds_of
-    from seadaq.analysis.holds import join_holds
-    from seadaq.analysis.live_changes import refuse_live_change
-    from seadaq.analysis.static_runs import holds_of_run, require_measured_stiffness
+    from seadaq.analysis.calibration.live_changes import refuse_live_change
+    from seadaq.analysis.static.efficiency import fit_holds, holds_of
+    from seadaq.analysis.static.holds import join_holds
+    from seadaq.analysis.static.recordings import holds_of_run, require_measured_stiffness
     from seadaq.cli.distinct import load_distinct
-    from seadaq.views.static_text import describe_efficiency, efficiency_json
+    from seadaq.views.text.static import describe_efficiency, efficiency_json
 
     tables, warnings = load_distinct(files)
     parts = {}
@@ -92,8 +92,8 @@ def command(
     _require_one_efficiency(parts, tare=tare)
     fit = fit_holds(join_holds(list(parts.values())), degree=degree, shared=shared, tare=tare)
     if plot is not None:
-        from seadaq.views.figure import save_figure
-        from seadaq.views.static_plots import plot_efficiency
+        from seadaq.views.plots.figure import save_figure
+        from seadaq.views.plots.static import plot_efficiency
 
         save_figure(plot_efficiency(fit), plot)
     warnings += fit.warnings
@@ -101,9 +101,9 @@ def command(
 
 
 def _require_one_efficiency(parts: "dict[str, Holds]", *, tare: bool) -> None:
-    from seadaq.analysis.acceptance import efficiencies_differ
-    from seadaq.analysis.efficiency import fit_holds
-    from seadaq.analysis.pooling import require_agreement
+    from seadaq.analysis.calibration.acceptance import efficiencies_differ
+    from seadaq.analysis.calibration.pooling import require_agreement
+    from seadaq.analysis.static.efficiency import fit_holds
 
     alone = {}
     for name, holds in parts.items():
@@ -130,7 +130,7 @@ def _columns(table: "Table", specs: list[str]) -> "Array":
 def _weights(table: "Table", specs: list[str]) -> "Array":
     import numpy as np
 
-    from seadaq.files.table import load_table
+    from seadaq.files.importers.table import load_table
 
     if len(specs) == 1 and specs[0] not in table.names and Path(specs[0]).is_file():
         own = load_table(specs[0])

@@ -40,10 +40,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate a frequency response, with its uncertainty."""
-    from seadaq.analysis.frf import estimate_frf, frf_of_run
-    from seadaq.analysis.live_changes import refuse_live_change
-    from seadaq.files.table import load_table
-    from seadaq.views.frf_text import describe_frf, frf_json
+    from seadaq.analysis.calibration.live_changes import refuse_live_change
+    from seadaq.analysis.frf.estimate import estimate_frf, frf_of_run
+    from seadaq.files.importers.table import load_table
+    from seadaq.views.text.frf import describe_frf, frf_json
 
     table = load_table(file)
     recording = table.recording
@@ -80,8 +80,8 @@ def command(
         )
     title = f"{input} to {output}"
     if plot is not None:
-        from seadaq.views.figure import save_figure
-        from seadaq.views.frf_plot import plot_frf
+        from seadaq.views.plots.figure import save_figure
+        from seadaq.views.plots.frf import plot_frf
 
         save_figure(plot_frf(frf, title=title), plot)
     warnings = [*table.warnings, *frf.warnings]

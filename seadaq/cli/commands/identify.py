@@ -11,7 +11,7 @@ from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
 if TYPE_CHECKING:
-    from seadaq.files.table import Table
+    from seadaq.files.importers.table import Table
 
 PANEL = ANALYSING
 
@@ -47,11 +47,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit inertias, dampings, stiffness, friction and delay, each with its interval."""
-    from seadaq.analysis.identify_files import identify_files, identify_recordings
-    from seadaq.analysis.identify_trial import make_trial
+    from seadaq.analysis.identify.dataset import make_trial
+    from seadaq.analysis.identify.files import identify_files, identify_recordings
     from seadaq.cli.distinct import load_distinct
     from seadaq.model.plant import gearing
-    from seadaq.views.identify_text import describe_identification
+    from seadaq.views.text.identify import describe_identification
 
     tables, warnings = load_distinct(files)
     recordings = [table.recording for table in tables if table.recording is not None]
@@ -84,8 +84,8 @@ def command(
             alpha_beta = gearing(kind, written if gear_ratio is None else gear_ratio)
         found = identify_files(trials, kind, alpha_beta)
     if plot is not None:
-        from seadaq.views.figure import save_figure
-        from seadaq.views.frf_plot import plot_identification
+        from seadaq.views.plots.figure import save_figure
+        from seadaq.views.plots.frf import plot_identification
 
         save_figure(plot_identification(found), plot)
     units = recordings[0].bench.units() if recordings else None

@@ -17,7 +17,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Say what a recording holds, and what is missing from it."""
-    from seadaq.files.recording_summary import summarise_recording
+    from seadaq.files.recording.summary import summarise_recording
 
     summary, warnings = summarise_recording(file)
     lines = [*_facts(summary), "", *_signals(summary["signals"]), *_events(summary["events"])]

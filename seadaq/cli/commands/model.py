@@ -81,8 +81,8 @@ def command(
     elif sweep_split:
         designs = {f"α = {each.alpha:.4g}": each for each in split_sweep(plant, points)}
     if plot is not None:
-        from seadaq.views.figure import save_figure
-        from seadaq.views.model_plot import plot_criteria
+        from seadaq.views.plots.figure import save_figure
+        from seadaq.views.plots.model import plot_criteria
 
         save_figure(plot_criteria(designs, loaded.units() if loaded else signal_units()), plot)
 

@@ -41,7 +41,7 @@ def command(
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"cannot draw to {screenshot}: its name should end in .png")
     _require_qt(offscreen=screenshot is not None)
-    from seadaq.files.recording import load_recording
+    from seadaq.files.recording.load import load_recording
     from seadaq.views.live.app import open_window, run_window, save_screenshot, watch_for
 
     recording = None if file is None else load_recording(file)

@@ -37,7 +37,7 @@ def command(
     if not duration > 0:
         raise InputError(f"--duration should be above 0 s, and it is {duration:g}")
     with interruption() as interrupted:
-        from seadaq.cli.commentary import Commentary
+        from seadaq.cli.progress import Commentary
         from seadaq.daemon.notify import notify
         from seadaq.daemon.realtime import give_way
         from seadaq.recorder.recorder import Recorder, require_writable

@@ -19,8 +19,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Copy what is intact of a recording to a whole file, which other programs open."""
-    from seadaq.files.recording_scan import RECOVER_HINT
-    from seadaq.files.recovery import recover_recording
+    from seadaq.files.recording.recovery import recover_recording
+    from seadaq.files.recording.scan import RECOVER_HINT
 
     whole, scan = recover_recording(file, to)
     if whole == file:

@@ -29,8 +29,8 @@ def command(
     from seadaq.atomic_write import kept_note
     from seadaq.bench.loading import load_bench
     from seadaq.errors import InputError
-    from seadaq.files.recording import is_recording
-    from seadaq.sim.sensor_board import sensor_link
+    from seadaq.files.recording.load import is_recording
+    from seadaq.sim.devices.sensor_board import sensor_link
     from seadaq.sim.simulation import Simulation
 
     if truth and truth.is_file() and (is_recording(truth) or (bench and truth.samefile(bench))):

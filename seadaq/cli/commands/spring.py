@@ -38,11 +38,11 @@ def command(
     """Measure a spring's stiffness, nonlinearity, hysteresis and backlash."""
     import numpy as np
 
-    from seadaq.analysis.spring import fit_spring, lever_torque
-    from seadaq.analysis.static_runs import spring_of_run, spring_units
-    from seadaq.files.table import load_table
-    from seadaq.files.units import is_length
-    from seadaq.views.static_text import describe_spring, spring_json
+    from seadaq.analysis.static.recordings import spring_of_run, spring_units
+    from seadaq.analysis.static.spring import fit_spring, lever_torque
+    from seadaq.files.importers.table import load_table
+    from seadaq.files.importers.units import is_length
+    from seadaq.views.text.static import describe_spring, spring_json
 
     if (mass is None) != (lever is None) or (mass and torque) or (lever_angle and not mass):
         raise InputError("give either --torque, or --mass together with --lever")
@@ -64,8 +64,8 @@ def command(
             deflections, loads = deflections[order], loads[order]
         fit = fit_spring(deflections, loads)
     if plot is not None:
-        from seadaq.views.figure import save_figure
-        from seadaq.views.static_plots import plot_spring
+        from seadaq.views.plots.figure import save_figure
+        from seadaq.views.plots.static import plot_spring
 
         save_figure(plot_spring(fit, *units), plot)
     warnings = [*table.warnings, *fit.warnings]

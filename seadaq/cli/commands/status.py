@@ -9,7 +9,7 @@ import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import ask, print_reply
-from seadaq.views.terminal import Display, details, headline
+from seadaq.views.text.terminal import Display, details, headline
 
 PANEL = COMMANDING
 

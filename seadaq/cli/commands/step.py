@@ -26,11 +26,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a step response's rise time, overshoot and settling time."""
-    from seadaq.analysis.live_changes import refuse_live_change
-    from seadaq.analysis.static_runs import step_of_run
-    from seadaq.analysis.step import step_metrics
-    from seadaq.files.table import load_table
-    from seadaq.views.static_text import describe_step, step_json
+    from seadaq.analysis.calibration.live_changes import refuse_live_change
+    from seadaq.analysis.static.recordings import step_of_run
+    from seadaq.analysis.static.step import step_metrics
+    from seadaq.files.importers.table import load_table
+    from seadaq.views.text.static import describe_step, step_json
 
     table = load_table(file)
     recording = table.recording
@@ -46,8 +46,8 @@ def command(
         assert times is not None
         step = step_metrics(times, inputs, outputs)
     if plot is not None:
-        from seadaq.views.figure import save_figure
-        from seadaq.views.static_plots import plot_step
+        from seadaq.views.plots.figure import save_figure
+        from seadaq.views.plots.static import plot_step
 
         save_figure(plot_step(step, output or ""), plot)
     warnings = [*table.warnings, *step.warnings]

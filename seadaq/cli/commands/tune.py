@@ -28,7 +28,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Design the torque loop from the model, with the bench's controllers in the loop."""
-    from seadaq.analysis.tune import tune_bench
+    from seadaq.analysis.design.tune import tune_bench
     from seadaq.atomic_write import kept_note, write_file
     from seadaq.bench.editing import with_table
     from seadaq.bench.loading import read_bench_file

@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from seadaq.analysis.even_grid import Floats
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.frf_result import Complexes
-from seadaq.analysis.identify_result import Parameter
-from seadaq.analysis.static_runs import spring_units
-from seadaq.files.recording import Recording
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.frf.result import Complexes
+from seadaq.analysis.identify.result import Parameter
+from seadaq.analysis.static.recordings import spring_units
+from seadaq.files.recording.load import Recording
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.sampled import sampled_model
 from seadaq.model.transfer import criteria, resonances
 from seadaq.views.datasheet.blocks import Block, Table, Text, plot
 from seadaq.views.datasheet.plots import plot_bode, plot_criteria
-from seadaq.views.findings_text import accepted_model, parameter_units
-from seadaq.views.static_plots import plot_efficiency, plot_spring
-from seadaq.views.static_text import efficiency_figures, polynomial_text, quantity, spring_figures
+from seadaq.views.plots.static import plot_efficiency, plot_spring
+from seadaq.views.text.findings import accepted_model, parameter_units
+from seadaq.views.text.static import efficiency_figures, polynomial_text, quantity, spring_figures
 
 Recordings = Mapping[str, Recording]
 

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 
-from seadaq.views.figure import WIDTH
+from seadaq.views.plots.figure import WIDTH
 
 # In inches: left, right, bottom and top. Fixed margins take half the time of a solved layout.
 _MARGINS = (0.85, 0.15, 0.55, 0.12)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 
 from seadaq.analysis.findings import Findings
-from seadaq.files.recording import Recording
+from seadaq.files.recording.load import Recording
 from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, Table, Text, plot
 from seadaq.views.datasheet.plots import plot_renderings, plot_trackings, plot_transparencies
-from seadaq.views.findings_text import amplitude_of, bandwidth_text, output_stiffness_unit
-from seadaq.views.static_plots import plot_step
-from seadaq.views.static_text import percentage, quantity, step_figures
+from seadaq.views.plots.static import plot_step
+from seadaq.views.text.findings import amplitude_of, bandwidth_text, output_stiffness_unit
+from seadaq.views.text.static import percentage, quantity, step_figures
 
 
 def controller_of(recording: Recording) -> str:

@@ -10,7 +10,7 @@ from seadaq.analysis.findings import Findings, Note, reason_for
 from seadaq.views.datasheet import actuator_sections, control_sections, record_sections
 from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, Text
-from seadaq.views.findings_text import headlines
+from seadaq.views.text.findings import headlines
 
 # The anchor, which is also the topic of its notes, the title and the contents.
 _SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block]]], ...] = (

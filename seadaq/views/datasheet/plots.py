@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from seadaq.analysis.control_runs import Rendering, Tracking, Transparency
-from seadaq.analysis.even_grid import Floats
-from seadaq.analysis.frf_result import Complexes, Frf
-from seadaq.files.recording import Recording
-from seadaq.views.figure import MEASURED, MODEL, MUTED, WIDTH, add_legend, literal, new_figure
-from seadaq.views.frf_plot import draw_bode
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.files.recording.load import Recording
+from seadaq.views.plots.figure import MEASURED, MODEL, MUTED, WIDTH, add_legend, literal, new_figure
+from seadaq.views.plots.frf import draw_bode
 
 _MOST_POINTS = 600
 _WIDE = (2.05 * WIDTH, 3.6)

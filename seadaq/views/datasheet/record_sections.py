@@ -10,13 +10,13 @@ import tomlkit
 
 from seadaq.analysis.findings import Findings
 from seadaq.bench.signals import Flag
-from seadaq.files.recording import Recording
+from seadaq.files.recording.load import Recording
 from seadaq.version import __version__
 from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, Listing, Table, Text, plot
 from seadaq.views.datasheet.plots import plot_signals
-from seadaq.views.findings_text import amplitude_of
-from seadaq.views.static_text import quantity
+from seadaq.views.text.findings import amplitude_of
+from seadaq.views.text.static import quantity
 
 _COUNTED_FLAGS = {
     "Late": Flag.LATE,

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from seadaq.atomic_write import write_file
 from seadaq.bench.signals import ROW
 from seadaq.errors import DaemonError, InputError
-from seadaq.files.recording import Recording
+from seadaq.files.recording.load import Recording
 from seadaq.stream.live import silence
 from seadaq.views.live.panel import INK
 from seadaq.views.live.signal_panel import USUAL_GROUPS, Group

@@ -3,9 +3,9 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QSizePolicy, QVBoxLayout, QWidget
 
-from seadaq.views.figure import MEASURED
 from seadaq.views.live.panel import ALARM, CAUTION, FAINT, coloured
 from seadaq.views.live.watch import Watch
+from seadaq.views.plots.figure import MEASURED
 
 _STATE_COLOURS = {
     "armed": CAUTION,

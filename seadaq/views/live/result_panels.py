@@ -8,17 +8,16 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter
 
-from seadaq.analysis.so_far import Estimate, Run
-from seadaq.bench.experiments import Chirp, Multisine, Staircase
+from seadaq.analysis.online import Estimate, Run
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.sampled import sampled_model
-from seadaq.views.figure import MEASURED, MODEL, MUTED
-from seadaq.views.frf_plot import decibels, unwrapped_degrees
 from seadaq.views.live.panel import Panel, coloured, pen
 from seadaq.views.live.traces import Traces
-from seadaq.views.static_text import polynomial_text
+from seadaq.views.plots.figure import MEASURED, MODEL, MUTED
+from seadaq.views.plots.frf import decibels, unwrapped_degrees
+from seadaq.views.text.static import polynomial_text
 
 _SPRING_POINTS = 1500
 _BODE_POINTS = 600
@@ -129,10 +128,13 @@ class BodePanel(Panel):
         _explain(self, estimate)
 
     def _begin(self, run: Run) -> None:
-        assert isinstance(run.experiment, Chirp | Multisine)
         self._run, bench = run, run.bench
-        high = min(run.experiment.band[1], bench.device.rate / 2)
-        low = run.experiment.band[0] or min(1 / run.experiment.duration, high / 10)
+        band = run.experiment.band_at(bench.device.rate)
+        assert band
+        low, high = (
+            band[0] or min(1 / getattr(run.experiment, "duration", 1), band[1] / 10),
+            band[1],
+        )
         self.plots[0].setXRange(math.log10(low), math.log10(high), padding=0.035)
         minor = (2, 5) if high > 12 * low else (1.5, *range(2, 10))
         ticks = [
@@ -169,8 +171,8 @@ class EfficiencyPanel(Panel):
         self.points.setData([], [])
         self.fitted.setData([], [])
         reach = np.zeros(0)
-        if isinstance(stairs := run.experiment, Staircase) and stairs.excite == "motor_torque":
-            reach = stairs.offset + np.array([-1, 1]) * stairs.amplitude
+        if (stairs := run.experiment).hold_time and stairs.excite == "motor_torque":
+            reach = stairs.offset + np.array([-1, 1]) * stairs.size
         notes = [coloured(f"{len(holds) if holds else 0} holds", MEASURED)]
         if holds:
             command = holds.command[:, 0]

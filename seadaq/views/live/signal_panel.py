@@ -7,9 +7,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF
 
 from seadaq.bench.schema import Bench
-from seadaq.views.figure import COLOURS
 from seadaq.views.live.panel import ALARM, Panel, coloured, pen
 from seadaq.views.live.traces import Traces
+from seadaq.views.plots.figure import COLOURS
 
 _LEAST_DEGREES = 4.0
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from seadaq.analysis.live import LiveEstimator
-from seadaq.analysis.so_far import Estimate, Run, estimate_so_far
+from seadaq.analysis.online import Estimate, Run, estimate_so_far
 from seadaq.bench.layout import with_every_signal
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag, signal_units
-from seadaq.files.recording import Recording
+from seadaq.files.recording.load import Recording
 from seadaq.stream.messages import Event, Message, Samples
 from seadaq.stream.subscriber import Subscriber
 from seadaq.views.live.traces import Traces

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QLayout, QPushButton, QSplitter, QVBoxLayout, QWidget
 
-from seadaq.analysis.so_far import Estimate
+from seadaq.analysis.online import Estimate
 from seadaq.views.live.indicators import Indicators
 from seadaq.views.live.result_panels import BodePanel, EfficiencyPanel, SpringPanel
 from seadaq.views.live.signal_panel import Group, SignalPanel

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from seadaq.files.recording import load_recording
+from seadaq.files.recording.load import load_recording
 
 BENCH = Path(__file__).parents[3] / "firmware_protocol/cortex_m/bench.toml"
 # Of the two masses in cortex_m/actuator.c, which the bench file does not give.

@@ -1,0 +1,162 @@
+"""The calibration that follows from the results that were accepted."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from seadaq.analysis.calibration.measure import Accepted
+from seadaq.analysis.findings import Findings, Note
+from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.static.recordings import has_load_cell
+from seadaq.analysis.static.spring import SpringFit
+from seadaq.bench.calibration import Calibration, apply_calibration
+from seadaq.bench.calibration_basis import (
+    EFFICIENCY_KEYS,
+    LOAD_CELL_KEYS,
+    STIFFNESS_AGREEMENT,
+    Basis,
+    basis_of,
+)
+from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Efficiency
+
+_SPRING_KEYS = ("stiffness", "spring_inertia", "spring_damping")
+
+
+def calibrate(findings: Findings, accepted: Accepted) -> None:
+    """Sets the calibration and the bench of `findings`, unless nothing was accepted."""
+    if not (
+        accepted.efficiency or accepted.spring or accepted.identification or accepted.confirmed
+    ):
+        return
+    earlier = findings.calibration
+    actuator, uncertainty, efficiency = (
+        dict(earlier.actuator),
+        dict(earlier.uncertainty),
+        earlier.efficiency,
+    )
+    if (fit := accepted.efficiency) is not None:
+        coefficients, reach = _rounded(fit.coefficients.tolist(), 7), _rounded(float(fit.range), 6)
+        efficiency = Efficiency(coefficients=coefficients, range=reach)
+        uncertainty["efficiency"] = np.hypot(
+            fit.std, accepted.ratio_doubt * fit.coefficients
+        ).tolist()
+        if "motor_friction" not in earlier.actuator:
+            actuator["motor_friction"] = max(0.0, float(fit.friction))
+            uncertainty["motor_friction"] = float(fit.friction_std)
+    stiffness = _measured_stiffness(accepted.spring, findings)
+    if stiffness is not None:
+        stiffness = stiffness[0], math.hypot(stiffness[1], accepted.ratio_doubt * stiffness[0])
+        actuator |= {"stiffness": stiffness[0], "stiffness_source": "measured"}
+        uncertainty["stiffness"] = stiffness[1]
+    elif findings.before.actuator.stiffness_source == "measured":
+        known = findings.before.uncertainty.get("stiffness", 0.0)
+        stiffness = findings.before.actuator.stiffness, known if isinstance(known, float) else 0.0
+    if accepted.identification is not None:
+        gain_is_kept = earlier.efficiency is not None and accepted.spring is None
+        by_load_cell = findings.standing_stiffness is None and (
+            accepted.stiffness is not None or gain_is_kept
+        )
+        values, deviations = _identified(
+            accepted.identification, stiffness, findings, by_load_cell=by_load_cell
+        )
+        actuator, uncertainty = actuator | values, uncertainty | deviations
+    if not actuator:
+        return
+    sources = [run.path.name for run in (accepted.staircases | accepted.sweeps).values()]
+    if not (accepted.efficiency and accepted.spring and accepted.identification):
+        sources = [*earlier.recordings, *sources]
+    # A calibration names its actuator, so that no other bench can take it by mistake.
+    identity = findings.before.actuator.model_dump(
+        include={"type", "output", "gear_ratio", "alpha", "beta"}, exclude_none=True
+    )
+    calibration = Calibration(
+        recordings=list(dict.fromkeys(sources)),
+        actuator=identity | {k: _rounded(v, 7) for k, v in actuator.items() if k not in identity},
+        efficiency=efficiency,
+        uncertainty={key: _rounded(std, 3) for key, std in uncertainty.items()},
+        swept_stiffness=_swept_stiffness(findings, accepted) if efficiency else None,
+        basis=_basis(findings, accepted, has_efficiency=efficiency is not None),
+    )
+    findings.bench = apply_calibration(findings.before, calibration, "the calibration")
+    findings.calibration = calibration
+
+
+def _swept_stiffness(findings: Findings, accepted: Accepted) -> list[float] | None:
+    # The sweep that went with the staircase stays the reference, so that no drift adds up.
+    if not (accepted.spring or accepted.efficiency) and findings.calibration.swept_stiffness:
+        return findings.calibration.swept_stiffness
+    if accepted.identification and accepted.swept and accepted.stiffness:
+        return [_rounded(accepted.swept.value, 5), _rounded(accepted.swept.std, 3)]
+    return None
+
+
+def _basis(findings: Findings, accepted: Accepted, *, has_efficiency: bool) -> Basis:
+    basis, earlier = basis_of(findings.written), findings.calibration.basis or {}
+    if not any(has_load_cell(run.rows) for run in accepted.staircases.values()):
+        basis = {key: value for key, value in basis.items() if key not in LOAD_CELL_KEYS}
+        basis |= {key: earlier[key] for key in LOAD_CELL_KEYS if key in earlier}
+    # The bench file's efficiency sets the scale of a sweep's values, unless a measurement does.
+    is_scaled = has_efficiency or findings.before.actuator.stiffness_source == "measured"
+    if is_scaled or accepted.spring or findings.written.efficiency is None:
+        basis = {key: value for key, value in basis.items() if key not in EFFICIENCY_KEYS}
+    return basis
+
+
+def _rounded(value: Any, digits: int) -> Any:
+    if isinstance(value, list):
+        return [_rounded(item, digits) for item in value]
+    return float(f"{value:.{digits}g}") if isinstance(value, float) else value
+
+
+def _measured_stiffness(spring: SpringFit | None, findings: Findings) -> tuple[float, float] | None:
+    """The load cell's, with its deviation. What the bench file itself calls measured stands."""
+    if spring is None:
+        return None
+    if (standing := findings.standing_stiffness) is None:
+        return spring.stiffness, spring.stiffness_std
+    if abs(spring.stiffness / standing - 1) > STIFFNESS_AGREEMENT:
+        _note(
+            findings,
+            f"the load cell gives a stiffness of {spring.stiffness:.4g}, and the bench file calls "
+            f"{standing:.4g} measured, which was kept. To take the load cell's, remove "
+            "stiffness_source and run again",
+        )
+    return None
+
+
+def _identified(
+    found: Identification,
+    stiffness: tuple[float, float] | None,
+    findings: Findings,
+    *,
+    by_load_cell: bool,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """`by_load_cell` says that one load cell gave both the stiffness and the sweep's torque."""
+    values, deviations = found.actuator, found.uncertainty
+    if stiffness is None:
+        return values, deviations
+    # Encoders fix only the ratios of these values, so a measured stiffness sets their scale.
+    scale = stiffness[0] / values["stiffness"]
+    # A sprung housing has a scale of its own, which shows only weakly in the rest of the motion.
+    own_scale = "spring_inertia" in found.parameters and found.torque_reference == "delivered"
+    own_scale &= abs(values["stiffness"] - stiffness[0]) < 3 * deviations["stiffness"]
+    # The inertias then have the right scale already, and backlash has only softened the spring.
+    own_scale |= by_load_cell
+    for key in deviations.keys() & (_SPRING_KEYS if own_scale else DYNAMIC_KEYS):
+        values[key] *= scale
+        deviations[key] = math.hypot(
+            scale * deviations[key], values[key] * stiffness[1] / stiffness[0]
+        )
+    if abs(scale - 1) > STIFFNESS_AGREEMENT and not own_scale:
+        _note(
+            findings,
+            f"the stiffness was identified as {stiffness[0] / scale:.4g} and measured as "
+            f"{stiffness[0]:.4g}, so the inertias and dampings were scaled by {scale:.3g}",
+        )
+    kept = {"stiffness_source": "measured", "torque_reference": "delivered"}
+    return values | kept | {"stiffness": stiffness[0]}, deviations | {"stiffness": stiffness[1]}
+
+
+def _note(findings: Findings, text: str) -> None:
+    findings.notes.append(Note("calibration", "calibration.toml", text))

@@ -1,0 +1,1 @@
+"""What the model predicts before the motor moves: stability, gains and peaks."""

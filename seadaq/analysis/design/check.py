@@ -1,0 +1,217 @@
+"""Whether each controller of a bench is stable, with what margins, and whether it is passive.
+
+`check_controller` gives the verdict to ask for before torque flows; `check_bench` gives it all.
+"""
+
+import math
+from dataclasses import dataclass
+
+from seadaq.analysis.design.loop_model import (
+    control_laws,
+    named_controller,
+    nominal_rig,
+    on_fixtures,
+    uncertain_rigs,
+)
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import Controller
+from seadaq.model.closed_loop import Rigs
+from seadaq.model.control_law import ControlLaw
+from seadaq.model.stability import active_band, largest_stiffness, margins, poles, weakest_mode
+
+FIXTURES = ("free", "locked")
+COARSE_COUNT = 0.01
+# Stands for the torque loop alone. No controller can have a name with a space.
+BARE_LOOP = "torque loop"
+NO_MODEL = (
+    "there is no model without actuator.motor_inertia and actuator.load_inertia; "
+    "give them, or name the calibration of a run with a chirp"
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    stable: bool | None
+    """Free and locked, over the calibration's uncertainty. None where there is no model."""
+    message: str
+
+
+@dataclass(frozen=True)
+class FixtureCheck:
+    """The worst over the calibration's uncertainty and over the positions of the joint."""
+
+    stable: bool
+    damping_ratio: float
+    frequency_hz: float
+    """Of the least damped pole."""
+    gain_margin: float
+    phase_margin_deg: float
+    peak_sensitivity: float
+    max_stiffness: float
+    """The total to which the springs can be scaled, or one at the load raised, and be stable."""
+    poles: tuple[tuple[float, float], ...]
+    """The nominal model's, as real and imaginary parts of z, largest first."""
+
+
+@dataclass(frozen=True)
+class ControllerCheck(Verdict):
+    passive: bool | None = None
+    active_band_hz: tuple[float, float] | None = None
+    """Where a stable controller gives energy to whatever moves the load."""
+    max_stiffness: float | None = None
+    free: FixtureCheck | None = None
+    locked: FixtureCheck | None = None
+
+
+@dataclass(frozen=True)
+class BenchCheck:
+    stable: bool | None
+    passive: bool | None
+    controllers: dict[str, ControllerCheck]
+    warnings: tuple[str, ...]
+
+
+def check_controller(bench: Bench, name: str | None) -> Verdict:
+    """The verdict alone, in milliseconds, to ask before each arming and each live change.
+
+    A `name` of None is open loop, which is always stable.
+    """
+    if name is None:
+        return Verdict(True, "no controller is engaged")
+    return _verdict(bench, name, named_controller(bench, name))
+
+
+def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool | None:
+    """Where its elements start, on one fixture and with no uncertainty. None without a model."""
+    if name is None or not _feeds_back(bench, controller := named_controller(bench, name)):
+        return False
+    if not bench.actuator.has_model:
+        return None
+    rigs = on_fixtures(bench, [nominal_rig(bench)], fixture)
+    return not weakest_mode(rigs, control_laws(bench, controller)[0]).stable
+
+
+def check_bench(bench: Bench) -> BenchCheck:
+    """Every controller in full, and the torque loop alone if no controller leaves it so."""
+    controllers = dict(bench.controllers)
+    if bench.torque_loop is not None and Controller() not in controllers.values():
+        controllers[BARE_LOOP] = Controller()
+    checks = {name: _examine(bench, name, each) for name, each in controllers.items()}
+    if checks and not bench.actuator.has_model:
+        return BenchCheck(None, None, checks, (f"cannot tell what is stable: {NO_MODEL}",))
+    return BenchCheck(
+        stable=all(check.stable for check in checks.values()),
+        passive=all(check.passive for check in checks.values()),
+        controllers=checks,
+        warnings=design_warnings(bench) if checks else (),
+    )
+
+
+def design_warnings(bench: Bench) -> tuple[str, ...]:
+    """What could make the real loop worse than its linear model."""
+    warnings = []
+    loop, unit = bench.torque_loop, bench.units()["spring_torque"]
+    if bench.actuator.stiffness_source == "nominal" and not bench.uncertainty:
+        warnings.append(
+            "the model is nominal, so the result is only as good as [actuator]: run a chirp "
+            "and name its calibration"
+        )
+    count, most = bench.torque_count, bench.full_torque
+    if loop is not None and count > COARSE_COUNT * most:
+        remedy = "a finer one" if bench.encoders.spring else "an encoder on the spring"
+        warnings.append(
+            f"one encoder count is {count:.3g} {unit}, {count / most:.1%} of the full torque of "
+            f"{most:.3g} {unit}, so the torque loop cannot be finer than that: fit {remedy}"
+        )
+    friction = bench.physical_actuator.motor_friction
+    if loop is not None and loop.friction > friction:
+        warnings.append(
+            f"torque_loop.friction, {loop.friction:g} Nm, is above the motor's own {friction:g} "
+            "Nm, which can keep the motor buzzing: lower it"
+        )
+    return tuple(warnings)
+
+
+def _feeds_back(bench: Bench, controller: Controller) -> bool:
+    elements = controller.elements.values()
+    return bench.torque_loop is not None or any(each.kind != "torque" for each in elements)
+
+
+def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
+    subject = "the torque loop" if name == BARE_LOOP else f"controller '{name}'"
+    if not bench.actuator.has_model:
+        if not _feeds_back(bench, controller):
+            return Verdict(True, f"{subject} has no feedback, so it is stable")
+        return Verdict(None, f"cannot tell whether {subject} is stable: {NO_MODEL}")
+    laws, rigs = control_laws(bench, controller), uncertain_rigs(bench)
+    every = on_fixtures(bench, rigs, *FIXTURES)
+    failing = next((law for law in laws if not weakest_mode(every, law).stable), None)
+    if failing is None:
+        return Verdict(True, f"{subject} is stable, free and locked")
+    doubt = "is unstable"
+    if weakest_mode(on_fixtures(bench, rigs[:1], *FIXTURES), failing).stable:
+        doubt = "may be unstable, within the calibration's uncertainty,"
+    modes = {f: weakest_mode(on_fixtures(bench, rigs, f), failing) for f in FIXTURES}
+    growing = {fixture: mode for fixture, mode in modes.items() if not mode.stable}
+    fastest = max(growing.values(), key=lambda mode: mode.growth_rate)
+    return Verdict(
+        False,
+        f"{subject} {doubt} with the load {' or '.join(growing)}: an oscillation at "
+        f"{fastest.frequency_hz:.3g} Hz doubles every {math.log(2) / fastest.growth_rate:.2g} s. "
+        f"{_remedy(bench, every, failing)}",
+    )
+
+
+def _remedy(bench: Bench, rigs: Rigs, law: ControlLaw) -> str:
+    if not weakest_mode(rigs, control_laws(bench, Controller())[0]).stable:
+        return "Lower the torque loop's gains, or run `seadaq tune`"
+    retune = ", or run `seadaq tune`" if bench.torque_loop else ""
+    stiffness = sum(each.stiffness for each in law.couplings if each.inertia is None)
+    largest = largest_stiffness(rigs, law) if stiffness else 0.0
+    if largest == 0:
+        return f"Lower its damping or its virtual mass{retune}"
+    units = bench.units()
+    unit = f"{units['spring_torque']}/{units['load_angle']}"
+    return (
+        f"Its stiffness is {stiffness:.4g} {unit} and stability ends at {largest:.4g} {unit}: "
+        f"lower it, or change its damping{retune}"
+    )
+
+
+def _examine(bench: Bench, name: str, controller: Controller) -> ControllerCheck:
+    verdict = _verdict(bench, name, controller)
+    if not bench.actuator.has_model:
+        return ControllerCheck(verdict.stable, verdict.message)
+    laws, rigs = control_laws(bench, controller), uncertain_rigs(bench)
+    free_rigs = on_fixtures(bench, rigs, "free")
+    free = _on_fixture(free_rigs, laws)
+    locked = _on_fixture(on_fixtures(bench, rigs, "locked"), laws)
+    edges = [hz for law in laws if verdict.stable for hz in active_band(free_rigs, law) or ()]
+    return ControllerCheck(
+        verdict.stable,
+        verdict.message,
+        passive=verdict.stable and not edges,
+        active_band_hz=(min(edges), max(edges)) if edges else None,
+        max_stiffness=min(free.max_stiffness, locked.max_stiffness),
+        free=free,
+        locked=locked,
+    )
+
+
+def _on_fixture(rigs: Rigs, laws: list[ControlLaw]) -> FixtureCheck:
+    mode, weakest = min(
+        ((weakest_mode(rigs, law), law) for law in laws), key=lambda pair: pair[0].damping_ratio
+    )
+    found = [margins(rigs, law) for law in laws]
+    stiffest = max(laws, key=lambda law: sum(each.stiffness for each in law.couplings))
+    return FixtureCheck(
+        stable=mode.stable,
+        damping_ratio=mode.damping_ratio,
+        frequency_hz=mode.frequency_hz,
+        gain_margin=min(each.gain_margin for each in found),
+        # On the far side of instability these two would read as margins that are not there.
+        phase_margin_deg=min(each.phase_margin_deg for each in found) if mode.stable else math.nan,
+        peak_sensitivity=max(each.peak_sensitivity for each in found) if mode.stable else math.nan,
+        max_stiffness=largest_stiffness(rigs, stiffest),
+        poles=tuple((pole.real, pole.imag) for pole in poles(rigs, weakest)),
+    )

@@ -1,0 +1,116 @@
+"""An experiment's peaks, from the real controller and the bench's model with its friction."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seadaq._cext.excitation import Excitation
+from seadaq._cext.forecast import forecast
+from seadaq.analysis.design.loop_model import loop_delay
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import Controller
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.model.plant import Plant
+from seadaq.model.sampled import Matrix, sampled_model
+
+if TYPE_CHECKING:
+    from seadaq._cext.forecast import Peaks
+
+# A longer sweep or staircase is played as one of this many ticks, and anything else by its
+# beginning. A table is always played whole, once.
+MAX_TICKS = 2**19
+# Seconds after the controller has faded in, and after the waveform for the load to coast.
+_SETTLING, _COASTING = 0.6, 1.0
+
+
+@dataclass(frozen=True)
+class Start:
+    load_angle: float = 0.0
+    heat: float = 0.0
+    anchors: tuple[float, float] | None = None
+    """Of the motor and the load, if the controller was engaged somewhere else."""
+
+    @property
+    def anchor(self) -> float:
+        """The load angle from which the controller counts."""
+        return self.anchors[1] if self.anchors else self.load_angle
+
+
+def model_of(bench: Bench) -> Plant:
+    """Without inertias, a light and well damped joint, which shows what a slow waveform does."""
+    actuator = bench.physical_actuator
+    if not actuator.has_model:
+        inertia = actuator.stiffness / (0.2 * bench.device.rate) ** 2
+        alpha, beta = actuator.gearing
+        stand_in = {
+            "motor_inertia": inertia * beta**2,
+            "load_inertia": inertia * alpha**2,
+            "spring_inertia": 0.0,
+            "spring_damping": 2 * math.sqrt(actuator.stiffness * inertia),
+        }
+        actuator = actuator.model_copy(update=stand_in)
+    return actuator.plant()
+
+
+def more_damped(plant: Plant, friction: float, damping_ratio: float) -> Plant:
+    """`plant` with at least this friction, and with this damping ratio added to the spring's."""
+    swinging = plant.motor_inertia / plant.beta**2 + plant.spring_inertia
+    damping = 2 * damping_ratio * math.sqrt(plant.stiffness * swinging)
+    return dataclasses.replace(
+        plant,
+        motor_friction=max(plant.motor_friction, friction),
+        spring_damping=plant.spring_damping + damping,
+    )
+
+
+def peaks_of(
+    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
+) -> "Peaks":
+    """The load must be free or locked. Without a model it is always taken as locked."""
+    rate = bench.device.rate
+    controller = bench.controllers[experiment.controller] if experiment.controller else None
+    whole = Excitation(experiment, rate, table)
+    wave = Excitation(experiment.shortened(0.8 * MAX_TICKS / rate), rate, table)
+    stretch = whole.duration / wave.duration
+    lead = round((bench.fade_time + _SETTLING) * rate)
+    needed = math.ceil((wave.total_duration + _COASTING) * rate)
+    played = min(needed, MAX_TICKS + (0 if table is None else len(table)))
+    locked = experiment.fixture == "locked" or not bench.actuator.has_model
+    setting = {
+        **_one_tick(plant, rate, locked=locked),
+        "delay_ticks": loop_delay(bench) * rate,
+        "friction": plant.motor_friction,
+        "weight": _weight(controller),
+        "load_angle": start.load_angle,
+        "anchors": start.anchors or (start.load_angle * plant.gear_ratio, start.load_angle),
+        "heat": start.heat,
+        "heat_stretch": stretch,
+        "lead_ticks": lead,
+        "ticks": lead + played,
+    }
+    peaks = forecast(bench, controller, wave, setting)
+    if (heating := peaks["mean_square_torque"] - bench.limits.cooling) > 0:
+        unplayed = (needed - played) / rate * stretch
+        peaks["heat"] = max(peaks["heat"], peaks["last_heat"] + heating * unplayed)
+    return peaks
+
+
+def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Matrix]:
+    """For the state (motor angle, load angle, motor speed, load speed), also when locked."""
+    model, moving = sampled_model(plant, rate, locked=locked), [0, 2] if locked else [0, 1, 2, 3]
+    transition, inputs = np.zeros((4, 4)), np.zeros((4, 2))
+    transition[np.ix_(moving, moving)], inputs[moving] = model.a, model.b
+    return {"transition": transition, "by_torque": inputs[:, 0], "by_outside": inputs[:, 1]}
+
+
+def _weight(controller: Controller | None) -> tuple[float, float]:
+    """The real weight is taken to be the one that the `gravity` elements hold up."""
+    elements = controller.elements.values() if controller else ()
+    weights = [(each.torque, each.hangs_at) for each in elements if each.kind == "gravity"]
+    return (
+        sum(torque * math.cos(angle) for torque, angle in weights),
+        -sum(torque * math.sin(angle) for torque, angle in weights),
+    )

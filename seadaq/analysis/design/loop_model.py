@@ -1,0 +1,138 @@
+"""A bench as the linear theory sees it: its control laws and the rigs that it might really be."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import Controller, Mass
+from seadaq.errors import InputError
+from seadaq.model.closed_loop import Rig, Rigs
+from seadaq.model.control_law import ControlLaw, Coupling, Gains
+
+STANDARD_DEVIATIONS = 2
+_INERTIAS = ("motor_inertia", "load_inertia", "spring_inertia")
+_DAMPINGS = ("motor_damping", "load_damping", "spring_damping")
+
+Mechanism = tuple[Coupling, ...]
+
+
+def named_controller(bench: Bench, name: str) -> Controller:
+    if name not in bench.controllers:
+        known = ", ".join(bench.controllers) or "none"
+        raise InputError(f"there is no controller '{name}' (known: {known})")
+    return bench.controllers[name]
+
+
+def open_law(bench: Bench) -> ControlLaw:
+    """The law that passes its set-point straight to the motor."""
+    return ControlLaw(
+        believed=bench.physical_actuator.plant(),
+        rate=bench.device.rate,
+        velocity_hz=bench.velocity_hz,
+    )
+
+
+def control_laws(bench: Bench, controller: Controller) -> list[ControlLaw]:
+    """One for each of the controller's `mechanisms`, over the bench's torque loop."""
+    gains = None
+    if bench.torque_loop is not None:
+        written = bench.torque_loop.model_dump(include={f.name for f in dataclasses.fields(Gains)})
+        gains = Gains(**written | {"derivative_hz": written["derivative_hz"] or bench.velocity_hz})
+    law = dataclasses.replace(open_law(bench), gains=gains)
+    return [dataclasses.replace(law, couplings=each) for each in mechanisms(bench, controller)]
+
+
+def mechanisms(bench: Bench, controller: Controller) -> list[Mechanism]:
+    """The elements made linear: first where they start, then wherever one of them is stiffest."""
+    elements, most = controller.elements.values(), bench.full_torque
+    positions = [0.0, *(x for element in elements for x in element.stiff_positions(most))]
+    return list(dict.fromkeys(mechanism_at(controller, position) for position in positions))
+
+
+def mechanism_at(controller: Controller, position: float) -> Mechanism:
+    return tuple(
+        Coupling(
+            element.at,
+            *element.slopes(position),
+            inertia=element.inertia if isinstance(element, Mass) else None,
+        )
+        for element in controller.elements.values()
+    )
+
+
+def loop_delay(bench: Bench) -> float:
+    """Seconds from a sample to the torque that answers it."""
+    # A polled driver gets its command within the tick, so one tick is the safe side.
+    ticks = bench.device.delay_ticks if bench.device.driver == "seadaq" else 1
+    return ticks / bench.device.rate + bench.actuator.delay
+
+
+def nominal_rig(bench: Bench) -> Rig:
+    efficiency = bench.efficiency
+    uncompensated = efficiency is not None and efficiency.apply == "estimate"
+    return Rig(
+        bench.physical_actuator.plant(),
+        delay=loop_delay(bench),
+        gain=efficiency.coefficients[0] if efficiency and uncompensated else 1.0,
+    )
+
+
+def uncertain_rigs(bench: Bench) -> list[Rig]:
+    """The nominal rig, then the corners of its uncertainty, the quickest and most delayed first.
+
+    Damping only helps, so every corner has the least of it.
+    """
+    nominal = nominal_rig(bench)
+    low_gain, high_gain = _gain_range(bench, nominal.gain)
+    slack = _spread(bench, "delay")
+    drives = [
+        (nominal.delay + slack, high_gain),
+        (nominal.delay - min(slack, bench.actuator.delay), low_gain),
+    ]
+    choices = {
+        "stiffness": _value_range(bench, "stiffness")[::-1],
+        **{key: _value_range(bench, key) for key in _INERTIAS},
+        **{key: _value_range(bench, key)[:1] for key in _DAMPINGS},
+    }
+    corners = (
+        Rig(dataclasses.replace(nominal.plant, **dict(zip(choices, values, strict=True))), *drive)
+        for drive in drives
+        for values in itertools.product(*choices.values())
+    )
+    return list(dict.fromkeys([nominal, *corners]))
+
+
+def on_fixtures(bench: Bench, rigs: Sequence[Rig], *fixtures: str) -> Rigs:
+    fixed = [dataclasses.replace(r, locked=name == "locked") for name in fixtures for r in rigs]
+    return Rigs(fixed, bench.device.rate)
+
+
+def _spread(bench: Bench, key: str) -> float:
+    deviation = bench.uncertainty.get(key, 0.0)
+    first = next(iter(deviation), 0.0) if isinstance(deviation, list) else deviation
+    return STANDARD_DEVIATIONS * first
+
+
+def _value_range(bench: Bench, key: str) -> tuple[float, float]:
+    written, physical = getattr(bench.actuator, key), getattr(bench.physical_actuator, key)
+    spread = _spread(bench, key) * (physical / written if written else 1.0)
+    # An interval may reach past 0, where a body or a spring cannot.
+    floor = 0.0 if key in _DAMPINGS else physical / 5
+    return max(physical - spread, floor), physical + spread
+
+
+def _gain_range(bench: Bench, nominal: float) -> tuple[float, float]:
+    efficiency = bench.efficiency
+    if efficiency is None:
+        return nominal, nominal
+    low = high = nominal
+    if efficiency.apply == "estimate":
+        reach = min(bench.limits.motor_torque, efficiency.range or np.inf)
+        slopes = Polynomial([0.0, *efficiency.coefficients]).deriv()(np.linspace(-reach, reach, 41))
+        low, high = float(slopes.min()), float(slopes.max())
+    doubt = _spread(bench, "efficiency") / efficiency.coefficients[0]
+    return low * max(1 - doubt, 0.2), high * (1 + doubt)

@@ -1,0 +1,188 @@
+"""The one precheck before torque flows: is the demand stable, and within every limit?
+
+Each function gives its objections. `enforce` refuses for the clear ones and warns of the rest.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from seadaq.analysis.design.check import check_controller
+from seadaq.analysis.design.forecast import Start, model_of, peaks_of
+from seadaq.analysis.design.predict import (
+    Prediction,
+    direct_uses,
+    excitation_range,
+    predict_experiment,
+)
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Excite, Experiment, Fixture, Step
+from seadaq.errors import DaemonError, InputError
+from seadaq.model.sampled import Matrix
+
+HOLD_TIME = 2.0
+"""Seconds for which a controller or a set-point is predicted."""
+_USUAL_EFFICIENCY = (0.3, 1.3)
+
+
+class Objection(NamedTuple):
+    text: str
+    refuses: bool = True
+
+
+def enforce(objections: Iterable[Objection], *, force: bool) -> list[str]:
+    """The warnings. With `force`, what would have been refused is among them."""
+    objections = list(objections)
+    if not force and (refusals := [each.text for each in objections if each.refuses]):
+        raise DaemonError(f"{'. Also, '.join(refusals)}. To go ahead all the same, add --force")
+    return [each.text for each in objections]
+
+
+def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
+    """Feedback with no model is refused too, since nothing says that it is stable."""
+    if controller is not None and controller not in bench.controllers:
+        known = ", ".join(bench.controllers) or "none"
+        raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
+    verdict = check_controller(bench, controller)
+    objections = [] if verdict.stable else [Objection(verdict.message)]
+    return objections + ([] if controller is None else _check_compensation(bench))
+
+
+def _check_compensation(bench: Bench) -> list[Objection]:
+    """The model takes the efficiency for the truth, and leaves the friction compensation out."""
+    objections, efficiency = [], bench.efficiency
+    if efficiency and efficiency.apply == "compensate" and "efficiency" not in bench.uncertainty:
+        gain = efficiency.coefficients[0]
+        if not _USUAL_EFFICIENCY[0] <= gain <= _USUAL_EFFICIENCY[1]:
+            text = (
+                f"the efficiency of {gain:g} was not measured, and it multiplies every command by "
+                f"{1 / gain:.3g}: check it, or calibrate with a staircase"
+            )
+            objections.append(Objection(text))
+    loop, most = bench.torque_loop, bench.tolerances.friction
+    if loop is not None and loop.friction > most:
+        text = (
+            f"torque_loop.friction is {loop.friction:g} Nm and the motor has at most {most:.3g}, "
+            "so it would drive any motion on: give the friction at the motor, not at the output"
+        )
+        objections.append(Objection(text))
+    return objections
+
+
+def check_arming(
+    bench: Bench, controller: str | None, start: Start, fixture: Fixture | None = None
+) -> list[Objection]:
+    return check_stability(bench, controller) + check_hold(bench, hold(controller), start, fixture)
+
+
+def check_limp_spring(bench: Bench, signals: Mapping[str, float]) -> list[Objection]:
+    """With the motor off, only friction can hold a torque in the spring."""
+    actuator, tolerances = bench.physical_actuator, bench.tolerances
+    spring, unit = signals["spring_torque"], bench.units()["spring_torque"]
+    held = actuator.ratio * tolerances.friction
+    play = actuator.gearing[0] * actuator.stiffness * tolerances.play
+    if abs(spring) <= held + play or signals["load_cell"] / spring > 0.5:
+        return []
+    text = (
+        f"the spring shows {spring:.3g} {unit}, and with the motor off friction holds at most "
+        f"{held:.3g}: let the joint come to rest. If it is at rest, an encoder has slipped or "
+        "counts the wrong way: mend it, and take a new zero with `seadaq zero --force`"
+    )
+    return [Objection(text)]
+
+
+def check_experiment(
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
+) -> list[Objection]:
+    if experiment.fixture == "moved" or experiment.source != "motor":
+        objections = check_arming(bench, experiment.controller, start)
+        objections += check_waveform(bench, name, experiment, table, start)
+    else:
+        prediction = predict_experiment(bench, f"experiment '{name}'", experiment, table, start)
+        objections = check_stability(bench, experiment.controller) + objections_to(prediction)
+    if experiment.controller is not None and bench.awaits_tuning:
+        untuned = (
+            f"only `run --do` obeys torque_loop.tune, so {name} runs with the gains as written: "
+            "`seadaq tune --write` puts tuned ones into the bench file"
+        )
+        objections.append(Objection(untuned, refuses=False))
+    return objections
+
+
+def check_waveform(
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
+) -> list[Objection]:
+    """What needs no model, for a load that is moved or gains that are still to be tuned."""
+    values, anchor = excitation_range(experiment, table), start.anchor
+    return [
+        Objection(f"experiment '{name}' is past a limit: {use.text}")
+        for use in direct_uses(bench, experiment.controller, experiment.excite, values, anchor)
+        if use.is_clearly_past
+    ]
+
+
+def check_set_point(
+    bench: Bench, controller: str | None, excite: Excite, value: float, anchor: float
+) -> list[Objection]:
+    """Without the model, so that a script can stream them."""
+    return [
+        Objection(f"the set-point {value:g} is past a limit: {use.text}")
+        for use in direct_uses(bench, controller, excite, (value, value), anchor)
+        if use.is_clearly_past
+    ]
+
+
+def hold(controller: str | None, excite: Excite = "motor_torque", value: float = 0.0) -> Step:
+    """A controller with a standing set-point, as an experiment that can be predicted."""
+    keys = {"controller": controller, "excite": excite, "offset": value}
+    return Step.model_validate(keys | {"kind": "step", "amplitude": 0.0, "duration": HOLD_TIME})
+
+
+def predict_hold(
+    bench: Bench, held: Step, start: Start, fixture: Fixture | None
+) -> list[Prediction]:
+    """For `fixture`, or for both if it is not known."""
+    subject = f"controller '{held.controller}'" if held.controller else "the set-point"
+    predictions = (
+        predict_experiment(
+            bench,
+            f"with the load {each}, {subject}",
+            held.model_copy(update={"fixture": each}),
+            start=start,
+        )
+        for each in ([fixture] if fixture in ("free", "locked") else ["locked", "free"])
+    )
+    return [each for each in predictions if each is not None]
+
+
+def check_hold(
+    bench: Bench, held: Step, start: Start, fixture: Fixture | None = None
+) -> list[Objection]:
+    """With the fixture not known, it refuses only what is past a limit on both."""
+    if held.controller is None and held.offset == 0:
+        return []
+    predictions = predict_hold(bench, held, start, fixture)
+    if passing := [each for each in predictions if not each.fits]:
+        return [Objection(passing[0].message, all(each.refused for each in predictions))]
+    return _check_lasting_heat(bench, held, start) if predictions and fixture != "free" else []
+
+
+def objections_to(prediction: Prediction | None) -> list[Objection]:
+    if prediction is None or prediction.fits:
+        return []
+    return [Objection(prediction.message, prediction.refused)]
+
+
+def _check_lasting_heat(bench: Bench, held: Step, start: Start) -> list[Objection]:
+    """A hold has no end, and may well be ended in time."""
+    limits, locked = bench.limits, held.model_copy(update={"fixture": "locked"})
+    if limits.continuous_motor_torque is None:
+        return []
+    torque = abs(peaks_of(bench, model_of(bench), locked, None, start)["last_torque"])
+    if torque <= limits.continuous_motor_torque:
+        return []
+    seconds = (limits.heat - start.heat) / (torque**2 - limits.cooling)
+    text = (
+        f"against a locked load this takes {torque:.3g} Nm at the motor, above "
+        f"limits.continuous_motor_torque, so the overload guard trips after about {seconds:.2g} s"
+    )
+    return [Objection(text, refuses=False)]

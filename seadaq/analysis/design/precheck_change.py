@@ -1,0 +1,223 @@
+"""The precheck of a live change: what it multiplies, and where it takes the torque that is held."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from seadaq.analysis.design.forecast import Start, model_of, peaks_of
+from seadaq.analysis.design.loop_model import control_laws, nominal_rig, on_fixtures
+from seadaq.analysis.design.precheck import (
+    Objection,
+    check_hold,
+    check_stability,
+    objections_to,
+    predict_hold,
+)
+from seadaq.analysis.design.predict import predict_experiment
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import TorqueLoop
+from seadaq.bench.tables.experiments import Experiment, Fixture, Step
+from seadaq.model.efficiency import delivered_torque
+from seadaq.model.sampled import Matrix
+from seadaq.model.stability import weakest_mode
+
+MAX_GAIN_FACTOR = 4.0
+# No model can see a slip in these two, since it takes them for the truth.
+MAX_EFFICIENCY_FACTOR, MAX_STIFFNESS_FACTOR = 2.0, 1.25
+_LOOP_GAINS = (
+    "feedforward",
+    "kp",
+    "ki",
+    "kd",
+    "proportional_weight",
+    "derivative_weight",
+    "friction",
+)
+# Shares of the full torque. A smaller rise is harmless: of a held torque, and with none held.
+_LEAST_RISE, _LEAST_FROM_REST = 0.05, 0.5
+_LARGEST_ERROR = 0.3
+"""Nm by which a change may let a held torque stray from its request."""
+_LARGEST_SPIKE = 0.5
+"""Of the torque that the motor has left. An encoder at rest flickers by a few counts."""
+_HUNTING_SHARE = 0.5
+_WORSE = 1.05
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What an armed daemon is doing."""
+
+    held: Step
+    """The engaged controller, with the present excitation."""
+    start: Start
+    fixture: Fixture | None
+    disturbance: float
+    """What the controller commands on top of the spring's torque."""
+    playing: tuple[Experiment, Matrix | None, Start] | None = None
+
+
+def check_change(before: Bench, after: Bench, situation: Situation | None) -> list[Objection]:
+    """`situation` is None while the daemon is disarmed."""
+    controller = situation.held.controller if situation else None
+    objections = list(_multiplied_scale(before, after, is_engaged=controller is not None))
+    if situation is None:
+        return objections
+    if controller is not None:
+        objections += _multiplied_gains(before, after, controller)
+        objections += check_stability(after, controller)
+        objections += _standing_torque(before, after, situation)
+    return objections + _past_limits(before, after, situation)
+
+
+def _too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
+    if factor > limit * (1 + 1e-9):
+        yield Objection(f"{what} by {factor:.3g}, and the limit is {limit:g}: check the value")
+
+
+def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Iterator[Objection]:
+    """A value that was measured is guarded also while no controller uses it."""
+    if is_engaged or "efficiency" in before.uncertainty:
+        for verb, benches in (("multiply", (before, after)), ("divide", (after, before))):
+            what = f"that efficiency would {verb} every command"
+            yield from _too_large(what, _largest_command_factor(*benches), MAX_EFFICIENCY_FACTOR)
+    is_in_use = is_engaged and after.torque_loop is not None
+    if is_in_use or before.actuator.stiffness_source != "nominal":
+        factor = before.physical_actuator.stiffness / after.physical_actuator.stiffness
+        what = "a torque loop's torque" if factor > 1 else "a torque loop's gain"
+        what = f"that stiffness would multiply {what}"
+        yield from _too_large(what, max(factor, 1 / factor), MAX_STIFFNESS_FACTOR)
+
+
+def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[Objection]:
+    old = _gains(before, controller)
+    for key, gain in _gains(after, controller).items():
+        if old.get(key):
+            yield from _too_large(f"that would multiply {key}", gain / old[key], MAX_GAIN_FACTOR)
+    is_believed_anew = (before.actuator, before.efficiency) != (after.actuator, after.efficiency)
+    gain = _largest_command_factor(before, after)
+    if is_believed_anew and not _is_stable_on(before, after, controller, gain):
+        yield Objection(
+            f"controller '{controller}' is unstable if the old stiffness and efficiency are the "
+            "true ones: check the new values"
+        )
+
+
+def _largest_command_factor(before: Bench, after: Bench) -> float:
+    commands = (share * before.limits.motor_torque for share in (-1, -0.5, -0.01, 0.01, 0.5, 1))
+    return max(_command_factor(before, after, command) for command in commands)
+
+
+def _is_stable_on(truth: Bench, bench: Bench, controller: str, gain: float) -> bool:
+    """The law of `bench`, with its commands multiplied by `gain`, on the plant of `truth`."""
+    if not (truth.actuator.has_model and bench.actuator.has_model):
+        return True
+    rig = nominal_rig(truth)
+    rigs = on_fixtures(truth, [replace(rig, gain=gain * rig.gain)], "free", "locked")
+    laws = control_laws(bench, bench.controllers[controller])
+    return all(weakest_mode(rigs, law).stable for law in laws)
+
+
+def _command_factor(before: Bench, after: Bench, command: float) -> float:
+    """By which the new compensation multiplies a command."""
+
+    def believed(bench: Bench) -> float:
+        written = bench.efficiency
+        if written is None or written.apply == "estimate":
+            return command
+        return float(delivered_torque(written.coefficients, command, written.range))
+
+    return believed(before) / believed(after) if command else 1.0
+
+
+def _gains(bench: Bench, controller: str) -> dict[str, float]:
+    loop = bench.torque_loop
+    gains = {f"torque_loop.{key}": getattr(loop, key) for key in _LOOP_GAINS if loop}
+    for name, element in bench.controllers[controller].elements.items():
+        keys = element.model_dump(include={"stiffness", "damping", "inertia"})
+        keys |= {
+            f"coefficient {n}": k for n, k in enumerate(getattr(element, "coefficients", ()), 1)
+        }
+        gains |= {f"the {key} of '{name}'": value for key, value in keys.items()}
+    return gains
+
+
+def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Iterator[Objection]:
+    """With the load where it is."""
+    held = situation.held.model_copy(update={"fixture": "locked"})
+    old, new = (
+        peaks_of(bench, model_of(bench), held, None, situation.start)["last_request"]
+        for bench in (before, after)
+    )
+    full, unit = before.full_torque, before.units()["torque_request"]
+    # A load that may be free gives way, so there the request is seldom reached.
+    least = _LEAST_RISE if situation.fixture == "locked" else _LEAST_FROM_REST
+    if abs(new) > max(MAX_GAIN_FACTOR * abs(old), abs(old) + least * full):
+        yield Objection(
+            f"that would multiply the torque that is held, from {old:.3g} to {new:.3g} {unit}, "
+            f"and the limit is {MAX_GAIN_FACTOR:g} times: check the value"
+        )
+    allowed = _LARGEST_ERROR if unit == "Nm" else 0.01 * full
+    factor = _command_factor(before, after, new / before.actuator.ratio)
+    was = _hold_error(before, new, situation.disturbance, 1.0)
+    becomes = _hold_error(after, new, situation.disturbance, factor)
+    if becomes > max(allowed, _WORSE * was):
+        yield Objection(
+            f"with those values the torque can stray {becomes:.2g} {unit} from the {new:.3g} that "
+            f"is requested, where it now strays {was:.2g}: check them, or stop first"
+        )
+    spike = _count_in_command(after, held)
+    if spike > max(_LARGEST_SPIKE * (full - abs(new)), _WORSE * _count_in_command(before, held)):
+        yield Objection(
+            f"with those gains one encoder count moves the command by {spike:.3g} of {full:.3g} "
+            f"{unit}, so noise would saturate the motor: lower the derivative gain or the damping"
+        )
+
+
+def _hold_error(bench: Bench, request: float, disturbance: float, factor: float) -> float:
+    """Once it has settled. The motor gives `factor` times the command, less the disturbance."""
+    loop = bench.torque_loop or TorqueLoop()
+    friction = bench.actuator.ratio * bench.physical_actuator.motor_friction
+    integral = loop.ki / loop.leak if loop.leak else math.inf if loop.ki else 0.0
+    excess = request * (loop.feedforward - 1 + loop.kp * (loop.proportional_weight - 1))
+    if loop.observer_hz:
+        # Two integrators against friction hunt around the request.
+        return abs(excess) / (1 + loop.kp + integral) + _HUNTING_SHARE * friction * bool(loop.ki)
+    excess = factor * (excess + request) - request
+    worst = max(abs(excess - each) for each in (disturbance, friction, -friction))
+    return worst / (1 + factor * (loop.kp + integral))
+
+
+def _count_in_command(bench: Bench, held: Step) -> float:
+    """The step that one count of the coarser encoder makes in the next command, at the output."""
+    if not bench.actuator.has_model or held.controller is None:
+        return 0.0
+    alpha = bench.actuator.gearing[0]
+    count = bench.torque_count / (alpha**2 * bench.physical_actuator.stiffness)
+    law = control_laws(bench, bench.controllers[held.controller])[0]
+    return count * float(abs(law.state_space()[0, 0, :2]).max())
+
+
+def _past_limits(before: Bench, after: Bench, situation: Situation) -> list[Objection]:
+    """A change that makes things no worse is never refused, and nor is a lower torque limit."""
+    torque_limit = {"motor_torque": before.limits.motor_torque}
+    after = after.model_copy(update={"limits": after.limits.model_copy(update=torque_limit)})
+    if situation.playing:
+        experiment, table, start = situation.playing
+
+        def shares(bench: Bench) -> list[float]:
+            found = predict_experiment(bench, "", experiment, table, start)
+            return [found.share] if found else []
+
+        subject = "with that change, the running experiment"
+        objections = objections_to(predict_experiment(after, subject, experiment, table, start))
+    else:
+        hold = situation.held, situation.start, situation.fixture
+
+        def shares(bench: Bench) -> list[float]:
+            return [each.share for each in predict_hold(bench, *hold)]
+
+        objections = check_hold(after, *hold)
+    if not any(each.refuses for each in objections):
+        return objections
+    is_worse = min(shares(after)) > _WORSE * min(shares(before), default=0.0)
+    return [each._replace(refuses=is_worse) for each in objections]

@@ -1,0 +1,204 @@
+"""Designing a bench's torque loop from its model."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from seadaq.analysis.design.check import check_controller, design_warnings
+from seadaq.analysis.design.loop_model import (
+    control_laws,
+    mechanisms,
+    open_law,
+    uncertain_rigs,
+)
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import Controller, TorqueLoop
+from seadaq.errors import AnalysisError, InputError
+from seadaq.model.closed_loop import Rig, Rigs
+from seadaq.model.stability import weakest_mode
+from seadaq.model.tuning import BACKDRIVE_HZ, Goals, Judge, search_gains
+
+LOAD_FACTORS = (1 / 3, 1.0, 3.0, 10.0)
+# Cancelling more friction than there is makes the motor buzz, and friction falls as it warms.
+FRICTION_SHARE = 0.7
+# Slower than this many counts a tick, the sign of the motor's speed is mostly noise.
+FRICTION_COUNTS = 3
+# Near rest, cancelling friction is a negative damper. It may undo this share of the loop's damping.
+FRICTION_DAMPING_SHARE = 1 / 3
+# As a share of full torque.
+NOTICEABLE_BUZZ = 0.01
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The gains, and what the linear model predicts for them with no elements."""
+
+    torque_loop: TorqueLoop
+    bandwidth_hz: float
+    """Locked, at −3 dB."""
+    full_bandwidth_amplitude: float
+    """The largest output sine that reaches that bandwidth without saturating the motor."""
+    peak_sensitivity: float
+    """The worst, free and locked, over the calibration's uncertainty."""
+    controller_sensitivity: float
+    """The peak sensitivity under the controller that makes it worst."""
+    overshoot: float
+    """Of the spring's torque, as a share of a step, locked."""
+    output_overshoot: float
+    """Of the true output torque, which on an RFSEA or TFSEA is not the spring's."""
+    backdrive_ratio: float
+    """The torque that resists moving the load at 1 Hz, over that with the motor off."""
+    noise: float
+    """The RMS command that encoder counts cause, as a share of full torque."""
+    warnings: tuple[str, ...]
+
+
+def tune_bench(
+    bench: Bench,
+    *,
+    bandwidth_hz: float | None = None,
+    peak_sensitivity: float = Goals.peak_sensitivity,
+    overshoot: float = Goals.overshoot,
+) -> Tuning:
+    """The fastest loop within these goals, or one of `bandwidth_hz`, under every controller."""
+    goals = Goals(bandwidth_hz=bandwidth_hz, peak_sensitivity=peak_sensitivity, overshoot=overshoot)
+    _check_goals(goals, bench.device.rate)
+    rigs = uncertain_rigs(bench)
+    in_the_loop = dict.fromkeys(
+        each for controller in bench.controllers.values() for each in mechanisms(bench, controller)
+    )
+    judge = Judge(
+        open_law(bench),
+        rigs,
+        [each for each in in_the_loop if each],
+        torque_count=bench.torque_count,
+        full_torque=bench.full_torque,
+    )
+    harshest = rigs[:2][-1]
+    any_load = _with_loads(bench, harshest, LOAD_FACTORS)
+    tuned = _search(bench, judge, goals, any_load)
+    if _shaking(tuned, any_load):
+        tuned = _search(bench, judge, goals, _with_loads(bench, harshest, (1.0,)))
+    warnings = [
+        f"controller '{name}' is stable with the load as it is, but not with every load inertia "
+        "from a third to ten times that: change its stiffness or damping before the load"
+        for name in _shaking(tuned, any_load)
+    ]
+    for name in bench.controllers:
+        verdict = check_controller(tuned, name)
+        if not verdict.stable:
+            cause = verdict.message.removesuffix(", or run `seadaq tune`")
+            raise AnalysisError(f"no torque loop suits every controller. Under the best, {cause}")
+
+    bare = control_laws(tuned, Controller())[0]
+    assert tuned.torque_loop is not None
+    assert bare.gains is not None
+    found = {key: value.item() for key, value in judge.performance(bare.gains)._asdict().items()}
+    if not weakest_mode(judge.rigs, bare).stable or found["peak_sensitivity"] > peak_sensitivity:
+        raise AnalysisError(
+            f"no torque loop keeps the peak sensitivity under {peak_sensitivity:g} with these "
+            f"controllers; the best has {found['peak_sensitivity']:.3g}. Allow more, soften the "
+            "controllers, or raise device.rate"
+        )
+    if bandwidth_hz and not math.isclose(found["bandwidth_hz"], bandwidth_hz, rel_tol=0.05):
+        raise AnalysisError(
+            f"a bandwidth of {bandwidth_hz:g} Hz is out of reach within the margins; the nearest "
+            f"is {found['bandwidth_hz']:.3g} Hz. Ask for that, or allow more peak sensitivity "
+            "or overshoot"
+        )
+    del found["sag"], found["dip"], found["damping_ratio"]
+    found["full_bandwidth_amplitude"] *= bench.full_torque
+    warnings += [*_missed_goals(found, goals), *design_warnings(tuned)]
+    if (buzz := judge.passed_at_once * found["noise"]) > NOTICEABLE_BUZZ:
+        warnings.append(
+            "the sprung housing passes the command's noise on, so the output buzzes by about "
+            f"{buzz * bench.full_torque:.2g} {bench.units()['spring_torque']} RMS, which the "
+            "spring does not show: fit finer encoders"
+        )
+    return Tuning(tuned.torque_loop, **found, warnings=tuple(warnings))
+
+
+def _check_goals(goals: Goals, rate: float) -> None:
+    if goals.bandwidth_hz is not None and not 0 < goals.bandwidth_hz < rate / 2:
+        raise InputError(
+            f"the bandwidth, {goals.bandwidth_hz:g} Hz, must be above 0 and below half of "
+            f"device.rate, {rate / 2:g} Hz"
+        )
+    if not 1.1 <= goals.peak_sensitivity <= 10:
+        raise InputError(
+            f"the peak sensitivity must be from 1.1 to 10, not {goals.peak_sensitivity:g}"
+        )
+    if not 0 <= goals.overshoot <= 1:
+        raise InputError(
+            f"the overshoot is a share from 0 to 1, such as 0.1, not {goals.overshoot:g}"
+        )
+
+
+def _with_loads(bench: Bench, rig: Rig, factors: tuple[float, ...]) -> Rigs:
+    plants = (
+        dataclasses.replace(rig.plant, load_inertia=factor * rig.plant.load_inertia)
+        for factor in factors
+    )
+    free = [dataclasses.replace(rig, plant=plant) for plant in plants]
+    return Rigs([dataclasses.replace(rig, locked=True), *free], bench.device.rate)
+
+
+def _search(bench: Bench, judge: Judge, goals: Goals, stable_on: Rigs) -> Bench:
+    """`bench` with the best torque loop, rounded as it will be written."""
+    gains = search_gains(judge, goals, stable_on)
+    keys = {key: np.asarray(value).item() for key, value in vars(gains).items()}
+    keys["friction"] = FRICTION_SHARE * bench.physical_actuator.motor_friction
+    plant = bench.physical_actuator.plant()
+    damping = keys["kd"] * plant.stiffness * plant.beta**2 + plant.motor_damping
+    keys["friction_speed"] = max(
+        FRICTION_COUNTS * _motor_count(bench) * bench.device.rate,
+        keys["friction"] / (FRICTION_DAMPING_SHARE * damping),
+    )
+    loop = TorqueLoop.model_validate({key: float(f"{value:.4g}") for key, value in keys.items()})
+    return bench.model_copy(update={"torque_loop": loop})
+
+
+def _motor_count(bench: Bench) -> float:
+    fitted = bench.encoders.fitted
+    if "motor" in fitted:
+        return fitted["motor"].step
+    alpha, beta = bench.actuator.gearing
+    return max(alpha * fitted["load"].step, fitted["spring"].step) / beta
+
+
+def _shaking(bench: Bench, rigs: Rigs) -> list[str]:
+    return [
+        name
+        for name, controller in bench.controllers.items()
+        if not all(weakest_mode(rigs, law).stable for law in control_laws(bench, controller))
+    ]
+
+
+def _missed_goals(found: dict[str, float], goals: Goals) -> list[str]:
+    missed = []
+    worst = max(found["overshoot"], found["output_overshoot"])
+    if worst > goals.overshoot + 0.005:
+        missed.append(
+            f"a step overshoots by {worst:.0%}, above the goal of {goals.overshoot:.0%}: "
+            "ramp the set-point, or raise device.rate"
+        )
+    if found["controller_sensitivity"] > goals.controller_sensitivity:
+        missed.append(
+            f"under one controller the peak sensitivity is {found['controller_sensitivity']:.3g}, "
+            f"above the goal of {goals.controller_sensitivity:g}: `seadaq check` shows which; "
+            "soften it or change its damping"
+        )
+    if found["backdrive_ratio"] > 1.05 * goals.backdrive_ratio:
+        missed.append(
+            f"moving the load at {BACKDRIVE_HZ:g} Hz meets {found['backdrive_ratio']:.0%} of the "
+            f"unpowered torque, above the goal of {goals.backdrive_ratio:.0%}: a higher "
+            "device.rate, finer encoders or softer controllers would allow less"
+        )
+    if found["noise"] > 1.05 * goals.noise:
+        missed.append(
+            f"encoder counts shake the command by {found['noise']:.1%} of full torque, above the "
+            f"goal of {goals.noise:.0%}: fit finer encoders"
+        )
+    return missed

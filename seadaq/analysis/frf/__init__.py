@@ -1,0 +1,1 @@
+"""Frequency responses: their estimators, and the bandwidth that follows from one."""

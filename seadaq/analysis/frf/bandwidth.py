@@ -1,0 +1,106 @@
+"""The bandwidth of a torque response."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.static.scatter import whole_rows
+from seadaq.errors import AnalysisError
+
+Array = NDArray[np.float64]
+
+_HALF_POWER_DB = 10 * math.log10(2)
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    """A frequency that lies above the measured band is NaN."""
+
+    bandwidth_hz: float
+    """Where the gain falls 3 dB below `gain`."""
+    bandwidth_interval: tuple[float, float]
+    """Where the lower and upper 95% limits of the gain do."""
+    phase_bandwidth_hz: float
+    """Where the phase lags by 90°."""
+    gain: float
+    peak_db: float
+    """The highest gain, above `gain`."""
+    warnings: tuple[str, ...]
+
+
+def torque_bandwidth(
+    frequency: ArrayLike,
+    response: ArrayLike,
+    std: ArrayLike | None = None,
+    *,
+    gain: float | None = None,
+) -> Bandwidth:
+    """From a complex frequency response, requested to delivered torque, and its deviation.
+
+    `gain` is the static gain, which defaults to that of the lowest frequencies.
+    """
+    values = np.asarray(response, dtype=np.complex128)
+    spread = np.zeros(values.shape) if std is None else np.nan_to_num(std)
+    (hertz, real, imaginary, spread), warnings = whole_rows(
+        frequency=frequency, real=values.real, imaginary=values.imag, std=spread
+    )
+    if len(hertz) < 5:
+        raise AnalysisError(f"{len(hertz)} frequencies are too few for a bandwidth: sweep longer")
+    order = np.argsort(hertz)
+    hertz, values, spread = hertz[order], (real + 1j * imaginary)[order], spread[order]
+    lowest = slice(0, max(1, min(len(hertz) // 20, int(np.sum(hertz <= 2 * hertz[0])))))
+    first_gain = float(np.median(np.abs(values[lowest])))
+    if first_gain <= 2 * np.median(spread[lowest]):
+        raise AnalysisError("the torque does not follow the request: check the columns")
+    lag = -np.degrees(np.unwrap(np.angle(values)))
+    if abs(first_lag := float(np.median(lag[lowest]))) > 135:
+        raise AnalysisError(
+            f"the torque has the opposite sign to the request at {hertz[0]:.3g} Hz: flip one"
+        )
+    if abs(first_lag) > 25:
+        warnings.append(
+            f"the phase is already {-first_lag:.0f}° at {hertz[0]:.3g} Hz, so the gain there is "
+            "not the static one and the bandwidth is uncertain: start the sweep lower"
+        )
+    gain = gain or _static_gain(hertz, np.abs(values), spread, lag)
+    low, middle, high = (
+        _first_above(hertz, _loss_db(np.abs(values) + k * spread, gain), _HALF_POWER_DB)
+        for k in (-2, 0, 2)
+    )
+    if math.isnan(middle):
+        warnings.append(f"the bandwidth lies above the sweep's end at {hertz[-1]:.3g} Hz")
+    peak = max(0.0, float(-_loss_db(np.abs(values) - 2 * spread, gain).min()))
+    return Bandwidth(middle, (low, high), _first_above(hertz, lag, 90), gain, peak, tuple(warnings))
+
+
+def low_pass_bandwidth(frf: Frf) -> float | None:
+    """The -3 dB frequency of a response that starts in phase and falls off within its band."""
+    try:
+        found = torque_bandwidth(frf.frequency, frf.response, frf.std)
+    except AnalysisError:
+        return None
+    return None if found.warnings else found.bandwidth_hz
+
+
+def _static_gain(hertz: Array, size: Array, spread: Array, lag: Array) -> float:
+    """The lowest lines are the noisiest, and higher ones stray with the square of the frequency."""
+    corner = np.fmin(_first_above(hertz, lag, 45), hertz[-1])
+    stray = np.median(size[hertz <= corner]) * (hertz / corner) ** 2
+    return float(np.average(size, weights=1 / (spread**2 + stray**2 + 1e-30)))
+
+
+def _loss_db(size: Array, gain: float) -> Array:
+    return np.asarray(-20 * np.log10(np.maximum(size / gain, 1e-12)))
+
+
+def _first_above(hertz: Array, values: Array, level: float) -> float:
+    """Where `values` first passes `level` for three lines running, so that no outlier counts."""
+    above = np.pad(values > level, (0, 2), mode="edge")
+    lasting = np.flatnonzero(above[:-2] & above[1:-1] & above[2:])
+    if not len(lasting):
+        return math.nan
+    around = slice(max(lasting[0] - 1, 0), lasting[0] + 1)
+    return float(np.interp(level, values[around], hertz[around]))

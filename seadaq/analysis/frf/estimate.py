@@ -1,0 +1,219 @@
+"""The frequency response from one signal to another, with its uncertainty."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.typing import ArrayLike, NDArray
+
+from seadaq.analysis.frf.averaged import find_period, periodic, roles, welch
+from seadaq.analysis.frf.even_grid import EvenGrid, even_grid, is_constant
+from seadaq.analysis.frf.local import local_rational
+from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.bench.schema import Bench
+from seadaq.bench.signals import Flag
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.errors import AnalysisError, InputError
+
+__all__ = ["Frf", "estimate_frf", "frf_of_run"]
+
+METHODS = ("local", "welch", "periodic")
+# The default band ends where the excitation's power falls below this share of its peak.
+BAND_EDGE = 1e-3
+# A longer record loses up to 0.3% at its end, for a length that transforms quickly.
+LONGEST_EXACT_TRANSFORM = 2**19
+
+
+def estimate_frf(
+    input: ArrayLike,
+    output: ArrayLike,
+    *,
+    rate: float | None = None,
+    time: ArrayLike | None = None,
+    reference: ArrayLike | None = None,
+    period: float | None = None,
+    band: tuple[float, float] | None = None,
+    method: str | None = None,
+) -> Frf:
+    """The response of `output` to `input`, sampled at `rate` (Hz) or at `time` (s).
+
+    In closed loop, `reference` is the signal that was injected from outside. `method` is
+    "periodic" if there is a `period` (s) or the excitation repeats, else "local"; "welch" is
+    there for comparison. `band` (Hz) defaults to where the excitation has power.
+    """
+    method = _checked_method(method)
+    signals = {"input": input, "output": output}
+    if reference is not None:
+        signals["reference"] = reference
+    return frf_of_grid(even_grid(signals, rate=rate, time=time), period, band, method)
+
+
+def frf_of_grid(
+    grid: EvenGrid, period: float | None, band: tuple[float, float] | None, method: str | None
+) -> Frf:
+    """`grid` holds `input`, `output` and perhaps `reference`."""
+    for name, signal in grid.signals.items():
+        if is_constant(signal):
+            remedy = "check the sensor" if name == "output" else "excite it with a chirp"
+            raise AnalysisError(
+                f"the {name} is constant at {signal[0]:g}, so there is no response to measure: "
+                f"check the column, or {remedy}"
+            )
+    warnings = [*grid.warnings, *check_band(band, grid.rate)]
+    if period is None and method != "welch" and (samples := find_period(roles(grid)[0])):
+        period = samples / grid.rate
+        if method is None:
+            warnings.append(f"the excitation repeats every {period:g} s: its periods were averaged")
+
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if method == "periodic" or (method is None and period is not None):
+            if period is None:
+                raise AnalysisError(
+                    "the excitation does not repeat: give --period, or use --method local"
+                )
+            frf = periodic(grid, period)
+            band = band or (0, math.inf)
+        else:
+            frf, band = _from_whole_record(grid, band, period, method)
+    return _checked(frf, band, grid, warnings)
+
+
+def frf_of_run(
+    rows: NDArray[Any],
+    bench: Bench,
+    experiment: Experiment | None,
+    *,
+    input: str | ArrayLike = "torque_applied",
+    output: str | ArrayLike = "deflection",
+    reference: str | ArrayLike | None = None,
+    time: str | ArrayLike = "time",
+    period: float | None = None,
+    band: tuple[float, float] | None = None,
+    method: str | None = None,
+) -> Frf:
+    """`estimate_frf` of a recording's rows, with what its experiment implies as the defaults.
+
+    A signal is the name of a field, or an array with one value a row.
+    """
+    method = _checked_method(method)
+    closed_loop = bool((rows["flags"] & Flag.CLOSED_LOOP).any())
+    warnings = []
+    if reference is None and (closed_loop or (experiment and experiment.controller)):
+        if len(rows) and not is_constant(rows["excitation"]):
+            reference = "excitation"
+        else:
+            warnings.append("the loop was closed and nothing excited it, so the estimate is biased")
+    used = slice(None)
+    rate = bench.device.rate
+    if experiment and experiment.period_at(rate) and method in (None, "periodic"):
+        playing = np.flatnonzero(rows["flags"] & Flag.PLAYING)
+        used = slice(playing[0], playing[-1] + 1) if len(playing) else used
+        period = period or experiment.period_at(rate)
+    band = band or (experiment.band_at(rate) if experiment else None)
+    if experiment and experiment.frequency_at(0) is not None and period is None:
+        method = method or "local"
+
+    def signal(source: str | ArrayLike) -> NDArray[Any]:
+        if not isinstance(source, str):
+            return np.asarray(source)[used]
+        if source not in (names := rows.dtype.names or ()):
+            raise InputError(f"there is no signal '{source}': choose from {', '.join(names)}")
+        return rows[source][used]
+
+    frf = estimate_frf(
+        signal(input),
+        signal(output),
+        time=signal(time),
+        reference=None if reference is None else signal(reference),
+        period=period,
+        band=band,
+        method=method,
+    )
+    return replace(frf, warnings=(*warnings, *frf.warnings))
+
+
+def check_band(band: tuple[float, float] | None, rate: float) -> list[str]:
+    """Refuses a band that the data cannot hold, and warns of one that it holds in part."""
+    if band is None:
+        return []
+    if not 0 <= band[0] < band[1]:
+        raise InputError(f"the band {band[0]:g} to {band[1]:g} Hz should rise from 0 Hz or more")
+    if band[0] >= rate / 2:
+        raise InputError(
+            f"the band starts at {band[0]:g} Hz, and samples at {rate:g} Hz reach only "
+            f"{rate / 2:g} Hz: lower the band, or check the unit of time"
+        )
+    if band[1] > 0.505 * rate:
+        return [f"the band ends at {rate / 2:g} Hz, half the sample rate, not {band[1]:g} Hz"]
+    return []
+
+
+def _checked_method(method: str | None) -> str | None:
+    if method is not None and method.lower() not in METHODS:
+        raise InputError(f"'{method}' is no method: use {', '.join(METHODS)}")
+    return method and method.lower()
+
+
+def _from_whole_record(
+    grid: EvenGrid, band: tuple[float, float] | None, period: float | None, method: str | None
+) -> tuple[Frf, tuple[float, float]]:
+    size = grid.size
+    if size > LONGEST_EXACT_TRANSFORM:
+        size = next(n for n in range(size, 0, -1) if scipy.fft.next_fast_len(n) == n)
+    spectra = {name: scipy.fft.rfft(signal[:size]) for name, signal in grid.signals.items()}
+    excitation = spectra.get("reference", spectra["input"])
+    excited = excited_band(excitation, grid.rate / size)
+    if band is not None and (band[0] > excited[1] or band[1] < excited[0]):
+        raise AnalysisError(
+            f"the excitation has power from {excited[0]:.3g} to {excited[1]:.3g} Hz, and none in "
+            f"the band of {band[0]:g} to {band[1]:g} Hz: change --band, or check the unit of time"
+        )
+    band = (band[0], min(band[1], grid.rate / 2)) if band else excited
+    if method == "welch":
+        return welch(grid), band
+    # An excitation that repeats has power in only one bin of so many.
+    repeats = max(1, min(round(size / grid.rate / period), size // 64)) if period else 1
+    ordered = [excitation, spectra["input"], spectra["output"]]
+    return local_rational(grid, ordered, size, band, repeats), band
+
+
+def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
+    edges = np.unique(np.geomspace(1, len(spectrum), 400).astype(np.intp))
+    density = np.add.reduceat(np.abs(spectrum) ** 2, edges[:-1]) / np.diff(edges)
+    # A log sweep is flat in power an octave, as noise is in power a hertz.
+    per_octave = density * edges[:-1]
+    strong = (density > BAND_EDGE * density.max()) | (
+        per_octave > 10 * BAND_EDGE * per_octave.max()
+    )
+    first, last = np.flatnonzero(strong)[[0, -1]]
+    return float(edges[first] * spacing), float((edges[last + 1] - 1) * spacing)
+
+
+def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list[str]) -> Frf:
+    """The lines in the band, unless they say nothing."""
+    duration = grid.size / grid.rate
+    frf = frf.select(np.isfinite(frf.response) & np.isfinite(frf.std)).within(band)
+    if len(frf.frequency) == 0:
+        raise AnalysisError(
+            f"no excited frequency lies between {band[0]:g} and {band[1]:g} Hz: the band is too "
+            f"narrow, or the record of {duration:.3g} s too short"
+        )
+    if frf.method != "periodic" and band[1] * duration < 8:
+        raise AnalysisError(
+            f"the record is too short: its {duration:.3g} s hold {band[1] * duration:.2g} cycles "
+            f"at {band[1]:.3g} Hz, the top of the band, and 8 are needed. Record for longer"
+        )
+    if 0 < band[0] * duration < 0.999:
+        warnings.append(
+            f"the record of {duration:.3g} s is too short for {band[0]:g} Hz: the response "
+            f"starts at {frf.frequency[0]:.3g} Hz"
+        )
+    clear = float(np.mean(np.abs(frf.response) > 3 * frf.std))
+    if clear < 0.5:
+        warnings.append(
+            f"the response is lost in noise at {1 - clear:.0%} of the frequencies (low coherence): "
+            "check the columns, excite harder or for longer, or narrow --band"
+        )
+    return replace(frf, warnings=(*warnings, *frf.warnings))

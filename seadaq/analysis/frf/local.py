@@ -1,0 +1,304 @@
+"""The local rational estimator.
+
+Over a window of neighbouring lines, the spectra of a whole record obey D Y = N U + T, with short
+polynomials in frequency. N / D is the response, and T / D is the leakage of the record's two
+ends, so no taper is needed. Each line takes the widest window that still fits down to the noise.
+"""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from seadaq.analysis.frf.even_grid import EvenGrid, Floats
+from seadaq.analysis.frf.result import Complexes, Frf
+
+DEGREE = 2
+# A wide window may hold more than a resonance, so it also tries this degree.
+WIDE_DEGREE, WIDE = 3, 200
+REAL_DEGREES = (3, 4, 5)
+MAX_LINES = 4096
+MAX_MODELLED_GAPS = 3
+# What a parameter costs, in units of the noise variance. Akaike's criterion has 2, but spare
+# poles fit more noise than that allows for, most of all in a narrow window.
+WIDE_PENALTY, NARROW_PENALTY = 3.5, 7
+# Two widths whose costs lie within about this of each other are blended.
+BLEND = 3
+NOISE_LINES = 61
+PASSES = 4
+RIDGE = 1e-14
+
+
+@dataclass(frozen=True)
+class Lines:
+    frequency: Floats
+    excitation: Complexes
+    input: Complexes
+    output: Complexes
+    edges: Complexes
+    """For the record's ends and each side of each gap: the spectrum of an impulse there."""
+
+
+@dataclass
+class _Estimate:
+    """One value a line."""
+
+    response: Complexes
+    variance: Floats
+    """Of the response."""
+    misfit: Floats
+    """The squared residual, over the noise that the fit assumed."""
+    leverage: Floats
+    output: Complexes
+    """Without its noise."""
+
+    def blend(self, other: "_Estimate", share: Floats) -> None:
+        lines = np.flatnonzero(share > 1e-3)
+        share, apart = share[lines], np.abs(other.response[lines] - self.response[lines])
+        for field in fields(self):
+            ours, theirs = getattr(self, field.name), getattr(other, field.name)
+            ours[lines] += share * (theirs[lines] - ours[lines])
+        # Doubt about which of the two is right adds to the doubt of each.
+        self.variance[lines] += share * (1 - share) * apart**2
+
+
+@dataclass(frozen=True)
+class _Windows:
+    members: NDArray[np.intp]
+    """Windows by lines."""
+    powers: Floats | Complexes
+    """Windows by powers of the frequency by lines."""
+    real: bool = False
+
+    @classmethod
+    def sliding(cls, lines: Lines, width: int, degree: int) -> Self:
+        spare = len(lines.frequency) - width
+        starts = np.rint(np.linspace(0, spare, math.ceil(3 * spare / width) + 1)).astype(np.intp)
+        members = starts[:, None] + np.arange(width)
+        frequency = lines.frequency[members]
+        low, high = frequency[:, :1], frequency[:, -1:]
+        offset = (2 * frequency - low - high) / (high - low)
+        return cls(members, offset[:, None] ** np.arange(degree + 1)[:, None])
+
+    @classmethod
+    def from_zero(cls, lines: Lines, width: int, degree: int) -> Self:
+        """Around 0 Hz a physical system has real coefficients, so half as many unknowns."""
+        s = 1j * lines.frequency[None, :width] / lines.frequency[width - 1]
+        return cls(np.arange(width)[None], s[:, None] ** np.arange(degree + 1)[:, None], real=True)
+
+
+def local_rational(
+    grid: EvenGrid, spectra: list[Complexes], size: int, band: tuple[float, float], repeats: int
+) -> Frf:
+    """`spectra` are those of the first `size` samples of excitation, input and output."""
+    lines, merged = _merge_lines(grid, spectra, size, band, repeats)
+    estimate, noise = _fit(lines)
+    response, variance = estimate.response, estimate.variance
+    explained = np.abs(response) ** 2 * _smooth(np.abs(lines.excitation) ** 2 / merged, 9)
+    if "reference" in grid.signals:
+        response, variance = _through_loop(lines, estimate, noise)
+    coherence = explained / (explained + noise)
+    return Frf(lines.frequency, response, np.sqrt(variance), coherence, method="local")
+
+
+def _through_loop(lines: Lines, outer: _Estimate, noise: Floats) -> tuple[Complexes, Floats]:
+    """The response from input to output, and its variance, given that from the reference.
+
+    Feedback puts the noise into the input, but not into the reference. So both signals are
+    fitted to that, and their responses are divided.
+    """
+    inner, input_noise = _fit(replace(lines, output=lines.input))
+    response = outer.response / inner.response
+    ours, theirs = lines.output - outer.output, lines.input - inner.output
+    products = (ours * (response * theirs).conj(), ours * ours.conj(), theirs * theirs.conj())
+    cross, first, second = (_smooth(product.real, NOISE_LINES) for product in products)
+    correlation = np.clip(cross / (np.abs(response) * np.sqrt(first * second) + 1e-300), -1, 1)
+    # The fit with the wider window has only noise that is in the other one too.
+    shared = np.minimum(outer.variance / noise, inner.variance / input_noise)
+    covariance = correlation * np.abs(response) * np.sqrt(noise * input_noise) * shared
+    variance = outer.variance + np.abs(response) ** 2 * inner.variance - 2 * covariance
+    return response, np.maximum(variance, 0) / np.abs(inner.response) ** 2
+
+
+def _merge_lines(
+    grid: EvenGrid, spectra: list[Complexes], size: int, band: tuple[float, float], repeats: int
+) -> tuple[Lines, NDArray[np.intp]]:
+    """The lines in and around the band, and how many of the record's bins each one holds.
+
+    Where a long record has more bins than are needed, neighbours are projected onto the
+    excitation. That keeps all of their signal and one bin's worth of their noise.
+    """
+    spacing = grid.rate / size
+    first = max(1, int(0.7 * band[0] / spacing) - 32 * repeats)
+    stop = min((size + 1) // 2, int(1.1 * band[1] / spacing) + 32 * repeats)
+    starts = _group_starts(first, stop, repeats) - first
+    bins = np.arange(first, stop)
+    excitation, inputs, outputs = (spectrum[first:stop] for spectrum in spectra)
+    power = excitation.real**2 + excitation.imag**2 + 1e-200
+    norm = np.sqrt(np.add.reduceat(power, starts))
+    weights = excitation.conj()
+
+    def project(spectrum: Complexes | float) -> Complexes:
+        return np.asarray(np.add.reduceat(weights * spectrum, starts) / norm)
+
+    affordable = min(MAX_MODELLED_GAPS, max(0, len(starts) // 24 - 1))
+    gaps = sorted(grid.gaps, key=lambda gap: gap[0] - gap[1])[:affordable]
+    edges = [project(np.exp(-2j * np.pi * edge / size * bins)) for gap in gaps for edge in gap]
+    lines = Lines(
+        frequency=np.add.reduceat(power * bins, starts) / norm**2 * spacing,
+        excitation=norm.astype(np.complex128),
+        input=project(inputs),
+        output=project(outputs),
+        edges=np.array([project(1.0), *edges]),
+    )
+    return lines, np.diff(starts, append=len(bins))
+
+
+def _group_starts(first: int, stop: int, least: int) -> NDArray[np.intp]:
+    """Evenly spaced at low frequencies and in a constant ratio above, MAX_LINES at most."""
+    steps = math.ceil((stop - first) / least)
+    if steps <= MAX_LINES:
+        return np.arange(first, stop, least)
+    offset = first / least
+    points = MAX_LINES
+    while True:
+        starts = np.unique(np.rint(np.geomspace(offset, offset + steps - 1, points) - offset))
+        if len(starts) > 0.9 * MAX_LINES:
+            return first + least * starts.astype(np.intp)
+        points += MAX_LINES // 8
+
+
+def _fit(lines: Lines) -> tuple[_Estimate, Floats]:
+    """The estimate at each line's best width, and the variance of the noise on the output."""
+    count = len(lines.frequency)
+    parameters = (2 + len(lines.edges)) * (DEGREE + 1) - 1
+    width = min(count, 2 * parameters + 4)
+    narrowest = _Windows.sliding(lines, width, DEGREE)
+    floor = 1e-18 * _smooth(np.abs(lines.output) ** 2, NOISE_LINES) + 1e-200
+    first, _ = _fit_windows(lines, np.ones(count), narrowest)
+    noise = _smooth(first.misfit, NOISE_LINES) / _smooth(1 - first.leverage, NOISE_LINES) + floor
+
+    best, _ = _fit_windows(lines, noise, narrowest)
+    while width < count:
+        width = min(count, 2 * width)
+        candidates = [_Windows.sliding(lines, width, DEGREE)]
+        if width >= WIDE:
+            candidates.append(_Windows.sliding(lines, width, WIDE_DEGREE))
+            candidates += [_Windows.from_zero(lines, width, degree) for degree in REAL_DEGREES]
+        for windows in candidates:
+            best.blend(*_fit_windows(lines, noise, windows, best))
+    return best, noise
+
+
+def _fit_windows(
+    lines: Lines,
+    noise: Floats,
+    windows: _Windows,
+    rival: _Estimate | None = None,
+) -> tuple[_Estimate, Floats]:
+    """Each line's estimate from the window centred nearest, and its share beside `rival`."""
+    members, powers = windows.members, windows.powers
+    width, degree = members.shape[1], powers.shape[1] - 1
+    inputs, outputs = lines.excitation[members], lines.output[members]
+    transients = np.concatenate([edge[members][:, None] * powers for edge in lines.edges], axis=1)
+
+    def columns(outputs: Complexes, weight: Complexes | Floats) -> Complexes:
+        parts = [inputs[:, None] * powers, transients, -outputs[:, None] * powers[:, 1:]]
+        stacked: Complexes = np.concatenate(parts, axis=1)
+        stacked *= weight[:, None]
+        return stacked
+
+    def polynomial(coefficients: Complexes, basis: Floats | Complexes) -> Complexes:
+        return np.asarray((coefficients[:, None] @ basis)[:, 0])
+
+    def products(left: Complexes, right: Complexes) -> Complexes:
+        summed = left.conj() @ right.transpose(0, 2, 1)
+        return np.asarray(2 * summed.real if windows.real else summed)
+
+    def model(solution: Complexes) -> tuple[Complexes, Complexes, Complexes]:
+        """The denominator, the response and the noise-free output."""
+        denominator = 1 + polynomial(solution[:, -degree:], powers[:, 1:])
+        response = polynomial(solution[:, : degree + 1], powers) / denominator
+        leakage = polynomial(solution[:, degree + 1 : -degree], transients) / denominator
+        return denominator, response, response * inputs + leakage
+
+    # The last fit's noise-free output serves as an instrument, and its denominator as a weight.
+    # That takes out the bias of least squares, and makes the error that of the output.
+    whiten = 1 / np.sqrt(noise[members])
+    weight: Complexes | Floats = whiten
+    clean_output = outputs if rival is None else rival.output[members]
+    solutions, totals = [], []
+    for _ in range(PASSES):
+        instruments = columns(clean_output, weight)
+        inverse = _inverse(products(instruments, columns(outputs, weight)))
+        solutions.append((inverse @ products(instruments, (outputs * weight)[:, None]))[..., 0])
+        denominator, _, clean_output = model(solutions[-1])
+        weight = whiten / denominator
+        totals.append(np.sum(np.abs((outputs - clean_output) * whiten) ** 2, axis=1))
+    # Where poles are to spare, the passes wander.
+    solution = np.array(solutions)[np.argmin(totals, axis=0), np.arange(len(members))]
+    denominator, response, clean_output = model(solution)
+    misfit = np.abs((outputs - clean_output) * whiten) ** 2
+    instruments = columns(clean_output, whiten / denominator)
+    covariance = _inverse(products(instruments, instruments))
+
+    line = np.arange(members[-1, -1] + 1)
+    window = np.searchsorted((members[:-1, 0] + members[1:, -1]) / 2, line)
+    place = line - members[window, 0]
+    own_powers, own_instruments = powers[window, :, place], instruments[window, :, place]
+    gradient = np.zeros((len(line), solution.shape[1]), dtype=np.complex128)
+    gradient[:, : degree + 1] = own_powers
+    gradient[:, -degree:] = -response[window, place, None] * own_powers[:, 1:]
+    gradient /= denominator[window, place, None]
+    own_covariance = covariance[window]
+
+    def spread(vectors: Complexes) -> Floats:
+        product = vectors[:, None] @ own_covariance @ vectors.conj()[..., None]
+        return np.asarray(np.abs(product[:, 0, 0]))
+
+    total, parameters = misfit.sum(axis=1), solution.shape[1] / (1 + windows.real)
+    estimate = _Estimate(
+        response=response[window, place],
+        variance=spread(gradient) * np.maximum(total / (width - parameters), 1)[window],
+        misfit=misfit[window, place],
+        leverage=np.minimum(spread(own_instruments), 0.9),
+        output=clean_output[window, place],
+    )
+    if rival is None:
+        return estimate, np.ones(len(line))
+    penalty = WIDE_PENALTY if width >= WIDE else NARROW_PENALTY
+    rival_cost = (rival.misfit + penalty * rival.leverage)[members].sum(axis=1)
+    share = expit((rival_cost - total - penalty * parameters) / BLEND)[window]
+    share = np.maximum(share, _agreement(estimate, rival, width // 2))
+    if len(line) < len(lines.frequency):
+        # A window from 0 Hz is least sure at its top, where others are centred.
+        share *= np.minimum(1, 3 * (1 - line / width))
+    return estimate, share
+
+
+def _agreement(estimate: _Estimate, rival: _Estimate, width: int) -> Floats:
+    """Near 1 where `estimate` is much surer than `rival`, and lies within the rival's doubt.
+
+    A brief disturbance spoils a wide window's residual, but not its response.
+    """
+    lines = slice(len(estimate.response))
+    doubt = rival.variance[lines] + 1e-300
+    apart = _smooth(np.abs(estimate.response - rival.response[lines]) ** 2 / doubt, width)
+    left = _smooth(np.minimum(estimate.variance / doubt, 4), width)
+    return np.asarray(expit(5 * (2 - 4 * left - apart)))
+
+
+def _inverse(normal: Complexes) -> Complexes:
+    scale = 1 / np.sqrt(np.abs(np.einsum("wii->wi", normal)) + 1e-300)
+    scales = scale[:, :, None] * scale[:, None]
+    return np.asarray(np.linalg.inv(normal * scales + RIDGE * np.eye(scale.shape[1])) * scales)
+
+
+def _smooth(values: Floats, width: int) -> Floats:
+    """A moving average, over a Hann window that is cut short at the two ends."""
+    kernel = np.hanning(min(width, len(values)) + 2)[1:-1]
+    weight = np.convolve(np.ones(len(values)), kernel, "same")
+    return np.asarray(np.convolve(values, kernel, "same") / weight, dtype=np.float64)

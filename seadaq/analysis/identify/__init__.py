@@ -1,0 +1,1 @@
+"""The plant's parameters, identified from dynamic records."""

@@ -1,0 +1,148 @@
+"""One experiment's signals, checked and cut at their gaps, ready for identification."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seadaq.analysis.frf.estimate import check_band
+from seadaq.analysis.frf.even_grid import (
+    LONGEST_INTERPOLATED,
+    MIN_SAMPLES,
+    EvenGrid,
+    Floats,
+    even_grid,
+    is_constant,
+)
+from seadaq.errors import AnalysisError
+
+# In steps: a longer span between two rows has room for a row that was lost.
+ROOM_FOR_A_ROW = 1.8
+# The impulse that may be misplaced in such a span, as the command's rms times one step.
+HARMLESS_IMPULSE = 0.5
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rows without a gap, each at the time when it was read."""
+
+    time: Floats
+    torque: Floats
+    motor: Floats
+    load: Floats | None
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    grid: EvenGrid
+    """`command`, `motor` and perhaps `load` and `reference`, for frequency responses."""
+    stretches: tuple[Stretch, ...]
+    locked: bool | None
+    """None where the data has to tell."""
+    period: float | None
+    band: tuple[float, float] | None
+    warnings: tuple[str, ...]
+
+    @property
+    def cycles(self) -> float:
+        """How often the command swings there and back."""
+        command = self.grid.signals["command"] - self.grid.signals["command"].mean()
+        sides = np.sign(command[np.abs(command) > 0.3 * command.std()])
+        return float(np.count_nonzero(np.diff(sides)) / 2)
+
+
+def make_trial(
+    command: ArrayLike,
+    motor: ArrayLike,
+    load: ArrayLike | None = None,
+    *,
+    rate: float | None = None,
+    time: ArrayLike | None = None,
+    reference: ArrayLike | None = None,
+    locked: bool | None = None,
+    period: float | None = None,
+    band: tuple[float, float] | None = None,
+    name: str = "",
+) -> Trial:
+    given = {"command": command, "motor": motor, "load": load, "reference": reference}
+    signals = {role: signal for role, signal in given.items() if signal is not None}
+    warnings = []
+    for role in signals.keys() & {"motor", "load"}:
+        if (unwrapped := _unwrapped(signals[role])) is not None:
+            signals[role] = unwrapped
+            warnings.append(f"the {role} angle wraps at every turn, and was unwrapped")
+    grid = _with_gaps_at_unseen_commands(even_grid(signals, rate=rate, time=time))
+    if is_constant(grid.signals["command"]):
+        raise AnalysisError(
+            f"the command is constant at {grid.signals['command'][0]:g}, so it excites nothing: "
+            "check the column, or run a chirp"
+        )
+    if is_constant(grid.signals["motor"]):
+        raise AnalysisError(
+            "the motor angle is constant: check the column and the encoder, or raise the "
+            "amplitude above the friction"
+        )
+    warnings = [*sorted(warnings), *grid.warnings, *check_band(band, grid.rate)]
+    return Trial(name, grid, _stretches(grid), locked, period, band, tuple(warnings))
+
+
+def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
+    """A poll whose reply is lost or late leaves no row, but its command may have been obeyed.
+
+    The command then changed at an unknown time between two rows, so the fit starts again there.
+    """
+    if grid.uneven is None:
+        return grid
+    time, signals = grid.uneven
+    spans, command = np.diff(time) * grid.rate, signals["command"]
+    impulse = np.abs(np.diff(command)) * (spans - 1)
+    unseen = (spans > ROOM_FOR_A_ROW) & (impulse > HARMLESS_IMPULSE * command.std())
+    found = {
+        (math.floor(time[at] * grid.rate) + 1, math.ceil(time[at + 1] * grid.rate))
+        for at in np.flatnonzero(unseen & (spans <= LONGEST_INTERPOLATED))
+    }
+    cut = replace(grid, gaps=tuple(sorted({*grid.gaps, *found})))
+    usable = sum(stop - start for start, stop in cut.stretches if stop - start >= MIN_SAMPLES)
+    # Where such spans are everywhere, the clock is uneven, and nothing would be left to fit.
+    return cut if 4 * usable >= grid.size else grid
+
+
+def _unwrapped(angle: ArrayLike) -> Floats | None:
+    """The continuous angle, if this one stays within a turn and jumps by about a whole one."""
+    values = np.array(angle)
+    if values.dtype.kind != "f" or values.ndim != 1:
+        return None
+    known = np.isfinite(values)
+    if np.count_nonzero(known) < 2 or np.ptp(values[known]) > math.tau * (1 + 1e-6):
+        return None
+    if np.abs(np.diff(values[known])).max() < 0.8 * math.tau:
+        return None
+    values[known] = np.unwrap(values[known])
+    return values.astype(np.float64)
+
+
+def _stretches(grid: EvenGrid) -> tuple[Stretch, ...]:
+    if grid.uneven is None:
+        time, signals, spans = np.arange(grid.size) / grid.rate, grid.signals, grid.stretches
+    else:
+        time, signals = grid.uneven
+        edges = np.searchsorted(time, [stop / grid.rate for _, stop in grid.stretches[:-1]])
+        spans = list(zip([0, *edges], [*edges, len(time)], strict=True))
+    stretches = tuple(
+        Stretch(
+            time[start:stop] - time[start],
+            np.ascontiguousarray(signals["command"][start:stop]),
+            signals["motor"][start:stop],
+            signals["load"][start:stop] if "load" in signals else None,
+        )
+        for start, stop in spans
+        if stop - start >= MIN_SAMPLES
+    )
+    if not stretches:
+        raise AnalysisError(
+            f"the record is too short between its gaps: no stretch has {MIN_SAMPLES} samples. "
+            "Record again"
+        )
+    return stretches

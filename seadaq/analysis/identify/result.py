@@ -1,0 +1,94 @@
+"""What identification returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from seadaq.analysis.frf.result import Frf
+from seadaq.model.plant import Plant
+
+TorqueReference = Literal["commanded", "delivered"]
+FREQUENCIES = ("resonance_hz", "compliance_antiresonance_hz", "motor_antiresonance_hz")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    value: float
+    """NaN, like `std`, if the data cannot see it at all."""
+    std: float
+    determined: bool = True
+    """False if the data cannot tell it from zero or from another parameter."""
+    remedy: str | None = None
+    """The experiment that would determine it."""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% limits."""
+        return self.value - 1.96 * self.std, self.value + 1.96 * self.std
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The responses to the torque that the fit started from, by the name of their output."""
+
+    responses: dict[str, Frf]
+    rate: float
+    locked: bool
+
+
+@dataclass(frozen=True)
+class Identification:
+    parameters: dict[str, Parameter]
+    """By key of `[actuator]`, `delay` included, in SI units."""
+    frequencies: dict[str, Parameter]
+    """The undamped frequencies, named as by `seadaq model`."""
+    extras: dict[str, Parameter]
+    """`backlash`, `load_friction` and `hardening`, where the data clearly shows them."""
+    torque_reference: TorqueReference
+    plant: Plant
+    """The model as it was fitted. Where `parameters` has NaN, this has a placeholder."""
+    current_lag: float
+    """The part of the delay, in seconds, that acts as a first-order lag."""
+    residual_ratio: float
+    """The residual over the encoders' noise: about 1 where the model is right."""
+    fit_error: float
+    """The residual as a share of the deflection, both as rms."""
+    validation_error: float
+    """The same, on ranges of frequency that were left out of the fit."""
+    measured: Measured = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def delay(self) -> float:
+        """For a model, which takes no negative delay."""
+        return max(0.0, self.parameters["delay"].value)
+
+    @property
+    def actuator(self) -> dict[str, Any]:
+        """The `[actuator]` table of a calibration."""
+        values = {key: max(0.0, self.parameters[key].value) for key in self.uncertainty}
+        return values | {
+            "stiffness_source": "identified",
+            "torque_reference": self.torque_reference,
+        }
+
+    @property
+    def uncertainty(self) -> dict[str, float]:
+        """The `[uncertainty]` table of a calibration."""
+        return {key: found.std for key, found in self.parameters.items() if found.std >= 0}
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "parameters": _as_json(self.parameters),
+            "extras": _as_json(self.extras),
+            **{key: found.value for key, found in self.frequencies.items()},
+            "frequency_std": {key: found.std for key, found in self.frequencies.items()},
+            "torque_reference": self.torque_reference,
+            "current_lag": self.current_lag,
+            "residual_ratio": self.residual_ratio,
+            "fit_error": self.fit_error,
+            "validation_error": self.validation_error,
+        }
+
+
+def _as_json(parameters: dict[str, Parameter]) -> dict[str, Any]:
+    return {key: asdict(found) | {"interval": found.interval} for key, found in parameters.items()}

@@ -1,0 +1,1 @@
+"""Efficiency, the spring's curve and the step response, from settled holds."""

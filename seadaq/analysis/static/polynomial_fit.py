@@ -1,0 +1,133 @@
+"""Least squares of delivered torque on the powers of each motor's command, with friction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seadaq.analysis.static.holds import Array, Holds
+
+_STICKING_PASSES = 8
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Which unknowns a fit has."""
+
+    powers: tuple[int, ...]
+    shared: bool
+    friction: NDArray[np.bool_]
+    """For each motor."""
+    offset: bool
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Parameters run: each motor's powers, each motor's friction, each sensor's offset."""
+
+    terms: Terms
+    values: Array
+    covariance: Array
+    residual: Array
+    """For every hold and sensor, whether used or not."""
+    squares: float
+    prediction_error: float
+    """The root mean square of each hold's error when it is left out of the fit."""
+    freedom: int
+
+    @property
+    def polynomials(self) -> Array:
+        """A row of c1, c2, ... for each motor."""
+        return self.by_power(self.values)
+
+    def by_power(self, values: Array) -> Array:
+        motors, powers = len(self.terms.friction), np.array(self.terms.powers)
+        rows = np.zeros((motors, powers.max()))
+        rows[:, powers - 1] = values[: motors * len(powers)].reshape(motors, -1)
+        return rows
+
+    def friction(self, values: Array) -> Array:
+        motors = len(self.terms.friction)
+        start = motors * len(self.terms.powers)
+        return np.where(self.terms.friction, values[start : start + motors], np.nan)
+
+
+def solve(holds: Holds, used: NDArray[np.bool_], terms: Terms) -> Solution | None:
+    """None where the holds cannot fix the unknowns and leave something to check them by."""
+    best = _solve_linear(holds, holds.command, holds.direction, used, terms)
+    for _ in range(_STICKING_PASSES if terms.friction.any() else 0):
+        if best is None:
+            break
+        better = _solve_linear(holds, *_last_slip(holds, best), used, terms)
+        if better is None or better.squares >= best.squares:
+            break
+        best = better
+    return best
+
+
+def _last_slip(holds: Holds, fit: Solution) -> tuple[Array, Array]:
+    """A step too small to overcome friction leaves the motor where an earlier hold put it."""
+    command, direction = holds.command.copy(), holds.direction.copy()
+    frictions = fit.friction(fit.values)
+    for motor in np.flatnonzero(frictions > 0):
+        driven = np.polyval([*fit.polynomials[motor][::-1], 0.0], command[:, motor])
+        torques = driven - frictions[motor] * direction[:, motor]
+        steps = np.diff(command[:, motor], prepend=0)
+        for k in np.flatnonzero(~holds.first & (np.sign(steps) == direction[:, motor])):
+            if abs(driven[k] - torques[k - 1]) < frictions[motor]:
+                torques[k] = torques[k - 1]
+                command[k, motor] = command[k - 1, motor]
+                direction[k, motor] = direction[k - 1, motor]
+    return command, direction
+
+
+def _solve_linear(
+    holds: Holds, command: Array, direction: Array, used: NDArray[np.bool_], terms: Terms
+) -> Solution | None:
+    count, motors = command.shape
+    sensors = holds.measured.shape[1]
+    # What each sensor sees of each motor: holds × sensors × motors.
+    seen = holds.weights[:, None, :] * (np.eye(motors) if sensors == motors else 1.0)
+    powers = seen[..., None] * (command[:, None, :, None] ** np.array(terms.powers))
+    offsets = np.broadcast_to(np.eye(sensors), (count, sensors, sensors))
+    every_term = np.concatenate(
+        [powers.reshape(count, sensors, -1), -seen * direction[:, None, :], offsets], axis=2
+    )
+    spread = _unknowns_to_parameters(terms, sensors)
+    design = (every_term[used] @ spread).reshape(-1, spread.shape[1])
+    scale = np.linalg.norm(design, axis=0)
+    if len(design) <= design.shape[1] or not scale.all():
+        return None
+    left, singular, right = np.linalg.svd(design / scale, full_matrices=False)
+    if singular[-1] < 1e-9 * singular[0]:
+        return None
+    inverse = spread @ ((right.T / singular / scale[:, None]) @ left.T)
+    values = inverse @ holds.measured[used].ravel()
+    residual = holds.measured - every_term @ values
+    slack = np.maximum(1 - np.sum(left**2, axis=1), 1e-12).reshape(-1, sensors)
+    variance = np.sum(residual[used] ** 2, axis=0) / slack.sum(axis=0)
+    # A hold that alone fixes a parameter cannot be predicted without itself.
+    left_out = np.where(slack > 1e-9, residual[used] / slack, np.abs(holds.measured).max())
+    return Solution(
+        terms,
+        values,
+        covariance=(inverse * np.tile(variance, used.sum())) @ inverse.T,
+        residual=residual,
+        squares=float(np.sum(residual[used] ** 2)),
+        prediction_error=float(np.sqrt(np.mean(left_out**2))),
+        freedom=max(1, round(slack.sum(axis=0).min())),
+    )
+
+
+def _unknowns_to_parameters(terms: Terms, sensors: int) -> Array:
+    """Ties shared polynomials together, and holds absent terms at 0."""
+    motors, powers = len(terms.friction), len(terms.powers)
+    free = np.concatenate([terms.friction, [terms.offset] * sensors])
+    tie = np.tile(np.eye(powers), (motors, 1)) if terms.shared else np.eye(motors * powers)
+    others = np.eye(len(free))[:, free]
+    return np.block(
+        [
+            [tie, np.zeros((len(tie), others.shape[1]))],
+            [np.zeros((len(others), tie.shape[1])), others],
+        ]
+    )

@@ -1,0 +1,157 @@
+"""Which signals of a recording give the efficiency, the spring's curve and the step response."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds, holds_of
+from seadaq.analysis.static.holds import Array, Holds
+from seadaq.analysis.static.scatter import white_noise
+from seadaq.analysis.static.spring import SpringFit, fit_spring
+from seadaq.analysis.static.step import StepMetrics, step_metrics
+from seadaq.bench.schema import Bench
+from seadaq.bench.signals import Flag
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.errors import AnalysisError
+
+Rows = NDArray[Any]
+
+
+def has_load_cell(rows: Rows) -> bool:
+    return bool(np.isfinite(rows["load_cell"]).any())
+
+
+def driven(rows: Rows) -> Rows:
+    """Without the rows of a stop or a fault, in which the torque is not what was planned."""
+    return np.compress((rows["flags"] & (Flag.STOPPING | Flag.FAULT)) == 0, rows)
+
+
+def spring_torque(rows: Rows, bench: Bench) -> Array:
+    """At the output, by the stiffness of `bench`, which may be newer than the recording's."""
+    actuator = bench.physical_actuator
+    return np.asarray(actuator.gearing[0] * actuator.stiffness * rows["deflection"], np.float64)
+
+
+def signal_values(rows: Rows, bench: Bench, name: str) -> Array:
+    return spring_torque(rows, bench) if name == "spring_torque" else rows[name].astype(np.float64)
+
+
+def require_measured_stiffness(bench: Bench) -> None:
+    actuator = bench.actuator
+    if actuator.stiffness_source != "measured" and (
+        actuator.stiffness_source == "identified" or actuator.torque_reference == "commanded"
+    ):
+        raise AnalysisError(
+            "the efficiency would be circular: the spring's stiffness was identified from the "
+            "same commands, so its torque already contains the efficiency. Use a load cell, or "
+            'measure the stiffness with `seadaq spring` and set stiffness_source = "measured"'
+        )
+    if actuator.stiffness_source == "nominal":
+        raise AnalysisError(
+            "without a load cell the efficiency would be as wrong as the nominal stiffness of "
+            f"{actuator.stiffness:g}. Use a load cell, or measure the stiffness with "
+            '`seadaq spring` and set stiffness_source = "measured"'
+        )
+
+
+def holds_of_run(
+    rows: Rows, bench: Bench, experiment: Experiment | None, min_hold: float | None = None
+) -> tuple[Holds, list[str]]:
+    """Applied torque against the load cell's, else the spring's, referred to the motor."""
+    if experiment is not None and experiment.fixture != "locked":
+        raise AnalysisError(
+            f"the load was {experiment.fixture}, so no torque reached a fixture: the efficiency "
+            'needs a staircase with fixture = "locked"'
+        )
+    rows, warnings = driven(rows), []
+    if has_load_cell(rows):
+        output = rows["load_cell"].astype(np.float64)
+    else:
+        require_measured_stiffness(bench)
+        output = spring_torque(rows, bench)
+    if (rows["flags"] & Flag.DRIVER_LIMITED).any():
+        warnings.append("the driver said that it was limiting its output during the staircase")
+    measured = output / bench.actuator.ratio
+    holds = holds_of(
+        rows["torque_applied"], measured, rows["time"], min_hold, None, rows["torque_measured"]
+    )
+    return holds, warnings
+
+
+def efficiency_of_run(
+    rows: Rows,
+    bench: Bench,
+    experiment: Experiment | None,
+    *,
+    degree: int | None = None,
+    min_hold: float | None = None,
+) -> EfficiencyFit:
+    """Tared, since friction may have kept the spring loaded while the zero was taken."""
+    holds, warnings = holds_of_run(rows, bench, experiment, min_hold)
+    fit = fit_holds(holds, degree=degree, tare=True)
+    return replace(fit, warnings=(*warnings, *fit.warnings))
+
+
+def spring_units(bench: Bench) -> tuple[str, str]:
+    """Of the spring's own torque or force, and of its deflection."""
+    deflection = bench.units()["deflection"]
+    return "N" if deflection == "m" else "Nm", deflection
+
+
+def spring_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> SpringFit:
+    """The spring's own curve: its torque is the load cell's over α."""
+    if not has_load_cell(rows):
+        raise AnalysisError(
+            "the recording has no load cell, and its spring_torque is only the stiffness times the "
+            "deflection: fit a load cell, or hang known weights and give --mass and --lever"
+        )
+    if experiment is not None and experiment.fixture == "free":
+        raise AnalysisError(
+            "the load was free, so the load cell felt no torque: the spring's curve needs a "
+            'staircase with fixture = "locked"'
+        )
+    fit = fit_spring(rows["deflection"], rows["load_cell"] / bench.actuator.gearing[0])
+    if experiment is None or not experiment.states_band:
+        return fit
+    caution = f"in a {experiment.kind}, inertia and damping bend the curve: a staircase is better"
+    return replace(fit, warnings=(*fit.warnings, caution))
+
+
+def response_signal(rows: Rows, experiment: Experiment | None) -> str:
+    """A locked load feels the torque, and a free one follows a controller's rest angle."""
+    if experiment is None or experiment.fixture == "locked":
+        return "load_cell" if has_load_cell(rows) else "spring_torque"
+    return "load_angle" if experiment.excite == "rest_angle" else "load_velocity"
+
+
+def step_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> tuple[str, StepMetrics]:
+    """The signal that answers the step, and its metrics."""
+    rows = driven(rows)
+    signal = response_signal(rows, experiment)
+    response = signal_values(rows, bench, signal)
+    if signal != "load_cell" or (quiet := _as_the_spring_has_it(response, rows)) is None:
+        return signal, step_metrics(rows["time"], rows["excitation"], response)
+    step = step_metrics(rows["time"], rows["excitation"], quiet)
+    # The quiet signal is no more certain than the load cell that scaled it.
+    scale_std = white_noise(response, robust=True) / np.sqrt(np.sum(step.time >= 0))
+    return "spring_torque", replace(step, final_std=float(np.hypot(step.final_std, scale_std)))
+
+
+def _as_the_spring_has_it(cell: Array, rows: Rows) -> Array | None:
+    """The deflection in the load cell's scale, if they differ by nothing but that cell's noise.
+
+    A sprung housing or backlash makes them differ, and then only the load cell tells the truth.
+    """
+    deflection, noise = rows["deflection"], white_noise(cell, robust=True)
+    if len(cell) < 100 or not np.isfinite(cell).all() or noise < 0.004 * np.ptp(cell):
+        return None
+    if len(np.unique(deflection)) < 20:
+        return None
+    quiet = np.asarray(np.polyval(np.polyfit(deflection, cell, 1), deflection), dtype=np.float64)
+    for width in (1, 8, 64):
+        means = np.convolve(cell - quiet, np.ones(width) / width, mode="valid")
+        if np.abs(means).max() > 5 * noise / np.sqrt(width):
+            return None
+    return quiet

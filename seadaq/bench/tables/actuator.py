@@ -1,0 +1,132 @@
+"""The `[actuator]` and `[efficiency]` tables."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from seadaq.bench.tables.section import NonNegative, Number, Positive, Section
+from seadaq.errors import InputError
+from seadaq.model.efficiency import rising_range
+from seadaq.model.plant import Plant, gearing
+
+MAX_DEGREE = 9
+# The values that scale with the unit of torque.
+DYNAMIC_KEYS = (
+    "stiffness",
+    "motor_inertia",
+    "load_inertia",
+    "spring_inertia",
+    "motor_damping",
+    "load_damping",
+    "spring_damping",
+    "motor_friction",
+)
+
+Coefficients = Annotated[list[Number], Field(min_length=1, max_length=MAX_DEGREE)]
+
+
+def as_coefficients(value: Any) -> Any:
+    """A plain number means c1."""
+    return [value] if isinstance(value, int | float) else value
+
+
+class Actuator(Section):
+    type: Literal["fsea", "rfsea", "tfsea", "general"]
+    output: Literal["rotary", "linear"] = "rotary"
+    gear_ratio: Positive | None = Field(default=None, validate_default=True)
+    alpha: Positive | None = None
+    beta: Positive | None = None
+    stiffness: Positive
+    stiffness_source: Literal["nominal", "measured", "identified"] = "nominal"
+    torque_reference: Literal["delivered", "commanded"] = "delivered"
+    motor_inertia: Positive | None = None
+    load_inertia: Positive | None = None
+    spring_inertia: NonNegative = 0.0
+    motor_damping: NonNegative = 0.0
+    load_damping: NonNegative = 0.0
+    spring_damping: NonNegative = 0.0
+    motor_friction: NonNegative = 0.0
+    delay: NonNegative = 0.0
+    """Seconds from `torque_applied` to the shaft, such as the lag of the current loop."""
+
+    @field_validator("gear_ratio")
+    @classmethod
+    def _require_ratio(cls, ratio: float | None, others: ValidationInfo) -> float | None:
+        if ratio is None and others.data.get("type", "general") != "general":
+            raise ValueError("is required")
+        return ratio
+
+    @model_validator(mode="after")
+    def _check_gearing(self) -> Self:
+        if self.type == "general":
+            if self.alpha is None or self.beta is None:
+                raise ValueError('type "general" needs alpha and beta')
+            if self.gear_ratio and not math.isclose(self.gear_ratio, self.ratio, rel_tol=1e-4):
+                raise ValueError(
+                    f"gear_ratio is {self.gear_ratio:g} but alpha / beta is {self.ratio:g}"
+                )
+        elif self.alpha is not None or self.beta is not None:
+            raise ValueError(f'alpha and beta belong to type "general", not "{self.type}"')
+        elif self.type == "tfsea" and self.gear_ratio is not None and self.gear_ratio <= 1:
+            raise ValueError(f"a tfsea needs a gear_ratio above 1, not {self.gear_ratio:g}")
+        return self
+
+    @property
+    def gearing(self) -> tuple[float, float]:
+        """Alpha and beta, for any type."""
+        if self.alpha is not None and self.beta is not None:
+            return self.alpha, self.beta
+        assert self.gear_ratio is not None
+        return gearing(self.type, self.gear_ratio)
+
+    @property
+    def ratio(self) -> float:
+        """The gear ratio, for any type."""
+        alpha, beta = self.gearing
+        return alpha / beta
+
+    @property
+    def has_model(self) -> bool:
+        return self.motor_inertia is not None and self.load_inertia is not None
+
+    @property
+    def locked_resonance(self) -> float | None:
+        """In rad/s, of the motor on the spring with the load locked."""
+        if self.motor_inertia is None:
+            return None
+        swinging = self.motor_inertia / self.gearing[1] ** 2 + self.spring_inertia
+        return math.sqrt(self.stiffness / swinging)
+
+    def plant(self) -> Plant:
+        if not self.has_model:
+            raise InputError(
+                "there is no model without actuator.motor_inertia and actuator.load_inertia: "
+                "give them, or name the calibration of a run with a chirp"
+            )
+        alpha, beta = self.gearing
+        return Plant(alpha=alpha, beta=beta, **{key: getattr(self, key) for key in DYNAMIC_KEYS})
+
+
+class Efficiency(Section):
+    coefficients: Coefficients
+    range: Positive | None = None
+    apply: Literal["compensate", "estimate"] = "compensate"
+
+    _accept_plain_number = field_validator("coefficients", mode="before")(as_coefficients)
+
+    @model_validator(mode="after")
+    def _check_rising(self) -> Self:
+        rises_to = rising_range(self.coefficients)
+        if rises_to == 0:
+            raise ValueError("the first of the coefficients must be above 0")
+        if self.range is None and any(self.coefficients[1:]):
+            raise ValueError(
+                "range is required, because a polynomial holds only where it was fitted"
+            )
+        if self.range is not None and rises_to <= self.range:
+            raise ValueError(
+                f"the coefficients stop rising at a command of {rises_to:.4g} Nm, inside the "
+                f"range of {self.range:g} Nm: lower the range or fit a lower degree"
+            )
+        return self

@@ -1,0 +1,227 @@
+"""The `[controllers]` and `[torque_loop]` tables.
+
+Each element's torque is computed in cext/virtual_model.pyx. Its schema here also gives its slopes,
+which is all that the stability check needs to know of it.
+"""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seadaq.bench.tables.section import Name, NonNegative, Number, Positive, Section, by_kind
+
+MAX_ELEMENTS = 32
+MAX_SPRING_DEGREE = 7
+
+Side = Literal["load", "motor"]
+
+
+class BaseElement(Section):
+    at: Side = "load"
+    """Whose position and speed it acts on. Values are referred to the output either way."""
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        """Its stiffness and damping for a small, slow motion about `position`."""
+        return 0.0, 0.0
+
+    def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
+        """Where it is stiffest, if that depends on the position."""
+        return ()
+
+
+class Spring(BaseElement):
+    kind: Literal["spring"]
+    stiffness: NonNegative
+    rest: Number = 0.0
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        return self.stiffness, 0.0
+
+
+class SaturatingSpring(BaseElement):
+    kind: Literal["saturating_spring"]
+    stiffness: NonNegative
+    max_torque: Positive
+    rest: Number = 0.0
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        used = math.tanh(self.stiffness * (position - self.rest) / self.max_torque)
+        return self.stiffness * (1 - used**2), 0.0
+
+    def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
+        return (self.rest,)
+
+
+class PolynomialSpring(BaseElement):
+    """Pulls back with k1 x + k2 x² + k3 x³ + ... at a distance x on either side of its rest."""
+
+    kind: Literal["polynomial_spring"]
+    coefficients: Annotated[list[NonNegative], Field(min_length=1, max_length=MAX_SPRING_DEGREE)]
+    rest: Number = 0.0
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        distance = abs(position - self.rest)
+        return sum(n * k * distance ** (n - 1) for n, k in self._terms()), 0.0
+
+    def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
+        """Where it asks for all the torque there is, since further out it gets no more."""
+        if not self._terms():
+            return ()
+        reach = min((full_torque / k) ** (1 / n) for n, k in self._terms())
+        for _ in range(8):  # Newton's method, which falls straight to a convex curve's root
+            excess = sum(k * reach**n for n, k in self._terms()) - full_torque
+            reach -= excess / self.slopes(self.rest + reach)[0]
+        return self.rest - reach, self.rest + reach
+
+    def _terms(self) -> list[tuple[int, float]]:
+        return [(power, k) for power, k in enumerate(self.coefficients, start=1) if k]
+
+
+class BaseWall(BaseElement):
+    """Pushes back, and never pulls, below `lower` and above `upper`."""
+
+    stiffness: NonNegative
+    damping: NonNegative = 0.0
+    lower: Number | None = None
+    upper: Number | None = None
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        if self.lower is None and self.upper is None:
+            raise ValueError("needs lower, upper or both")
+        if self.gap[0] > self.gap[1]:
+            raise ValueError(f"lower, {self.lower:g}, is above upper, {self.upper:g}")
+        return self
+
+    @property
+    def gap(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.lower is None else self.lower,
+            math.inf if self.upper is None else self.upper,
+        )
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        free = self.gap[0] < position < self.gap[1]
+        return (0.0, 0.0) if free else (self.stiffness, self.damping)
+
+    def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
+        return tuple(side for side in self.gap if math.isfinite(side))
+
+
+class Wall(BaseWall):
+    """Counts from the position at arming, as a spring's rest does."""
+
+    kind: Literal["wall"]
+
+
+class TravelLimit(BaseWall):
+    """Counts from the zero, as `limits.travel` does."""
+
+    kind: Literal["travel_limit"]
+
+
+class Damper(BaseElement):
+    kind: Literal["damper"]
+    damping: NonNegative
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        return 0.0, self.damping
+
+
+class SaturatingDamper(BaseElement):
+    kind: Literal["saturating_damper"]
+    damping: NonNegative
+    max_torque: Positive
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        return 0.0, self.damping
+
+
+class Mass(BaseElement):
+    """A virtual body that hangs on the joint by its own spring and damper."""
+
+    kind: Literal["mass"]
+    inertia: Positive
+    stiffness: Positive
+    damping: NonNegative = 0.0
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        return self.stiffness, self.damping
+
+
+class Gravity(BaseElement):
+    """Holds up a weight on an arm. It has no slope, because the real weight's cancels it."""
+
+    kind: Literal["gravity"]
+    torque: NonNegative
+    """The weight's, with the arm level."""
+    hangs_at: Number = 0.0
+    """The angle, from the zero, at which the arm points straight down."""
+
+
+class TorqueSource(BaseElement):
+    kind: Literal["torque"]
+    torque: Number
+
+
+if TYPE_CHECKING:
+    Element = (
+        Spring
+        | SaturatingSpring
+        | PolynomialSpring
+        | Wall
+        | TravelLimit
+        | Damper
+        | SaturatingDamper
+        | Mass
+        | Gravity
+        | TorqueSource
+    )
+else:
+    Element = by_kind(
+        Spring,
+        SaturatingSpring,
+        PolynomialSpring,
+        Wall,
+        TravelLimit,
+        Damper,
+        SaturatingDamper,
+        Mass,
+        Gravity,
+        TorqueSource,
+    )
+
+
+class Controller(Section):
+    elements: dict[Name, Element] = Field(default={}, max_length=MAX_ELEMENTS)
+
+    @property
+    def springs(self) -> list[Spring | SaturatingSpring | PolynomialSpring]:
+        """The elements that have a rest."""
+        kinds = Spring | SaturatingSpring | PolynomialSpring
+        return [each for each in self.elements.values() if isinstance(each, kinds)]
+
+
+class TorqueLoop(Section):
+    """Feedback on the spring's torque, under every controller."""
+
+    tune: bool = False
+    """Has `run --do` tune the gains from what it has measured, before it engages a controller."""
+    feedforward: NonNegative = 1.0
+    kp: NonNegative = 0.0
+    ki: NonNegative = 0.0
+    kd: NonNegative = 0.0
+    leak: NonNegative = 0.1
+    derivative_hz: Positive | None = None
+    proportional_weight: NonNegative = 1.0
+    derivative_weight: NonNegative = 1.0
+    observer_hz: NonNegative = 0.0
+    friction: NonNegative = 0.0
+    """The Coulomb friction to cancel, at the motor."""
+    friction_speed: Positive = 1.0
+    """The motor's speed, in rad/s, from which all of `friction` is cancelled."""
+
+    def gains(self) -> dict[str, float]:
+        """The keys that a tuned table holds."""
+        return self.model_dump(exclude={"tune"}, exclude_none=True)

@@ -1,0 +1,282 @@
+"""The `[experiments]` tables. Each kind is one subclass of `Experiment`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field, model_validator
+
+from seadaq.bench.tables.section import Name, NonNegative, Number, Positive, Section, Whole, by_kind
+from seadaq.model.multisine import design_multisine
+
+MAX_DURATION = 7 * 24 * 3600.0
+RING_DOWN_TIME = 0.5
+
+Fixture = Literal["free", "locked", "moved"]
+Excite = Literal["motor_torque", "output_torque", "rest_angle"]
+Duration = Annotated[Positive, Field(le=MAX_DURATION)]
+
+
+def _check_rising(band: tuple[float, float]) -> tuple[float, float]:
+    if band[0] >= band[1]:
+        raise ValueError("should be [lowest, highest] in Hz")
+    return band
+
+
+Band = Annotated[tuple[NonNegative, Positive], AfterValidator(_check_rising)]
+
+
+@dataclass(frozen=True)
+class Wave:
+    """One cycle of unit amplitude, in the terms of the tick's signal generator."""
+
+    shape: Literal["none", "linear_chirp", "log_chirp", "step", "staircase", "table"]
+    cycle: float
+    """In seconds."""
+    fade: float = 0.0
+    """Seconds at each end of the cycle, or of each ramp of a staircase."""
+    band: tuple[float, float] = (0.0, 0.0)
+    """A chirp's first and last frequency, in Hz."""
+    levels: int = 0
+    ring_down: float = 0.0
+    """Seconds for which the recording goes on afterwards."""
+
+
+class Experiment(Section):
+    """The keys that all kinds share, and all that other code asks about a kind."""
+
+    if TYPE_CHECKING:
+        kind: str
+    fixture: Fixture = "free"
+    controller: Name | None = None
+    excite: Excite = "motor_torque"
+    offset: Number = 0.0
+    repeat: Annotated[Whole, Field(ge=1, le=10_000)] = 1
+
+    source: ClassVar[Literal["motor", "load", "none"]] = "motor"
+    """What excites the joint. With "none" the motor stays disarmed."""
+    spectrum: ClassVar[Literal["broadband", "narrow", "static"]] = "static"
+    """Identification needs one broadband recording, and also uses the narrow ones."""
+    is_step: ClassVar[bool] = False
+    amplitude_is_factor: ClassVar[bool] = False
+
+    def wave(self, table_duration: float) -> Wave:
+        """What the tick plays. `table_duration` is in seconds, and 0 without a table."""
+        raise NotImplementedError
+
+    def table(self, rate: float) -> NDArray[np.float64] | None:
+        """For the shape "table": one cycle, sampled at `rate` Hz."""
+        return None
+
+    def shortened(self, seconds: float) -> Self:
+        """A version of at most about `seconds` that reaches the same peaks, for the precheck."""
+        return self
+
+    def frequency_at(self, elapsed: float) -> float | None:
+        """For a chirp: the frequency in Hz that it has reached after `elapsed` seconds."""
+        return None
+
+    def unfaded_band(self, rate: float) -> tuple[float, float] | None:
+        """A chirp's band without its fade-out, where friction and harmonics hide the response."""
+        return None
+
+    def period_at(self, rate: float) -> float | None:
+        """For a periodic excitation: its period in seconds, when it is played at `rate` Hz."""
+        return None
+
+    def band_at(self, rate: float) -> tuple[float, float] | None:
+        """The band in Hz in which a frequency response is estimated, if the keys state one."""
+        band: tuple[float, float] | None = getattr(self, "band", None)
+        return band and (band[0], min(band[1], rate / 2))
+
+    @property
+    def states_band(self) -> bool:
+        return hasattr(self, "band")
+
+    @property
+    def highest_frequency(self) -> tuple[str, float] | None:
+        """The key and the value that must stay below half the sample rate."""
+        return ("band", band[1]) if (band := self.band_at(np.inf)) else None
+
+    @property
+    def size(self) -> float:
+        """The amplitude, or 0 for a kind that has none."""
+        return float(getattr(self, "amplitude", 0.0))
+
+    @property
+    def hold_time(self) -> float | None:
+        """Seconds of each settled hold, for a kind whose holds give the efficiency."""
+        return None
+
+    @property
+    def load_motion(self) -> dict[str, float]:
+        """How the simulator moves the load."""
+        return {}
+
+
+def _fade(given: float | None, duration: float) -> float:
+    return min(given or min(duration / 40, 0.5), duration / 2)
+
+
+class Chirp(Experiment):
+    kind: Literal["chirp"]
+    amplitude: Positive
+    band: Band
+    sweep: Literal["log", "linear"] = "log"
+    duration: Duration
+    fade: Positive | None = None
+    """Seconds over which the amplitude rises at the start and falls at the end."""
+    spectrum = "broadband"
+
+    @model_validator(mode="after")
+    def _check_log_start(self) -> Self:
+        if self.sweep == "log" and self.band[0] == 0:
+            raise ValueError('a log sweep cannot start at 0 Hz: raise band, or use "linear"')
+        return self
+
+    def wave(self, table_duration: float) -> Wave:
+        shape: Literal["log_chirp", "linear_chirp"]
+        shape = "log_chirp" if self.sweep == "log" else "linear_chirp"
+        fade = _fade(self.fade, self.duration)
+        return Wave(shape, self.duration, fade, self.band, ring_down=RING_DOWN_TIME)
+
+    def shortened(self, seconds: float) -> Self:
+        return self.model_copy(update={"duration": min(self.duration, seconds)})
+
+    def frequency_at(self, elapsed: float) -> float:
+        return self._frequency_at_share(elapsed / self.duration)
+
+    def unfaded_band(self, rate: float) -> tuple[float, float]:
+        share = 1 - min(self.fade / self.duration if self.fade else 0.025, 0.25)
+        return self.band[0], min(self._frequency_at_share(share), rate / 2)
+
+    def _frequency_at_share(self, share: float) -> float:
+        low, high = self.band
+        return low * (high / low) ** share if self.sweep == "log" else low + (high - low) * share
+
+
+class Sine(Experiment):
+    kind: Literal["sine"]
+    amplitude: Positive
+    frequency: Positive
+    duration: Duration
+    fade: Positive | None = None
+    spectrum = "narrow"
+
+    def wave(self, table_duration: float) -> Wave:
+        band = (self.frequency, self.frequency)
+        return Wave("linear_chirp", self.duration, _fade(self.fade, self.duration), band)
+
+    def period_at(self, rate: float) -> float:
+        return 1 / self.frequency
+
+    @property
+    def highest_frequency(self) -> tuple[str, float]:
+        return "frequency", self.frequency
+
+
+class Step(Experiment):
+    kind: Literal["step"]
+    amplitude: Number
+    duration: Duration
+    spectrum = "narrow"
+    is_step = True
+
+    def wave(self, table_duration: float) -> Wave:
+        return Wave("step", 2 * self.duration)
+
+
+class Staircase(Experiment):
+    kind: Literal["staircase"]
+    fixture: Fixture = "locked"
+    amplitude: Positive
+    levels: Annotated[Whole, Field(ge=1, le=1000)] = 5
+    hold: Duration = 2.0
+    ramp: Annotated[Duration, Field(ge=0.25)] = 0.5
+
+    def wave(self, table_duration: float) -> Wave:
+        cycle = 4 * self.levels * (self.ramp + self.hold)
+        return Wave("staircase", cycle, self.ramp, levels=self.levels)
+
+    def shortened(self, seconds: float) -> Self:
+        return self.model_copy(update={"hold": min(self.hold, seconds / (4 * self.levels))})
+
+    @property
+    def hold_time(self) -> float:
+        return self.hold
+
+
+class Multisine(Experiment):
+    kind: Literal["multisine"]
+    amplitude: Positive
+    """The peak."""
+    band: Band
+    period: Annotated[Positive, Field(le=100.0)] = 2.0
+    duration: Duration
+    lines: Literal["odd", "all"] = "odd"
+    """With "odd", the lines left empty show the actuator's nonlinear distortion."""
+    seed: Annotated[Whole, Field(ge=0)] = 0
+    spectrum = "broadband"
+
+    def wave(self, table_duration: float) -> Wave:
+        periods = max(1, round(self.duration / table_duration))
+        return Wave("table", periods * table_duration, table_duration / 2)
+
+    def table(self, rate: float) -> NDArray[np.float64]:
+        return design_multisine(self.band, self.period, rate, lines=self.lines, seed=self.seed)
+
+    def period_at(self, rate: float) -> float:
+        return round(self.period * rate) / rate
+
+
+class Waveform(Experiment):
+    """Plays a table from a file, which `files.waveform` reads."""
+
+    kind: Literal["file"]
+    file: str
+    column: str | None = None
+    time: str | None = None
+    amplitude: Number = 1.0
+    """The factor on the file's values."""
+    spectrum = "broadband"
+    amplitude_is_factor = True
+
+    def wave(self, table_duration: float) -> Wave:
+        return Wave("table", table_duration, ring_down=RING_DOWN_TIME)
+
+
+class Observe(Experiment):
+    """Records with the motor disarmed."""
+
+    kind: Literal["observe"]
+    duration: Duration
+    source = "none"
+
+    def wave(self, table_duration: float) -> Wave:
+        return Wave("none", self.duration)
+
+
+class Backdrive(Experiment):
+    """Records, armed and unexcited, while the operator or the simulator moves the load."""
+
+    kind: Literal["backdrive"]
+    fixture: Fixture = "moved"
+    amplitude: Positive = 0.5
+    """Of the load's motion."""
+    frequency: Positive = 1.0
+    duration: Duration
+    source = "load"
+
+    def wave(self, table_duration: float) -> Wave:
+        return Wave("none", self.duration)
+
+    @property
+    def load_motion(self) -> dict[str, float]:
+        return {"amplitude": self.amplitude, "frequency": self.frequency}
+
+
+if TYPE_CHECKING:
+    AnyExperiment = Experiment
+else:
+    AnyExperiment = by_kind(*Experiment.__subclasses__())

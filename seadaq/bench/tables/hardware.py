@@ -1,0 +1,195 @@
+"""The tables that describe the wiring: device, sensors, filters, limits and endpoints."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from seadaq.bench.tables.section import Number, Positive, Section, Sign, Whole
+from seadaq.errors import InputError
+
+MAX_RATE = 20_000
+MAX_DELAY_TICKS = 31
+DEFAULT_TEMPERATURE_LIMIT = 100.0
+ASSUMED_TOP_SPEED = 1000.0
+SENSOR_INPUTS = ("sensor.encoder0", "sensor.encoder1")
+
+Rate = Annotated[Whole, Field(ge=10, le=MAX_RATE)]
+Baud = Annotated[Whole, Field(ge=1200, le=480_000_000)]
+
+DRIVERS = ("moteus", "odrive", "seadaq")
+if TYPE_CHECKING:
+    Driver = str
+else:
+    Driver = Literal[DRIVERS]
+
+
+class Device(Section):
+    driver: Driver = "seadaq"
+    port: str | None = None
+    baud: Baud = 921_600
+    rate: Rate = 1000
+    delay_ticks: Annotated[Whole, Field(ge=1, le=MAX_DELAY_TICKS)] = 1
+    watchdog: Annotated[Positive, Field(le=2.0)] = 0.05
+    id: Annotated[Whole, Field(ge=0, le=127)] | None = None
+    torque_constant: Positive | None = None
+    torque_sign: Sign = 1
+
+
+class SensorDevice(Section):
+    port: str | None = None
+    baud: Baud = 921_600
+    rate: Rate | None = None
+
+
+class LoadCell(Section):
+    source: Literal["device", "sensor"] | None = None
+    scale: Number | None = None
+
+    @field_validator("scale")
+    @classmethod
+    def _refuse_zero(cls, scale: float | None) -> float | None:
+        if scale == 0:
+            raise ValueError("should not be 0")
+        return scale
+
+
+class Encoder(Section):
+    counts_per_turn: Positive | None = None
+    counts_per_metre: Positive | None = None
+    wraps_at: Annotated[Whole, Field(ge=4, le=2**32)] = 2**32
+    sign: Sign = 1
+    source: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_scale(self) -> Self:
+        if (self.counts_per_turn is None) == (self.counts_per_metre is None):
+            raise ValueError("needs either counts_per_turn or counts_per_metre")
+        return self
+
+    @property
+    def step(self) -> float:
+        """The size of one count, in rad or m."""
+        if self.counts_per_turn is not None:
+            return math.tau / self.counts_per_turn
+        assert self.counts_per_metre is not None
+        return 1 / self.counts_per_metre
+
+
+class Encoders(Section):
+    motor: Encoder | None = None
+    load: Encoder | None = None
+    spring: Encoder | None = None
+
+    @model_validator(mode="after")
+    def _check_two(self) -> Self:
+        if len(self.fitted) != 2:
+            raise ValueError(f"needs two of motor, load and spring, not {len(self.fitted)}")
+        return self
+
+    @property
+    def fitted(self) -> dict[str, Encoder]:
+        """The two encoders, in the order motor, load, spring."""
+        places = {"motor": self.motor, "load": self.load, "spring": self.spring}
+        return {place: encoder for place, encoder in places.items() if encoder is not None}
+
+    def inputs(self, names: Sequence[str], *, of_sensor_device: bool = False) -> list[int | None]:
+        """Which of a device's inputs, `names`, each fitted encoder is on; None if on the other.
+
+        Without a `source`, the first encoder takes the first input and the second the second.
+        """
+        taken: list[int | None] = []
+        for index, (place, encoder) in enumerate(self.fitted.items()):
+            if (encoder.source in SENSOR_INPUTS) != of_sensor_device:
+                taken.append(None)
+            elif encoder.source is None:
+                taken.append(index)
+            elif encoder.source in names:
+                taken.append(names.index(encoder.source))
+            else:
+                raise InputError(
+                    f"encoders.{place}.source is '{encoder.source}', and the device has "
+                    f"{' and '.join(names)}; a [sensor_device] has {' and '.join(SENSOR_INPUTS)}"
+                )
+        if taken[0] is not None and taken[0] == taken[1]:
+            raise InputError("both encoders have the same source: give each its own")
+        return taken
+
+
+class Filters(Section):
+    velocity_hz: Positive | None = None
+    external_torque_hz: Positive | None = None
+
+
+class Limits(Section):
+    motor_torque: Positive
+    deflection: Positive
+    travel: tuple[Number, Number] | None
+    motor_speed: Positive | None = None
+    stop_time: Annotated[Positive, Field(le=10.0)] = 0.3
+    temperature: Number | None = None
+    continuous_motor_torque: Positive | None = None
+    overload_time: Positive = 2.0
+    """Seconds for which a cold motor may take twice `continuous_motor_torque`."""
+
+    @property
+    def top_speed(self) -> float:
+        """The fastest that the motor is taken to turn, in rad/s, when an encoder is judged."""
+        return self.motor_speed or ASSUMED_TOP_SPEED
+
+    @property
+    def highest_temperature(self) -> float:
+        """In °C. The default holds for a device that reports a temperature."""
+        return DEFAULT_TEMPERATURE_LIMIT if self.temperature is None else self.temperature
+
+    @property
+    def cooling(self) -> float:
+        """The I²t that the motor sheds each second, in Nm² s. Heat is what comes on top of that."""
+        return (self.continuous_motor_torque or math.inf) ** 2
+
+    @property
+    def heat(self) -> float:
+        """The most heat allowed, in Nm² s: twice the continuous torque for `overload_time`."""
+        return (2**2 - 1) * self.cooling * self.overload_time
+
+    @field_validator("travel", mode="before")
+    @classmethod
+    def _accept_unlimited(cls, travel: Any) -> Any:
+        if isinstance(travel, str) and travel.strip().lower() == "unlimited":
+            return None
+        if travel is not None and not (isinstance(travel, list | tuple) and len(travel) == 2):
+            raise ValueError('should be [lowest, highest] or "unlimited"')
+        return travel
+
+    @field_validator("travel")
+    @classmethod
+    def _check_around_zero(cls, travel: tuple[float, float] | None) -> tuple[float, float] | None:
+        if travel and not (travel[0] <= 0 <= travel[1] and travel[0] < travel[1]):
+            raise ValueError("counts from the zero, so it must run from below 0 to above 0")
+        return travel
+
+
+class Endpoints(Section):
+    stream: Annotated[str, Field(pattern=r"^(tcp://.+:(\d+|\*)|ipc://.+)$")] = (
+        "tcp://127.0.0.1:5870"
+    )
+    replay: Annotated[str, Field(pattern=r"^(tcp://.+:(\d+|\*)|ipc://.+)$")] | None = None
+    control: str | None = None
+
+    @field_validator("control")
+    @classmethod
+    def _keep_off_the_network(cls, control: str | None) -> str | None:
+        # An abstract socket (@name) has no permissions, so any local user could open it.
+        if control is not None and (not control.startswith("ipc://") or "://@" in control):
+            raise ValueError(
+                "should be ipc:// and a file's path, so that only its owner and group can move "
+                "the motor; use ssh for remote control"
+            )
+        return control
+
+
+def simulator_socket(port: str | Path) -> Path:
+    """A simulator's side channel, by which a host can also tell its port from a real one."""
+    return Path(f"{port}.side")

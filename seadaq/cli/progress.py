@@ -1,0 +1,144 @@
+"""What `seadaq record` says while it records, and the results that it saves."""
+
+import contextlib
+import sys
+import time
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self
+
+from seadaq.analysis.live import LiveEstimator
+from seadaq.analysis.online import Estimate, Run
+from seadaq.atomic_write import kept_note, write_file
+from seadaq.cli.output import json_text
+from seadaq.cli.watching import announce, say
+from seadaq.errors import SeadaqError
+from seadaq.recorder.takes import Saved
+from seadaq.stream.messages import Event, Message, Samples
+
+_PLAIN_INTERVAL = 5.0
+
+
+class Commentary:
+    """When `quiet`, stdout stays free and the results are collected for it."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        self.experiments = 0
+        self.recordings: dict[str, Path] = {}
+        self.results: dict[str, dict[str, Any]] = {}
+        self.warnings: list[str] = []
+        self._quiet = quiet
+        self._estimator = LiveEstimator()
+        self._runs: dict[object, Run] = {}
+        """By take, until its recording is saved."""
+        self._paths: dict[Run, Path] = {}
+        self._progress_said = 0.0
+        # Drawing a figure takes longer than the recorder may pause.
+        self._saver = ThreadPoolExecutor(max_workers=1)
+        self._saving: deque[Future[None]] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._saver, contextlib.closing(self._estimator):
+            self._estimator.end_run()
+            self._take_estimates(wait=True)
+
+    def follow(self, handled: Iterable[Message | Saved]) -> None:
+        for item in handled:
+            if isinstance(item, Samples):
+                self._estimator.take_rows(item.rows)
+            elif isinstance(item, Saved):
+                self._take_saved(item)
+            elif isinstance(item, Event):
+                self._take_event(item)
+        self._take_estimates(wait=False)
+
+    def _take_event(self, event: Event) -> None:
+        self._estimator.take_event(event)
+        announce(event)
+        name = event.get("experiment")
+        if event["kind"] == "experiment_start":
+            say(f"{name}: recording")
+            if self._estimator.run:
+                self._runs[event.get("take")] = self._estimator.run
+        elif event["kind"] == "experiment_end" and event.get("outcome") != "done":
+            self._warn(f"{name} did not finish: {event.get('reason') or event.get('outcome')}")
+
+    def _take_saved(self, saved: Saved) -> None:
+        self.recordings[saved.path.stem] = saved.path
+        self.experiments += saved.experiment is not None
+        if run := self._runs.pop(saved.take, None):
+            self._paths[run] = saved.path
+        self._print(f"saved {saved.path}")
+
+    def _take_estimates(self, *, wait: bool) -> None:
+        for estimate in self._estimator.collect(wait=wait):
+            if not estimate.final:
+                self._say_progress(estimate)
+            elif path := self._paths.pop(estimate.run, None):
+                self._saving.append(self._saver.submit(self._save, estimate, path))
+        while self._saving and (wait or self._saving[0].done()):
+            self._saving.popleft().result()
+
+    def _say_progress(self, estimate: Estimate) -> None:
+        from seadaq.views.text.static import polynomial_text
+
+        if frf := estimate.frf:
+            peak = f"resonance {frf.resonance_hz:.4g} Hz" if frf.resonance_hz else "no resonance"
+            text = f"{peak} up to {frf.frequency[-1]:.3g} Hz"
+        elif (fit := estimate.efficiency) is not None:
+            text = f"{polynomial_text(fit.coefficients)} from {len(fit.holds)} holds"
+        else:
+            return
+        text = f"{estimate.run.name} so far: {text}"
+        if sys.stderr.isatty():
+            say(text, replaceable=True)
+        elif time.monotonic() - self._progress_said >= _PLAIN_INTERVAL:
+            self._progress_said = time.monotonic()
+            say(text)
+
+    def _save(self, estimate: Estimate, recording: Path) -> None:
+        from seadaq.views.plots import figure
+        from seadaq.views.plots import frf as frf_plot
+        from seadaq.views.plots import static as static_plots
+        from seadaq.views.text import frf as frf_text
+        from seadaq.views.text import static as static_text
+
+        if frf := estimate.frf:
+            kind, title, warnings = "frf", "torque_applied to deflection", frf.warnings
+            result, text = frf_text.frf_json(frf), frf_text.describe_frf(frf, title)
+            drawing = frf_plot.plot_frf(frf, title=title)
+        elif fit := estimate.efficiency:
+            kind, warnings = "efficiency", fit.warnings
+            result, text = static_text.efficiency_json(fit), static_text.describe_efficiency(fit)
+            drawing = static_plots.plot_efficiency(fit)
+        else:
+            self._warn(f"{recording} gives no estimate: {estimate.refusal}")
+            return
+        result["warnings"] = warnings
+        if self._quiet:
+            self.results[recording.stem] = result
+        self._print(f"{recording}:\n{text}")
+        for warning in warnings:
+            self._warn(f"{recording}: {warning}")
+        numbers, picture = (recording.with_suffix(f".{kind}.{end}") for end in ("json", "png"))
+        try:
+            kept = write_file(numbers, json_text(result) + "\n")
+            self._print(f"saved {numbers}{kept_note(numbers, kept)}")
+            figure.save_figure(drawing, picture)
+            self._print(f"saved {picture}")
+        except SeadaqError as error:
+            self._warn(f"the results of {recording} were not all saved: {error}")
+
+    def _warn(self, warning: str) -> None:
+        if self._quiet:
+            self.warnings.append(warning)
+        else:
+            say(f"warning: {warning}")
+
+    def _print(self, text: str) -> None:
+        say(text, to=sys.stderr if self._quiet else sys.stdout)

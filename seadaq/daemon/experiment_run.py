@@ -1,0 +1,88 @@
+"""One run of an experiment, and the recorders that it depends on."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from seadaq.bench.schema import Bench
+from seadaq.bench.signals import ROW, Flag
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.errors import DaemonError, DeviceError, SeadaqError
+from seadaq.stream.publisher import RecorderState
+
+MAX_RECORDER_LAG = 10.0
+"""Seconds."""
+
+
+@dataclass
+class Take:
+    name: str
+    number: int
+    experiment: Experiment
+    duration: float
+    needs_recorder: bool
+    recorders: list[RecorderState] = field(default_factory=list)
+    started_at: float | None = None
+    """In the device's time; None until its first row."""
+    ended: bool = False
+    outcome: str = "stopped"
+    reason: str | None = None
+    """Why it did not finish."""
+    late: int = 0
+    lost: int = 0
+    beyond_range: int = 0
+    counters: dict[str, Any] = field(default_factory=dict)
+    """The daemon's own, as they stood at the start."""
+    recording: str | None = None
+    saved: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def is_running(self) -> bool:
+        return self.started_at is not None and not self.ended
+
+    @property
+    def remaining(self) -> list[RecorderState]:
+        return [state for state in self.recorders if not (state.left or state.failure)]
+
+    def count(self, packed: bytes) -> None:
+        rows = np.frombuffer(packed, ROW)
+        self.late += int(np.count_nonzero(rows["flags"] & Flag.LATE))
+        self.lost += int(rows["lost"].sum())
+        self.beyond_range += int(np.count_nonzero(rows["flags"] & Flag.BEYOND_RANGE))
+
+    def warnings(self, bench: Bench) -> list[str]:
+        if not (self.beyond_range and bench.efficiency):
+            return []
+        return [
+            f"{self.beyond_range} rows of {self.name} were past efficiency.range = "
+            f"{bench.efficiency.range} Nm, where the efficiency is taken as a constant: calibrate "
+            "with a staircase up to the torque that you use"
+        ]
+
+    def recorder_trouble(self, rows_sent: int, rate: float) -> str | None:
+        """Why the experiment cannot go on."""
+        if not self.needs_recorder:
+            return None
+        if failure := next((state.failure for state in self.recorders if state.failure), None):
+            return f"its recorder failed: {failure}"
+        if not self.remaining:
+            return "its recorder was stopped"
+        lag = (rows_sent - min(state.rows for state in self.remaining)) / rate
+        if lag > MAX_RECORDER_LAG:
+            return f"its recorder fell {lag:.0f} s behind, and the limit is {MAX_RECORDER_LAG:g} s"
+        return None
+
+    def failure(self) -> SeadaqError:
+        """The error for a take that ended early."""
+        kept = f". The data up to then is in {self.recording}" if self.recording else ""
+        if self.outcome == "fault":
+            return DeviceError(f"a fault ended {self.name}: {self.reason}{kept}")
+        return DaemonError(f"{self.name} ended early: {self.reason}{kept}")
+
+    def look_for_recording(self) -> None:
+        paths = (state.saved.get(self.number) for state in self.recorders)
+        self.recording = next(filter(None, paths), None)
+        if all(self.number in state.saved for state in self.remaining):
+            self.saved.set()

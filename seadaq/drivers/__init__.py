@@ -1,0 +1,1 @@
+"""The motor drivers: their table, ports and handshakes."""

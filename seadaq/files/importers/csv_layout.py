@@ -1,0 +1,178 @@
+"""Finding the separator, decimal mark, header and first row of a text table."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from seadaq.errors import InputError
+from seadaq.files.importers.cells import Decimal, decimal_marks, is_number, read_number
+from seadaq.files.importers.columns import MAX_COLUMNS
+from seadaq.files.importers.units import looks_like_unit
+
+MAX_PREAMBLE = 1000
+MAX_LINE = 100_000
+COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?,;\t])|%|//)")
+_SAMPLE_CHARACTERS = 40_000
+# None stands for runs of blanks, and a newline for a file of one column.
+_SEPARATORS = ("\t", ";", "|", ",", None)
+_ONE_COLUMN = "\n"
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str | None
+    decimal: Decimal
+    numeric: list[bool]
+    """For each field of a row, whether it usually holds a number."""
+    names: list[str]
+    units: list[str]
+    first_row: int
+
+
+def split_line(line: str, separator: str | None) -> list[str]:
+    if separator == _ONE_COLUMN:
+        return [line.strip().strip('"')]
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    line = line if separator else " ".join(line.split())
+    cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def find_layout(lines: list[str], origin: str) -> Layout:
+    if max(map(len, lines), default=0) > MAX_LINE:
+        raise InputError(
+            f"{origin} has a line longer than the limit of {MAX_LINE:,} characters: "
+            "save one sample a row"
+        )
+    sample = _sample(lines)
+    separator = max(_SEPARATORS, key=lambda separator: _numeric_characters(sample, separator))
+    if 2 * _numeric_characters(sample, separator) < sum(len(s) for s in sample if is_number(s)):
+        separator = _ONE_COLUMN
+    layout = _layout_with(separator, lines, sample, origin)
+    if separator != "," or not 0 < len(layout.names) < len(layout.numeric):
+        return layout
+    if not all(re.fullmatch(r"[-+\d,\seE]*", line) for line in sample if _is_row(line, ",")):
+        return layout
+    if len(layout.names) == 1 and len(layout.numeric) == 2:
+        return _layout_with(_ONE_COLUMN, lines, sample, origin)
+    if len(layout.numeric) > len(layout.names) + 1:
+        raise InputError(
+            f"{origin} has {len(layout.names)} names and rows of {len(layout.numeric)} whole "
+            "numbers, so the comma seems to be both separator and decimal mark: save it with "
+            "semicolons or with decimal points"
+        )
+    return layout
+
+
+def _is_row(line: str, separator: str | None) -> bool:
+    return any(map(is_number, split_line(line, separator)))
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """Lines with digits from all over the file, so that a long preamble does not outvote them."""
+    count = min(300, max(8, _SAMPLE_CHARACTERS // (1 + max(map(len, lines[-5:]), default=0))))
+    # An odd step does not land on the empty rows of a double-spaced file alone.
+    spread = lines[:: -((len(lines) // count) | 1)] + lines[-count // 4 :]
+    return [
+        line.strip(" ") for line in spread if re.search(r"\d", line) and not COMMENT.match(line)
+    ]
+
+
+def _numeric_characters(sample: list[str], separator: str | None) -> int:
+    rows = (split_line(line, separator) for line in sample)
+    return sum(len(cell) for row in rows if len(row) > 1 for cell in row if is_number(cell))
+
+
+def _filled(cells: list[str]) -> int:
+    """The number of cells up to the last that is not empty."""
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _layout_with(separator: str | None, lines: list[str], sample: list[str], origin: str) -> Layout:
+    rows = [split_line(line, separator) for line in sample if _is_row(line, separator)]
+    if not rows:
+        raise InputError(f"{origin} holds no rows of numbers")
+    votes: Counter[int] = Counter()
+    for row in rows:
+        votes[len(row)] += sum(map(is_number, row))
+    rows = [row for row in rows if len(row) == votes.most_common(1)[0][0]]
+    width = max(map(_filled, rows))
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{origin} has {width:,} columns and the limit is {MAX_COLUMNS:,}: "
+            "save one sample a row"
+        )
+    numeric = [2 * sum(is_number(row[k]) for row in rows) >= len(rows) for k in range(width)]
+    names, units, first_row = _find_header(lines, separator, numeric, origin)
+    decimal = _find_decimal([cell for row in rows for cell in row], separator, origin)
+    return Layout(separator, decimal, numeric, names, units, first_row)
+
+
+def _find_decimal(cells: list[str], separator: str | None, origin: str) -> Decimal:
+    certain, doubtful = decimal_marks(cells)
+    if len(certain) == 2:
+        return "both"
+    if "," in certain:
+        return "comma"
+    if certain or "," not in doubtful:
+        return "point"
+    if separator == ";":
+        return "comma"
+    example = next(cell for cell in cells if "," in cell and is_number(cell))
+    raise InputError(
+        f"{origin} has numbers such as {example}, where the comma may mark decimals or "
+        "thousands: save it with decimal points and no grouping"
+    )
+
+
+def _find_header(
+    lines: list[str], separator: str | None, numeric: list[bool], origin: str
+) -> tuple[list[str], list[str], int]:
+    """The names, the units and the index of the line after them."""
+    width = len(numeric)
+    texts: dict[int, list[str]] = {}
+    for index, line in enumerate(lines[: MAX_PREAMBLE + 1]):
+        commented = COMMENT.match(line)
+        cells = split_line(line.lstrip("#%/ ") if commented else line, separator)
+        expected = [cell for cell, number in zip(cells, numeric, strict=False) if number]
+        numbers = sum(map(is_number, expected))
+        words = sum(read_number(cell) is None for cell in expected)
+        if not commented and 2 * numbers > sum(numeric) and len(cells) >= width and not words:
+            break
+        if separator is None and len(cells) != width:
+            cells = _join_blank_names(line.lstrip("#%/ "), width) or cells
+        if words > numbers or (words and not texts):
+            texts[index] = cells
+    else:
+        raise InputError(f"{origin} has no whole row of numbers in its first {MAX_PREAMBLE} lines")
+    units: list[str] = []
+    after = 0
+    wide = [k for k, cells in texts.items() if 2 * sum(map(bool, cells)) >= sum(numeric)]
+    wide = [k for k in wide if width == 1 or _filled(texts[k]) > 1 or separator == ","]
+    if len(wide) > 1 and _is_unit_row(texts[wide[-1]], texts[wide[-2]]):
+        after = wide.pop()
+        units = texts[after]
+    if not wide:
+        return [], [], index
+    header = min(reversed(wide), key=lambda k: abs(_filled(texts[k]) - width))
+    names = texts[header][: _filled(texts[header])]
+    if separator is None and len(names) != width:
+        # Blanks cannot say which name is missing or has two words.
+        return [], [], index
+    return names, units, max(header, after) + 1
+
+
+def _join_blank_names(line: str, width: int) -> list[str] | None:
+    """Names that hold blanks themselves, as in `time (s)  load cell (Nm)`."""
+    for gap in (r"\s+(?![\s\[(])", r"\s{2,}|\t", r"\s*[,;]\s*"):
+        if len(names := re.split(gap, line.strip())) == width:
+            return names
+    return None
+
+
+def _is_unit_row(cells: list[str], above: list[str]) -> bool:
+    written = [cell for cell in cells if cell]
+    known = sum(map(looks_like_unit, written))
+    return 2 * known > len(written) - 1 and _filled(above) >= _filled(cells)

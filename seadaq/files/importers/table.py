@@ -1,0 +1,174 @@
+"""Named columns in SI units, from a recording or from anyone's CSV, MAT or Parquet file."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seadaq.errors import InputError
+from seadaq.files.importers.columns import MAX_BYTES, Column
+from seadaq.files.importers.csv_reader import read_csv
+from seadaq.files.importers.parquet_reader import read_parquet
+from seadaq.files.importers.units import parse_scale, split_unit, unit_factor
+from seadaq.files.recording.load import Recording, is_recording, load_recording
+
+_NAMES_LISTED = 60
+
+
+class Table:
+    def __init__(
+        self,
+        path: Path,
+        columns: list[Column],
+        warnings: list[str],
+        recording: Recording | None = None,
+    ) -> None:
+        self.path = path
+        self.recording = recording
+        self.warnings = warnings
+        """Grows as columns are read, so collect it last."""
+        self._columns = columns
+        self._length = Counter(len(column.values) for column in columns).most_common(1)[0][0]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self._columns]
+
+    @property
+    def listed_names(self) -> str:
+        return _listed(self.names)
+
+    def column(self, spec: str) -> NDArray[np.float64]:
+        """`NAME[:SCALE]` in SI units, with NaN where a value is missing."""
+        column, scale = self._parse(spec)
+        if column.problem:
+            raise InputError(f"column '{column.name}' of {self.path}: {column.problem}")
+        self._length = len(column.values)
+        return np.asarray(column.values, dtype=np.float64) * self._factor(column, scale)
+
+    def split(self, spec: str) -> tuple[str, str]:
+        """The whole name of the column that `NAME[:SCALE]` stands for, and the scale."""
+        column, scale = self._parse(spec)
+        return column.name, scale
+
+    def unit(self, spec: str) -> str:
+        """The unit that the scale names, else the one that the file states."""
+        column, scale = self._parse(spec)
+        return scale.lstrip("-") if unit_factor(scale) else _stated_unit(column)
+
+    def times(self, time: str | None, rate: float | None) -> NDArray[np.float64] | None:
+        """Seconds from --time or --rate, else a recording's own, else None.
+
+        The vectors of a MAT file may differ in length; `rate` follows the one last read.
+        """
+        if time is not None and rate is not None:
+            raise InputError("give --time or --rate, not both")
+        if time is not None:
+            return self.column(time)
+        if rate is not None:
+            if not 0 < rate < math.inf:
+                raise InputError(f"--rate must be above 0 Hz, and it is {rate:g}")
+            return np.arange(self._length, dtype=np.float64) / rate
+        return None if self.recording is None else self.column("time")
+
+    def _parse(self, spec: str) -> tuple[Column, str]:
+        name, scale = spec, ""
+        if ":" in spec and not any(column.name == spec for column in self._columns):
+            name, _, scale = spec.rpartition(":")
+        return self._find(name.strip()), scale.strip()
+
+    def _find(self, name: str) -> Column:
+        wanted = _fold(name)
+        rules: tuple[Callable[[Column], bool], ...] = (
+            lambda column: column.name == name,
+            lambda column: _fold(column.name) == wanted,
+            lambda column: _fold(split_unit(column.name)[0]) == wanted,
+            lambda column: not name.isdecimal() and _fold(column.name).endswith(f".{wanted}"),
+        )
+        for matches in rules:
+            found = [column for column in self._columns if matches(column)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                places = [f"{k} ({c.name})" for k, c in enumerate(self._columns, 1) if matches(c)]
+                raise InputError(
+                    f"'{name}' fits {len(found)} columns of {self.path}: give the whole name or "
+                    f"the number of one of {_listed(places)}"
+                )
+        if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self._columns):
+            return self._columns[int(name) - 1]
+        raise InputError(f"{self.path} has no column '{name}'. It has: {self.listed_names}")
+
+    def _factor(self, column: Column, scale: str) -> float:
+        """A scale replaces the unit that the file states, and a bare minus or -1 keeps it."""
+        given = parse_scale(scale) if scale else 1.0
+        unit = _stated_unit(column)
+        stated = unit_factor(unit)
+        bracketed = unit_factor(split_unit(column.name)[1])
+        if bracketed not in (None, stated) and scale in ("", "-", "-1"):
+            raise InputError(
+                f"column '{column.name}' of {self.path} is in {unit} by the row of units, and not "
+                f"by its name: say which is right, as in '{split_unit(column.name)[0]}:{unit}'"
+            )
+        if stated is None or stated == 1:
+            return given
+        if scale in ("", "-", "-1"):
+            note = f"is in {unit}, says the file, and was converted to SI"
+            given *= stated
+        elif not math.isclose(abs(given), stated, rel_tol=1e-3):
+            note = f"is in {unit}, says the file, but was scaled by '{scale}' as asked"
+        else:
+            return given
+        if (warning := f"column '{column.name}' {note}") not in self.warnings:
+            self.warnings.append(warning)
+        return given
+
+
+def _stated_unit(column: Column) -> str:
+    """Of the row of units and the name's brackets, the one that holds a known unit."""
+    bracketed = split_unit(column.name)[1]
+    is_blank = not column.unit.strip("-[]() ")
+    if is_blank or (unit_factor(bracketed) and not unit_factor(column.unit)):
+        return bracketed
+    return column.unit
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_'\"\u200b-]", "", name.casefold())
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(f"{name:.80}" for name in names[:_NAMES_LISTED]) + more
+
+
+def load_table(path: str | os.PathLike[str]) -> Table:
+    """Open a recording, or a CSV, MAT or Parquet file. Its content tells which, not its name."""
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            magic = file.read(128)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if not magic:
+        raise InputError(f"{path} is empty")
+    if is_recording(path):
+        recording = load_recording(path)
+        columns = [Column(name, recording.rows[name]) for name in recording]
+        return Table(path, columns, list(recording.warnings), recording)
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise InputError(f"{path} has {size:,} bytes and the limit is {MAX_BYTES:,}: split it")
+    if b"\0" in magic and (magic[126:] in (b"IM", b"MI") or path.suffix.lower() == ".mat"):
+        from seadaq.files.importers.mat_reader import read_mat
+
+        return Table(path, read_mat(path), [])
+    if magic.startswith(b"PAR1"):
+        return Table(path, read_parquet(path), [])
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise InputError(f"{path} is a workbook or an archive: save or unpack it as CSV")
+    return Table(path, *read_csv(path))

@@ -1,0 +1,1 @@
+"""The MCAP container that holds a recording."""

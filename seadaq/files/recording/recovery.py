@@ -1,0 +1,57 @@
+"""Copying what is intact of a damaged recording to a whole one, which other programs open."""
+
+import math
+from pathlib import Path
+from typing import BinaryIO
+
+from seadaq.atomic_write import write_file
+from seadaq.bench.layout import parse_layout
+from seadaq.files.mcap.reader import Block
+from seadaq.files.recording.scan import RecordingScan
+from seadaq.files.recording.writer import RecordingWriter, unused_path
+
+
+def recover_recording(path: Path, to: Path | None = None) -> tuple[Path, RecordingScan]:
+    """Where the whole recording is, and the scan of `path`, which is left as it was.
+
+    An intact recording is not copied unless `to` is given.
+    """
+    if to is None:
+        scan = RecordingScan(path)
+        for _ in scan:
+            pass
+        if scan.intact:
+            return path, scan
+        to = unused_path(path.parent, f"{path.stem}-recovered")
+    scan = RecordingScan(path)
+    scan.open()
+    write_file(to, lambda file: _copy(scan, to, file), if_exists="refuse")
+    return to, scan
+
+
+def _copy(scan: RecordingScan, to: Path, file: BinaryIO) -> None:
+    writer = RecordingWriter(
+        to,
+        layout=parse_layout(scan.start["dtype"]),
+        units=scan.units,
+        row=scan.start["row"],
+        setup=scan.setup,
+        experiment=scan.experiment or None,
+        started=scan.start.get("host_time"),
+        part_bytes=math.inf,  # only one file can appear all at once
+        create=lambda _: file,
+    )
+    try:
+        for item in scan:
+            if isinstance(item, Block):
+                writer.add_rows(item.rows, item.first)
+            else:
+                writer.add_event(item)
+        if not (scan.intact and scan.complete):
+            state = "damaged" if scan.complete else "cut short, so its end is missing"
+            message = f"recovered from {scan.path.name}, which was {state}"
+            facts = {"row": scan.next_row, "complete": scan.complete, "message": message}
+            writer.add_event({"kind": "recovered"} | facts)
+        writer.finish(scan.next_row)
+    finally:
+        writer.abandon()

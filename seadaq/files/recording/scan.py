@@ -1,0 +1,181 @@
+"""One pass over the parts of a recording, in flat memory, that accounts for what is missing."""
+
+import itertools
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+from seadaq.bench.layout import Rows, join_rows
+from seadaq.bench.signals import signal_units
+from seadaq.errors import InputError
+from seadaq.files.mcap.reader import Block, McapReader
+from seadaq.files.recording.writer import part_path
+
+RECOVER_HINT = "; `seadaq recover` makes a copy that other programs open"
+_GAPS_LISTED = 5
+_GROUP_ROWS = 100_000
+
+
+class RecordingScan:
+    """Yields events and blocks in order. The totals are complete after the last."""
+
+    def __init__(self, path: Path, *, one_part: bool = False) -> None:
+        self.path = path
+        self.paths: list[Path] = []
+        self.start: dict[str, Any] = {}
+        self.setup: dict[str, Any] = {}
+        self.experiment: dict[str, Any] = {}
+        """The `experiment_start` event, if this is the recording of an experiment."""
+        self.events: list[dict[str, Any]] = []
+        self.rows = 0
+        self.next_row = 0
+        self.duration = 0.0
+        self.complete = False
+        self.intact = True
+        """Whether every file has its index and passes its checksums."""
+        self.warnings: list[str] = []
+        self._one_part = one_part
+        self._lost_on_line = 0
+        self._gaps: list[tuple[float | None, int]] = []
+        self._last_time: float | None = None
+        self._items = self._read()
+
+    @property
+    def lost(self) -> int:
+        return self._lost_on_line + sum(rows for _, rows in self._gaps)
+
+    @property
+    def units(self) -> dict[str, str]:
+        return signal_units() | dict(self.start.get("units", {}))
+
+    @property
+    def outcome(self) -> str | None:
+        if self.experiment:
+            ends = (event for event in self.events if event["kind"] == "experiment_end")
+            return next((end.get("outcome") for end in ends), None)
+        if not self.complete:
+            return None
+        return "fault" if any(event["kind"] == "fault" for event in self.events) else "done"
+
+    def __iter__(self) -> Iterator[Block | dict[str, Any]]:
+        return self._items
+
+    def open(self) -> None:
+        """Read ahead as far as `start`, `setup` and `experiment`."""
+        self._items = itertools.chain(list(itertools.islice(self._items, 1)), self._items)
+
+    def groups(self) -> Iterator[Rows]:
+        """The rows alone, in arrays that are long enough for work on whole columns."""
+        waiting: list[Rows] = []
+        given = 0
+        for item in self:
+            if isinstance(item, Block):
+                waiting.append(item.rows)
+            if self.rows - given >= _GROUP_ROWS:
+                yield join_rows(waiting)
+                waiting, given = [], self.rows
+        if waiting:
+            yield join_rows(waiting)
+
+    def _read(self) -> Iterator[Block | dict[str, Any]]:
+        end = yield from self._read_part(self.path)
+        follow = self.start.get("part") == 1 and not self._one_part
+        for path in self._later_parts() if follow and end.get("continues", True) else ():
+            try:
+                end = yield from self._read_part(path)
+            except InputError as error:
+                self.warnings.append(str(error))
+        self.complete = bool(end) and not (follow and end.get("continues"))
+        if end.get("continues") and follow:
+            self.warnings.append(
+                f"{self.path} goes on in a part after {self.paths[-1].name} that is missing: "
+                "keep the parts together in one folder"
+            )
+        elif self.start.get("part") != 1 or end.get("continues"):
+            self.warnings.append(f"{self.path} is only part {self.start['part']} of a recording")
+        for event in self.events:
+            if event["kind"] == "recovered":
+                self.complete &= bool(event["complete"])
+                self.warnings.append(f"{self.path} was {event['message']}")
+        self._warn_of_losses()
+
+    def _later_parts(self) -> Iterator[Path]:
+        stem = len(f"{self.path.stem}.part")
+        numbers = {path.stem[stem:] for path in self.path.parent.iterdir()}
+        for part in sorted({int(number) for number in numbers if number.isdecimal()}):
+            if part > 1 and (path := part_path(self.path, part)).exists():
+                yield path
+
+    def _read_part(self, path: Path) -> Generator[Block | dict[str, Any], None, dict[str, Any]]:
+        """Yields the part's content, and returns its `recording_end` event or {}."""
+        reader = McapReader(path)
+        end: dict[str, Any] = {}
+        opening: list[str] = []
+        for item in reader:
+            if isinstance(item, Block):
+                opening = []
+                self._count(item)
+                yield item
+            elif item["kind"] == "recording_start":
+                self._begin_part(item, path)
+                opening = ["setup", "experiment_start"] if item.get("experiment") else ["setup"]
+            elif item["kind"] == "recording_end":
+                end = item
+                self._skip_to(item["row"])
+            elif item["kind"] in opening[:1]:
+                opening.pop(0)
+                if len(self.paths) == 1:
+                    setattr(self, "setup" if item["kind"] == "setup" else "experiment", item)
+                    self.events.append(item)
+            else:
+                self.events.append(item)
+                yield item
+        self.intact &= reader.indexed and not reader.damaged
+        if reader.damaged:
+            self.warnings.append(f"{path} is damaged: only chunks that pass their CRC were read")
+        if not reader.indexed:
+            self.warnings.append(
+                f"{path} is cut short, or still being written: "
+                + ("only its index is missing" if end else f"it ends {_after(self._last_time)}")
+                + RECOVER_HINT
+            )
+        return end
+
+    def _begin_part(self, start: dict[str, Any], path: Path) -> None:
+        if not self.start:
+            self.start, self.next_row = start, start["row"]
+        elif (start.get("id"), start["dtype"]) != (self.start.get("id"), self.start["dtype"]):
+            raise InputError(f"{path} belongs to another recording, and was left out")
+        self.paths.append(path)
+
+    def _count(self, block: Block) -> None:
+        self._skip_to(block.first)
+        times = block.rows["time"]
+        previous = times[0] if self._last_time is None else self._last_time
+        # The device's time starts again when it reboots.
+        self.duration += float(max(times[0] - previous, 0) + max(times[-1] - times[0], 0))
+        self._last_time = float(times[-1])
+        if "lost" in (block.rows.dtype.names or ()):
+            self._lost_on_line += int(block.rows["lost"][0 if self.rows else 1 :].sum())
+        self.rows += len(times)
+        self.next_row += len(times)
+
+    def _skip_to(self, row: int) -> None:
+        if row > self.next_row:
+            self._gaps.append((self._last_time, row - self.next_row))
+            self.next_row = row
+
+    def _warn_of_losses(self) -> None:
+        if self._gaps:
+            listed = [f"{rows:,} {_after(time)}" for time, rows in self._gaps[:_GAPS_LISTED]]
+            if more := self._gaps[_GAPS_LISTED:]:
+                listed.append(f"{sum(rows for _, rows in more):,} in {len(more)} more gaps")
+            self.warnings.append(f"rows are missing from {self.path}: {', '.join(listed)}")
+        if self._lost_on_line:
+            self.warnings.append(
+                f"{self._lost_on_line:,} samples of {self.path} were lost on the serial line"
+            )
+
+
+def _after(time: float | None) -> str:
+    return "before the first sample" if time is None else f"after time {time:.3f} s"

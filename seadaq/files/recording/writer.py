@@ -1,0 +1,193 @@
+"""Writing a recording: its name, its chunks of 0.1 s, and its parts."""
+
+import glob
+import itertools
+import os
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seadaq.bench.layout import Layout, Rows, describe_layout, join_rows
+from seadaq.files.mcap.records import RECORDING_FORMAT
+from seadaq.files.mcap.writer import McapWriter
+
+FLUSH_INTERVAL = 0.1
+SYNC_INTERVAL = 1.0
+MAX_CHUNK_ROWS = 10_000
+PART_BYTES = 256 * 2**20
+
+
+def part_path(path: Path, part: int) -> Path:
+    return path if part == 1 else path.with_name(f"{path.stem}.part{part}{path.suffix}")
+
+
+def unused_path(folder: Path, name: str) -> Path:
+    """NAME.mcap, or else the first of NAME-2.mcap, NAME-3.mcap ... that no file or part has."""
+    stems = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(
+        path
+        for path in (folder / f"{stem}.mcap" for stem in stems)
+        if not os.path.lexists(path) and not any(folder.glob(f"{glob.escape(path.stem)}.part*"))
+    )
+
+
+def _create_growing(path: Path) -> BinaryIO:
+    """Unbuffered, so that what has been written survives the death of the process."""
+    file = path.open("xb", buffering=0)
+    try:
+        _sync_folder(path.parent)
+    except OSError:
+        file.close()
+        raise
+    return file
+
+
+class RecordingWriter:
+    """Takes rows and events in order.
+
+    `row` is the index, in its run, of the first row to come, and `started` is its Unix time.
+    `create` opens the file of each part.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        layout: Layout,
+        units: Mapping[str, str],
+        row: int,
+        setup: Mapping[str, Any],
+        experiment: Mapping[str, Any] | None = None,
+        started: float | None = None,
+        part_bytes: float = PART_BYTES,
+        create: Callable[[Path], BinaryIO] = _create_growing,
+    ) -> None:
+        self.path, self._create = path, create
+        self.written = row
+        """The index after that of the last row that is in the file."""
+        self._layout, self._units, self._part_bytes = layout, dict(units), part_bytes
+        started = started or (experiment or setup).get("host_time") or time.time()
+        self._description = {
+            "kind": "recording_start",
+            "format": RECORDING_FORMAT,
+            "id": uuid.uuid4().hex,
+            "host_time": started,
+            "dtype": describe_layout(layout),
+            "units": self._units,
+            "experiment": experiment["experiment"] if experiment else None,
+        }
+        self._setup, self._experiment = setup, experiment
+        self._waiting: list[Rows] = []
+        self._part = self._events = 0
+        self._now = round(1e9 * started)
+        self._device_time = np.inf
+        self._flushed = self._synced = time.monotonic()
+        # A slow disk's fsync must not hold up the next flush.
+        self._syncer = ThreadPoolExecutor(max_workers=1)
+        self._syncing: Future[None] | None = None
+        self._open_part()
+
+    def add_rows(self, rows: Rows, first: int) -> None:
+        if not len(rows):
+            return
+        if first != self.written + sum(map(len, self._waiting)):
+            self.flush()
+            self.written = first
+        self._waiting.append(rows)
+        if not 0 <= rows["time"][-1] - self._waiting[0]["time"][0] < FLUSH_INTERVAL:
+            self.flush()
+
+    def add_event(self, event: Mapping[str, Any]) -> None:
+        self.flush()
+        if event["kind"] == "setup":
+            self._setup = event
+        self._write_events(event)
+
+    def flush_if_due(self) -> None:
+        now = time.monotonic()
+        if now - self._flushed >= FLUSH_INTERVAL:
+            self.flush()
+        if now - self._synced >= SYNC_INTERVAL and (not self._syncing or self._syncing.done()):
+            self._await_sync()
+            self._syncing, self._synced = self._syncer.submit(self._file.sync), now
+
+    def flush(self) -> None:
+        self._flushed = time.monotonic()
+        if not self._waiting:
+            return
+        rows, self._waiting = join_rows(self._waiting), []
+        times = self._log_times(rows)
+        by_time = int((times[-1] - times[0]) / (1e9 * FLUSH_INTERVAL))
+        chunks = min(max(by_time, -(-len(rows) // MAX_CHUNK_ROWS)), len(rows))
+        for start, end in itertools.pairwise(np.linspace(0, len(rows), chunks + 1, dtype=int)):
+            if self._file.size >= self._part_bytes:
+                self._finish_part(continues=True)
+                self._open_part()
+            self._file.write_rows(rows[start:end], self.written, times[start:end])
+            self.written += int(end - start)
+            self._now = int(times[end - 1])
+
+    def finish(self, row: int | None = None) -> None:
+        """`row` is the index after that of the last row that belonged in the recording."""
+        try:
+            self.flush()
+            self.written = max(self.written, row or 0)
+            self._finish_part(continues=False)
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Close the file as it stands, after an error."""
+        self._syncer.shutdown()
+        self._file.close()
+
+    def _log_times(self, rows: Rows) -> NDArray[np.int64]:
+        """Unix time in ns at the device's pace, which goes on rising when the device restarts."""
+        device = np.nan_to_num(rows["time"], posinf=0, neginf=0).clip(0, 1e9)
+        nanoseconds = np.rint(device * 1e9).astype(np.int64)
+        previous = min(self._device_time, device[0])
+        self._device_time = device[-1]
+        steps = np.diff(nanoseconds, prepend=round(previous * 1e9)).clip(0)
+        return self._now + np.cumsum(steps, dtype=np.int64)
+
+    def _open_part(self) -> None:
+        self._part += 1
+        file = self._create(part_path(self.path, self._part))
+        self._file = McapWriter(file, self._layout, self._units)
+        try:
+            start = self._description | {"part": self._part, "row": self.written}
+            self._write_events(start, self._setup, *filter(None, [self._experiment]))
+            for name in ("bench", "calibration"):
+                if text := self._setup.get(f"{name}_text"):
+                    self._file.attach(f"{name}.toml", "application/toml", text.encode(), self._now)
+        except OSError:
+            self.abandon()
+            raise
+
+    def _finish_part(self, *, continues: bool) -> None:
+        self._write_events({"kind": "recording_end", "row": self.written, "continues": continues})
+        self._await_sync()
+        self._file.finish()
+
+    def _write_events(self, *events: Mapping[str, Any]) -> None:
+        self._file.write_events(events, self._events, self._now)
+        self._events += len(events)
+
+    def _await_sync(self) -> None:
+        if self._syncing:
+            self._syncing.result()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Without this, a power cut can lose the name of a file whose content is on the disk."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

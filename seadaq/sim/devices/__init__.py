@@ -1,0 +1,1 @@
+"""One emulated device for each driver."""

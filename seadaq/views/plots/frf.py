@@ -1,0 +1,114 @@
+"""The Bode plot of a measured frequency response."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from seadaq.analysis.frf.distortion import Distortion
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.identify.result import Identification
+from seadaq.model.sampled import sampled_model
+from seadaq.views.plots.figure import COLOURS, MEASURED, MODEL, MUTED, literal, new_figure
+
+# The error is complex, so along any one direction it has 1/√2 of `std`.
+_INTERVAL = 1.96 / np.sqrt(2)
+
+
+def plot_frf(
+    frf: Frf, *, title: str = "", model: Callable[[Floats], Complexes] | None = None
+) -> Figure:
+    """Magnitude and phase with their 95% band, coherence, and any distortion.
+
+    `model` maps frequencies in Hz to the response that is drawn for comparison.
+    """
+    heights = [3, 2, 1] if frf.distortion is None else [3, 2, 1, 2.5]
+    figure, axes = new_figure(len(heights), sharex=True, height_ratios=heights)
+    draw_bode(axes[0], axes[1], frf, model)
+    axes[0].set_title(literal(title), loc="left")
+    axes[2].plot(frf.frequency, frf.coherence, color=MEASURED, linewidth=1)
+    axes[2].set(ylabel="coherence", ylim=(-0.05, 1.05))
+    if frf.distortion is not None:
+        _draw_distortion(axes[3], frf.distortion)
+    axes[-1].set_xlabel("frequency (Hz)")
+    return figure
+
+
+def plot_identification(found: Identification) -> Figure:
+    """The measured responses beside the fitted model's, which here leaves out the friction."""
+    measured = found.measured
+    model = sampled_model(found.plant, measured.rate, locked=measured.locked)
+    dead_time = found.parameters["delay"].value - found.current_lag
+    figure, axes = new_figure(2, len(measured.responses), sharex=True, squeeze=False)
+
+    def response(output: str, frequency: Floats) -> Complexes:
+        s = 2j * np.pi * frequency
+        late = np.exp(-s * dead_time) / (1 + s * found.current_lag)
+        return np.asarray(model.response(frequency, output) * late)
+
+    for (top, bottom), (output, frf) in zip(axes.T, measured.responses.items(), strict=True):
+        draw_bode(top, bottom, frf, partial(response, output))
+        top.set_title(f"torque to {output}", loc="left")
+        bottom.set_xlabel("frequency (Hz)")
+    return figure
+
+
+def draw_bode(
+    magnitude_axes: Any, phase_axes: Any, frf: Frf, model: Callable[[Floats], Complexes] | None
+) -> None:
+    magnitude = np.maximum(np.abs(frf.response), 1e-300)
+    share = _INTERVAL * frf.std / magnitude
+    level = decibels(magnitude)
+    phase = unwrapped_degrees(frf.response, share < 0.5)
+    swing = np.degrees(np.arcsin(np.minimum(share, 1)))
+    bands = (
+        (level + decibels(np.maximum(1 - share, 0.01)), level + decibels(1 + share)),
+        (phase - swing, phase + swing),
+    )
+    panels = (magnitude_axes, phase_axes)
+    marker = "." if len(magnitude) < 100 else ""
+    for panel, values, band in zip(panels, (level, phase), bands, strict=True):
+        panel.semilogx(
+            frf.frequency, values, color=MEASURED, linewidth=1.3, marker=marker, label="measured"
+        )
+        limits = panel.get_ylim()
+        panel.fill_between(frf.frequency, *band, color=MEASURED, alpha=0.2, lw=0, label="95%")
+        panel.set_ylim(limits)
+    if model is not None:
+        expected = model(frf.frequency)
+        expected_phase = np.degrees(np.unwrap(np.angle(expected)))
+        expected_phase += 360 * np.round(np.median(phase - expected_phase) / 360)
+        for panel, values in zip(panels, (decibels(expected), expected_phase), strict=True):
+            panel.plot(frf.frequency, values, "--", color=MODEL, linewidth=1.1, label="model")
+    magnitude_axes.set_ylabel("magnitude (dB)")
+    magnitude_axes.legend(frameon=False, fontsize=9)
+    phase_axes.set_ylabel("phase (°)")
+
+
+def _draw_distortion(panel: Any, distortion: Distortion) -> None:
+    labels = {"excited": "response", "odd": "odd distortion", "even": "even distortion"}
+    for (kind, label), colour in zip(labels.items(), COLOURS, strict=False):
+        if (lines := distortion.kind == kind).any():
+            level = decibels(distortion.amplitude[lines])
+            panel.plot(distortion.frequency[lines], level, ".", ms=4, color=colour, label=label)
+    noise = decibels(distortion.noise)
+    panel.plot(distortion.frequency, noise, color=MUTED, linewidth=0.7, label="noise")
+    panel.set_ylabel("output (dB)")
+    panel.legend(frameon=False, fontsize=8, ncols=4)
+
+
+def decibels(values: Floats | Complexes) -> Floats:
+    return np.asarray(20 * np.log10(np.maximum(np.abs(values), 1e-20)), dtype=np.float64)
+
+
+def unwrapped_degrees(response: Complexes, clear: Any) -> Floats:
+    """Follows the clear lines only, so that noise cannot wind the phase up."""
+    phase = np.angle(response)
+    if np.count_nonzero(clear) > 1:
+        guide = np.interp(np.arange(len(phase)), np.flatnonzero(clear), np.unwrap(phase[clear]))
+        guide -= 2 * np.pi * (guide[0] > 0.75 * np.pi)
+        phase += 2 * np.pi * np.round((guide - phase) / (2 * np.pi))
+    return np.asarray(np.degrees(phase), dtype=np.float64)

@@ -1,0 +1,109 @@
+"""Plots of the efficiency, the spring's curve and the step response."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from seadaq.analysis.static.efficiency import EfficiencyFit
+from seadaq.analysis.static.spring import SpringFit
+from seadaq.analysis.static.step import StepMetrics
+from seadaq.model.efficiency import delivered_torque
+from seadaq.views.plots.figure import (
+    COLOURS,
+    MEASURED,
+    MODEL,
+    MUTED,
+    WIDTH,
+    add_legend,
+    literal,
+    new_figure,
+)
+
+_SIZE = (WIDTH, 4.6)
+_MOST_POINTS = 800
+_BRANCHES = (
+    (1, "rising", "^", MEASURED),
+    (-1, "falling", "v", COLOURS[2]),
+    (0, "held", "o", MUTED),
+)
+
+
+def plot_efficiency(fit: EfficiencyFit) -> Figure:
+    """The holds and the polynomial, over what the fit leaves of each hold."""
+    figure, (top, bottom) = new_figure(2, size=_SIZE, sharex=True, height_ratios=[3, 1])
+    holds = fit.holds
+    motors = holds.command.shape[1]
+    polynomials = np.broadcast_to(fit.coefficients, (motors, fit.degree))
+    measured = holds.measured - fit.offset
+    residuals = 100 * fit.residual / np.abs(measured).max(axis=0)
+    for motor, (polynomial, reach) in enumerate(zip(polynomials, np.ravel(fit.range), strict=True)):
+        command = holds.command[:, motor]
+        span = np.linspace(max(-reach, min(command.min(), 0)), min(reach, max(command.max(), 0)))
+        curve = delivered_torque(polynomial, span)
+        if motors > 1:
+            colour = COLOURS[motor % len(COLOURS)]
+            top.plot(span, curve, color=colour, linewidth=1.2, label=f"motor {motor + 1}")
+            residual = residuals[:, motor % residuals.shape[1]]
+            bottom.plot(command[fit.used], residual[fit.used], ".", color=colour)
+            continue
+        top.plot(span, span, ":", color=MUTED, linewidth=1, label="efficiency of 1")
+        top.plot(span, curve, color=MODEL, linewidth=1.2, label="polynomial")
+        with np.errstate(divide="ignore", invalid="ignore"):
+            delivered = measured[:, 0] / holds.weights[:, 0]
+        for direction, label, marker, colour in _BRANCHES:
+            if (some := fit.used & (holds.direction[:, 0] == direction)).any():
+                top.plot(command[some], delivered[some], marker, ms=5, color=colour, label=label)
+                bottom.plot(command[some], residuals[some, 0], marker, ms=4, color=colour)
+        if fit.clipped.any():
+            top.plot(command[fit.clipped], delivered[fit.clipped], "kx", label="clipped")
+    top.set_ylabel("delivered torque (Nm)")
+    add_legend(top, loc="upper left")
+    _label_residual(bottom, "commanded torque (Nm)")
+    return figure
+
+
+def plot_spring(fit: SpringFit, effort: str = "Nm", deflection: str = "rad") -> Figure:
+    """The curve, over its distance from the fitted line, where hysteresis shows."""
+    figure, (top, bottom) = new_figure(2, size=_SIZE, sharex=True, height_ratios=[3, 1])
+    stride = len(fit.torque) // _MOST_POINTS + 1
+    x, y, line, directions = (
+        values[::stride] for values in (fit.deflection, fit.torque, fit.fitted, fit.direction)
+    )
+    residual = 100 * (y - line) / np.abs(y).max()
+    size = 2 if len(x) > 200 else 8
+    for direction, label, _, colour in _BRANCHES:
+        if (some := directions == direction).any():
+            top.plot(x[some], y[some], ".", ms=size, color=colour, label=label * bool(direction))
+            bottom.plot(x[some], residual[some], ".", ms=size, color=colour)
+    order = np.argsort(x)
+    top.plot(x[order], line[order], color=MODEL, linewidth=1, label="fit")
+    top.set_ylabel(f"{'force' if effort == 'N' else 'torque'} ({effort})")
+    add_legend(top, loc="upper left", markerscale=8 / size)
+    _label_residual(bottom, f"deflection ({deflection})")
+    return figure
+
+
+def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Figure:
+    """Up to a little after the response has settled."""
+    figure, axes = new_figure(size=(WIDTH, 3.2))
+    fewest = 100 * np.median(np.diff(step.time))
+    wanted = np.max([2.5 * step.settling_time, 12 * step.rise_time, fewest])
+    end = float(np.fmin(step.time[-1], wanted))
+    shown = (step.time >= -0.1 * end) & (step.time <= end)
+    band = step.settling_band * abs(step.final - step.initial)
+    axes.axhspan(step.final - band, step.final + band, color=MEASURED, alpha=0.12, linewidth=0)
+    axes.plot(step.time[shown], step.response[shown], color=MEASURED, lw=1.2, label="measured")
+    if math.isfinite(requested):
+        times, levels = [step.time[shown][0], 0, 0, end], [step.initial] * 2 + [requested] * 2
+        axes.plot(times, levels, "--", color=MODEL, linewidth=1.1, label="requested")
+        add_legend(axes, loc="lower right")
+    axes.set(xlabel="time from the step (s)", ylabel=literal(label))
+    return figure
+
+
+def _label_residual(axes: Any, xlabel: str) -> None:
+    """Residuals are drawn as a share of full scale."""
+    axes.axhline(0, color=MODEL, linewidth=0.8)
+    axes.set(xlabel=xlabel, ylabel="residual (%)")

@@ -1,0 +1,156 @@
+"""The main figures of a characterisation, as text and as JSON."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from seadaq.analysis.control_runs import Tracking
+from seadaq.analysis.findings import Findings
+from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.static.recordings import spring_units
+from seadaq.bench.schema import Bench
+from seadaq.files.recording.load import Recording
+from seadaq.views.text.static import (
+    efficiency_json,
+    milliseconds,
+    overshoot_text,
+    polynomial_text,
+    quantity,
+    spring_json,
+    step_json,
+)
+
+
+def parameter_units(bench: Bench) -> dict[str, str]:
+    """By key of `[actuator]`."""
+    rotary, linear = ("kg·m²", "Nm·s/rad"), ("kg", "N·s/m")
+    effort, deflection = spring_units(bench)
+    bodies = {
+        "motor": rotary,
+        "load": linear if bench.actuator.output == "linear" else rotary,
+        "spring": linear if deflection == "m" else rotary,
+    }
+    return {
+        "stiffness": f"{effort}/{deflection}",
+        **{f"{body}_inertia": units[0] for body, units in bodies.items()},
+        **{f"{body}_damping": units[1] for body, units in bodies.items()},
+        "motor_friction": "Nm",
+        "delay": "s",
+    }
+
+
+def output_stiffness_unit(bench: Bench) -> str:
+    units = bench.units()
+    return f"{units['spring_torque']}/{units['load_angle']}"
+
+
+def amplitude_of(recording: Recording) -> str:
+    experiment = recording.experiment
+    if experiment is None or experiment.source == "none":
+        return ""
+    if experiment.amplitude_is_factor:
+        return f"× {experiment.size:g}"
+    signal = "load_angle" if experiment.source == "load" else "excitation"
+    return quantity(experiment.size, recording.bench.units(experiment.excite)[signal])
+
+
+def bandwidth_text(tracking: Tracking) -> str:
+    found = tracking.bandwidth.bandwidth_hz
+    return f"above {tracking.frf.frequency[-1]:.3g} Hz" if math.isnan(found) else f"{found:.3g} Hz"
+
+
+def headlines(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
+    """Only what has passed the acceptance test."""
+    bench, figures = findings.bench, _resonances(findings)
+    if (fit := findings.efficiency) is not None and "efficiency" not in findings.left_out:
+        figures.append(
+            ("efficiency", f"{polynomial_text(fit.coefficients)}, for |u| ≤ {fit.range:.3g} Nm")
+        )
+    stiffness_unit = parameter_units(bench)["stiffness"]
+    if (spring := findings.spring) is not None and "spring" not in findings.left_out:
+        margin = spring.stiffness_interval[1] - spring.stiffness
+        figures.append(("stiffness", quantity(spring.stiffness, stiffness_unit, margin)))
+    elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
+        found = model.parameters["stiffness"]
+        value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
+        figures.append(("stiffness, identified", value))
+    named = list(_control_figures(findings, recordings))
+    labels = [label for _, label, _ in named]
+    return figures + [
+        (label + f" ({name})" * (labels.count(label) > 1), value) for name, label, value in named
+    ]
+
+
+def _control_figures(
+    findings: Findings, recordings: Mapping[str, Recording]
+) -> Iterator[tuple[str, str, str]]:
+    """The recording's name, a label and a value."""
+    for name, tracking in findings.trackings.items():
+        yield name, f"bandwidth at {amplitude_of(recordings[name])}", bandwidth_text(tracking)
+    for name, step in findings.steps.items():
+        rise, overshoot = milliseconds(step.metrics.rise_time), overshoot_text(step.metrics)
+        label = f"step of {amplitude_of(recordings[name])}"
+        if (experiment := recordings[name].experiment) and experiment.excite == "rest_angle":
+            label = f"rest moved {amplitude_of(recordings[name])}"
+        yield name, label, f"{rise} rise, {overshoot} overshoot"
+    for name, moved in findings.transparencies.items():
+        experiment, unit = recordings[name].experiment, recordings[name].units[moved.signal]
+        label = "backdrive, " + (
+            "controlled" if experiment and experiment.controller else "unpowered"
+        )
+        yield name, label, f"{quantity(moved.rms, unit, digits=3)} rms"
+    for name, rendering in findings.renderings.items():
+        requested = quantity(rendering.requested, output_stiffness_unit(findings.bench))
+        yield name, "rendered stiffness", f"{quantity(rendering.rendered)} of {requested}"
+
+
+def accepted_model(findings: Findings) -> Identification | None:
+    return None if "parameters" in findings.left_out else findings.identification
+
+
+def _resonances(findings: Findings) -> list[tuple[str, str]]:
+    """The model's, or else the peaks of the measured responses."""
+    labels = {"resonance_hz": "resonance", "compliance_antiresonance_hz": "resonance, locked"}
+    if "parameters" in findings.left_out:
+        return []
+    if (model := findings.identification) is not None:
+        return [
+            (label, quantity(found.value, "Hz", found.interval[1] - found.value))
+            for key, label in labels.items()
+            if (found := model.frequencies[key]).determined
+        ]
+    peaks = {
+        name: response.deflection.resonance_hz for name, response in findings.responses.items()
+    }
+    return [(f"resonance ({name})", f"{peak:.4g} Hz") for name, peak in peaks.items() if peak]
+
+
+def findings_json(findings: Findings) -> dict[str, Any]:
+    efficiency, spring, model = findings.efficiency, findings.spring, findings.identification
+    return {
+        "efficiency": efficiency and efficiency_json(efficiency),
+        "spring": spring and spring_json(spring),
+        "identification": model and model.as_json(),
+        "left_out": {
+            "identification" if topic == "parameters" else topic: reason
+            for topic, reason in findings.left_out.items()
+        },
+        "bandwidth": {
+            name: {key: value for key, value in asdict(each.bandwidth).items() if key != "warnings"}
+            | {"saturated": each.saturated}
+            for name, each in findings.trackings.items()
+        },
+        "step": {
+            name: step_json(step.metrics) | {"static_error": step.static_error}
+            for name, step in findings.steps.items()
+        },
+        "transparency": {
+            name: {key: getattr(each, key) for key in ("rms", "peak", "amplitude", "frequency")}
+            for name, each in findings.transparencies.items()
+        },
+        "rendered_stiffness": {
+            name: {"requested": each.requested, "rendered": each.rendered}
+            for name, each in findings.renderings.items()
+        },
+    }

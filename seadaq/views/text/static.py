@@ -1,0 +1,147 @@
+"""The efficiency, the spring's curve and the step response, as text and as JSON."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from seadaq.analysis.static.efficiency import EfficiencyFit
+from seadaq.analysis.static.spring import SpringFit
+from seadaq.analysis.static.step import StepMetrics
+
+NOT_MEASURED = "not measured"
+POWERS = ("", *"²³⁴⁵⁶⁷⁸⁹")
+
+
+def quantity(value: float, unit: str = "", margin: float = math.nan, *, digits: int = 4) -> str:
+    """As in `4.801 ± 0.012 Nm/rad`, with no more digits than the margin supports."""
+    if not math.isfinite(value):
+        return NOT_MEASURED
+    if not 0 < margin < math.inf:
+        return f"{_short(value, digits)} {unit}".rstrip()
+    power = math.floor(math.log10(max(abs(value), margin)))
+    exponent = 0 if -3 <= power < 6 else power
+    decimals = min(power - math.floor(math.log10(margin)) + 1, 5)
+    places = max(0, decimals - power + exponent)
+    last = 10.0**-places
+    pair = f"{value / 10**exponent:.{places}f} ± {max(margin / 10**exponent, last):.{places}f}"
+    return f"{f'({pair})e{exponent}' if exponent else pair} {unit}".rstrip()
+
+
+def _short(value: float, digits: int) -> str:
+    if value == 0 or 1e-3 <= abs(value) < 1e6:
+        return f"{float(f'{value:.{digits}g}'):g}"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    return f"{float(mantissa):g}e{int(exponent)}"
+
+
+def percentage(share: float) -> str:
+    return f"{share:.1%}" if math.isfinite(share) else NOT_MEASURED
+
+
+def milliseconds(seconds: float) -> str:
+    return quantity(1000 * seconds, "ms", digits=3)
+
+
+def polynomial_text(coefficients: Any) -> str:
+    """As in `0.85 u - 8 u³`."""
+    terms = [
+        f"{'-' if value < 0 else '+'} {abs(value):.5g} u{power}"
+        for value, power in zip(coefficients, POWERS, strict=False)
+        if value
+    ]
+    return " ".join(terms).removeprefix("+ ")
+
+
+def efficiency_json(fit: EfficiencyFit) -> dict[str, Any]:
+    def flat(values: Any) -> Any:
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    keys = ("coefficients", "std", "intervals", "degree", "r_squared", "friction", "friction_std")
+    return {key: getattr(fit, key) for key in (*keys, "offset", "range")} | {
+        "holds": int(fit.used.sum()),
+        "clipped": np.flatnonzero(fit.clipped) + 1,
+        "unsettled": np.flatnonzero(fit.unsettled) + 1,
+        "points": {"command": flat(fit.holds.command), "measured": flat(fit.holds.measured)},
+    }
+
+
+def efficiency_figures(fit: EfficiencyFit, motor: int = 0, unit: str = "") -> list[tuple[str, str]]:
+    row = motor if fit.coefficients.ndim == 2 else ...
+    terms = zip(fit.coefficients[row], fit.intervals[row][:, 1], strict=True)
+    friction, std, reach = (
+        np.atleast_1d(values)[motor] for values in (fit.friction, fit.friction_std, fit.range)
+    )
+    return [
+        *((f"c{k}", quantity(c, "", top - c)) for k, (c, top) in enumerate(terms, 1) if c),
+        ("friction at rest", quantity(friction, unit, fit.coverage * std)),
+        ("range", f"±{quantity(reach, unit)}"),
+    ]
+
+
+def describe_efficiency(fit: EfficiencyFit) -> str:
+    motors = fit.holds.command.shape[1]
+    lines = []
+    for motor, row in enumerate(np.broadcast_to(fit.coefficients, (motors, fit.degree))):
+        lines.append(f"motor {motor + 1}: " * (motors > 1) + f"delivered = {polynomial_text(row)}")
+        lines.append(aligned(efficiency_figures(fit, motor), indent="  "))
+    if np.any(fit.offset):
+        lines.append(f"tared by {', '.join(f'{value:.3g}' for value in np.ravel(fit.offset))}")
+    lines.append(f"R² {fit.r_squared:.6f} over {fit.used.sum()} holds; ± is the 95% interval")
+    return "\n".join(lines)
+
+
+def spring_json(fit: SpringFit) -> dict[str, Any]:
+    keys = ("stiffness_std", "stiffness_interval", "nonlinearity", "hysteresis", "backlash")
+    return {key: getattr(fit, key) for key in ("stiffness", *keys, "r_squared")}
+
+
+def spring_figures(fit: SpringFit, effort: str, deflection: str) -> list[tuple[str, str]]:
+    margin = fit.stiffness_interval[1] - fit.stiffness
+    return [
+        ("stiffness", quantity(fit.stiffness, f"{effort}/{deflection}", margin)),
+        ("nonlinearity", percentage(fit.nonlinearity)),
+        ("hysteresis", _finding(fit.hysteresis, effort)),
+        ("backlash", _finding(fit.backlash, deflection)),
+        ("R²", f"{fit.r_squared:.5f}"),
+    ]
+
+
+def _finding(value: float, unit: str) -> str:
+    return quantity(value, unit, digits=3) if value else "none found"
+
+
+def describe_spring(fit: SpringFit, effort: str, deflection: str) -> str:
+    return aligned(spring_figures(fit, effort, deflection))
+
+
+def step_json(step: StepMetrics) -> dict[str, Any]:
+    times = ("rise_time", "delay", "overshoot", "settling_time", "settling_band")
+    return {key: getattr(step, key) for key in (*times, "initial", "final", "final_std", "gain")}
+
+
+def overshoot_text(step: StepMetrics) -> str:
+    """Noise that widens the settling band can also hide an overshoot."""
+    if step.overshoot == 0 and step.settling_band > 0.02:
+        return f"under {percentage(step.settling_band)}"
+    return percentage(step.overshoot)
+
+
+def step_figures(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
+    settled = "never" if math.isnan(step.settling_time) else milliseconds(step.settling_time)
+    return [
+        ("rise time, 10-90%", milliseconds(step.rise_time)),
+        ("delay to 50%", milliseconds(step.delay)),
+        ("overshoot", overshoot_text(step)),
+        ("settling time", f"{settled} (within {100 * step.settling_band:.2g}%)"),
+        ("final value", quantity(step.final, unit, step.final_margin)),
+    ]
+
+
+def describe_step(step: StepMetrics) -> str:
+    return aligned([*step_figures(step), ("gain", quantity(step.gain))])
+
+
+def aligned(figures: list[tuple[str, str]], indent: str = "") -> str:
+    width = max(len(label) for label, _ in figures)
+    return "\n".join(f"{indent}{label:<{width}}  {value}" for label, value in figures)
