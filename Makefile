@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 3 --dist worksteal
-COMPILED := setup.py $(wildcard cext/* firmware_protocol/*.[ch])
+COMPILED := setup.py $(wildcard cext/*/* firmware_protocol/*.[ch])
 QT_LIBRARIES := libegl1 libgl1 libxkbcommon0 libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core
 
 # The tests start hundreds of interpreters: each would otherwise compile SciPy afresh.
@@ -26,7 +26,7 @@ guard-coverage: $(VENV)/.dev $(VENV)/.core
 lint: $(VENV)/.dev $(VENV)/.core
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint cext/*.pyx cext/*.pxd benchmarks/*/*.pyx
+	PATH="$(BIN):$$PATH" cython-lint cext/*/*.p?? benchmarks/*/*.pyx
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist cext/stubtest_allowlist.txt seadaq._cext
 	$(BIN)/lint-imports

@@ -1,4 +1,4 @@
-"""Builds each `cext/NAME.pyx` as `seadaq._cext.NAME`."""
+"""Builds `cext/core` and `cext/plant` as the two extensions in `seadaq._cext`."""
 
 import os
 from pathlib import Path
@@ -18,17 +18,17 @@ JOBS = os.cpu_count() or 1
 package = Path("build/pxd/seadaq")
 package.mkdir(parents=True, exist_ok=True)
 if not (package / "_cext").is_symlink():
-    (package / "_cext").symlink_to("../../../cext")
+    (package / "_cext").symlink_to("../../../cext/links")
 
 extensions = [
     Extension(
-        f"seadaq._cext.{source.stem}",
+        f"seadaq._cext.{source.parent.name if source.stem == 'module' else source.stem}",
         [str(source)],
         include_dirs=[str(PROTOCOL)],
         depends=[str(file) for file in PROTOCOL.glob("*.[ch]")],
         extra_compile_args=OPTIMISE + QUIET,
     )
-    for source in sorted(Path("cext").glob("*.pyx"))
+    for source in sorted(Path("cext").glob("*/*.pyx"))
 ]
 
 setup(

@@ -12,11 +12,13 @@ from virtualmodelcontrol.models import JointSpace
 from benchmarks.compiling import extension
 from benchmarks.hosts import BENCH
 from seadaq import load_bench
-from seadaq._cext import codec, orders
-from seadaq._cext.excitation import Excitation
-from seadaq._cext.stepper import Stepper
+from seadaq._cext import plant as codec
+from seadaq._cext.core import Stepper
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
+from seadaq.loop.excitation import Excitation
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from seadaq.sim.actuator import SimulatedActuator
 
 ROUNDS, TICKS, PEER_STEPS = 25, 20_200, 200
@@ -26,14 +28,14 @@ LOAD_CELL_SCALE = 1e-5  # as in offline_link.pyx
 
 def engaged(bench: Bench, *, playing: bool) -> tuple[Stepper, SimulatedActuator]:
     """The controller, in the same state every time. A sine moves its rest, or else its load."""
-    stepper, actuator = Stepper(bench), SimulatedActuator(bench)
+    stepper, actuator = Stepper(tick_settings(bench)), SimulatedActuator(bench)
     stepper.run([actuator.counts()], temperature=25)
-    for order in (orders.zero(), orders.arm(bench, "soft")):
-        stepper.tick.give(order)
+    for order in (LoopRequest.zero(), LoopRequest.arm(bench, "soft")):
+        stepper.tick.submit(order)
         stepper.run_against(actuator, 1000)
     sway = bench.experiments["sway"]
     if playing:
-        stepper.tick.give(orders.play(Excitation(sway, bench.device.rate), sway))
+        stepper.tick.submit(LoopRequest.play(Excitation(sway, bench.device.rate), sway))
     else:
         actuator.plant.set_fixture("moved", sway.amplitude, sway.frequency)
     return stepper, actuator

@@ -63,7 +63,7 @@ class ControlServer:
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._bell, zmq.POLLIN)
         while not self._is_ending:
-            self._state.loop.beat()
+            self._state.loop.heartbeat()
             interval = WATCH_INTERVAL if self._command.is_held else HEARTBEAT_INTERVAL
             ready = dict(poller.poll(2 if self._stops else round(1000 * interval)))
             if self._bell in ready:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from seadaq._cext.loop import Loop
+from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.daemon.control_server import STOP_PATIENCE, ControlServer
 from seadaq.daemon.control_socket import bound_control, control_path, listed_for_stop
@@ -16,6 +16,7 @@ from seadaq.daemon.publisher_thread import Feed
 from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads
 from seadaq.errors import DeviceError, InputError, SeadaqError
+from seadaq.loop.settings import tick_settings
 from seadaq.stream.publisher import Publisher
 
 _JOIN_PATIENCE = 10.0
@@ -37,7 +38,7 @@ class Daemon:
         With `reset`, any other daemon clears a standing fault before it takes commands.
         """
         bench = file.bench
-        loop = Loop(bench, pauses=scripted)
+        loop = Loop(tick_settings(bench), pauses=scripted)
         pilot = Pilot(bench, loop, self._on_connect, reset=reset)
         self.state = State(file, bench, loop, pilot, units=bench.units())
         self.threads = Threads(loop.tick)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from seadaq._cext.loop import Loop
+from seadaq._cext.core import Loop
 from seadaq.bench.schema import Bench
 from seadaq.daemon import realtime
 from seadaq.daemon.memory import DeviceMemory
@@ -47,7 +47,7 @@ class Pilot:
 
     def leave(self) -> None:
         self._leaving.set()
-        self._loop.leave()
+        self._loop.request_exit()
 
     def run(self) -> None:
         # Raised first, so that the handshake measures the round trip that the loop will have.
@@ -90,7 +90,7 @@ class Pilot:
 
     def _reconnect(self) -> None:
         while not self._leaving.wait(_RETRY_INTERVAL):
-            self._loop.refuse_orders()
+            self._loop.refuse_requests()
             try:
                 self._on_connect(self._connect())
             except SeadaqError as error:

@@ -10,8 +10,6 @@ from concurrent.futures import wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from seadaq._cext import orders
-from seadaq._cext.excitation import Excitation
 from seadaq.analysis.design import precheck
 from seadaq.analysis.design.forecast import Start
 from seadaq.analysis.design.precheck import Objection
@@ -25,6 +23,8 @@ from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads
 from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
+from seadaq.loop.excitation import Excitation
+from seadaq.loop.requests import LoopRequest
 from seadaq.model.sampled import Matrix
 
 RECORDER_PATIENCE = 15.0
@@ -79,18 +79,18 @@ class Operations:
 
     def zero(self, call: Call) -> None:
         with self._alone(call):
-            self._obey(call, orders.zero(call.force))
+            self._obey(call, LoopRequest.zero(call.force))
 
     def settle(self, call: Call) -> None:
         with self._alone(call):
-            self._obey(call, orders.settle())
+            self._obey(call, LoopRequest.settle())
 
     def reset(self, call: Call) -> None:
         with self._alone(call):
             if not self._state.pilot.connected:
                 trouble = self._state.pilot.trouble or "the daemon is reconnecting"
                 raise DeviceError(f"the device is not connected: {trouble}")
-            self._obey(call, orders.reset())
+            self._obey(call, LoopRequest.reset())
 
     def arm(
         self, call: Call, controller: str | None = None, fixture: Fixture | None = None
@@ -116,7 +116,7 @@ class Operations:
             engaged = state.controller if state.state == "armed" else None
             situation = self._situation() if state.state == "armed" else None
             self._enforce(call, check_change(state.bench, bench, situation))
-            self._obey(call, orders.change(bench, engaged))
+            self._obey(call, LoopRequest.change(bench, engaged))
             state.bench = bench
             listed = ", ".join(
                 key if isinstance(value, dict) else f"{key} = {value}"
@@ -139,7 +139,7 @@ class Operations:
                     call,
                     precheck.check_set_point(state.bench, state.controller, excite, value, anchor),
                 )
-            self._obey(call, orders.set_point(excite, value, lease))
+            self._obey(call, LoopRequest.set_point(excite, value, lease))
             self._excite = excite
 
     def do(self, call: Call, name: str, keys: Mapping[str, Any], scale: float) -> Take:
@@ -168,9 +168,9 @@ class Operations:
                 self._excite, self._playing = experiment.excite, (experiment, table, start)
             try:
                 if experiment.source == "motor":
-                    self._obey(call, orders.settle())
+                    self._obey(call, LoopRequest.settle())
                 take = Take(name, next(self._takes), experiment, excitation.duration, self._records)
-                self._play(call, take, orders.play(excitation, experiment))
+                self._play(call, take, LoopRequest.play(excitation, experiment))
                 self._warn(call, take.warnings(state.bench))
             finally:
                 self._playing = None
@@ -237,7 +237,7 @@ class Operations:
                 )
             self._pause()
 
-    def _play(self, call: Call, take: Take, order: orders.Order) -> None:
+    def _play(self, call: Call, take: Take, order: LoopRequest) -> None:
         self._state.take = take
         try:
             with self._staging(take.experiment):
@@ -258,13 +258,15 @@ class Operations:
         state = self._state
         before, state.controller = state.controller, controller
         try:
-            self._obey(call, (orders.arm if arming else orders.engage)(state.bench, controller))
+            self._obey(
+                call, (LoopRequest.arm if arming else LoopRequest.engage)(state.bench, controller)
+            )
         except DaemonError:
             state.controller = before
             raise
 
-    def _obey(self, call: Call, order: orders.Order) -> None:
-        result = self._feed.give(order, call.stops_seen)
+    def _obey(self, call: Call, order: LoopRequest) -> None:
+        result = self._feed.submit(order, call.stops_seen)
         while not wait([result], 50 * _POLL).done:
             self._pause(0)
         if refusal := result.result():

@@ -7,7 +7,6 @@ from collections import deque
 from concurrent.futures import Future
 from typing import Any
 
-from seadaq._cext.orders import Order
 from seadaq.bench.signals import ROW
 from seadaq.daemon import realtime
 from seadaq.daemon.experiment_run import Take
@@ -15,6 +14,7 @@ from seadaq.daemon.faults import EXPLANATIONS, explain
 from seadaq.daemon.memory import Fault
 from seadaq.daemon.state import State
 from seadaq.errors import DaemonError
+from seadaq.loop.requests import LoopRequest
 from seadaq.stream.publisher import Publisher
 
 BATCH_TIME = 1 / 36
@@ -42,11 +42,11 @@ class Feed:
         self.notices: deque[dict[str, Any]] = deque(maxlen=1000)
         """The events again, for whoever shows them to the user."""
 
-    def give(self, order: Order, stops_seen: int) -> Future[str | None]:
+    def submit(self, order: LoopRequest, stops_seen: int) -> Future[str | None]:
         """The result is None when the order is done, and otherwise the loop's refusal."""
         with self._orders_lock:
             try:
-                number = self._tick.give(order, stops_seen)
+                number = self._tick.submit(order, stops_seen)
             except BufferError as error:
                 raise DaemonError("the loop is not taking orders: wait for the device") from error
             result = self._orders[number] = Future[str | None]()
@@ -90,7 +90,7 @@ class Feed:
 
     def _pass_on(self) -> None:
         # Rows first: every event before the last of them is then sure to be there.
-        rows = self._loop.rows.drain()
+        rows = self._loop.take_rows()
         self._events += self._tick.take_events()
         # Rows are searched only when a counter has moved, which it does just before its row comes.
         self._mishaps.append(self._loop.late + self._loop.lost + self._loop.beyond_range)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seadaq._cext.loop import Loop
+from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections.abc import Callable
 
-from seadaq._cext.tick import Tick
+from seadaq._cext.core import Tick
 
 
 class Threads:

@@ -13,10 +13,8 @@ from typing import Self
 
 import numpy as np
 
-from seadaq._cext import orders
-from seadaq._cext.excitation import Excitation
+from seadaq._cext.core import Loop
 from seadaq._cext.link import Link
-from seadaq._cext.loop import Loop
 from seadaq.bench.layout import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW, Flag
@@ -25,6 +23,9 @@ from seadaq.daemon import realtime
 from seadaq.daemon.memory import DeviceMemory, Fault
 from seadaq.doctor.finding import Finding
 from seadaq.errors import DeviceError
+from seadaq.loop.excitation import Excitation
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 
 _FIRST_SHARE, _GROWTH = 1 / 512, 1.25
 _SHORTEST, _LONGEST, _FEWEST_TICKS = 0.25, 2.0, 10
@@ -58,10 +59,10 @@ def planned_travel(bench: Bench) -> float:
 def nudge(bench: Bench, link: Link, fixture: Fixture, memory: DeviceMemory) -> Nudge:
     """Take a zero, arm, and pulse until the motion is enough, a fault comes or torque runs out."""
     with _RunningLoop(bench, link, memory) as loop:
-        rows = loop.obey(orders.zero())
+        rows = loop.obey(LoopRequest.zero())
         # The zero takes half a second at rest, and shifts the angles at its end.
         result = Nudge(rows[rows["flags"] & Flag.NO_ZERO != 0][-(bench.device.rate // 4) :])
-        loop.obey(orders.arm(bench, None))
+        loop.obey(LoopRequest.arm(bench, None))
         strongest, travel = strongest_torque(bench), planned_travel(bench)
         torque, length = _FIRST_SHARE * strongest, max(_SHORTEST, _FEWEST_TICKS / bench.device.rate)
         while loop.fault is None and torque <= strongest:
@@ -83,12 +84,12 @@ def nudge(bench: Bench, link: Link, fixture: Fixture, memory: DeviceMemory) -> N
     return result
 
 
-def _pulse(bench: Bench, torque: float, length: float, fixture: Fixture) -> orders.Order:
+def _pulse(bench: Bench, torque: float, length: float, fixture: Fixture) -> LoopRequest:
     # Not validated, because a bench file's amplitudes must be positive.
     sine = Sine.model_construct(
         kind="sine", amplitude=torque, frequency=1 / length, duration=length, fixture=fixture
     )
-    return orders.play(Excitation(sine, bench.device.rate), sine)
+    return LoopRequest.play(Excitation(sine, bench.device.rate), sine)
 
 
 def _reach(bench: Bench, rows: Rows, fixture: Fixture) -> float:
@@ -108,7 +109,7 @@ class _RunningLoop:
     """The daemon's loop on a thread, with no stream. Leaving it cuts the torque."""
 
     def __init__(self, bench: Bench, link: Link, memory: DeviceMemory) -> None:
-        self._loop, self._link = Loop(bench, pauses=True), link
+        self._loop, self._link = Loop(tick_settings(bench), pauses=True), link
         self._bench, self._memory = bench, memory
         self._loop.tick.restore(memory.heat)
         self._thread = threading.Thread(target=self._run, name="loop", daemon=True)
@@ -119,18 +120,18 @@ class _RunningLoop:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._loop.leave()
+        self._loop.request_exit()
         self._thread.join()
 
-    def obey(self, order: orders.Order) -> Rows:
+    def obey(self, order: LoopRequest) -> Rows:
         """The rows until the order ends, whether it is done or meets a fault."""
         loop, packed, ended = self._loop, bytearray(), False
-        given = loop.tick.give(order)
+        given = loop.tick.submit(order)
         while not ended:
             time.sleep(_POLL)
-            loop.beat()
+            loop.heartbeat()
             if not self._thread.is_alive():
-                loop.refuse_orders()
+                loop.refuse_requests()
             for kind, number, _, _, cause, value, limit in loop.tick.take_events():
                 if kind == "fault" and cause:
                     self.fault = self.fault or (cause, value, limit)
@@ -141,7 +142,7 @@ class _RunningLoop:
                         "encoders' cables for noise"
                     )
                 ended = ended or (number == given and kind in ("done", "refused"))
-            packed += loop.rows.drain()
+            packed += loop.take_rows()
             self._memory.keep_heat(self._bench, loop.tick.heat, torque=0)
         return np.frombuffer(packed, ROW)
 

@@ -3,7 +3,7 @@
 import math
 import random
 
-from seadaq._cext.sim_plant import SimulatedPlant
+from seadaq._cext.plant import SimulatedPlant
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator
 from seadaq.errors import InputError

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from seadaq._cext import orders
 from seadaq.analysis.design.check import check_bench, check_controller
 from seadaq.errors import InputError
+from seadaq.loop.requests import LoopRequest
 from tests.support.benches import SPRUNG_HOUSING
 from tests.support.closed_loop import (
     BASELINE,
@@ -26,8 +26,8 @@ def examined(*elements, **changes):
 def shakes(bench, fixture):
     """Whether the real loop, once kicked, faults or rings more and more."""
     joint = Joint(bench, fixture)
-    joint.order(orders.set_point("motor_torque", 0.004, 100), 0.015)
-    deflection = joint.order(orders.set_point("motor_torque", 0.0, 100), 4.0)["deflection"]
+    joint.order(LoopRequest.set_point("motor_torque", 0.004, 100), 0.015)
+    deflection = joint.order(LoopRequest.set_point("motor_torque", 0.0, 100), 4.0)["deflection"]
     _, early, _, late = (np.std(part) for part in np.array_split(deflection, 4))
     return joint.fault is not None or late > max(early, 1e-5)
 

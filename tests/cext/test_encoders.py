@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from seadaq._cext import orders
-from seadaq._cext.stepper import FLAGS, Stepper, pack_row
+from seadaq._cext.core import FLAGS, Stepper, pack_row
 from seadaq.bench.signals import ROW, Flag
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from tests.support.benches import make_bench
 
 COUNT = math.tau / 16384
@@ -15,8 +16,8 @@ ENCODER = {"counts_per_turn": 16384, "wraps_at": 16384}
 
 
 def zeroed(bench, counts=(0, 0)):
-    stepper = Stepper(bench)
-    stepper.tick.give(orders.zero())
+    stepper = Stepper(tick_settings(bench))
+    stepper.tick.submit(LoopRequest.zero())
     stepper.run(np.tile(counts, (510, 1)))
     assert stepper.tick.zeroed
     return stepper
@@ -85,14 +86,14 @@ def test_the_velocity_filter_is_first_order_at_its_corner():
 
 
 def test_the_zero_is_the_mean_of_a_flickering_encoder():
-    stepper = Stepper(make_bench())
-    stepper.tick.give(orders.zero())
+    stepper = Stepper(tick_settings(make_bench()))
+    stepper.tick.submit(LoopRequest.zero())
     stepper.run(np.tile([[16383, 5], [0, 5]], (255, 1)))
     assert stepper.run([0, 5])["motor_angle"] == pytest.approx(COUNT / 2, rel=0.01)
 
 
 def test_no_zero_is_taken_while_the_actuator_moves():
-    stepper = Stepper(make_bench())
-    stepper.tick.give(orders.zero())
+    stepper = Stepper(tick_settings(make_bench()))
+    stepper.tick.submit(LoopRequest.zero())
     stepper.run(np.column_stack([np.arange(10_100), np.zeros(10_100)]))
     assert [(event[0], event[4]) for event in stepper.tick.take_events()] == [("refused", "moving")]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from seadaq._cext.excitation import Excitation
+from seadaq.loop.excitation import Excitation
 from tests.support.benches import make_bench
 
 LEAD = 0.1

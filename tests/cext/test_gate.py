@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seadaq._cext import orders
 from seadaq.bench.signals import Flag
+from seadaq.loop.requests import LoopRequest
 from tests.support.benches import CUBIC, make_bench
 from tests.support.ticks import STILL, armed, faults, holding
 
@@ -108,7 +108,7 @@ def test_the_gate_takes_no_state_of_the_device_for_granted(order, report, cause,
         stepper.tick.stop()
     if order == "arm":
         stepper.run(STILL.repeat(2, axis=0))
-        stepper.tick.give(orders.arm(make_bench(), None))
+        stepper.tick.submit(LoopRequest.arm(make_bench(), None))
     stepper.report(**report)
     rows = stepper.run(STILL.repeat(2100, axis=0))
     assert faults(stepper) == [cause]
@@ -127,11 +127,11 @@ def test_a_reset_that_fails_names_the_cause_that_stands():
     stepper = armed()
     holding(stepper, float("nan"))
     stepper.report("fault")
-    stepper.tick.give(orders.reset())
+    stepper.tick.submit(LoopRequest.reset())
     stepper.run(STILL.repeat(2100, axis=0))
     assert faults(stepper) == ["not_finite", "driver"]
     stepper.report()
-    stepper.tick.give(orders.reset())
+    stepper.tick.submit(LoopRequest.reset())
     assert not stepper.run(STILL.repeat(2, axis=0))["flags"][-1] & Flag.FAULT
 
 
@@ -147,7 +147,7 @@ def test_a_stop_cancels_an_order_that_came_before_it():
     stepper = armed()
     stops = stepper.tick.stops
     stepper.tick.stop(now=True)
-    stepper.tick.give(orders.arm(make_bench(), None), stops)
+    stepper.tick.submit(LoopRequest.arm(make_bench(), None), stops)
     assert not (stepper.run(STILL.repeat(10, axis=0))["flags"] & Flag.ARMED).any()
     assert ("refused", "stopped") in [(event[0], event[4]) for event in stepper.tick.take_events()]
 

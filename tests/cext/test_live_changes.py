@@ -6,13 +6,13 @@ import random
 import numpy as np
 import pytest
 
-from seadaq._cext import orders
 from seadaq.analysis.design.check import check_controller
 from seadaq.analysis.design.forecast import Start
 from seadaq.analysis.design.precheck import hold
 from seadaq.analysis.design.precheck_change import Situation, check_change
 from seadaq.bench.changes import changed
 from seadaq.errors import InputError
+from seadaq.loop.requests import LoopRequest
 from tests.support.benches import make_bench
 from tests.support.closed_loop import Joint, bench_with, controller, damper, spring
 
@@ -28,7 +28,7 @@ def true_torque(joint, seconds):
 
 def after_change(joint, values, seconds=1.5):
     joint.bench = changed(joint.bench, values)
-    joint.stepper.tick.give(orders.change(joint.bench, "c"))
+    joint.stepper.tick.submit(LoopRequest.change(joint.bench, "c"))
     return true_torque(joint, seconds)
 
 

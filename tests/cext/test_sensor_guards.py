@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from seadaq._cext import orders
-from seadaq._cext.excitation import Excitation
-from seadaq._cext.stepper import first_clock_fault
+from seadaq._cext.core import first_clock_fault
+from seadaq.loop.excitation import Excitation
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.thresholds import timing
 from tests.support.benches import make_bench
 from tests.support.closed_loop import Joint, experiment
 from tests.support.ticks import STILL, armed, faults, holding
@@ -17,7 +18,7 @@ KNOWN = {"actuator": {"stiffness_source": "measured"}, "efficiency": {"coefficie
 
 def start(joint, kind, **keys):
     played = experiment(kind, **keys)
-    joint.stepper.tick.give(orders.play(Excitation(played, joint.rate), played))
+    joint.stepper.tick.submit(LoopRequest.play(Excitation(played, joint.rate), played))
 
 
 def without_load_cell(joint):
@@ -121,7 +122,7 @@ def test_without_a_load_cell_the_motors_torque_shows_the_slip(place, counts):
     calibrated = {"actuator": {"stiffness_source": "measured", "motor_friction": 0.035}}
     bench = make_bench(joint="knee", **KNOWN | calibrated, uncertainty={"motor_friction": 0.001})
     joint = without_load_cell(Joint(bench, "locked", "zero"))
-    joint.order(orders.set_point("output_torque", 10, 100), 0.3)
+    joint.order(LoopRequest.set_point("output_torque", 10, 100), 0.3)
     torque = slip(joint, counts, place)
     assert joint.fault == "spring_mismatch"
     assert np.abs(torque).max() < 0.4 * bench.full_torque
@@ -131,7 +132,7 @@ def test_a_stiffness_that_is_ten_times_too_low_cannot_drive_the_torque_up():
     loop = {"kp": 0.0, "ki": 2.0, "kd": 0.5, "observer_hz": 0.0}
     bench = make_bench(joint="knee", actuator={"stiffness": 30}, torque_loop=loop)
     joint = Joint(bench, "locked", "zero")
-    joint.stepper.tick.give(orders.set_point("output_torque", 6, 100))
+    joint.stepper.tick.submit(LoopRequest.set_point("output_torque", 6, 100))
     assert joint.true_torque(3).max() < 0.4 * 66
     assert joint.fault == "spring_mismatch"
 
@@ -151,7 +152,7 @@ def stick(joint, index):
 def test_a_stuck_motor_encoder_under_a_torque_loop_is_named_at_a_low_torque(fixture, request_):
     joint = Joint(calibrated_knee(), fixture, "zero")
     stick(joint, 0)
-    joint.stepper.tick.give(orders.set_point("output_torque", request_, 100))
+    joint.stepper.tick.submit(LoopRequest.set_point("output_torque", request_, 100))
     joint.push(0.5, 0.05)
     torque = joint.true_torque(6)
     assert joint.fault == "motor_encoder_frozen"
@@ -169,7 +170,7 @@ def test_a_motor_that_accelerates_against_its_torque_is_stopped_early():
 def test_a_stuck_spring_encoder_is_outvoted_before_full_force():
     joint = Joint(make_bench(joint="ball_screw", **KNOWN), "locked", "zero")
     stick(joint, 1)
-    joint.stepper.tick.give(orders.set_point("output_torque", 100, 100))
+    joint.stepper.tick.submit(LoopRequest.set_point("output_torque", 100, 100))
     force = joint.true_torque(3)
     assert joint.fault == "spring_mismatch"
     assert np.abs(force).max() < joint.bench.full_torque
@@ -205,10 +206,10 @@ def test_no_zero_is_taken_of_a_loaded_spring(has_load_cell, torque, refusal):
     joint.plant.set_fixture("locked")
     held = joint.plant.output_torque
     assert held == pytest.approx(torque, rel=0.2)
-    shown = joint.order(orders.zero(), 0.6)["spring_torque"][-1]
+    shown = joint.order(LoopRequest.zero(), 0.6)["spring_torque"][-1]
     assert joint.events[-1][4] == refusal
     assert shown == pytest.approx(held if refusal else 0, abs=0.5)
-    assert joint.order(orders.zero(force=True), 0.6)["spring_torque"][-1] == pytest.approx(
+    assert joint.order(LoopRequest.zero(force=True), 0.6)["spring_torque"][-1] == pytest.approx(
         0, abs=0.5
     )
 
@@ -243,6 +244,9 @@ def test_each_limit_of_position_trips_by_itself(counts, cause):
     assert faults(stepper) == [cause]
 
 
+CLOCK = timing(make_bench())["clock"]
+
+
 def arrivals(rate_factor, seconds=20, seed=0):
     """The device's times, and the host's through a USB adapter that sends every 16 ms."""
     device = np.arange(1000 * seconds) / 1000
@@ -254,7 +258,7 @@ def arrivals(rate_factor, seconds=20, seed=0):
 
 @pytest.mark.parametrize("factor", [0.614, 0.975, 1.025, 2.0])
 def test_a_wrong_clock_is_found_within_three_seconds(factor):
-    at, error = first_clock_fault(*arrivals(factor))
+    at, error = first_clock_fault(CLOCK, *arrivals(factor))
     assert at - 77 < 3.1
     assert error == pytest.approx(100 * (factor - 1), rel=0.1, abs=1)
 
@@ -266,4 +270,4 @@ def test_a_resonator_and_a_host_that_stalls_are_no_wrong_clock(factor):
         stalled = (host > 77 + start) & (host < 77 + start + length)
         host[stalled] = 77 + start + length
     host[15_000:] += 0.2
-    assert first_clock_fault(device, host) is None
+    assert first_clock_fault(CLOCK, device, host) is None

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from seadaq._cext import orders
-from seadaq._cext.stepper import Stepper
+from seadaq._cext.core import Stepper
 from seadaq.analysis.design.loop_model import control_laws, nominal_rig, on_fixtures
 from seadaq.bench.signals import Flag
 from seadaq.errors import InputError
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from seadaq.model.closed_loop import close_loop
 from tests.support.benches import CUBIC, SPRUNG_HOUSING
 from tests.support.closed_loop import (
@@ -107,9 +108,9 @@ def test_the_leak_sets_the_integrals_gain_at_dc():
 def test_nothing_winds_up_while_the_motor_is_saturated(loop, efficiency):
     limits = {"motor_torque": 0.04}
     joint = Joint(bench_with(torque_loop=loop, limits=limits, efficiency=efficiency), "locked")
-    held = joint.order(orders.set_point("output_torque", 0.8, 10), 3.0)
+    held = joint.order(LoopRequest.set_point("output_torque", 0.8, 10), 3.0)
     assert held["load_cell"][-200:].mean() == pytest.approx(0.4, rel=0.01)
-    after = joint.order(orders.set_point("output_torque", 0.1, 10), 0.5)
+    after = joint.order(LoopRequest.set_point("output_torque", 0.1, 10), 0.5)
     np.testing.assert_allclose(after["load_cell"][200:], 0.1, atol=0.01)
 
 
@@ -131,11 +132,11 @@ def test_new_gains_take_over_a_held_torque_without_a_bump():
     joint = Joint(bench_with(*elements), "locked")
     joint.run(1.0)
     for loop in (BASELINE, PD | {"observer_hz": 5.0}, None, BASELINE | {"kp": 0.8}):
-        rows = joint.order(orders.change(bench_with(*elements, torque_loop=loop), "c"), 0.8)
+        rows = joint.order(LoopRequest.change(bench_with(*elements, torque_loop=loop), "c"), 0.8)
         np.testing.assert_allclose(rows["load_cell"], 0.3, atol=0.015)
 
 
 def test_the_observer_needs_a_model():
     bench = bench_with(torque_loop={"observer_hz": 5.0}, actuator={"motor_inertia": None})
     with pytest.raises(InputError, match=r"observer_hz needs actuator\.motor_inertia"):
-        Stepper(bench)
+        Stepper(tick_settings(bench))

@@ -6,9 +6,10 @@ import virtualmodelcontrol as vmc
 from scipy import signal
 from virtualmodelcontrol.models import JointSpace
 
-from seadaq._cext import orders
-from seadaq._cext.stepper import Stepper
+from seadaq._cext.core import Stepper
 from seadaq.errors import InputError
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from tests.support.closed_loop import FINE, FINE_ENCODERS, Joint, bench_with, damper, spring
 
 COUNT = 2 * np.pi / FINE["counts_per_turn"]
@@ -20,15 +21,15 @@ ROOMY = {"motor_torque": 10.0, "deflection": 10.0}
 def moved(element, load, motor=None, armed_at=0.0):
     """The rows while the load, and the motor referred to the output, move from `armed_at`."""
     bench = bench_with(element, encoders=FINE_ENCODERS, limits=ROOMY)
-    stepper = Stepper(bench)
+    stepper = Stepper(tick_settings(bench))
 
     def follow(load, motor):
         return stepper.run(np.round(np.column_stack([10 * motor, load]) / COUNT))
 
-    stepper.tick.give(orders.zero())
+    stepper.tick.submit(LoopRequest.zero())
     way = armed_at * np.clip(np.arange(-600, 700) / 500, 0, 1)
     follow(way, way)
-    stepper.tick.give(orders.arm(bench, "c"))
+    stepper.tick.submit(LoopRequest.arm(bench, "c"))
     follow(*np.full((2, 450), armed_at))
     rows = follow(armed_at + load, armed_at + (load if motor is None else motor))
     assert "fault" not in [event[0] for event in stepper.tick.take_events()]

@@ -7,6 +7,7 @@ import pytest
 
 from seadaq.cli.app import COMMANDS
 from seadaq.daemon.faults import EXPLANATIONS
+from seadaq.sim import injections
 from tests.support.pages import PAGES, ROOT, name_of
 
 

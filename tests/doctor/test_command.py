@@ -8,7 +8,7 @@ import tty
 
 import pytest
 
-from seadaq._cext.sim_core import DeviceCore
+from seadaq._cext.plant import DeviceCore
 from tests.support import wire
 from tests.support.daemons import FORGIVING, wait_for
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seadaq._cext import codec
+from seadaq._cext import plant as codec
 from tests.support import wire
 
 PROTOCOL = Path(__file__).parents[2] / "firmware_protocol"

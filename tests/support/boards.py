@@ -1,6 +1,6 @@
 """The C device core, driven by hand through the Python codec."""
 
-from seadaq._cext.sim_core import DeviceCore
+from seadaq._cext.plant import DeviceCore
 from tests.support import wire
 
 

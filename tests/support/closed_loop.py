@@ -3,10 +3,11 @@
 import numpy as np
 from pydantic import TypeAdapter
 
-from seadaq._cext import orders
-from seadaq._cext.excitation import Excitation
-from seadaq._cext.stepper import Stepper
+from seadaq._cext.core import Stepper
 from seadaq.bench.tables.experiments import Experiment
+from seadaq.loop.excitation import Excitation
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from seadaq.sim.actuator import SimulatedActuator
 from tests.support.benches import CUBIC, make_bench
 
@@ -53,11 +54,14 @@ class Joint:
 
     def __init__(self, bench, fixture="free", name="c", truth=None):
         self.bench, self.rate = bench, bench.device.rate
-        self.stepper, self.actuator = Stepper(bench), SimulatedActuator(truth or bench)
+        self.stepper, self.actuator = (
+            Stepper(tick_settings(bench)),
+            SimulatedActuator(truth or bench),
+        )
         self.plant, self.events = self.actuator.plant, []
         self.plant.set_fixture(fixture)
-        self.order(orders.zero(), 0.52)
-        self.order(orders.arm(bench, name), bench.fade_time + 0.05)
+        self.order(LoopRequest.zero(), 0.52)
+        self.order(LoopRequest.arm(bench, name), bench.fade_time + 0.05)
 
     def run(self, seconds):
         rows = self.stepper.run_against(self.actuator, round(seconds * self.rate))
@@ -65,14 +69,14 @@ class Joint:
         return rows
 
     def order(self, order, seconds):
-        self.stepper.tick.give(order)
+        self.stepper.tick.submit(order)
         return self.run(seconds)
 
     def play(self, kind, **keys):
         """The rows of the whole experiment, its quiet ends included."""
         played = experiment(kind, **keys)
         wave = Excitation(played, self.rate)
-        return self.order(orders.play(wave, played), wave.total_duration + 0.01)
+        return self.order(LoopRequest.play(wave, played), wave.total_duration + 0.01)
 
     def true_torque(self, seconds):
         """At the output, every second tick."""
@@ -109,8 +113,8 @@ def real_peak_sensitivity(bench, fixture):
     """From the spectrum of what the loop commands after a pulse is added to its command."""
     joint = Joint(bench, fixture)
     size, tick = 0.05 * bench.limits.motor_torque, 1 / bench.device.rate
-    pulse = joint.order(orders.set_point("motor_torque", size, 100), tick)
-    after = joint.order(orders.set_point("motor_torque", 0.0, 100), 4000 * tick)
+    pulse = joint.order(LoopRequest.set_point("motor_torque", size, 100), tick)
+    after = joint.order(LoopRequest.set_point("motor_torque", 0.0, 100), 4000 * tick)
     command = np.append(pulse, after)["torque_command"].astype(float)
     assert joint.fault is None
     assert np.ptp(command[-500:]) < 0.01 * size

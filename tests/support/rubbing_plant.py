@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seadaq._cext.sim_plant import SimulatedPlant
+from seadaq._cext.plant import SimulatedPlant
 from seadaq.bench.tables.simulation import Simulation
 from seadaq.model.plant import Plant, gearing
 from tests.support.sampled_plant import COUNT, PAPER, encoded, log_chirp

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from seadaq._cext import orders
-from seadaq._cext.excitation import Excitation
-from seadaq._cext.stepper import Stepper
+from seadaq._cext.core import Stepper
+from seadaq.loop.excitation import Excitation
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from seadaq.model.multisine import design_multisine
 from seadaq.sim.actuator import SimulatedActuator
 from tests.support.recordings import write_recording
@@ -13,12 +14,12 @@ from tests.support.recordings import write_recording
 def play(bench, name):
     """The rows that a recording of the experiment would hold."""
     experiment = bench.experiments[name]
-    stepper, actuator = Stepper(bench), SimulatedActuator(bench)
+    stepper, actuator = Stepper(tick_settings(bench)), SimulatedActuator(bench)
     actuator.plant.set_fixture("free" if experiment.fixture == "free" else "locked")
     rows, marks = [], {}
 
     def carry_out(order):
-        stepper.tick.give(order)
+        stepper.tick.submit(order)
         marks.pop("done", None)
         while "done" not in marks:
             rows.append(stepper.run_against(actuator, 100))
@@ -26,14 +27,14 @@ def play(bench, name):
                 assert kind not in ("refused", "fault"), cause
                 marks[kind] = row
 
-    carry_out(orders.zero())
-    carry_out(orders.arm(bench, experiment.controller))
+    carry_out(LoopRequest.zero())
+    carry_out(LoopRequest.arm(bench, experiment.controller))
     if experiment.kind == "backdrive":
         actuator.plant.set_fixture("moved", experiment.amplitude, experiment.frequency)
     rate, table = bench.device.rate, None
     if experiment.kind == "multisine":
         table = design_multisine(experiment.band, experiment.period, rate, lines=experiment.lines)
-    carry_out(orders.play(Excitation(experiment, rate, table), experiment))
+    carry_out(LoopRequest.play(Excitation(experiment, rate, table), experiment))
     return np.concatenate(rows)[marks["wave_start"] : marks["wave_end"]]
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from seadaq._cext import orders
-from seadaq._cext.stepper import Stepper
+from seadaq._cext.core import Stepper
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from tests.support.benches import make_bench
 
 STILL = np.zeros((1, 2))
@@ -11,16 +12,16 @@ STILL = np.zeros((1, 2))
 
 def armed(controller=None, **changes):
     bench = make_bench(controllers={"bare": {}}, **changes)
-    stepper = Stepper(bench)
-    for order in (orders.zero(), orders.arm(bench, controller)):
-        stepper.tick.give(order)
+    stepper = Stepper(tick_settings(bench))
+    for order in (LoopRequest.zero(), LoopRequest.arm(bench, controller)):
+        stepper.tick.submit(order)
         stepper.run(STILL.repeat(510, axis=0), temperature=20, load_cell=0)
     stepper.tick.take_events()
     return stepper
 
 
 def holding(stepper, value, excite="output_torque", ticks=2, **readings):
-    stepper.tick.give(orders.set_point(excite, value, 1000))
+    stepper.tick.submit(LoopRequest.set_point(excite, value, 1000))
     return stepper.run(STILL.repeat(ticks, axis=0), **readings)
 
 

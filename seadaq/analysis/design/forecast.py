@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seadaq._cext.excitation import Excitation
-from seadaq._cext.forecast import forecast
+from seadaq._cext.core import simulate_peaks
 from seadaq.analysis.design.loop_model import loop_delay
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
 from seadaq.bench.tables.experiments import Experiment
+from seadaq.loop.control import control_settings
+from seadaq.loop.excitation import Excitation
 from seadaq.model.plant import Plant
 from seadaq.model.sampled import Matrix, sampled_model
 
 if TYPE_CHECKING:
-    from seadaq._cext.forecast import Peaks
+    from seadaq._cext.core import Peaks
 
 # A longer sweep or staircase is played as one of this many ticks, and anything else by its
 # beginning. A table is always played whole, once.
@@ -79,7 +80,8 @@ def peaks_of(
     needed = math.ceil((wave.total_duration + _COASTING) * rate)
     played = min(needed, MAX_TICKS + (0 if table is None else len(table)))
     locked = experiment.fixture == "locked" or not bench.actuator.has_model
-    setting = {
+    dt, (alpha, beta) = 1 / rate, bench.actuator.gearing
+    scenario = {
         **_one_tick(plant, rate, locked=locked),
         "delay_ticks": loop_delay(bench) * rate,
         "friction": plant.motor_friction,
@@ -90,8 +92,16 @@ def peaks_of(
         "heat_stretch": stretch,
         "lead_ticks": lead,
         "ticks": lead + played,
+        "dt": dt,
+        "alpha": alpha,
+        "beta": beta,
+        "velocity_gain": -math.expm1(-2 * math.pi * bench.velocity_hz * dt),
+        "torque_limit": bench.limits.motor_torque,
+        "cooling": bench.limits.cooling,
+        # A request that is briefer than 0.1 s may saturate the motor.
+        "request_gain": min(dt / 0.1, 1.0),
     }
-    peaks = forecast(bench, controller, wave, setting)
+    peaks = simulate_peaks(control_settings(bench, controller), wave.wave, scenario)
     if (heating := peaks["mean_square_torque"] - bench.limits.cooling) > 0:
         unplayed = (needed - played) / rate * stretch
         peaks["heat"] = max(peaks["heat"], peaks["last_heat"] + heating * unplayed)

@@ -207,9 +207,8 @@ def _remedy(bench: Bench, experiment: Experiment, suggested: float | None, start
     is_warm = start.heat > (1 - SUGGESTED_SHARE) * bench.limits.heat
     cooling = f"The motor needs {start.heat / bench.limits.cooling:.2g} s to cool. " * is_warm
     if suggested is not None:
-        unit = f" {bench.units(experiment.excite)['excitation']}" * (
-            not experiment.amplitude_is_factor
-        )
+        unit = bench.units(experiment.excite)["excitation"]
+        unit = "" if experiment.amplitude_is_factor else f" {unit}"
         return f"{cooling}An amplitude of {suggested:g}{unit} would fit"
     if experiment.size:
         return (

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq._cext.rollout import roll_out
+from seadaq._cext.plant import roll_out
 from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.coordinates import HIGHEST, LOWEST, Axis, Frame
 from seadaq.analysis.identify.spectrum import Piece

@@ -1,7 +1,7 @@
 """The `[controllers]` and `[torque_loop]` tables.
 
-Each element's torque is computed in cext/virtual_model.pyx. Its schema here also gives its slopes,
-which is all that the stability check needs to know of it.
+Each element's torque is computed in cext/control/virtual_model.pxd. Its class here gives its
+slopes, which is all that the stability check needs to know of it.
 """
 
 import math
@@ -29,6 +29,10 @@ class BaseElement(Section):
         """Where it is stiffest, if that depends on the position."""
         return ()
 
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        """Precomputed values that the tick needs besides the keys."""
+        return ()
+
 
 class Spring(BaseElement):
     kind: Literal["spring"]
@@ -52,6 +56,9 @@ class SaturatingSpring(BaseElement):
     def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
         return (self.rest,)
 
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        return (self.stiffness / self.max_torque,)
+
 
 class PolynomialSpring(BaseElement):
     """Pulls back with k1 x + k2 x² + k3 x³ + ... at a distance x on either side of its rest."""
@@ -62,19 +69,22 @@ class PolynomialSpring(BaseElement):
 
     def slopes(self, position: float) -> tuple[float, float]:
         distance = abs(position - self.rest)
-        return sum(n * k * distance ** (n - 1) for n, k in self._terms()), 0.0
+        return sum(n * k * distance ** (n - 1) for n, k in self._powers()), 0.0
 
     def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
         """Where it asks for all the torque there is, since further out it gets no more."""
-        if not self._terms():
+        if not self._powers():
             return ()
-        reach = min((full_torque / k) ** (1 / n) for n, k in self._terms())
+        reach = min((full_torque / k) ** (1 / n) for n, k in self._powers())
         for _ in range(8):  # Newton's method, which falls straight to a convex curve's root
-            excess = sum(k * reach**n for n, k in self._terms()) - full_torque
+            excess = sum(k * reach**n for n, k in self._powers()) - full_torque
             reach -= excess / self.slopes(self.rest + reach)[0]
         return self.rest - reach, self.rest + reach
 
-    def _terms(self) -> list[tuple[int, float]]:
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        return tuple(reversed(self.coefficients))
+
+    def _powers(self) -> list[tuple[int, float]]:
         return [(power, k) for power, k in enumerate(self.coefficients, start=1) if k]
 
 
@@ -108,6 +118,9 @@ class BaseWall(BaseElement):
     def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
         return tuple(side for side in self.gap if math.isfinite(side))
 
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        return self.gap
+
 
 class Wall(BaseWall):
     """Counts from the position at arming, as a spring's rest does."""
@@ -137,6 +150,9 @@ class SaturatingDamper(BaseElement):
     def slopes(self, position: float) -> tuple[float, float]:
         return 0.0, self.damping
 
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        return (self.damping / self.max_torque,)
+
 
 class Mass(BaseElement):
     """A virtual body that hangs on the joint by its own spring and damper."""
@@ -148,6 +164,10 @@ class Mass(BaseElement):
 
     def slopes(self, position: float) -> tuple[float, float]:
         return self.stiffness, self.damping
+
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        implicit = (self.damping + self.stiffness * half_tick) * half_tick / self.inertia
+        return 1 / (1 + implicit), 1 / self.inertia
 
 
 class Gravity(BaseElement):

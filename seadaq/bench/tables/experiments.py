@@ -62,7 +62,7 @@ class Experiment(Section):
     amplitude_is_factor: ClassVar[bool] = False
 
     def wave(self, table_duration: float) -> Wave:
-        """What the tick plays. `table_duration` is in seconds, and 0 without a table."""
+        """What the tick plays. `table_duration` is in seconds, if it plays a table."""
         raise NotImplementedError
 
     def table(self, rate: float) -> NDArray[np.float64] | None:

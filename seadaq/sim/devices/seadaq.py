@@ -4,8 +4,8 @@ import secrets
 import time
 from typing import Any
 
-from seadaq._cext import codec
-from seadaq._cext.sim_core import DeviceCore
+from seadaq._cext import plant as codec
+from seadaq._cext.plant import DeviceCore
 from seadaq.bench.tables.hardware import MAX_RATE
 from seadaq.sim.devices.base import BaseDevice
 from seadaq.sim.devices.tx_queue import UART_BITS, Outbox

@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from seadaq._cext.sim_core import DeviceCore
+from seadaq._cext.plant import DeviceCore
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.hardware import MAX_RATE, SENSOR_INPUTS
 from seadaq.sim.devices.tx_queue import UART_BITS, Outbox

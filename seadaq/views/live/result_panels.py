@@ -131,10 +131,8 @@ class BodePanel(Panel):
         self._run, bench = run, run.bench
         band = run.experiment.band_at(bench.device.rate)
         assert band
-        low, high = (
-            band[0] or min(1 / getattr(run.experiment, "duration", 1), band[1] / 10),
-            band[1],
-        )
+        high = band[1]
+        low = band[0] or min(1 / getattr(run.experiment, "duration", 1), high / 10)
         self.plots[0].setXRange(math.log10(low), math.log10(high), padding=0.035)
         minor = (2, 5) if high > 12 * low else (1.5, *range(2, 10))
         ticks = [

@@ -1,0 +1,1 @@
+"""Cython sources. `core/module.pyx` and `plant/module.pyx` are the two extensions."""

@@ -1,0 +1,1 @@
+"""From a waveform and the motion to a motor command."""

@@ -1,0 +1,158 @@
+"""Virtual model, torque loop and efficiency in a chain, with bumpless transfer.
+
+After a change the old and the new controller both run, and their outputs are cross-faded. Every
+signal then stays continuous, whichever value has changed.
+"""
+
+from libc.math cimport NAN, fabs
+from libc.stdint cimport uint32_t
+
+from cext.control.efficiency cimport Efficiency, command_for, torque_for
+from cext.control.excitation cimport MOTOR_TORQUE, OUTPUT_TORQUE, REST_ANGLE, Target, cosine_ramp
+from cext.control.torque_loop cimport (
+    TorqueLoop, TorqueLoopState, correct_command, motor_torque_for, start_bumpless,
+)
+from cext.control.virtual_model cimport (
+    ModelState, VirtualModel, anchor, make_constant, model_torque, transfer_bodies,
+)
+from cext.core.records cimport FLAG_CLOSED_LOOP, Motion
+
+
+cdef struct Control:
+    bint closed_loop
+    double gear_ratio
+    double output_stiffness
+    double fade_time
+    Efficiency efficiency
+    TorqueLoop torque_loop
+    VirtualModel model
+
+cdef struct ControlState:
+    ModelState model
+    TorqueLoopState torque_loop
+    double request
+    double drive  # the excitation as a torque at the output; NaN in open loop
+    bint saturated
+    double fade_left
+    double fade_weight  # of the old controller, which keeps running until it has faded out
+    Control old
+    ModelState old_model
+    TorqueLoopState old_torque_loop
+
+
+cdef inline void begin_change(
+    ControlState* state,
+    const Control* old,
+    const Control* new,
+    const Motion* motion,
+    bint engages,
+) noexcept nogil:
+    """Fade from `old`, which is NULL on arming. A controller that `engages` is anchored anew."""
+    cdef double measured = new.output_stiffness * motion.deflection, held = 0
+    cdef bint was_closed = old != NULL and old.closed_loop
+    cdef uint32_t unused = 0
+    if was_closed:
+        state.old, state.old_model = old[0], state.model
+        state.old_torque_loop = state.torque_loop
+        measured = old.output_stiffness * motion.deflection
+        held = command_for(&old.efficiency, state.torque_loop.steady / old.gear_ratio, &unused)
+        held = torque_for(&new.efficiency, held) * new.gear_ratio
+    else:
+        # A torque loop starts from the torque that is in the spring, so that it sees no step.
+        state.old, state.request = new[0], measured if new.torque_loop.enabled else 0
+        make_constant(&state.old.model, state.request)
+    start_bumpless(&new.torque_loop, &state.torque_loop, state.request, measured, held)
+    if not was_closed:
+        state.old_torque_loop = state.torque_loop
+    if engages:
+        anchor(&state.model, motion)
+    transfer_bodies(
+        &new.model, &state.model, &state.old.model if was_closed and not engages else NULL,
+        &state.old_model, motion,
+    )
+    state.fade_left = new.fade_time
+
+
+cdef inline double control(
+    const Control* settings,
+    ControlState* state,
+    const Motion* motion,
+    Target target,
+    double excitation,
+    double limit,
+    uint32_t* flags,
+) noexcept nogil:
+    """The motor command, before the gate limits it."""
+    cdef double command = 0, direct = excitation if target == MOTOR_TORQUE else 0
+    cdef double rest_shift = excitation if target == REST_ANGLE else 0
+    state.fade_weight = 0
+    if state.fade_left > 0:
+        state.fade_weight = cosine_ramp(state.fade_left / settings.fade_time)
+        state.fade_left -= motion.dt
+    cdef bint is_fading = state.fade_weight > 0 and state.old.closed_loop
+    state.request, state.drive = 0, NAN
+
+    if settings.closed_loop:
+        state.request = model_torque(&settings.model, &state.model, motion, rest_shift)
+        state.drive = direct * settings.gear_ratio if target == MOTOR_TORQUE else excitation
+        state.drive *= settings.model.rest_stiffness if target == REST_ANGLE else 1
+        flags[0] |= FLAG_CLOSED_LOOP
+    elif target == OUTPUT_TORQUE:
+        direct = excitation / settings.gear_ratio
+    if is_fading:
+        state.request += state.fade_weight * (
+            model_torque(&state.old.model, &state.old_model, motion, rest_shift) - state.request
+        )
+    if settings.closed_loop and target == OUTPUT_TORQUE:
+        state.request += excitation
+
+    if is_fading:
+        command = cross_fade(settings, state, motion, flags)
+    elif settings.closed_loop:
+        command = command_of(
+            settings, &state.torque_loop, state, motion, motion.spring_torque, flags
+        )
+    state.saturated = fabs(command + direct) > limit
+    return command + direct
+
+
+cdef inline double command_of(
+    const Control* settings,
+    TorqueLoopState* loop,
+    const ControlState* state,
+    const Motion* motion,
+    double measured,
+    uint32_t* flags,
+) noexcept nogil:
+    cdef double torque = motor_torque_for(
+        &settings.torque_loop, loop, motion, state.request, measured, state.saturated
+    )
+    return command_for(&settings.efficiency, torque, flags)
+
+
+cdef inline double cross_fade(
+    const Control* new, ControlState* state, const Motion* motion, uint32_t* flags
+) noexcept nogil:
+    """Both loops get one request and one measurement, so that neither works against the other."""
+    cdef const Control* old = &state.old
+    cdef double weight = state.fade_weight
+    cdef double measured = motion.deflection * (
+        weight * old.output_stiffness + (1 - weight) * new.output_stiffness
+    )
+    cdef double from_old = command_of(old, &state.old_torque_loop, state, motion, measured, flags)
+    if not new.closed_loop:
+        return weight * from_old
+    cdef double from_new = command_of(new, &state.torque_loop, state, motion, measured, flags)
+    cdef double command = weight * from_old + (1 - weight) * from_new
+    feed_back(old, &state.old_torque_loop, from_old, command)
+    feed_back(new, &state.torque_loop, from_new, command)
+    return command
+
+
+cdef inline void feed_back(
+    const Control* settings, TorqueLoopState* loop, double own, double sent
+) noexcept nogil:
+    """A disturbance observer must know the command that was really sent."""
+    cdef double extra = torque_for(&settings.efficiency, sent)
+    extra -= torque_for(&settings.efficiency, own)
+    correct_command(&settings.torque_loop, loop, extra * settings.gear_ratio)

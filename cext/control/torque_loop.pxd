@@ -1,0 +1,136 @@
+"""From the requested output torque to the torque that the motor should deliver.
+
+seadaq/model/control_law.py is the same law as a linear system; a test compares the two.
+"""
+
+from libc.math cimport exp
+from libc.string cimport memset
+
+from cext.core.records cimport Motion, clamp, low_pass_gain, without_denormal
+
+
+# Torques are at the output, except `friction`.
+cdef struct TorqueLoop:
+    bint enabled
+    double per_ratio
+    double torque_limit
+    double feedforward
+    double kp
+    double ki
+    double kd
+    double leak
+    double derivative_hz
+    double proportional_weight
+    double derivative_weight
+    double observer_hz
+    double inverse_plant[3]
+    double friction
+    double per_friction_speed
+
+cdef struct TorqueLoopState:
+    # Coefficients that depend on the tick's length, recomputed whenever that changes.
+    double dt
+    double rate
+    double leak_factor
+    double derivative_gain
+    double observer_gain
+    double integral
+    double derivative_input
+    double derivative
+    double measured[2]
+    double disturbance[2]
+    double command
+    double steady  # the command without its derivative term, which is mostly noise
+
+
+cdef inline double motor_torque_for(
+    const TorqueLoop* loop,
+    TorqueLoopState* state,
+    const Motion* motion,
+    double request,
+    double measured,
+    bint saturated,
+) noexcept nogil:
+    """`state` starts with `start_bumpless`; `saturated` is of the last command."""
+    if not loop.enabled:
+        state.steady = request
+        return request * loop.per_ratio
+    cdef double error = request - measured
+    cdef double derivative_input = loop.derivative_weight * request - measured
+    if motion.dt != state.dt:
+        discretise(loop, state, motion.dt)
+
+    # Anti-windup: while the motor saturates, the integral may only shrink.
+    if not (saturated and error * state.command > 0):
+        state.integral = without_denormal(
+            state.leak_factor * state.integral + loop.ki * motion.dt * error
+        )
+    cdef double slope = (derivative_input - state.derivative_input) * state.rate
+    state.derivative = without_denormal(
+        state.derivative + state.derivative_gain * (slope - state.derivative)
+    )
+    state.derivative_input = derivative_input
+    cdef double command = (
+        loop.feedforward * request
+        + loop.kp * (loop.proportional_weight * request - measured)
+        + state.integral
+        + loop.kd * state.derivative
+        - disturbance(loop, state, measured)
+    )
+    state.command = clamp(command, loop.torque_limit)
+    state.steady = clamp(command - loop.kd * state.derivative, loop.torque_limit)
+    return command * loop.per_ratio + loop.friction * clamp(
+        motion.motor_velocity * loop.per_friction_speed, 1
+    )
+
+
+cdef inline double disturbance(
+    const TorqueLoop* loop, TorqueLoopState* state, double measured
+) noexcept nogil:
+    """The disturbance observer's estimate, through two low-pass filters."""
+    cdef double estimate = (
+        loop.inverse_plant[0] * measured
+        + loop.inverse_plant[1] * state.measured[0]
+        + loop.inverse_plant[2] * state.measured[1]
+        - state.command
+    )
+    cdef int stage
+    state.measured[0], state.measured[1] = measured, state.measured[0]
+    for stage in range(2):
+        estimate = state.disturbance[stage] = without_denormal(
+            state.disturbance[stage]
+            + state.observer_gain * (estimate - state.disturbance[stage])
+        )
+    return estimate
+
+
+cdef inline void start_bumpless(
+    const TorqueLoop* loop, TorqueLoopState* state, double request, double measured, double held
+) noexcept nogil:
+    """Initialise the integral and the observer to the steady state of the command `held`."""
+    memset(state, 0, sizeof(TorqueLoopState))
+    state.derivative_input = loop.derivative_weight * request - measured
+    state.measured[0] = state.measured[1] = measured
+    state.command = state.steady = held
+    if loop.observer_hz:
+        state.disturbance[0] = state.disturbance[1] = measured - held
+    if loop.ki:
+        state.integral = held + state.disturbance[1] - (
+            loop.feedforward * request + loop.kp * (loop.proportional_weight * request - measured)
+        )
+
+
+cdef inline void correct_command(
+    const TorqueLoop* loop, TorqueLoopState* state, double extra
+) noexcept nogil:
+    """The motor has been asked for `extra` on top of this loop's last command."""
+    state.command = clamp(state.command + extra, loop.torque_limit)
+
+
+cdef inline void discretise(
+    const TorqueLoop* loop, TorqueLoopState* state, double dt
+) noexcept nogil:
+    state.dt, state.rate = dt, 1 / dt
+    state.leak_factor = exp(-loop.leak * dt)
+    state.derivative_gain = low_pass_gain(loop.derivative_hz, dt)
+    state.observer_gain = low_pass_gain(loop.observer_hz, dt)

@@ -1,0 +1,1 @@
+"""The loop, the tick, and their queues to Python."""

@@ -1,0 +1,194 @@
+"""The real-time loop: it waits for a sample, steps the tick, answers, and queues the row."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdlib cimport free
+from libc.string cimport memset
+from posix.time cimport CLOCK_REALTIME, nanosleep, timespec
+
+from cext.core cimport requests
+from cext.core.records cimport FLAG_BEYOND_RANGE, FLAG_LATE, Fault, Row, Sample, fault_of
+from cext.core.ring cimport Ring, allocate_ring, pop, push, queued
+from cext.core.state cimport TickState, Timing, is_busy, is_stopping
+from cext.core.system cimport as_timespec, load, monotonic, read_clock, store
+from cext.core.tick cimport step
+from cext.safety cimport gate as gates
+from cext.safety.device_clock cimport ClockCheck, check_clock
+from seadaq._cext.link cimport BROKEN, NOTHING, Link, Received
+
+
+cdef enum:
+    LATENCY_BINS = 16  # the first ends at 1 µs, and each is twice the one before
+
+cdef double RING_TIME = 4, WAKE_TIME = 0.01
+
+
+@cython.final
+cdef class Loop:
+    """`run` takes a thread for itself. Other threads use the rest, and `tick`'s requests."""
+
+    cdef readonly Tick tick
+    cdef TickState* state
+    cdef Timing timing
+    cdef Ring rows
+    cdef readonly int64_t late, lost, beyond_range
+    cdef int64_t latency_counts[LATENCY_BINS]
+    cdef int64_t beats, row_allowance, exiting
+    cdef bint pauses
+    # When the last sample came, when `beats` last changed, and when this thread last ran.
+    cdef double sample_at, beat_at, woke_at
+    cdef int64_t beats_seen
+    cdef double pace
+    cdef int64_t dropped
+    cdef float sent
+    cdef ClockCheck clock
+
+    def __cinit__(self, settings, bint pauses=False):
+        """In lockstep an idle loop keeps to the wall clock or, if it `pauses`, stops time."""
+        self.tick = Tick(settings)
+        self.state, self.timing = &self.tick.state, self.tick.state.settings.timing
+        allocate_ring(&self.rows, sizeof(Row), <int64_t>(RING_TIME * self.timing.rate))
+        self.pauses = pauses
+        self.row_allowance = INT64_MAX
+
+    def __dealloc__(self):
+        free(self.rows.items)
+
+    def run(self, Link link not None):
+        """Returns True after `request_exit`, or False when the link broke. Either way it has cut."""
+        with nogil:
+            self.sample_at = self.beat_at = self.woke_at = self.pace = monotonic()
+            memset(&self.clock, 0, sizeof(ClockCheck))
+            while not load(&self.exiting) and self.run_once(link):
+                pass
+            link.cut()
+        return bool(self.exiting)
+
+    def request_exit(self):
+        store(&self.exiting, True)
+
+    def heartbeat(self):
+        """Say that the thread which takes `stop` is alive."""
+        store(&self.beats, self.beats + 1)
+
+    def allow_rows(self, rows):
+        """In lockstep, hold the device back at this row; None lets it run."""
+        store(&self.row_allowance, INT64_MAX if rows is None else rows)
+
+    def refuse_requests(self):
+        """Answer the requests that come while `run` is not running; call it from the same thread."""
+        requests.process_requests(self.state)
+        requests.lose_device(self.state, self.state.gate.fault)
+
+    def take_rows(self):
+        """Every waiting row, packed."""
+        cdef int64_t index, count = queued(&self.rows)
+        cdef bytes packed = PyBytes_FromStringAndSize(NULL, count * sizeof(Row))
+        for index in range(count):
+            pop(&self.rows, <Row*>PyBytes_AS_STRING(packed) + index)
+        return packed
+
+    @property
+    def latency(self):
+        """Upper edges in seconds, and counts, of the time from reading a sample to answering."""
+        return [1e-6 * (1 << index) for index in range(LATENCY_BINS)], self.latency_counts
+
+    cdef bint run_once(self, Link link) noexcept nogil:
+        cdef Sample sample
+        cdef Row row
+        cdef double silence_limit
+        cdef Fault fault
+        cdef Received received = link.receive(&sample, WAKE_TIME)
+        cdef double now = monotonic()
+        if received == BROKEN:
+            requests.lose_device(self.state, link.fault)
+            return False
+        if not link.lockstep:
+            self.check_heartbeat(now)
+        if received == NOTHING:
+            requests.process_requests(self.state)
+            if self.state.gate.state in (gates.DISARMING, gates.FAULTED):
+                if not link.lockstep and self.sent != 0:
+                    link.cut()
+                    self.sent = 0
+            silence_limit = self.timing.idle_silence
+            if gates.is_live(&self.state.gate):
+                silence_limit = self.timing.armed_silence
+            if link.lockstep or now - self.sample_at <= silence_limit:
+                return True
+            fault = fault_of("silence", now - self.sample_at, silence_limit)
+            requests.lose_device(self.state, fault)
+            return False
+        if link.lockstep:
+            self.wait_in_lockstep(sample.dt)
+            now = monotonic()
+        else:
+            fault = check_clock(&self.timing.clock, &self.clock, sample.time, now)
+            if fault.cause != NULL:
+                requests.fail(self.state, fault)
+        self.sample_at = now
+        step(self.state, &sample, &row)
+        if self.state.gate.state == gates.ARMING:
+            link.limit_torque(self.state.limit)
+        if link.answer(gates.demand(&self.state.gate), self.state.gate.torque):
+            self.sent = row.torque_command
+        row.torque_command = self.sent
+        self.queue_row(&row, monotonic() - now)
+        return True
+
+    cdef void check_heartbeat(self, double now) noexcept nogil:
+        cdef int64_t beats = load(&self.beats)
+        cdef double timeout = self.timing.heartbeat_timeout
+        # When this thread stalled too, the delay says nothing about Python or the device.
+        cdef bint stalled = now - self.woke_at > 5 * WAKE_TIME
+        if stalled:
+            self.sample_at += now - self.woke_at
+            self.beat_at += now - self.woke_at
+        self.woke_at = now
+        if beats != self.beats_seen:
+            self.beats_seen, self.beat_at = beats, now
+        elif now - self.beat_at > timeout and gates.is_live(&self.state.gate):
+            requests.fail(self.state, fault_of("heartbeat", now - self.beat_at, timeout))
+
+    cdef void wait_in_lockstep(self, double dt) noexcept nogil:
+        """In lockstep, keep the device waiting while we are behind or have nothing for it to do."""
+        cdef timespec pause = as_timespec(min(dt, 0.001))
+        cdef bint waits
+        self.pace += dt
+        while not load(&self.exiting):
+            if 2 * queued(&self.rows) > self.rows.capacity:
+                waits = True
+            elif is_stopping(self.state):
+                waits = False
+            elif self.state.rows >= load(&self.row_allowance):
+                waits = True
+            elif is_busy(self.state):
+                waits = False
+            else:
+                if not self.pauses and monotonic() >= self.pace:
+                    self.pace = max(self.pace, monotonic() - 0.01)
+                    return
+                waits = True
+            if not waits:
+                self.pace = monotonic()
+                return
+            nanosleep(&pause, NULL)
+
+    cdef void queue_row(self, Row* row, double latency) noexcept nogil:
+        cdef int index = 0
+        while index < LATENCY_BINS - 1 and latency > 1e-6 * (1 << index):
+            index += 1
+        self.latency_counts[index] += 1
+        self.late += row.flags & FLAG_LATE != 0
+        self.lost += row.lost
+        self.beyond_range += row.flags & FLAG_BEYOND_RANGE != 0
+        row.host_time = read_clock(CLOCK_REALTIME) - latency
+        row.lost += self.dropped
+        if push(&self.rows, row):
+            self.dropped = 0
+            return
+        self.dropped = row.lost + 1
+        self.lost += 1
+        self.state.rows -= 1
+        requests.fail(self.state, fault_of("ring_full", self.rows.capacity, self.rows.capacity))

@@ -1,0 +1,148 @@
+"""The tick's settings and state, and the requests and events that it exchanges with Python."""
+
+from libc.stdint cimport int64_t
+
+from cext.control.controller cimport Control, ControlState
+from cext.control.excitation cimport Phase, Target, Wave
+from cext.core.records cimport Fault, Motion, no_fault
+from cext.core.ring cimport Ring, push, queued
+from cext.core.system cimport load
+from cext.safety cimport gate as gates
+from cext.safety.device_clock cimport ClockLimits
+from cext.safety.energy_guard cimport EnergyGuard, Oscillation
+from cext.safety.gaps cimport GapBounds
+from cext.safety.gate cimport Gate, is_faulted
+from cext.safety.guards cimport Fixture, Limits, MonitorState
+from cext.safety.plausibility cimport PlausibilityState, TorqueBounds
+from cext.sensing.encoders cimport Geometry, Tracking
+from cext.sensing.observer cimport Observer, ObserverState
+from cext.sensing.standstill cimport Standstill, StandstillLimits
+
+
+cdef enum Job:
+    NO_JOB
+    ZERO
+    ARM
+    ENGAGE
+    CHANGE
+    SETTLE
+    PLAY
+    SET_POINT
+    RESET
+
+cdef enum PublicState:
+    PUBLIC_DISARMED
+    PUBLIC_ARMED
+    PUBLIC_FAULT
+
+cdef struct Timing:
+    double rate
+    int delay_ticks
+    double confirm_timeout
+    double heartbeat_timeout
+    double armed_silence
+    double idle_silence
+    ClockLimits clock
+
+# Everything that a bench and one of its controllers tell the tick. seadaq/loop computes it.
+cdef struct Settings:
+    Timing timing
+    Geometry geometry
+    Limits limits
+    GapBounds gap_bounds
+    TorqueBounds plausibility
+    EnergyGuard energy_guard
+    StandstillLimits zeroing
+    StandstillLimits settling
+    Observer observer
+    Control control
+
+cdef struct Request:
+    Job job
+    int64_t number
+    int64_t stops_seen
+    Settings settings
+    Wave wave
+    Fixture fixture
+    bint disarmed
+    bint force
+    Target target
+    double value
+    double lease
+
+cdef struct Event:
+    const char* kind
+    int64_t number  # of the request that it concerns
+    int64_t row  # the first row after it
+    double time
+    Fault detail
+
+cdef struct TickState:
+    # Shared with Python threads.
+    Ring requests, events
+    int64_t stop_count, cut_count
+    # The rest belongs to the thread that steps.
+    int64_t stops_done, cuts_done
+    int64_t rows
+    bint stepping
+    bint zeroed
+    double time
+    bint motor_on  # as the device last reported
+    Settings settings
+    Tracking tracking
+    Motion motion
+    double load_cell_zero
+    MonitorState monitor
+    PlausibilityState plausibility
+    ObserverState observer
+    Oscillation oscillation
+    ControlState control
+    double limit, limit_drop
+    Gate gate
+    int emitted_state
+    const char* emitted_cause
+    Request incoming
+    Job job
+    int64_t job_number, change_number
+    double job_start
+    bint job_is_forced
+    Standstill still
+    Wave wave
+    Phase phase
+    Fixture fixture
+    Target target
+    double excitation, lease_end
+
+
+cdef inline void emit(
+    TickState* tick, const char* kind, int64_t number, Fault detail
+) noexcept nogil:
+    cdef Event event
+    event.kind, event.number, event.detail = kind, number, detail
+    # The row that shows a fault belongs to the recording that the fault ends.
+    event.row = tick.rows + (tick.stepping and is_faulted(&tick.gate))
+    event.time = tick.time
+    # Python waits for each request's events before its next, so they cannot fill this ring.
+    push(&tick.events, &event)
+
+
+cdef inline void invalidate_zero(TickState* tick) noexcept nogil:
+    if tick.zeroed:
+        tick.zeroed = False
+        emit(tick, "zero_lost", 0, no_fault())
+
+
+cdef inline bint is_busy(TickState* tick) noexcept nogil:
+    """Whether anything is waiting for the device's time to pass."""
+    return (
+        tick.job != NO_JOB or tick.change_number or queued(&tick.requests)
+        or is_stopping(tick)
+    )
+
+
+cdef inline bint is_stopping(TickState* tick) noexcept nogil:
+    return (
+        load(&tick.stop_count) != tick.stops_done
+        or tick.gate.state == gates.DISARMING
+        or tick.gate.state != gates.ARMED and tick.motor_on
+    )

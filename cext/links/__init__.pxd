@@ -1,0 +1,1 @@
+"""What each driver sends and parses in a tick."""

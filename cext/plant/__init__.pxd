@@ -1,0 +1,1 @@
+"""The simulated joint and device, and the model that identification fits."""

@@ -1,6 +1,0 @@
-from typing import final
-
-@final
-class Ring:
-    def __new__(cls, item_size: int, at_least: int) -> Ring: ...
-    def drain(self) -> bytes: ...

@@ -1,0 +1,1 @@
+"""What Python computes for the compiled loop: its settings, thresholds and requests."""
