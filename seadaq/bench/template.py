@@ -4,12 +4,11 @@ from pathlib import Path
 
 import jinja2
 
-from seadaq.bench.tables.hardware import DRIVERS
+from seadaq.bench.driver_table import DRIVERS
 from seadaq.errors import InputError
 from seadaq.model.plant import TYPES
 
 _TEMPLATE = Path(__file__).with_name("template.toml.jinja")
-_ENCODER_INPUTS = {"seadaq": "encoder", "moteus": "slot", "odrive": "axis"}
 
 
 def bench_template(driver: str, actuator_type: str) -> str:
@@ -18,4 +17,4 @@ def bench_template(driver: str, actuator_type: str) -> str:
         if chosen[key] not in known:
             raise InputError(f"there is no {key} '{chosen[key]}': use one of {', '.join(known)}")
     template: jinja2.Template = jinja2.Template(_TEMPLATE.read_text("utf-8"), trim_blocks=True)
-    return template.render(chosen, inputs=_ENCODER_INPUTS) + "\n"
+    return template.render(chosen, spec=DRIVERS[chosen["driver"]]) + "\n"

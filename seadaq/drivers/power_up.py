@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from seadaq.bench.driver_table import DRIVERS
 from seadaq.bench.tables.hardware import Device
 
 _READING_ERROR = 0.5
@@ -19,7 +20,7 @@ _NINE_DIGITS = 10**8 / 1000
 
 
 def host_time() -> float:
-    """It runs on while the host sleeps, and nobody can set it."""
+    """Seconds on a clock that cannot be set, and that also runs while the host is suspended."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
@@ -38,7 +39,7 @@ class PowerUp(BaseModel):
         port = Path(device.port or "").resolve()
         return cls(
             driver=device.driver,
-            id={"moteus": device.id or 1, "odrive": device.id or 0}.get(device.driver, 0),
+            id=device.address,
             port=str(port),
             plugged_in=_plugged_in(port),
             **{key: handshake.get(key) for key in ("boot_id", "uptime", "uptime_read_at")},
@@ -50,7 +51,8 @@ class PowerUp(BaseModel):
     def continues(self, earlier: "PowerUp", *, simulated: bool) -> bool:
         if (self.driver, self.id, self.boot_id) != (earlier.driver, earlier.id, earlier.boot_id):
             return False
-        # Two drivers on one supply start together. One that is still on its own port is not ours.
+        # Two drivers on one supply start together. If the earlier port is still there, this
+        # is the other driver.
         is_still_there = _plugged_in(Path(earlier.port)) == earlier.plugged_in
         if is_still_there and not self.is_on_same_port(earlier):
             return False
@@ -58,14 +60,13 @@ class PowerUp(BaseModel):
             return self.boot_id is not None or self.port == earlier.port
         passed = (self.uptime_read_at or 0) - (earlier.uptime_read_at or 0)
         allowed = _READING_ERROR + (0 if simulated else _DRIFT * passed)
-        pairs = itertools.product(self._meanings(self.uptime), self._meanings(earlier.uptime))
+        pairs = itertools.product(*map(self._possible_uptimes, (self.uptime, earlier.uptime)))
         errors = (math.remainder(now - then - passed, _CLOCK_WRAPS_AT) for now, then in pairs)
         return min(map(abs, errors)) <= allowed
 
-    def _meanings(self, uptime: float) -> list[float]:
-        """An ODrive cuts a tenth digit off its milliseconds."""
-        may_be_cut = self.driver == "odrive" and uptime >= _NINE_DIGITS
-        return [uptime, 10 * uptime] if may_be_cut else [uptime]
+    def _possible_uptimes(self, uptime: float) -> list[float]:
+        may_be_truncated = DRIVERS[self.driver].truncates_uptime and uptime >= _NINE_DIGITS
+        return [uptime, 10 * uptime] if may_be_truncated else [uptime]
 
 
 def _plugged_in(port: Path) -> int | None:

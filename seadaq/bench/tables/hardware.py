@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from seadaq.bench.driver_table import DRIVERS, DriverSpec
 from seadaq.bench.tables.section import Number, Positive, Section, Sign, Whole
 from seadaq.errors import InputError
 
@@ -19,15 +20,14 @@ SENSOR_INPUTS = ("sensor.encoder0", "sensor.encoder1")
 Rate = Annotated[Whole, Field(ge=10, le=MAX_RATE)]
 Baud = Annotated[Whole, Field(ge=1200, le=480_000_000)]
 
-DRIVERS = ("moteus", "odrive", "seadaq")
 if TYPE_CHECKING:
-    Driver = str
+    DriverName = str
 else:
-    Driver = Literal[DRIVERS]
+    DriverName = Literal[tuple(DRIVERS)]
 
 
 class Device(Section):
-    driver: Driver = "seadaq"
+    driver: DriverName = "seadaq"
     port: str | None = None
     baud: Baud = 921_600
     rate: Rate = 1000
@@ -36,6 +36,20 @@ class Device(Section):
     id: Annotated[Whole, Field(ge=0, le=127)] | None = None
     torque_constant: Positive | None = None
     torque_sign: Sign = 1
+
+    @property
+    def spec(self) -> DriverSpec:
+        return DRIVERS[self.driver]
+
+    @property
+    def address(self) -> int:
+        """`id` or the driver's default for it; 0 if the driver does not use an id."""
+        return 0 if self.spec.default_id is None else self.id or self.spec.default_id
+
+    @property
+    def command_delay_ticks(self) -> int:
+        """Ticks from a sample to the torque that answers it. A polled driver takes at most one."""
+        return self.delay_ticks if self.spec.device_paced else 1
 
 
 class SensorDevice(Section):
@@ -114,7 +128,7 @@ class Encoders(Section):
                     f"{' and '.join(names)}; a [sensor_device] has {' and '.join(SENSOR_INPUTS)}"
                 )
         if taken[0] is not None and taken[0] == taken[1]:
-            raise InputError("both encoders have the same source: give each its own")
+            raise InputError("both encoders have the same source", "give each its own")
         return taken
 
 
@@ -136,7 +150,7 @@ class Limits(Section):
 
     @property
     def top_speed(self) -> float:
-        """The fastest that the motor is taken to turn, in rad/s, when an encoder is judged."""
+        """The highest motor speed in rad/s that the encoder checks assume."""
         return self.motor_speed or ASSUMED_TOP_SPEED
 
     @property
@@ -146,7 +160,7 @@ class Limits(Section):
 
     @property
     def cooling(self) -> float:
-        """The I²t that the motor sheds each second, in Nm² s. Heat is what comes on top of that."""
+        """The I²t that the motor dissipates each second, in Nm² s. Only the excess is heat."""
         return (self.continuous_motor_torque or math.inf) ** 2
 
     @property
@@ -180,7 +194,7 @@ class Endpoints(Section):
 
     @field_validator("control")
     @classmethod
-    def _keep_off_the_network(cls, control: str | None) -> str | None:
+    def _require_local_socket(cls, control: str | None) -> str | None:
         # An abstract socket (@name) has no permissions, so any local user could open it.
         if control is not None and (not control.startswith("ipc://") or "://@" in control):
             raise ValueError(
@@ -191,5 +205,10 @@ class Endpoints(Section):
 
 
 def simulator_socket(port: str | Path) -> Path:
-    """A simulator's side channel, by which a host can also tell its port from a real one."""
+    """A simulator's side channel. Its presence also marks the port as simulated."""
     return Path(f"{port}.side")
+
+
+def clock_socket(port: str | Path) -> Path:
+    """Where a simulator in lockstep offers its clock to the host."""
+    return Path(f"{port}.time")

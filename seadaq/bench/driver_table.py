@@ -1,0 +1,45 @@
+"""The table of drivers. It is plain data, so reading a bench file loads no driver."""
+
+from typing import NamedTuple
+
+
+class DriverSpec(NamedTuple):
+    driver: str
+    """The class with the handshake, as "module:name"."""
+    emulator: str
+    encoder_inputs: tuple[str, ...]
+    """The values that an encoder's `source` can have."""
+    device_paced: bool = False
+    """Whether the device's timer takes the samples. Otherwise the host polls."""
+    default_id: int | None = None
+    """None if the driver does not use `device.id`."""
+    id_meaning: str = ""
+    unwraps_encoders: bool = False
+    truncates_uptime: bool = False
+    """Whether it drops the tenth digit of its uptime in milliseconds."""
+
+
+DRIVERS = {
+    "moteus": DriverSpec(
+        "seadaq.drivers.moteus:Moteus",
+        "seadaq.sim.devices.moteus:MoteusEmulator",
+        encoder_inputs=("slot0", "slot1", "slot2"),
+        default_id=1,
+        id_meaning="on the bus",
+    ),
+    "odrive": DriverSpec(
+        "seadaq.drivers.odrive:ODrive",
+        "seadaq.sim.devices.odrive:ODriveEmulator",
+        encoder_inputs=("axis0", "axis1"),
+        default_id=0,
+        id_meaning="the motor's axis",
+        unwraps_encoders=True,
+        truncates_uptime=True,
+    ),
+    "seadaq": DriverSpec(
+        "seadaq.drivers.board:Board",
+        "seadaq.sim.devices.board:BoardEmulator",
+        encoder_inputs=("encoder0", "encoder1"),
+        device_paced=True,
+    ),
+}
