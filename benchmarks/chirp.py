@@ -14,8 +14,8 @@ def chirp_rows(bench: Bench, repeat: int = 1) -> Rows:
     rate = bench.device.rate
     chirp = bench.experiments["sweep"].model_copy(update={"repeat": repeat})
     stepper, actuator = Stepper(tick_settings(bench)), SimulatedActuator(bench)
-    for order in (LoopRequest.zero(), LoopRequest.arm(bench, None)):
-        stepper.tick.submit(order)
+    for request in (LoopRequest.zero(), LoopRequest.arm(bench, None)):
+        stepper.tick.submit(request)
         stepper.run_against(actuator, 2 * rate)
     excitation = Excitation(chirp, rate)
     stepper.tick.submit(LoopRequest.play(excitation, chirp))

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from seadaq.errors import SeadaqError
 
-_PATIENCE = 10.0
+_EXIT_TIMEOUT = 10.0
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -48,7 +48,7 @@ class Child:
         if self.process.stdout is None or self.process.stdout.closed:
             return
         try:
-            self.process.communicate(timeout=_PATIENCE)
+            self.process.communicate(timeout=_EXIT_TIMEOUT)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.communicate()

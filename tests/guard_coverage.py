@@ -13,11 +13,11 @@ import sys
 import sysconfig
 from pathlib import Path
 
-GUARDS = ("gate", "guards", "gaps", "plausibility", "energy_guard", "device_clock")
 TESTS = ("test_gate.py", "test_sensor_guards.py", "test_observer.py")
 ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "build" / "coverage"
-EXTENSIONS = Path("seadaq", "_cext")
+# The install leaves it here.
+GENERATED = ROOT / "build/c/cext/core/module.c"
 
 
 def run(*command, **options):
@@ -30,52 +30,39 @@ def build():
     for folder in ("seadaq", "tests"):
         shutil.copytree(ROOT / folder, COPY / folder)
     shutil.copy(ROOT / "pyproject.toml", COPY)
-    shutil.copytree(ROOT / "cext", COPY / EXTENSIONS, dirs_exist_ok=True)
-    for name in GUARDS:
-        source = EXTENSIONS / f"{name}.pyx"
-        run(
-            sys.executable,
-            "-m",
-            "cython",
-            "-3",
-            "-X",
-            "cdivision=True",
-            source,
-        )
-        library = source.with_suffix(sysconfig.get_config_var("EXT_SUFFIX"))
-        options = ("-shared", "-fPIC", "-w", "--coverage", "-I", sysconfig.get_path("include"))
-        run("gcc", *options, source.with_suffix(".c"), "-o", library)
+    library = COPY / "seadaq/_cext" / f"core{sysconfig.get_config_var('EXT_SUFFIX')}"
+    includes = (f"-I{sysconfig.get_path('include')}", f"-I{ROOT / 'firmware_protocol'}")
+    run("gcc", "-shared", "-fPIC", "-w", "--coverage", *includes, GENERATED, "-o", library)
 
 
-def counts_of(name):
-    """How often each line of the module's own functions was run, by its first line of C."""
-    [data] = (COPY / EXTENSIONS).glob(f"{name}.*.gcda")
+def line_counts():
+    """{file of cext/safety: {line: how often its first line of C was run}}."""
+    [data] = COPY.rglob("*.gcda")
     report = json.loads(run("gcov", "--json-format", "--stdout", data, capture_output=True).stdout)
-    [file] = (each for each in report["files"] if each["file"].endswith(f"{name}.c"))
+    [file] = (each for each in report["files"] if each["file"].endswith("module.c"))
     c_counts = {
         line["line_number"]: line["count"]
         for line in file["lines"]
-        if line["function_name"].startswith("__pyx_f_6seadaq")
+        if line["function_name"].startswith("__pyx_f_4cext_6safety_")
     }
-    counts, source_line = {}, None
-    for number, text in enumerate((COPY / file["file"]).read_text().splitlines(), 1):
-        if origin := re.match(r' */\* "(.*)":(\d+)', text):
-            source_line = int(origin[2]) if origin[1].endswith(f"{name}.pyx") else None
-        elif source_line and number in c_counts:
-            counts.setdefault(source_line, c_counts[number])
+    counts = {f"cext/safety/{each.name}": {} for each in ROOT.glob("cext/safety/[a-z]*.pxd")}
+    origin = None
+    for number, text in enumerate(GENERATED.read_text().splitlines(), 1):
+        origin = re.match(r' */\* "(.*)":(\d+)', text) or origin
+        if number in c_counts and origin[1] in counts:
+            counts[origin[1]].setdefault(int(origin[2]), c_counts[number])
     return counts
 
 
 def main():
     build()
     run(sys.executable, "-m", "pytest", "-q", *(Path("tests", "cext", test) for test in TESTS))
-    is_whole = True
-    for name in GUARDS:
-        counts = counts_of(name)
+    is_complete = True
+    for name, counts in sorted(line_counts().items()):
         missed = sorted(line for line, count in counts.items() if not count)
-        print(f"cext/{name}.pyx: {len(counts) - len(missed)} of {len(counts)} lines", *missed)
-        is_whole &= bool(counts) and not missed
-    return 0 if is_whole else "The lines whose numbers are listed have no test."
+        print(f"{name}: {len(counts) - len(missed)} of {len(counts)} lines", *missed)
+        is_complete &= bool(counts) and not missed
+    return 0 if is_complete else "The lines whose numbers are listed have no test."
 
 
 if __name__ == "__main__":

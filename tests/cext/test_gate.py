@@ -93,7 +93,7 @@ def test_a_stop_ramps_down_within_its_time_and_waits_for_the_device():
 
 
 @pytest.mark.parametrize(
-    ("order", "report", "cause", "ticks"),
+    ("job", "report", "cause", "ticks"),
     [
         (None, {"drive": "off"}, "dropped_out", 1),
         (None, {"drive": "fault"}, "driver", 1),
@@ -102,11 +102,11 @@ def test_a_stop_ramps_down_within_its_time_and_waits_for_the_device():
         ("arm", {"drive": "off"}, "not_enabled", 2002),
     ],
 )
-def test_the_gate_takes_no_state_of_the_device_for_granted(order, report, cause, ticks):
+def test_the_gate_takes_no_state_of_the_device_for_granted(job, report, cause, ticks):
     stepper = armed()
-    if order:
+    if job:
         stepper.tick.stop()
-    if order == "arm":
+    if job == "arm":
         stepper.run(STILL.repeat(2, axis=0))
         stepper.tick.submit(LoopRequest.arm(make_bench(), None))
     stepper.report(**report)
@@ -143,7 +143,7 @@ def test_overload_follows_i_squared_t(torque, seconds):
     assert np.count_nonzero(rows["torque_command"]) == pytest.approx(1000 * (seconds or 20), abs=2)
 
 
-def test_a_stop_cancels_an_order_that_came_before_it():
+def test_a_stop_cancels_a_request_that_came_before_it():
     stepper = armed()
     stops = stepper.tick.stops
     stepper.tick.stop(now=True)

@@ -17,8 +17,8 @@ def guessed(name, factors, *, calibrated):
     """The joint as a bench file that is 30% off. A calibrated one claims to know better."""
     bench = make_bench(joint=name)
     truth = {key: getattr(true_plant(bench), key) for key in DYNAMIC_KEYS}
-    written = {key: value * factors[key != "stiffness"] for key, value in truth.items()}
-    changes = {"actuator": written | {"motor_friction": 0.0}, "sim": truth}
+    nominal = {key: value * factors[key != "stiffness"] for key, value in truth.items()}
+    changes = {"actuator": nominal | {"motor_friction": 0.0}, "sim": truth}
     if calibrated:
         changes["actuator"] |= {"stiffness_source": "measured"}
         changes["efficiency"] = {"coefficients": [bench.sim.efficiency[0] * factors[1]]}

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from seadaq._cext.core import Stepper
-from seadaq.bench.tables.experiments import Experiment
+from seadaq.bench.tables.experiments import AnyExperiment
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
@@ -46,7 +46,7 @@ def bench_with(*elements, **changes):
 
 
 def experiment(kind, **keys):
-    return TypeAdapter(Experiment).validate_python({"kind": kind, **keys})
+    return TypeAdapter(AnyExperiment).validate_python({"kind": kind, **keys})
 
 
 class Joint:
@@ -54,10 +54,8 @@ class Joint:
 
     def __init__(self, bench, fixture="free", name="c", truth=None):
         self.bench, self.rate = bench, bench.device.rate
-        self.stepper, self.actuator = (
-            Stepper(tick_settings(bench)),
-            SimulatedActuator(truth or bench),
-        )
+        self.stepper = Stepper(tick_settings(bench))
+        self.actuator = SimulatedActuator(truth or bench)
         self.plant, self.events = self.actuator.plant, []
         self.plant.set_fixture(fixture)
         self.order(LoopRequest.zero(), 0.52)
@@ -68,8 +66,8 @@ class Joint:
         self.events += self.stepper.tick.take_events()
         return rows
 
-    def order(self, order, seconds):
-        self.stepper.tick.submit(order)
+    def order(self, request, seconds):
+        self.stepper.tick.submit(request)
         return self.run(seconds)
 
     def play(self, kind, **keys):

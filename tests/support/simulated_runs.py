@@ -6,7 +6,6 @@ from seadaq._cext.core import Stepper
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
-from seadaq.model.multisine import design_multisine
 from seadaq.sim.actuator import SimulatedActuator
 from tests.support.recordings import write_recording
 
@@ -18,8 +17,8 @@ def play(bench, name):
     actuator.plant.set_fixture("free" if experiment.fixture == "free" else "locked")
     rows, marks = [], {}
 
-    def carry_out(order):
-        stepper.tick.submit(order)
+    def execute(request):
+        stepper.tick.submit(request)
         marks.pop("done", None)
         while "done" not in marks:
             rows.append(stepper.run_against(actuator, 100))
@@ -27,14 +26,12 @@ def play(bench, name):
                 assert kind not in ("refused", "fault"), cause
                 marks[kind] = row
 
-    carry_out(LoopRequest.zero())
-    carry_out(LoopRequest.arm(bench, experiment.controller))
-    if experiment.kind == "backdrive":
-        actuator.plant.set_fixture("moved", experiment.amplitude, experiment.frequency)
-    rate, table = bench.device.rate, None
-    if experiment.kind == "multisine":
-        table = design_multisine(experiment.band, experiment.period, rate, lines=experiment.lines)
-    carry_out(LoopRequest.play(Excitation(experiment, rate, table), experiment))
+    execute(LoopRequest.zero())
+    execute(LoopRequest.arm(bench, experiment.controller))
+    if experiment.load_motion:
+        actuator.plant.set_fixture("moved", *experiment.load_motion.values())
+    rate = bench.device.rate
+    execute(LoopRequest.play(Excitation(experiment, rate, experiment.table(rate)), experiment))
     return np.concatenate(rows)[marks["wave_start"] : marks["wave_end"]]
 
 

@@ -13,8 +13,8 @@ STILL = np.zeros((1, 2))
 def armed(controller=None, **changes):
     bench = make_bench(controllers={"bare": {}}, **changes)
     stepper = Stepper(tick_settings(bench))
-    for order in (LoopRequest.zero(), LoopRequest.arm(bench, controller)):
-        stepper.tick.submit(order)
+    for request in (LoopRequest.zero(), LoopRequest.arm(bench, controller)):
+        stepper.tick.submit(request)
         stepper.run(STILL.repeat(510, axis=0), temperature=20, load_cell=0)
     stepper.tick.take_events()
     return stepper
