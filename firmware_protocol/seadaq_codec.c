@@ -90,7 +90,7 @@ static bool unpack(uint8_t *frame, size_t length, seadaq_message *message)
     TAKE(type)
     const bool names_version = message->type == SEADAQ_HELLO || message->type == SEADAQ_INFO;
     if (names_version && at < end && *at != SEADAQ_VERSION) {
-        /* Only the version is known to be there, and it is all that a refusal needs. */
+        /* The layout of another version is unknown, so read only the version. */
         message->version = *at;
         message->nonce = 0;
         return true;

@@ -56,7 +56,7 @@ typedef struct {
     uint8_t features;
     uint32_t max_rate;
     float max_command;
-    float load_cell_scale; /* Nm or N a count; 0 when the board does not know */
+    float load_cell_scale; /* Nm or N per count; 0 when the board does not know */
 } seadaq_identity;
 
 typedef struct {
@@ -92,7 +92,7 @@ typedef struct {
 /* Writes at most SEADAQ_MAX_FRAME bytes and returns their number, or 0 for an unknown type. */
 size_t seadaq_encode(const seadaq_message *message, uint8_t *frame);
 
-/* Consumes bytes from *next up to `end`. Returns true as soon as `message` holds a checked one. */
+/* Consumes bytes from *next up to `end`. Returns true as soon as a valid message is in `message`. */
 bool seadaq_decode(seadaq_decoder *decoder, const uint8_t **next, const uint8_t *end,
                    seadaq_message *message);
 

@@ -1,4 +1,4 @@
-/* CRC-32 as in zlib, four bytes a step, for a little-endian processor. */
+/* CRC-32 as in zlib, four bytes per step, for a little-endian processor. */
 #ifndef SEADAQ_CRC_H
 #define SEADAQ_CRC_H
 

@@ -14,7 +14,7 @@ static bool faulted(const seadaq_device *device)
     return device->state > SEADAQ_ARMED;
 }
 
-/* By the bits, so that a build with -ffast-math keeps the check. */
+/* Tests the exponent's bits, so that a build with -ffast-math keeps the check. */
 static bool is_finite(float value)
 {
     uint32_t bits;
@@ -54,7 +54,7 @@ static void disarm(seadaq_device *device)
 
 static void transmit(const seadaq_device *device, const seadaq_message *message)
 {
-    /* The zero before an INFO parts it from boot text or half a frame. */
+    /* The zero before an INFO separates it from boot text or half a frame. */
     uint8_t bytes[1 + SEADAQ_MAX_FRAME];
     const size_t lead = message->type == SEADAQ_INFO;
     bytes[0] = 0;
@@ -89,7 +89,7 @@ static void configure(seadaq_device *device, const seadaq_settings *wanted)
     }
 }
 
-/* Unsigned differences stay right when the tick wraps, and put the future far in the past. */
+/* Unsigned differences stay right when the tick wraps, and make a future tick very old. */
 static uint32_t age(const seadaq_device *device, uint32_t tick)
 {
     return device->tick - tick;

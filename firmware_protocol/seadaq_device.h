@@ -13,13 +13,13 @@ typedef struct {
     /* Passed to each function below. */
     void *context;
     /* Reads every sensor at one instant. Returns SEADAQ_DISARMED when all is well, or else the
-     * fault that stands now: the emergency stop, the driver's or a sensor's. */
+     * fault that is present now: the emergency stop, the driver's or a sensor's. */
     enum seadaq_state (*read)(void *context, seadaq_readings *readings);
-    /* With `enabled` false the motor must go limp. Not called without SEADAQ_HAS_MOTOR. */
+    /* With `enabled` false the motor must produce no torque. Not called without SEADAQ_HAS_MOTOR. */
     void (*drive)(void *context, bool enabled, float command);
     /* Queues a whole frame without blocking, or drops it when there is no room. */
     void (*send)(void *context, const uint8_t *frame, size_t length);
-    /* Makes the timer tick at exactly this rate, or returns false and leaves it alone. */
+    /* Makes the timer tick at exactly this rate, or returns false and does not change it. */
     bool (*set_rate)(void *context, uint32_t hertz);
 } seadaq_board;
 

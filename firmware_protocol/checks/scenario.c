@@ -91,7 +91,7 @@ static bool set_rate(void *context, uint32_t hertz)
     return hertz % 7 != 0;
 }
 
-/* Notes what the message permits, before the core gets it. */
+/* Records what the message permits, before the core gets it. */
 static void deliver(scenario *run, const seadaq_message *message)
 {
     uint8_t frame[SEADAQ_MAX_FRAME];
@@ -107,7 +107,7 @@ static void deliver(scenario *run, const seadaq_message *message)
     CHECK(!run->enabled || (message->type != SEADAQ_DISARM && message->type != SEADAQ_CONFIGURE));
 }
 
-/* Mostly what a host would send, and now and then any bits at all. */
+/* Mostly what a host would send, and sometimes arbitrary bits. */
 static void send_message(scenario *run, uint8_t type)
 {
     const uint8_t oddity = take_byte(run), small = take_byte(run);
@@ -182,7 +182,7 @@ static void play(const uint8_t *data, size_t size)
     }
 }
 
-/* Whatever is accepted encodes to the very bytes that came, in whatever pieces they come. */
+/* Every accepted message encodes to the bytes that were received, however they were split. */
 static void decode(const uint8_t *data, size_t size)
 {
     seadaq_decoder whole = {{0}, 0, 0}, bytewise = whole;
@@ -203,7 +203,7 @@ static void decode(const uint8_t *data, size_t size)
     }
 }
 
-/* The input as one payload with a right CRC, which reaches the checks of type and length. */
+/* The input as one payload with a correct CRC, which reaches the checks of type and length. */
 static void decode_as_payload(const uint8_t *data, size_t size)
 {
     uint8_t frame[SEADAQ_MAX_FRAME + 16] = {0};

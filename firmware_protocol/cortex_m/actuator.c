@@ -1,4 +1,4 @@
-/* Stands in for the motor and encoders that QEMU lacks: the two masses of this folder's bench.toml,
+/* Simulates the motor and encoders that QEMU lacks: the two masses of this folder's bench.toml,
  * with a free load and no friction. */
 #include "actuator.h"
 

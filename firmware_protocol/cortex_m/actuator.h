@@ -11,7 +11,7 @@ void actuator_read(int32_t counts[2]);
 /* Holds `torque` for the next tick. */
 void actuator_drive(float torque);
 
-/* Lets one tick pass. Real hardware needs no such call. */
+/* Advances the model by one tick. Real hardware needs no such call. */
 void actuator_advance(uint32_t hertz);
 
 #endif

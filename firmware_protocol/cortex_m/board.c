@@ -1,7 +1,7 @@
 /* A board port of the device core for a Cortex-M4.
  *
  * The core runs in SysTick and PendSV, which share a priority and so never interrupt each other.
- * The UART's handler outranks both and only moves bytes. */
+ * The UART's handler has a higher priority and only moves bytes. */
 #include "actuator.h"
 #include "mps2.h"
 #include "seadaq_device.h"
@@ -16,7 +16,7 @@
 
 enum { QUEUE_BYTES = 128 }; /* divides 256, at which the indices wrap */
 
-/* One handler puts and another takes. */
+/* One handler writes and another reads. */
 typedef struct {
     volatile uint8_t bytes[QUEUE_BYTES];
     volatile uint8_t put, taken;
@@ -121,7 +121,7 @@ void on_tick(void)
 {
     actuator_advance(tick_rate);
     seadaq_device_tick(&device);
-    /* The core's watchdog counts ticks, so the hardware's has to guard the ticks themselves. */
+    /* The core's watchdog counts ticks, so the hardware watchdog must detect that ticks stop. */
     WATCHDOG_FEED = 1;
 }
 
@@ -135,7 +135,7 @@ void on_failure(void)
 
 int main(void)
 {
-    /* This board has no random number generator; RAM is arbitrary at power-up and counts after. */
+    /* This board has no random number generator; this RAM is random at power-up, then counts. */
     board.identity.boot_id = ++kept_over_reset;
     UART_DIVIDER = CLOCK_HZ / BAUD;
     UART_CONTROL = UART_ENABLE_WITH_INTERRUPTS;

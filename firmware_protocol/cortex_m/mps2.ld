@@ -1,4 +1,4 @@
-/* Far less than the board has, to show that a small chip will do. */
+/* Far less than the board has, to show that a small chip is enough. */
 MEMORY {
     FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 8K
     RAM (rw) : ORIGIN = 0x20000000, LENGTH = 2K
@@ -6,7 +6,7 @@ MEMORY {
 
 ENTRY(on_reset)
 
-/* The stack comes first, so that an overflow leaves RAM and spoils no data. */
+/* The stack comes first, so that an overflow leaves RAM and corrupts no data. */
 stack_top = ORIGIN(RAM) + 1K;
 kept_over_reset = ORIGIN(RAM) + LENGTH(RAM) - 4;
 
