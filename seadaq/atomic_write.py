@@ -1,6 +1,6 @@
-"""The one way to write a file: whole or not at all, and without losing the file that it replaces.
+"""Atomic file writing: a file appears complete or not at all, and the one it replaces is kept.
 
-It needs no hard links and no locks, which FAT and network folders may lack.
+It uses no hard links and no locks, because FAT and network folders may not support them.
 """
 
 import contextlib
@@ -39,7 +39,7 @@ def write_file(
                 raise InputError(f"{path} is a device, a pipe or a socket: choose another name")
             target.open("ab").close()  # a rename would not respect a read-only file
         folder = next(parent for parent in target.parents if parent.exists())
-        # The slow part goes to a file with no name, so that even SIGKILL leaves nothing of it.
+        # The slow part goes to a file with no name, so that not even SIGKILL leaves a fragment.
         with tempfile.TemporaryFile(dir=folder) as unnamed:
             with open(unnamed.fileno(), "wb", closefd=False) as file:
                 if isinstance(content, str):
@@ -47,7 +47,7 @@ def write_file(
                 else:
                     content(file)
             unnamed.seek(0)
-            return _put_in_place(unnamed, target, if_exists)
+            return _install(unnamed, target, if_exists)
     except OSError as error:
         raise InputError(
             f"cannot write {path}: {error.strerror or error}; check the folder's free space and "
@@ -60,34 +60,34 @@ def kept_note(path: Path, kept: Path | None) -> str:
     return f"; the earlier {path.name} is kept as {kept}" if kept else ""
 
 
-def _put_in_place(content: BinaryIO, target: Path, if_exists: IfExists) -> Path | None:
-    draft = target.with_name(f".seadaq-{secrets.token_hex(8)}")
+def _install(content: BinaryIO, target: Path, if_exists: IfExists) -> Path | None:
+    temporary = target.with_name(f".seadaq-{secrets.token_hex(8)}")
     with _signals_deferred() as signals, contextlib.ExitStack() as undo:
         target.parent.mkdir(parents=True, exist_ok=True)
         replaces = if_exists != "refuse" and target.exists()
-        undo.callback(draft.unlink, missing_ok=True)
-        with draft.open("xb") as file:
+        undo.callback(temporary.unlink, missing_ok=True)
+        with temporary.open("xb") as file:
             # FAT gives all files one mode, and may refuse even to set that one.
-            if replaces and draft.stat().st_mode != target.stat().st_mode:
-                shutil.copymode(target, draft)
+            if replaces and temporary.stat().st_mode != target.stat().st_mode:
+                shutil.copymode(target, temporary)
             shutil.copyfileobj(content, file)
             file.flush()
             os.fsync(file.fileno())
-        if (replaces and filecmp.cmp(draft, target, shallow=False)) or signals:
+        if (replaces and filecmp.cmp(temporary, target, shallow=False)) or signals:
             return None
         kept = None
         if if_exists == "refuse":
             target.touch(exist_ok=False)  # another program may have made it meanwhile
             undo.callback(target.unlink)
         elif if_exists == "keep" and replaces:
-            kept = _move_aside(target)
+            kept = _rename_to_backup(target)
             undo.callback(kept.replace, target)
-        draft.replace(target)
+        temporary.replace(target)
         undo.pop_all()
         return kept
 
 
-def _move_aside(path: Path) -> Path:
+def _rename_to_backup(path: Path) -> Path:
     """NAME.csv becomes the first of NAME.old1.csv, NAME.old2.csv ... that is free."""
     for number in itertools.count(1):
         kept = path.with_name(f"{path.stem}.old{number}{path.suffix}")
@@ -105,18 +105,18 @@ def _move_aside(path: Path) -> Path:
 def _signals_deferred() -> Iterator[list[int]]:
     """Collects the signals that would end the program, and raises them after the block."""
     caught: list[int] = []
-    deadly = (signal.SIG_DFL, signal.default_int_handler)
-    # A handler that the program has set is left alone: it may be what stops the motor.
-    before = {
+    terminating = (signal.SIG_DFL, signal.default_int_handler)
+    # A handler that the program has set is not replaced, because it may stop the motor.
+    handlers = {
         number: signal.signal(number, lambda number, _: caught.append(number))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
         if threading.current_thread() is threading.main_thread()
-        and signal.getsignal(number) in deadly
+        and signal.getsignal(number) in terminating
     }
     try:
         yield caught
     finally:
-        for number, handler in before.items():
+        for number, handler in handlers.items():
             signal.signal(number, handler)
         if caught:
             signal.raise_signal(caught[0])

@@ -12,7 +12,7 @@ import pytest
 from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
 
-# Sends itself the signal while it makes the content, or once that is in a draft with a name.
+# Sends itself the signal while it makes the content, or once that is in the temporary file.
 INTERRUPTED = """
 import os, pathlib, sys
 from seadaq.atomic_write import write_file
@@ -27,7 +27,7 @@ if moment == "syncing":
     os.fsync = interrupt
 write_file(path, content)
 """
-ENDING = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+TERMINATING = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 def texts(folder):
@@ -104,13 +104,15 @@ def test_it_needs_neither_hard_links_nor_modes_which_fat_lacks(path, monkeypatch
 def test_a_full_disk_at_any_step_changes_nothing(path, monkeypatch, name, step):
     full, rename = failing(errno.ENOSPC), os.replace
 
-    def rename_all_but_the_draft(source, target):
+    def rename_all_but_the_temporary_file(source, target):
         (full if Path(source).name.startswith(".") else rename)(source, target)
 
     if step == "fsync":
         monkeypatch.setattr(os, "fsync", full)
     elif step != "content":
-        monkeypatch.setattr(os, "replace", rename_all_but_the_draft if "last" in step else full)
+        monkeypatch.setattr(
+            os, "replace", rename_all_but_the_temporary_file if "last" in step else full
+        )
     with pytest.raises(InputError, match=f"{name}: No space left"):
         write_file(
             path.with_name(name),
@@ -122,7 +124,7 @@ def test_a_full_disk_at_any_step_changes_nothing(path, monkeypatch, name, step):
 
 @pytest.mark.parametrize(
     ("number", "moment"),
-    [(number, moment) for number in ENDING for moment in ("writing", "syncing")]
+    [(number, moment) for number in TERMINATING for moment in ("writing", "syncing")]
     + [(signal.SIGKILL, "writing")],
 )
 def test_a_signal_ends_the_program_and_changes_nothing(path, number, moment):
@@ -131,7 +133,7 @@ def test_a_signal_ends_the_program_and_changes_nothing(path, number, moment):
     assert texts(path.parent) == {"data.csv": "old"}
 
 
-def test_a_handler_that_the_program_has_set_is_not_held_up(path, monkeypatch):
+def test_a_handler_that_the_program_has_set_is_not_delayed(path, monkeypatch):
     seen = []
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
     before = signal.signal(signal.SIGTERM, lambda *_: seen.append(path.read_text()))

@@ -21,7 +21,7 @@ LIVE_TABLES = (
     "uncertainty",
 )
 MAX_KEY_DEPTH = 8
-# The zero and the units rest on these.
+# The zero and the units depend on these.
 _GEOMETRY = ("type", "output", "gear_ratio", "alpha", "beta")
 _ORIGIN = "the change"
 
@@ -30,18 +30,18 @@ def changed(bench: Bench, values: Mapping[str, Any]) -> Bench:
     """`bench` with each dotted key set, or removed if its value is None."""
     table = bench.model_dump()
     for key, value in values.items():
-        _put(table, key, value)
+        _set_key(table, key, value)
     new = validate_bench(table, _ORIGIN)
-    hottest = bench.limits.highest_temperature
+    max_temperature = bench.limits.highest_temperature
     problems = [
         (f"actuator.{key}", "cannot change while the daemon runs: edit the file and restart")
         for key in _GEOMETRY
         if getattr(new.actuator, key) != getattr(bench.actuator, key)
     ]
     problems += [
-        (f"limits.{key}", f"can only be tightened (it is {was}): edit the file and restart")
-        for key, was in (dict(bench.limits) | {"temperature": hottest}).items()
-        if _is_looser(new.limits, key, was)
+        (f"limits.{key}", f"can only be tightened (it is {old}): edit the file and restart")
+        for key, old in (dict(bench.limits) | {"temperature": max_temperature}).items()
+        if _is_looser(new.limits, key, old)
     ]
     if problems:
         refuse(_ORIGIN, problems)
@@ -55,39 +55,41 @@ def experiment_for(bench: Bench, name: str, keys: Mapping[str, Any], scale: floa
     if name not in bench.experiments and "kind" not in keys:
         known = ", ".join(bench.experiments) or "none"
         raise InputError(f"there is no experiment '{name:.64}'; the bench file has: {known}")
-    written = {} if "kind" in keys else bench.experiments[name].model_dump()
-    table = bench.model_dump() | {"experiments": {name: written | dict(keys)}}
+    config = {} if "kind" in keys else bench.experiments[name].model_dump()
+    table = bench.model_dump() | {"experiments": {name: config | dict(keys)}}
     experiment = validate_bench(table, "the experiment").experiments[name]
     sizes = experiment.model_dump(include={"amplitude", "offset"})
     return experiment.model_copy(update={key: scale * size for key, size in sizes.items()})
 
 
-def _put(table: dict[str, Any], key: str, value: Any) -> None:
+def _set_key(table: dict[str, Any], key: str, value: Any) -> None:
     parts = [part.strip() for part in key.split(".")]
     if parts[0].lower() not in LIVE_TABLES or len(parts) > MAX_KEY_DEPTH:
         raise InputError(
             f"'{key:.100}' cannot change while the daemon runs; keys in these tables can: "
             + ", ".join(LIVE_TABLES)
         )
-    for depth, written in enumerate(parts, 1):
-        part = written.lower() if written not in table and written.lower() in table else written
+    for depth, typed in enumerate(parts, 1):
+        part = typed.lower() if typed not in table and typed.lower() in table else typed
         if depth < len(parts):
             if table.get(part) is None:
                 table[part] = {}
             table = table[part]
             if not isinstance(table, dict):
-                raise InputError(f"'{'.'.join(parts[:depth])}' is no table: give its whole value")
+                raise InputError(
+                    f"'{'.'.join(parts[:depth])}' is not a table: give its whole value"
+                )
         elif value is not None:
             table[part] = value
         elif table.pop(part, None) is None:
             raise InputError(f"'{key:.100}' is not set, so it cannot be removed")
 
 
-def _is_looser(limits: Limits, key: str, was: Any) -> bool:
-    now: Any = limits.highest_temperature if key == "temperature" else getattr(limits, key)
-    if was is None:
+def _is_looser(limits: Limits, key: str, old: Any) -> bool:
+    new: Any = limits.highest_temperature if key == "temperature" else getattr(limits, key)
+    if old is None:
         return False
     if key == "travel":
-        lowest, highest = now or (-math.inf, math.inf)
-        return bool(lowest < was[0] or highest > was[1])
-    return now is None or bool(now > was)
+        lowest, highest = new or (-math.inf, math.inf)
+        return bool(lowest < old[0] or highest > old[1])
+    return new is None or bool(new > old)

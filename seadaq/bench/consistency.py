@@ -33,7 +33,7 @@ def _watchdog(device: Device) -> Problems:
     if device.watchdog < shortest:
         yield (
             "device.watchdog",
-            f"{device.watchdog:g} s runs out before a command can arrive: "
+            f"{device.watchdog:g} s expires before a command can arrive: "
             f"make it at least {shortest:g} s",
         )
 
@@ -41,7 +41,7 @@ def _watchdog(device: Device) -> Problems:
 def _encoder_units(actuator: Actuator, encoders: Encoders) -> Problems:
     linear = actuator.output == "linear"
     if encoders.motor and encoders.motor.counts_per_turn is None:
-        yield "encoders.motor", "a motor turns: give counts_per_turn"
+        yield "encoders.motor", "a motor's encoder is rotary: give counts_per_turn"
     if encoders.load and (encoders.load.counts_per_metre is not None) != linear:
         needed = "counts_per_metre" if linear else "counts_per_turn"
         yield "encoders.load", f"a {actuator.output} output needs {needed}"

@@ -9,8 +9,8 @@ import tomlkit
 def with_table(text: str, name: str, values: Mapping[str, Any]) -> str:
     """`text` with exactly `values` in its table `name`. Keys that stay keep their comments."""
     document = tomlkit.parse("\n".join(text.splitlines()) + "\n")
-    written_name = next((key for key in document if key.lower() == name), name)
-    table = document.setdefault(written_name, tomlkit.table())
+    name_in_file = next((key for key in document if key.lower() == name), name)
+    table = document.setdefault(name_in_file, tomlkit.table())
     spelling = {key.lower(): key for key in table}
     for key, value in values.items():
         table[spelling.pop(key, key)] = value

@@ -1,4 +1,4 @@
-"""Row layouts as streams and recordings state them, which may be another version's."""
+"""Row layouts (NumPy dtypes) of streams and recordings, which another version may have written."""
 
 import functools
 import re
@@ -28,29 +28,27 @@ def parse_layout(pairs: Any) -> Layout:
 
 @functools.lru_cache(maxsize=4)
 def _parse(pairs: tuple[tuple[str, str], ...]) -> Layout:
-    plain = all(re.fullmatch(r"[a-z]\w*", name) and kind in ROS_TYPES for name, kind in pairs)
-    if not plain or len(pairs) > MAX_SIGNALS or ("time", "<f8") not in pairs:
+    valid = all(re.fullmatch(r"[a-z]\w*", name) and kind in ROS_TYPES for name, kind in pairs)
+    if not valid or len(pairs) > MAX_SIGNALS or ("time", "<f8") not in pairs:
         raise ValueError("not a row layout")
     return np.dtype(list(pairs))
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
-    """As `np.concatenate`, which takes many times as long because it goes field by field."""
+    """Like `np.concatenate`, but many times faster, because it does not copy field by field."""
     layout = parts[0].dtype
-    opaque = np.dtype(f"V{layout.itemsize}")
-    return np.concatenate([part.view(opaque) for part in parts]).view(layout)
+    raw = np.dtype(f"V{layout.itemsize}")
+    return np.concatenate([part.view(raw) for part in parts]).view(layout)
 
 
 def with_every_signal(rows: Rows) -> Rows:
-    """`rows` with the signals that their layout lacks added, as NaN or 0."""
+    """`rows` with every missing signal added, filled with NaN or 0."""
     present = describe_layout(rows.dtype)
     absent = [pair for pair in describe_layout(ROW) if pair[0] not in (rows.dtype.names or ())]
     if not absent:
         return rows
     widened = np.zeros(len(rows), parse_layout(present + absent))
-    for name, _ in present:
-        widened[name] = rows[name]
+    widened[[name for name, _ in present]] = rows
     for name, kind in absent:
-        if kind.startswith("<f"):
-            widened[name] = np.nan
+        widened[name] = np.nan if kind.startswith("<f") else 0
     return widened

@@ -28,7 +28,7 @@ class BenchFile:
     calibration_is_simulated: bool = False
 
     def locate(self, file: str) -> Path:
-        """Files are named relative to the bench file."""
+        """The path of a file that the bench file names, relative to its own folder."""
         return self.path.parent / Path(file).expanduser()
 
 
@@ -36,17 +36,33 @@ def read_bench_file(path: str | os.PathLike[str] | None) -> BenchFile:
     """Read a bench file, or the built-in one for None."""
     path = BUILT_IN_BENCH if path is None else Path(path)
     table, text = read_toml(path, newest_format=BENCH_FORMAT)
-    written = BenchFile(validate_bench(table, str(path)), path, text)
-    if written.bench.calibration is None:
-        return written
-    calibration_path = written.locate(written.bench.calibration)
+    config = BenchFile(validate_bench(table, str(path)), path, text)
+    if config.bench.calibration is None:
+        return config
+    calibration_path = config.locate(config.bench.calibration)
     calibration, calibration_text = load_calibration(calibration_path)
-    calibrated = apply_calibration(written.bench, calibration, str(calibration_path))
-    refuse_outdated(written.bench, calibration, str(calibration_path))
-    refuse_implausible(written.bench, calibration, str(calibration_path))
+    calibrated = apply_calibration(config.bench, calibration, str(calibration_path))
+    refuse_outdated(config.bench, calibration, str(calibration_path))
+    refuse_implausible(config.bench, calibration, str(calibration_path))
     return BenchFile(calibrated, path, text, calibration_text, bool(calibration.simulated))
 
 
 def load_bench(path: str | os.PathLike[str] | None) -> Bench:
-    """The checked bench, with its calibration applied."""
+    """Load and validate a bench file, and apply the calibration that it names.
+
+    Parameters
+    ----------
+    path : str, path-like or None
+        A TOML file, or None for the built-in bench of the simulator.
+
+    Returns
+    -------
+    Bench
+        Immutable, with an attribute per table and key, in SI units: `bench.actuator.stiffness`.
+
+    Raises
+    ------
+    InputError
+        If the file or its calibration is unreadable or invalid. It lists the problems by key.
+    """
     return read_bench_file(path).bench

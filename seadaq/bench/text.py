@@ -17,7 +17,7 @@ def read_text(path: Path, *, max_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(raw) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
-    # Left to itself it takes a lone ° among numbers for Chinese, and the unit with it.
+    # Without this list, a single ° among numbers is decoded as Chinese and the unit is lost.
     text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=9).best()
     if text is None:
         raise InputError(f"{path} is not a text file")

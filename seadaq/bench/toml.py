@@ -19,9 +19,8 @@ def read_toml(path: Path, *, newest_format: int) -> tuple[dict[str, Any], str]:
     text = read_text(path, max_bytes=MAX_BYTES)
     if _DEEP_KEY.search(text):
         raise InputError(f"{path} {_TOO_DEEP}: a key may have 16 parts")
-    lines = text.splitlines()
     try:
-        written = tomllib.loads("\n".join(lines).replace("\N{NO-BREAK SPACE}", " "))
+        parsed = tomllib.loads("\n".join(text.splitlines()).replace("\N{NO-BREAK SPACE}", " "))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Numbers take a decimal point and no unit, "
@@ -29,7 +28,9 @@ def read_toml(path: Path, *, newest_format: int) -> tuple[dict[str, Any], str]:
         ) from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path} {_TOO_DEEP}") from error
-    table = lower_keys(written, str(path))
+    table = {key.lower(): value for key, value in parsed.items()}
+    if len(table) < len(parsed):
+        raise InputError(f"{path} gives a key twice, in different letter case")
     version = table.get("format", newest_format)
     if isinstance(version, int) and version > newest_format:
         raise InputError(
@@ -37,10 +38,3 @@ def read_toml(path: Path, *, newest_format: int) -> tuple[dict[str, Any], str]:
             "upgrade seadaq"
         )
     return table, text
-
-
-def lower_keys(table: dict[str, Any], origin: str) -> dict[str, Any]:
-    lowered = {key.lower(): value for key, value in table.items()}
-    if len(lowered) < len(table):
-        raise InputError(f"{origin} gives a key twice, in different letter case")
-    return lowered

@@ -34,7 +34,7 @@ def refuse(origin: str, problems: Iterable[tuple[str, str]]) -> NoReturn:
 
 
 def problems_of(error: ValidationError, table: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Only those that will be listed are worked out, since each takes a search."""
+    """(key, problem) pairs. Only the listed ones get a full message, because that is slow."""
     return [
         (_dotted_key(detail, table), _describe(detail))
         if index < MAX_LISTED
@@ -44,16 +44,16 @@ def problems_of(error: ValidationError, table: Mapping[str, Any]) -> list[tuple[
 
 
 def _valid_tables(table: Mapping[str, Any]) -> dict[str, Any]:
-    """What is right in a bench that is not, so that the checks between tables still run."""
-    written = {key.lower(): value for key, value in table.items()}
+    """The valid tables of an invalid bench, so that the checks between tables can still run."""
+    lowered = {key.lower(): value for key, value in table.items()}
     valid = {}
     for name, field in Bench.model_fields.items():
         with contextlib.suppress(ValidationError):
-            value = written.get(name, field.get_default(call_default_factory=True))
+            value = lowered.get(name, field.get_default(call_default_factory=True))
             valid[name] = _adapter(name).validate_python(value)
-    if "experiments" not in valid and isinstance(written["experiments"], dict):
+    if "experiments" not in valid and isinstance(lowered["experiments"], dict):
         valid["experiments"] = {}
-        for name, experiment in written["experiments"].items():
+        for name, experiment in lowered["experiments"].items():
             with contextlib.suppress(ValidationError):
                 valid["experiments"] |= _adapter("experiments").validate_python({name: experiment})
     return valid
@@ -90,10 +90,8 @@ def _describe(detail: ErrorDetails) -> str:
         message = "should be a table"
     elif detail["type"] == "string_pattern_mismatch":
         endpoint = detail["loc"][0] == "endpoints"
-        form = (
-            "tcp://HOST:PORT or ipc://PATH" if endpoint else "a plain name: letters, digits, _, -"
-        )
-        message = f"should be {form}"
+        name = "a plain name: letters, digits, _, -"
+        message = f"should be {'tcp://HOST:PORT or ipc://PATH' if endpoint else name}"
     given = detail["input"]
     return message if isinstance(given, dict | None) else f"{message} (it is {given!r:.60})"
 

@@ -1,7 +1,6 @@
 """Parses the command line, with each file of `commands` as a subcommand."""
 
 import importlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 
 from seadaq.version import __version__
 
-COMMANDS = sorted(path.stem for path in (Path(__file__).parent / "commands").glob("[a-z]*.py"))
+COMMANDS = [path.stem for path in (Path(__file__).parent / "commands").glob("[a-z]*.py")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -26,7 +25,7 @@ def _root(
     """A bench for series elastic actuators. Try: seadaq run --sim --lockstep --do all"""
 
 
-def _build_app(names: Sequence[str]) -> typer.Typer:
+def run_command(arguments: list[str]) -> None:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -35,13 +34,8 @@ def _build_app(names: Sequence[str]) -> typer.Typer:
         rich_markup_mode="markdown",
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in names:
+    # Only the named command is imported, which keeps the start fast.
+    for name in [name for name in arguments[:1] if name in COMMANDS] or sorted(COMMANDS):
         module = importlib.import_module(f"seadaq.cli.commands.{name}")
         app.command(name, rich_help_panel=module.PANEL)(module.command)
-    return app
-
-
-def run_command(arguments: list[str]) -> None:
-    # Only the named command is loaded, which keeps it quick.
-    names = [name for name in arguments[:1] if name in COMMANDS] or COMMANDS
-    _build_app(names)(arguments, prog_name="seadaq")
+    app(arguments, prog_name="seadaq")

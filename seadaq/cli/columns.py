@@ -1,4 +1,4 @@
-"""The options with which commands pick columns of other people's files."""
+"""The options that select columns of imported files."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,6 +1,7 @@
-"""Loading the files of a command, so that each row counts once."""
+"""Loading the files of a command without duplicates."""
 
-import hashlib
+import filecmp
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,15 +10,13 @@ from seadaq.files.importers.table import Table, load_table
 
 
 def load_distinct(files: Sequence[Path]) -> tuple[list[Table], list[str]]:
-    """The tables, and a warning for each file that only repeats another."""
+    """The tables, and a warning for each file that is a copy of another."""
     tables = {file: load_table(file) for file in dict.fromkeys(files)}
     recordings = {file: table.recording for file, table in tables.items()}
     repeats = copies({file: each.rows for file, each in recordings.items() if each is not None})
-    first_with: dict[bytes, Path] = {}
-    for file in (file for file, each in recordings.items() if each is None and len(tables) > 1):
-        with file.open("rb") as content:
-            digest = hashlib.file_digest(content, "sha256").digest()
-        if first_with.setdefault(digest, file) != file:
-            repeats[file] = first_with[digest]
+    imported = [file for file, recording in recordings.items() if recording is None]
+    for earlier, file in itertools.combinations(imported, 2):
+        if file not in repeats and filecmp.cmp(earlier, file, shallow=False):
+            repeats[file] = earlier
     warnings = [f"{copy} repeats the rows of {of}: it was left out" for copy, of in repeats.items()]
     return [table for file, table in tables.items() if file not in repeats], warnings

@@ -12,7 +12,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        if not _stopped_at_once(arguments):
+        if not _run_fast_stop(arguments):
             from seadaq.cli.app import run_command
 
             run_command(arguments)
@@ -28,8 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _stopped_at_once(arguments: list[str]) -> bool:
-    """A stop does not wait for typer to load, unless it needs typer's help or a usage error."""
+def _run_fast_stop(arguments: list[str]) -> bool:
+    """Run a well-formed `stop` without waiting for typer to load. Returns whether it was one."""
     if arguments[:1] != ["stop"]:
         return False
     try:

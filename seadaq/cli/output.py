@@ -33,17 +33,17 @@ def print_error(message: str, *, as_json: bool) -> None:
 
 
 def json_text(result: Mapping[str, Any]) -> str:
-    return json.dumps(_plain(result), default=str, allow_nan=False)
+    return json.dumps(_jsonable(result), default=str, allow_nan=False)
 
 
-def _plain(value: Any) -> Any:
-    """Arrays as lists, and null for the non-finite numbers that JSON lacks."""
+def _jsonable(value: Any) -> Any:
+    """Convert arrays to lists, and NaN and infinity to None, because JSON does not have them."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_jsonable(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value

@@ -1,1 +1,1 @@
-"""Recordings, other people's tables, and export."""
+"""Reading and writing recordings, importing tables from other programs, and export."""

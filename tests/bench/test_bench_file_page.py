@@ -54,7 +54,7 @@ def stated_defaults(text):
     return {key: value_of(cell) for key, cell in rows(text, "Key").items()}
 
 
-def test_the_top_has_the_keys_that_are_no_tables():
+def test_the_top_has_the_keys_that_are_not_tables():
     expected = {key: value for key, value in defaults(Bench).items() if key not in TABLES}
     assert stated_defaults(SECTIONS["The top of the file"]) == expected
 

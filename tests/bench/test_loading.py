@@ -13,10 +13,10 @@ EVERY_TABLE = Path(__file__).with_name("every_table.toml")
 TEXT = EVERY_TABLE.read_text()
 
 
-def assert_holds(loaded, written):
-    for key, value in written.items():
+def assert_contains(loaded, config):
+    for key, value in config.items():
         if isinstance(value, dict):
-            assert_holds(loaded[key], value)
+            assert_contains(loaded[key], value)
         else:
             assert loaded[key] == value, key
 
@@ -27,7 +27,7 @@ def load_text(folder, text, encoding="utf-8"):
 
 
 def test_every_published_name_keeps_its_value():
-    assert_holds(load_bench(EVERY_TABLE).model_dump(mode="json"), tomllib.loads(TEXT))
+    assert_contains(load_bench(EVERY_TABLE).model_dump(mode="json"), tomllib.loads(TEXT))
 
 
 def test_the_required_keys_are_enough_and_the_rest_have_their_defaults(tmp_path):
@@ -56,10 +56,10 @@ def test_the_required_keys_are_enough_and_the_rest_have_their_defaults(tmp_path)
         "limits": {"travel": None, "stop_time": 0.3},
         "efficiency": None,
     }
-    assert_holds(bench.model_dump(), defaults)
+    assert_contains(bench.model_dump(), defaults)
 
 
-def test_the_built_in_bench_is_a_fifth_off_its_truth_and_has_no_efficiency():
+def test_the_built_in_bench_is_20_percent_off_the_simulator_and_has_no_efficiency():
     bench = load_bench(None)
     assert bench.efficiency is None
     for key in ("stiffness", "motor_inertia", "load_inertia", "motor_damping", "load_damping"):
@@ -94,18 +94,18 @@ def test_a_number_typed_another_way_is_refused_with_its_line(tmp_path, typed):
         load_text(tmp_path, TEXT.replace("stiffness = 4.8", f"stiffness = {typed}"))
 
 
-def test_a_newer_format_is_refused_before_its_keys_are_judged(tmp_path):
+def test_a_newer_format_is_refused_before_its_keys_are_validated(tmp_path):
     with pytest.raises(InputError, match=r"has format 2.*up to 1: upgrade seadaq$"):
         load_text(tmp_path, "format = 2\n[future]\nkey = 1")
 
 
-@pytest.mark.parametrize("written", ["2.0", '"2"'])
-def test_a_newer_format_is_refused_however_it_is_typed(tmp_path, written):
+@pytest.mark.parametrize("config", ["2.0", '"2"'])
+def test_a_newer_format_is_refused_however_it_is_typed(tmp_path, config):
     with pytest.raises(InputError, match="format"):
-        load_text(tmp_path, TEXT.replace("format = 1", f"format = {written}"))
+        load_text(tmp_path, TEXT.replace("format = 1", f"format = {config}"))
 
 
-def test_what_is_not_a_text_file_is_named(tmp_path):
+def test_the_error_names_a_path_that_is_not_a_text_file(tmp_path):
     with pytest.raises(InputError, match=r"absent\.toml: No such file"):
         load_bench(tmp_path / "absent.toml")
     with pytest.raises(InputError, match="Is a directory"):
@@ -115,11 +115,11 @@ def test_what_is_not_a_text_file_is_named(tmp_path):
         load_bench(tmp_path / "run.mcap")
 
 
-def test_an_empty_file_is_told_its_four_tables(tmp_path):
-    with pytest.raises(InputError) as refusal:
+def test_the_error_for_an_empty_file_lists_the_four_required_tables(tmp_path):
+    with pytest.raises(InputError) as error:
         load_text(tmp_path, "")
     tables = ["device", "actuator", "encoders", "limits"]
-    assert re.findall(r"(\w+): is required", str(refusal.value)) == tables
+    assert re.findall(r"(\w+): is required", str(error.value)) == tables
 
 
 def test_a_mebibyte_is_the_limit(tmp_path):
@@ -141,10 +141,10 @@ def test_what_is_too_deep_or_too_long_is_refused(tmp_path, line):
 
 
 @pytest.mark.timeout(20)
-def test_a_flood_of_problems_is_counted_and_fifty_are_listed(tmp_path):
-    with pytest.raises(InputError, match="has 30000 problems") as refusal:
+def test_all_problems_are_counted_and_fifty_are_listed(tmp_path):
+    with pytest.raises(InputError, match="has 30000 problems") as error:
         load_text(tmp_path, "".join(f"key{index} = 1\n" for index in range(30_000)) + TEXT)
-    assert len(str(refusal.value).splitlines()) == 51
+    assert len(str(error.value).splitlines()) == 51
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_named_tables_have_a_limit(table, limit, of):
         bench_with(limit + 1)
 
 
-def test_files_are_named_from_the_bench_files_folder(tmp_path):
+def test_paths_are_relative_to_the_bench_files_folder(tmp_path):
     file = read_bench_file(write_bench(tmp_path / "bench.toml"))
     assert file.locate("waves/a.csv") == tmp_path / "waves/a.csv"
     assert file.locate("/data/a.csv") == Path("/data/a.csv")

@@ -13,9 +13,9 @@ EVERY_TABLE = tomllib.loads(Path(__file__).with_name("every_table.toml").read_te
 
 
 def problems(**changes):
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError) as error:
         make_bench(**changes)
-    return dict(line.strip().split(": ", 1) for line in str(refusal.value).splitlines()[1:])
+    return dict(line.strip().split(": ", 1) for line in str(error.value).splitlines()[1:])
 
 
 def nested(key, value):
@@ -66,7 +66,7 @@ def test_every_error_comes_at_once_by_key():
     assert all(words in found[key] for key, words in expected.items()), found
 
 
-def test_a_missing_gear_ratio_does_not_hide_behind_another_error():
+def test_a_missing_gear_ratio_is_reported_beside_another_error():
     found = problems(actuator={"gear_ratio": None, "stiffness": 0})
     assert {"actuator.stiffness", "actuator.gear_ratio"} == found.keys()
 

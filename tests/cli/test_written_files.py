@@ -38,7 +38,7 @@ def test_tune_keeps_the_bench_file_that_it_edits(cli, tmp_path):
     assert kept.read_bytes() == before != path.read_bytes()
 
 
-def test_sim_keeps_an_earlier_truth(benches, sockets, tmp_path):
+def test_sim_keeps_an_earlier_truth_file(benches, sockets, tmp_path):
     truth, kept = tmp_path / "truth.csv", tmp_path / "truth.old1.csv"
     truth.write_text("mine")
     arguments = ("--link", sockets / "port", "--lockstep", "--truth", truth)

@@ -105,7 +105,7 @@ def test_a_recording_cut_at_any_byte_gives_its_intact_prefix(path):
         assert recording.outcome == ("done" if size >= chunks[-2][1] else None)
 
 
-def test_a_flipped_bit_anywhere_costs_at_most_its_chunk_and_is_reported(path):
+def test_a_flipped_bit_anywhere_loses_at_most_its_chunk_and_is_reported(path):
     rows = make_rows(16, rate=50)
     chunks = chunks_of(write_recording(path, rows))
     with path.open("r+b", buffering=0) as file:
@@ -171,7 +171,7 @@ def test_rows_are_flushed_each_100_ms_and_synced_each_second(path, monkeypatch):
     writer.finish()
 
 
-def test_a_power_cut_that_leaves_zeros_at_the_end_costs_only_those(path):
+def test_zeros_at_the_end_after_a_power_cut_lose_only_that_part(path):
     rows = make_rows(1000)
     start, _, _ = (chunks := chunks_of(write_recording(path, rows)))[6]
     path.write_bytes(path.read_bytes()[: start + 100] + bytes(50_000))
@@ -208,7 +208,7 @@ def test_too_many_rows_for_memory_are_refused(path, monkeypatch):
         load_recording(write_recording(path, make_rows(500)))
 
 
-def test_other_files_are_named_for_what_they_are(path):
+def test_the_error_for_another_file_says_what_it_is(path):
     with pytest.raises(InputError, match="No such file"):
         load_recording(path)
     path.write_text("time,x\n0,1\n")

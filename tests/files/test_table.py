@@ -47,7 +47,7 @@ def table_of(tmp_path):
         "time = [0 0.5 1];\ntorque = [-1.25; 2; 1234.5];\n",
     ],
 )
-def test_files_as_people_save_them_give_the_same_columns(table_of, text):
+def test_common_text_formats_give_the_same_columns(table_of, text):
     table = table_of(text)
     assert table.column("time") == pytest.approx(TIME)
     assert table.column("torque") == pytest.approx(TORQUE)
@@ -61,7 +61,7 @@ def test_files_as_people_save_them_give_the_same_columns(table_of, text):
         "Run\n0;-1,25\n0,5;2\n1;1234,5",
     ],
 )
-def test_columns_without_a_header_go_by_number(table_of, text):
+def test_columns_without_a_header_are_numbered(table_of, text):
     table = table_of(text)
     assert table.names == ["1", "2"]
     assert table.column("2") == pytest.approx(TORQUE)
@@ -73,7 +73,7 @@ def test_one_column(table_of, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252", "shift_jis", "gbk"])
-def test_a_title_in_any_encoding_costs_no_number(table_of, encoding):
+def test_a_title_in_any_encoding_does_not_affect_the_numbers(table_of, encoding):
     title = "時間\n" if encoding != "cp1252" else "Größe\n"
     assert table_of(title + "a\tb\n" + "180\t1\n" * 30, encoding).column("a")[0] == 180
 
@@ -124,7 +124,7 @@ def test_a_stated_unit_is_applied_once(table_of):
         ("PK\x03\x04", "a", "workbook"),
     ],
 )
-def test_what_cannot_be_read_is_named(table_of, text, spec, message):
+def test_the_error_says_what_cannot_be_read(table_of, text, spec, message):
     with pytest.raises(InputError, match=message):
         table_of(text).column(spec)
 

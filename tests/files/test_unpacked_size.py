@@ -20,7 +20,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-def test_the_stated_size_of_all_the_signals_decides(tmp_path, monkeypatch, kind):
+def test_the_limit_applies_to_the_stated_size_of_all_signals(tmp_path, monkeypatch, kind):
     WRITERS[kind](path := tmp_path / f"zeros.{kind}")
     assert path.stat().st_size < 10_000
     monkeypatch.setattr(columns, "MAX_BYTES", 2_401_000)

@@ -1,4 +1,4 @@
-"""A waveform from a file is played in its own unit and at its own pace, or not at all."""
+"""A waveform from a file is played with its own unit and timing, or is refused."""
 
 import math
 import re
@@ -70,7 +70,7 @@ def play(tmp_path):
         ("time,Knee/°", ANGLE, math.pi / 180),
     ],
 )
-def test_a_unit_that_suits_is_converted_once(play, header, keys, factor):
+def test_a_suitable_unit_is_converted_once(play, header, keys, factor):
     assert play(header, **keys)[0] == pytest.approx(factor * EXPECTED, abs=1e-12)
 
 
@@ -93,27 +93,27 @@ def test_a_unit_that_suits_is_converted_once(play, header, keys, factor):
         ("time,output_torque (Nm)", {}, "the gear would multiply it"),
         ("time,ankle_moment", {}, "the gear would multiply it"),
         ("time,knee_flexion", {}, "the gear would multiply it"),
-        ("time,moment (Nm/kg)", {}, "'Nm/kg', which is no unit"),
-        ("time,moment (Nm/kg)", {"column": "moment:-1"}, "'Nm/kg', which is no unit"),
-        ("time,moment_Nm_per_kg", {}, "'Nm per kg', which is no unit"),
-        ("time,u [%]", {}, "'%', which is no unit"),
-        ("time,knee_counts", ANGLE, "'counts', which is no unit"),
-        ("time,knee_deg_left", ANGLE, "'deg left', which is no unit"),
-        ("frame,torque", {"column": "torque"}, "not clear which is the clock"),
-        ("", {"column": "2"}, "not clear which is the clock"),
+        ("time,moment (Nm/kg)", {}, "'Nm/kg', which is not a known unit"),
+        ("time,moment (Nm/kg)", {"column": "moment:-1"}, "'Nm/kg', which is not a known unit"),
+        ("time,moment_Nm_per_kg", {}, "'Nm per kg', which is not a known unit"),
+        ("time,u [%]", {}, "'%', which is not a known unit"),
+        ("time,knee_counts", ANGLE, "'counts', which is not a known unit"),
+        ("time,knee_deg_left", ANGLE, "'deg left', which is not a known unit"),
+        ("frame,torque", {"column": "torque"}, "not clear which is the time"),
+        ("", {"column": "2"}, "not clear which is the time"),
         ("frame,torque", {}, "name the waveform's"),
-        ("time [%],torque", {}, "no unit of time"),
+        ("time [%],torque", {}, "not a unit of time"),
         ("time,torque", {"time": "torque", "column": "2"}, "both name 'torque'"),
         ("time_us,torque", {}, "less than a tick"),
     ],
 )
-def test_a_unit_or_a_clock_in_doubt_is_refused(play, header, keys, message):
+def test_an_ambiguous_unit_or_time_column_is_refused(play, header, keys, message):
     with pytest.raises(InputError, match=re.escape(message)):
         play(header, **keys)
 
 
 @pytest.mark.parametrize(
-    ("name", "clock", "keys"),
+    ("name", "times", "keys"),
     [
         ("Time_s", TIMES, {}),
         ("Time (sec.)", TIMES, {}),
@@ -128,17 +128,17 @@ def test_a_unit_or_a_clock_in_doubt_is_refused(play, header, keys, message):
         ("frame", 100 * TIMES, {"time": "frame:0.01"}),
     ],
 )
-def test_the_clock_sets_the_pace(play, name, clock, keys):
-    played = play(f"{name},torque", clock, triangle(TIMES), **keys)[0]
+def test_the_time_column_sets_the_timing(play, name, times, keys):
+    played = play(f"{name},torque", times, triangle(TIMES), **keys)[0]
     assert played == pytest.approx(EXPECTED, abs=1e-6)
 
 
-def test_a_clock_that_may_count_milliseconds_is_asked_for_and_so_is_one_of_two(play):
+def test_a_time_that_may_be_in_milliseconds_and_two_time_columns_are_refused(play):
     for keys in ({}, {"time": "timestamp"}):
-        with pytest.raises(InputError, match=r'rises by 10 a row.*time = "timestamp:ms"'):
+        with pytest.raises(InputError, match=r'rises by 10 per row.*time = "timestamp:ms"'):
             play("timestamp,torque", 1e3 * TIMES, triangle(TIMES), **keys)
     assert play("time,torque", [0, 1, 2], [0, 1, 0])[0] == pytest.approx(EXPECTED)
-    with pytest.raises(InputError, match="not clear which is the clock"):
+    with pytest.raises(InputError, match="not clear which is the time"):
         play("time,timestamp,torque", TIMES, 2 * TIMES, triangle(TIMES))
 
 
@@ -148,7 +148,7 @@ def test_a_row_is_a_tick_in_a_file_of_one_column_or_when_the_user_says_so(play):
     assert played == pytest.approx(EXPECTED)
 
 
-def test_the_clock_and_the_units_of_a_mat_struct_a_recording_and_its_export_count(cli, tmp_path):
+def test_the_time_and_units_of_a_mat_struct_a_recording_and_its_export_are_used(cli, tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"log": {"t": TIMES, "u": triangle(TIMES)}})
     assert read(tmp_path / "a.mat")[0] == pytest.approx(EXPECTED)
     rows = make_rows(201, rate=100, excitation=triangle(TIMES))
@@ -159,7 +159,7 @@ def test_the_clock_and_the_units_of_a_mat_struct_a_recording_and_its_export_coun
             read(tmp_path / name, column="excitation", **ANGLE)
 
 
-def test_a_gap_is_named(play):
+def test_a_gap_gets_a_warning(play):
     times = np.delete(TIMES, range(50, 70))
     [warning] = play("time,torque", times, triangle(times))[1]
     assert "1 gap(s)" in warning
@@ -175,13 +175,13 @@ def test_a_gap_is_named(play):
         (3, 3, 2, "6 Nm in its first row, and of -6 Nm after its last row"),
     ],
 )
-def test_each_step_is_named(play, first, last, repeat, steps):
+def test_each_step_gets_a_warning(play, first, last, repeat, steps):
     ramp = np.linspace(first, last, 201)
     [warning] = play("time,torque", TIMES, ramp, amplitude=2, repeat=repeat)[1]
     assert f"a step of {steps}:" in warning
 
 
-def test_a_pace_or_a_unit_that_was_not_spelled_out_is_told(play):
+def test_an_assumed_rate_or_unit_gets_a_warning(play):
     wave = np.sin(np.arange(50) / 50 * math.tau)
     assert "a row is a tick" in play("torque", wave)[1][0]
     assert "converted to SI" in play("time,torque_mNm")[1][0]

@@ -93,7 +93,7 @@ def test_transparency_is_the_torque_that_turns_the_motor(results):
     assert floating["rms"] < unpowered["rms"] / 5
 
 
-def test_a_buzz_that_passes_the_spring_by_counts_against_transparency():
+def test_a_vibration_that_bypasses_the_spring_counts_against_transparency():
     def floating(noise):
         bench = make_bench(
             actuator={"type": "rfsea", **SPRUNG_HOUSING},
@@ -117,7 +117,7 @@ def test_every_section_is_there_and_linked(page):
     assert "Simulated." in page.html
 
 
-def test_the_page_needs_no_other_file_and_its_plots_are_sound(page):
+def test_the_page_needs_no_other_file_and_its_plots_are_valid_svg(page):
     assert not {tag for tag, _ in page.tags} & {"script", "link", "iframe"}
     assert not re.search(r"url\(|@import|\bnan\b|\bNone\b", re.sub(r'src="[^"]*"', "", page.html))
     assert len(page.values("src")) == 11
@@ -127,7 +127,7 @@ def test_the_page_needs_no_other_file_and_its_plots_are_sound(page):
     assert len(page.html) < 1_500_000
 
 
-def test_hardware_is_not_called_simulated_and_the_users_text_stays_text(results, tmp_path):
+def test_hardware_is_not_called_simulated_and_the_users_text_is_escaped(results, tmp_path):
     path = tmp_path / "<i>$_{x$&.mcap"
     path.write_bytes(results.recordings["press"].path.read_bytes())
     alone = analyse_recordings([path])
@@ -140,8 +140,8 @@ def test_hardware_is_not_called_simulated_and_the_users_text_stays_text(results,
     assert "a locked staircase" in page.html.split('id="not-measured"')[1]
 
 
-def test_a_plot_that_fails_costs_only_its_section(results, monkeypatch):
-    monkeypatch.setattr(actuator_sections, "plot_criteria", lambda *_: 1 / 0)
+def test_a_plot_that_fails_affects_only_its_section(results, monkeypatch):
+    monkeypatch.setattr(actuator_sections, "plot_criteria_gains", lambda *_: 1 / 0)
     alone = analyse_recordings([results.recordings["kick"].path])
     html = render_datasheet(alone.findings, alone.recordings)
     assert "ZeroDivisionError" in html.split('id="criteria"')[1].split("</section>")[0]

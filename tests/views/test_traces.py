@@ -15,7 +15,7 @@ def traces_of(*parts, capacity=20_000):
 
 
 @given(st.integers(0, 19_999), st.sampled_from([-9.0, 9.0]), st.integers(20, 3000))
-def test_thinning_keeps_a_spike_of_one_sample(place, height, columns):
+def test_decimation_keeps_a_spike_of_one_sample(place, height, columns):
     rows = make_rows(20_000)
     rows["deflection"][place] = height
     traces = traces_of(make_rows(777, first=-777), rows)
@@ -38,7 +38,7 @@ def test_the_latest_rows_are_kept_whatever_the_batches(sizes):
 
 @pytest.mark.parametrize("columns", [97, 200, 100_000])
 @pytest.mark.parametrize("after", [6000, 0], ids=["a gap", "a reboot"])
-def test_no_line_crosses_a_gap_and_time_goes_on(columns, after):
+def test_no_line_crosses_a_gap_and_time_is_monotonic(columns, after):
     traces = traces_of(make_rows(5000), make_rows(5000, first=after))
     line = traces.line("deflection", 0, 12, columns)
     assert (np.diff(line.time) >= 0).all()

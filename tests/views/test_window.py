@@ -10,8 +10,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from seadaq.files.recording.load import load_recording
+from seadaq.views.colours import MEASURED
 from seadaq.views.live import app
-from seadaq.views.plots.figure import MEASURED
 from tests.support.benches import make_bench
 from tests.support.recordings import make_rows, write_recording
 from tests.support.simulated_runs import play
@@ -42,7 +42,7 @@ def turn_wheel(plot):
     QApplication.sendEvent(plot.viewport(), turn)
 
 
-def test_pause_holds_the_picture_but_not_the_state_and_zoom_shows_single_rows(feed):
+def test_pause_freezes_the_plots_but_not_the_state_and_zoom_shows_single_rows(feed):
     feed.start("press")
     rows = make_rows(10_000, deflection=0)
     rows["deflection"][5003] = 0.39
@@ -75,7 +75,7 @@ def test_pause_holds_the_picture_but_not_the_state_and_zoom_shows_single_rows(fe
         assert window.is_paused
 
 
-def test_stop_is_off_when_the_control_socket_is_another_daemons(feed, benches):
+def test_stop_is_disabled_when_the_control_socket_belongs_to_another_daemon(feed, benches):
     feed.status["control"] = benches.in_process().control
     with open_window(feed.stream) as window:
         stop = window.stop
@@ -134,7 +134,7 @@ def test_a_screenshot_of_chosen_signals_of_any_recording(cli, tmp_path, rows):
     ],
 )
 def test_plot_says_what_is_wrong(cli, sockets, tmp_path, monkeypatch, arguments, status, words):
-    monkeypatch.setattr(app, "PATIENCE", 0.05)
+    monkeypatch.setattr(app, "CONNECT_TIMEOUT", 0.05)
     monkeypatch.chdir(tmp_path)
     stream = f"ipc://{sockets}/stream"
     outcome = cli("plot", "--stream", stream, "--screenshot", "a.png", *arguments)

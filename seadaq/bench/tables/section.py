@@ -4,15 +4,7 @@ import functools
 import operator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
@@ -21,26 +13,24 @@ Number = Annotated[float, Field(strict=True)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$", max_length=64)]
 
 
-def _refuse_truth_value(value: Any) -> Any:
+def _reject_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a whole number")
     return value
 
 
-Whole = Annotated[int, BeforeValidator(_refuse_truth_value)]
-Sign = Annotated[Literal[1, -1], BeforeValidator(_refuse_truth_value)]
+Whole = Annotated[int, BeforeValidator(_reject_bool)]
+Sign = Annotated[Literal[1, -1], BeforeValidator(_reject_bool)]
 
 
-def _offers_words(annotation: Any) -> bool:
-    return get_origin(annotation) is Literal or any(
-        get_origin(option) is Literal for option in get_args(annotation)
-    )
+def _accepts_literal(annotation: Any) -> bool:
+    return any(get_origin(each) is Literal for each in (annotation, *get_args(annotation)))
 
 
 class Section(BaseModel):
     """A table that refuses unknown keys and non-finite numbers, and ignores letter case."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
+    model_config = {"extra": "forbid", "allow_inf_nan": False, "frozen": True, "defer_build": True}
 
     @model_validator(mode="before")
     @classmethod
@@ -48,12 +38,12 @@ class Section(BaseModel):
         if not isinstance(table, dict):
             return table
         folded = {}
-        for written, value in table.items():
-            key = str(written).lower()
+        for typed, value in table.items():
+            key = str(typed).lower()
             if key in folded:
                 raise ValueError(f"'{key}' is given twice, in different letter case")
             field = cls.model_fields.get(key)
-            if field and isinstance(value, str) and _offers_words(field.annotation):
+            if field and isinstance(value, str) and _accepts_literal(field.annotation):
                 value = value.strip().lower()
             folded[key] = value
         return folded
@@ -75,9 +65,6 @@ def by_kind(*schemas: type[Section]) -> Any:
         for kind in get_args(schema.model_fields["kind"].annotation)
     }
     options = [Annotated[schema, Tag(kind)] for kind, schema in kinds.items()]
-    selector = Discriminator(
-        kind_of,
-        custom_error_type="kind",
-        custom_error_message=f"needs a kind, one of: {', '.join(kinds)}",
-    )
+    message = f"needs a kind, one of: {', '.join(kinds)}"
+    selector = Discriminator(kind_of, custom_error_type="kind", custom_error_message=message)
     return Annotated[functools.reduce(operator.or_, options), selector]

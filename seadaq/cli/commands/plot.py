@@ -23,14 +23,16 @@ def command(
     stream: StreamOption = DEFAULT_STREAM,
     signal: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Show this signal, not the usual ones. May be repeated."),
+        typer.Option(metavar="NAME", help="Show this signal, not the defaults. May be repeated."),
     ] = None,
-    span: Annotated[float, typer.Option(metavar="S", help="Seconds of the stream in view.")] = 10,
+    span: Annotated[
+        float, typer.Option(metavar="S", help="Width of the time axis in seconds.")
+    ] = 10,
     screenshot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Save a picture, and open no window.")
     ] = None,
     after: Annotated[
-        float, typer.Option(metavar="S", help="How long a screenshot watches the stream first.")
+        float, typer.Option(metavar="S", help="Seconds of data to wait for before a screenshot.")
     ] = 2,
 ) -> None:
     """Watch the signals, the Bode plot and the efficiency, live or from a recording."""
@@ -42,7 +44,7 @@ def command(
         raise InputError(f"cannot draw to {screenshot}: its name should end in .png")
     _require_qt(offscreen=screenshot is not None)
     from seadaq.files.recording.load import load_recording
-    from seadaq.views.live.app import open_window, run_window, save_screenshot, watch_for
+    from seadaq.views.live.app import open_window, run_window, save_screenshot, wait_for_data
 
     recording = None if file is None else load_recording(file)
     if recording is not None:
@@ -54,7 +56,7 @@ def command(
             run_window(window, interrupted.is_set)
             return
         if recording is None:
-            watch_for(window, after, interrupted.is_set)
+            wait_for_data(window, after, interrupted.is_set)
         save_screenshot(window, screenshot)
     print(f"wrote {screenshot}")
 
@@ -75,7 +77,7 @@ def _require_qt(*, offscreen: bool) -> None:
             f"Qt cannot be loaded ({error}): install its system libraries, which on Debian and "
             "Ubuntu are libegl1 libgl1 libglib2.0-0 libfontconfig1 libdbus-1-3 libxkbcommon0"
         ) from error
-    # Qt would abort the process.
+    # Without a display, Qt would abort the process.
     if not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError(
             "there is no display: use --screenshot FILE.png, `seadaq status --watch`, or run "

@@ -18,15 +18,15 @@ def command(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Copy what is intact of a recording to a whole file, which other programs open."""
+    """Copy the intact data of a damaged recording to a valid file that other programs can open."""
     from seadaq.files.recording.recovery import recover_recording
     from seadaq.files.recording.scan import RECOVER_HINT
 
-    whole, scan = recover_recording(file, to)
-    if whole == file:
+    valid, scan = recover_recording(file, to)
+    if valid == file:
         text = f"{file} is intact, with {scan.rows:,} rows: there is nothing to recover"
     else:
-        text = f"recovered {scan.rows:,} rows ({scan.duration:.3f} s) to {whole}"
+        text = f"recovered {scan.rows:,} rows ({scan.duration:.3f} s) to {valid}"
     warnings = [warning.removesuffix(RECOVER_HINT) for warning in scan.warnings]
-    result = {"file": whole, "rows": scan.rows, "lost": scan.lost}
+    result = {"file": valid, "rows": scan.rows, "lost": scan.lost}
     print_result(result, text, as_json=as_json, warnings=warnings)

@@ -27,7 +27,12 @@ def command(
     from seadaq.campaign.results import analyse_recordings, write_results
     from seadaq.campaign.selection import recordings_in
 
-    files = [file for path in paths for file in _named_by(path)]
+    files: list[Path] = []
+    for path in paths:
+        if not (found := recordings_in(path) if path.is_dir() else [path]):
+            remedy = "make some with `seadaq run --do all --out`"
+            raise InputError(f"{path} holds no recording: {remedy}")
+        files += found
     results = analyse_recordings(files)
     used = {recording.path for recording in results.recordings.values()}
     folder = out or next(file for file in files if file in used).parent
@@ -48,13 +53,3 @@ def command(
     if failure:
         print(f"error: {failure}", file=sys.stderr)
         raise typer.Exit(failure.exit_status)
-
-
-def _named_by(path: Path) -> list[Path]:
-    from seadaq.campaign.selection import recordings_in
-
-    if not path.is_dir():
-        return [path]
-    if not (found := recordings_in(path)):
-        raise InputError(f"{path} holds no recording: make some with `seadaq run --do all --out`")
-    return found

@@ -6,30 +6,30 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
-Decimal = Literal["point", "comma", "both"]
+DecimalMark = Literal["point", "comma", "both"]
 
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "nan"}
-_TRUTH = {"true": 1.0, "false": 0.0}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 _SPACED_GROUPS = re.compile(r"[-+]?\d{1,3}([ \u00a0\u202f'\u2019]\d{3})+([.,]\d*)?")
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 _FRACTION = re.compile(r"[-+−]?[\d.,]*([.,])\d+([eE][-+]?\d+)?")
-_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 
 
 def decimal_marks(cells: Iterable[str]) -> tuple[set[str], set[str]]:
-    """The marks that can only be decimal marks, and those that may group thousands (1,234)."""
+    """The marks that are certainly decimal marks, and those that may separate thousands (1,234)."""
     certain: set[str] = set()
-    doubtful: set[str] = set()
+    ambiguous: set[str] = set()
     for cell in cells:
         if match := _FRACTION.fullmatch(cell):
-            (doubtful if _EITHER.fullmatch(cell) else certain).add(match[1])
-    return certain, doubtful
+            (ambiguous if _AMBIGUOUS.fullmatch(cell) else certain).add(match[1])
+    return certain, ambiguous
 
 
-def read_number(cell: str, decimal: Decimal = "both") -> float | None:
+def read_number(cell: str, decimal: DecimalMark = "both") -> float | None:
     """The value, NaN for a missing one and None for text. Clock times and dates give seconds."""
     if not (decimal == "comma" and "." in cell) and "_" not in cell:
         try:
@@ -50,14 +50,13 @@ def read_number(cell: str, decimal: Decimal = "both") -> float | None:
     try:
         return None if "_" in cell else float(cell.replace(",", "."))
     except ValueError:
-        return _TRUTH.get(cell.lower(), _read_time(cell))
+        return _BOOLEANS.get(cell.lower(), _read_time(cell))
 
 
 def _read_time(cell: str) -> float | None:
     if clock := _CLOCK.fullmatch(cell):
-        return (
-            3600 * float(clock[1] or 0) + 60 * float(clock[2]) + float(clock[3].replace(",", "."))
-        )
+        hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+        return 3600 * hours + 60 * minutes + seconds
     if not _DATE.match(cell):
         return None
     try:

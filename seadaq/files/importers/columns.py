@@ -1,4 +1,4 @@
-"""What each reader of other people's files returns."""
+"""The column type that every importer returns, and the size limits of imported files."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ class Column:
     unit: str = ""
     """As the file states it."""
     problem: str | None = None
-    """Why the column cannot be used, which matters only once somebody asks for it."""
+    """Why the column cannot be used. It becomes an error only when the column is requested."""
 
 
 def check_unpacked_size(path: Path, size: int) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from seadaq.errors import InputError
-from seadaq.files.importers.cells import Decimal, decimal_marks, is_number, read_number
+from seadaq.files.importers.cells import DecimalMark, decimal_marks, is_number, read_number
 from seadaq.files.importers.columns import MAX_COLUMNS
 from seadaq.files.importers.units import looks_like_unit
 
@@ -14,15 +14,15 @@ MAX_PREAMBLE = 1000
 MAX_LINE = 100_000
 COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?,;\t])|%|//)")
 _SAMPLE_CHARACTERS = 40_000
-# None stands for runs of blanks, and a newline for a file of one column.
+# None means any whitespace. A newline as separator means that the file has one column.
 _SEPARATORS = ("\t", ";", "|", ",", None)
 _ONE_COLUMN = "\n"
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     separator: str | None
-    decimal: Decimal
+    decimal: DecimalMark
     numeric: list[bool]
     """For each field of a row, whether it usually holds a number."""
     names: list[str]
@@ -40,11 +40,11 @@ def split_line(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_layout(lines: list[str], origin: str) -> Layout:
+def find_layout(lines: list[str], origin: str) -> CsvLayout:
     if max(map(len, lines), default=0) > MAX_LINE:
         raise InputError(
             f"{origin} has a line longer than the limit of {MAX_LINE:,} characters: "
-            "save one sample a row"
+            "save one sample per row"
         )
     sample = _sample(lines)
     separator = max(_SEPARATORS, key=lambda separator: _numeric_characters(sample, separator))
@@ -59,8 +59,8 @@ def find_layout(lines: list[str], origin: str) -> Layout:
         return _layout_with(_ONE_COLUMN, lines, sample, origin)
     if len(layout.numeric) > len(layout.names) + 1:
         raise InputError(
-            f"{origin} has {len(layout.names)} names and rows of {len(layout.numeric)} whole "
-            "numbers, so the comma seems to be both separator and decimal mark: save it with "
+            f"{origin} has {len(layout.names)} names and rows of {len(layout.numeric)} "
+            "integers, so the comma seems to be both separator and decimal mark: save it with "
             "semicolons or with decimal points"
         )
     return layout
@@ -71,13 +71,12 @@ def _is_row(line: str, separator: str | None) -> bool:
 
 
 def _sample(lines: list[str]) -> list[str]:
-    """Lines with digits from all over the file, so that a long preamble does not outvote them."""
+    """Lines with digits from the whole file, so that a long preamble cannot decide the layout."""
     count = min(300, max(8, _SAMPLE_CHARACTERS // (1 + max(map(len, lines[-5:]), default=0))))
-    # An odd step does not land on the empty rows of a double-spaced file alone.
+    # The step is odd, because an even one could hit only the empty rows of a double-spaced file.
     spread = lines[:: -((len(lines) // count) | 1)] + lines[-count // 4 :]
-    return [
-        line.strip(" ") for line in spread if re.search(r"\d", line) and not COMMENT.match(line)
-    ]
+    with_digits = (line for line in spread if re.search(r"\d", line))
+    return [line.strip(" ") for line in with_digits if not COMMENT.match(line)]
 
 
 def _numeric_characters(sample: list[str], separator: str | None) -> int:
@@ -85,12 +84,14 @@ def _numeric_characters(sample: list[str], separator: str | None) -> int:
     return sum(len(cell) for row in rows if len(row) > 1 for cell in row if is_number(cell))
 
 
-def _filled(cells: list[str]) -> int:
+def _used_width(cells: list[str]) -> int:
     """The number of cells up to the last that is not empty."""
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
-def _layout_with(separator: str | None, lines: list[str], sample: list[str], origin: str) -> Layout:
+def _layout_with(
+    separator: str | None, lines: list[str], sample: list[str], origin: str
+) -> CsvLayout:
     rows = [split_line(line, separator) for line in sample if _is_row(line, separator)]
     if not rows:
         raise InputError(f"{origin} holds no rows of numbers")
@@ -98,25 +99,23 @@ def _layout_with(separator: str | None, lines: list[str], sample: list[str], ori
     for row in rows:
         votes[len(row)] += sum(map(is_number, row))
     rows = [row for row in rows if len(row) == votes.most_common(1)[0][0]]
-    width = max(map(_filled, rows))
+    width = max(map(_used_width, rows))
     if width > MAX_COLUMNS:
         raise InputError(
             f"{origin} has {width:,} columns and the limit is {MAX_COLUMNS:,}: "
-            "save one sample a row"
+            "save one sample per row"
         )
     numeric = [2 * sum(is_number(row[k]) for row in rows) >= len(rows) for k in range(width)]
     names, units, first_row = _find_header(lines, separator, numeric, origin)
     decimal = _find_decimal([cell for row in rows for cell in row], separator, origin)
-    return Layout(separator, decimal, numeric, names, units, first_row)
+    return CsvLayout(separator, decimal, numeric, names, units, first_row)
 
 
-def _find_decimal(cells: list[str], separator: str | None, origin: str) -> Decimal:
-    certain, doubtful = decimal_marks(cells)
-    if len(certain) == 2:
-        return "both"
+def _find_decimal(cells: list[str], separator: str | None, origin: str) -> DecimalMark:
+    certain, ambiguous = decimal_marks(cells)
     if "," in certain:
-        return "comma"
-    if certain or "," not in doubtful:
+        return "both" if "." in certain else "comma"
+    if certain or "," not in ambiguous:
         return "point"
     if separator == ";":
         return "comma"
@@ -142,30 +141,30 @@ def _find_header(
         if not commented and 2 * numbers > sum(numeric) and len(cells) >= width and not words:
             break
         if separator is None and len(cells) != width:
-            cells = _join_blank_names(line.lstrip("#%/ "), width) or cells
+            cells = _split_names_with_spaces(line.lstrip("#%/ "), width) or cells
         if words > numbers or (words and not texts):
             texts[index] = cells
     else:
-        raise InputError(f"{origin} has no whole row of numbers in its first {MAX_PREAMBLE} lines")
+        raise InputError(f"{origin} has no full row of numbers in its first {MAX_PREAMBLE} lines")
     units: list[str] = []
     after = 0
     wide = [k for k, cells in texts.items() if 2 * sum(map(bool, cells)) >= sum(numeric)]
-    wide = [k for k in wide if width == 1 or _filled(texts[k]) > 1 or separator == ","]
+    wide = [k for k in wide if width == 1 or _used_width(texts[k]) > 1 or separator == ","]
     if len(wide) > 1 and _is_unit_row(texts[wide[-1]], texts[wide[-2]]):
         after = wide.pop()
         units = texts[after]
     if not wide:
         return [], [], index
-    header = min(reversed(wide), key=lambda k: abs(_filled(texts[k]) - width))
-    names = texts[header][: _filled(texts[header])]
+    header = min(reversed(wide), key=lambda k: abs(_used_width(texts[k]) - width))
+    names = texts[header][: _used_width(texts[header])]
     if separator is None and len(names) != width:
-        # Blanks cannot say which name is missing or has two words.
+        # With spaces as separator, it is unknown which name is missing or has two words.
         return [], [], index
     return names, units, max(header, after) + 1
 
 
-def _join_blank_names(line: str, width: int) -> list[str] | None:
-    """Names that hold blanks themselves, as in `time (s)  load cell (Nm)`."""
+def _split_names_with_spaces(line: str, width: int) -> list[str] | None:
+    """Split a header whose names contain spaces, as in `time (s)  load cell (Nm)`."""
     for gap in (r"\s+(?![\s\[(])", r"\s{2,}|\t", r"\s*[,;]\s*"):
         if len(names := re.split(gap, line.strip())) == width:
             return names
@@ -173,6 +172,6 @@ def _join_blank_names(line: str, width: int) -> list[str] | None:
 
 
 def _is_unit_row(cells: list[str], above: list[str]) -> bool:
-    written = [cell for cell in cells if cell]
-    known = sum(map(looks_like_unit, written))
-    return 2 * known > len(written) - 1 and _filled(above) >= _filled(cells)
+    non_empty = [cell for cell in cells if cell]
+    known = sum(map(looks_like_unit, non_empty))
+    return 2 * known > len(non_empty) - 1 and _used_width(above) >= _used_width(cells)

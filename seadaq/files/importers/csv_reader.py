@@ -1,4 +1,4 @@
-"""Reading a text table as people save them."""
+"""Reading a text table, with any common separator, decimal mark, header and footer."""
 
 import math
 import re
@@ -11,11 +11,11 @@ from seadaq.bench.text import read_text
 from seadaq.errors import InputError
 from seadaq.files.importers.cells import is_number, read_number
 from seadaq.files.importers.columns import MAX_BYTES, MAX_COLUMNS, Column
-from seadaq.files.importers.csv_layout import COMMENT, Layout, find_layout, split_line
+from seadaq.files.importers.csv_layout import COMMENT, CsvLayout, find_layout, split_line
 
 _BLOCK_LINES = 5000
 _MAX_FOOTER = 12
-_MAX_RAGGED_SHARE = 0.05
+_MAX_RAGGED_FRACTION = 0.05
 _MATRIX_START = re.compile(r"^[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?\[(?=[\s\[]*[-+]?\.?\d)", re.MULTILINE)
 _VECTOR = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t]*\[([^\[\]]*)\]", re.MULTILINE)
 _BRACKETED_CELL = re.compile(r"\[+ *([-+]?\.?\d[\d.eE+-]*) *\]+")
@@ -30,7 +30,7 @@ def read_csv(path: Path) -> tuple[list[Column], list[str]]:
         text = _without_brackets(text)
     lines = text.splitlines()
     del text
-    return _Body(lines, find_layout(lines, str(path)), str(path)).read()
+    return _RowParser(lines, find_layout(lines, str(path)), str(path)).read()
 
 
 def _vector(name: str, body: str) -> Column:
@@ -55,10 +55,10 @@ def _without_brackets(text: str) -> str:
     return text[: start.start()] + body.replace("[", "")
 
 
-class _Body:
-    """The rows under the header."""
+class _RowParser:
+    """Parses the rows below the header, and collects warnings about irregular ones."""
 
-    def __init__(self, lines: list[str], layout: Layout, origin: str) -> None:
+    def __init__(self, lines: list[str], layout: CsvLayout, origin: str) -> None:
         self.lines, self.layout, self.origin = lines, layout, origin
         self.width = len(layout.numeric)
         self.needed = max((k + 1 for k, number in enumerate(layout.numeric) if number), default=1)
@@ -75,9 +75,9 @@ class _Body:
         filled = ~np.isnan(values).all(axis=1)
         if not filled.any():
             raise InputError(f"{self.origin} holds no rows of numbers")
-        # Dashes under the header are a row of units, and no missing sample.
+        # Dashes under the header are a row of units, not a missing sample.
         values = values[filled.argmax() :]
-        self._report_odd_lines(len(values))
+        self._report_irregular_lines(len(values))
         names = self._names()
         units = self.layout.units + [""] * self.width
         columns = [
@@ -88,7 +88,7 @@ class _Body:
         return columns + empty, self.warnings
 
     def _end_of_rows(self) -> int:
-        """Where totals, notes or a row that was cut short begin."""
+        """The index of the first line of the footer: totals, notes or a truncated row."""
         footer: list[int] = []
         for index in range(len(self.lines) - 1, self.layout.first_row - 1, -1):
             cells = split_line(self.lines[index], self.layout.separator)
@@ -103,7 +103,7 @@ class _Body:
         if not footer:
             return len(self.lines)
         self.warnings.append(
-            f"{self.origin}: left out the end from line {footer[-1] + 1}, which is not a whole "
+            f"{self.origin}: ignored the end from line {footer[-1] + 1}, which is not a full "
             f"row of numbers: '{self.lines[footer[-1]]:.60}'"
         )
         return footer[-1]
@@ -131,8 +131,8 @@ class _Body:
         cells = split_line(line, self.layout.separator)
         if not any(cells) or COMMENT.match(line):
             return None
-        is_prose = re.search(r"[^\W\d]", line) or not re.search(r"\d", line)
-        if is_prose and not any(map(is_number, cells)) and None in map(read_number, cells):
+        is_text = re.search(r"[^\W\d]", line) or not re.search(r"\d", line)
+        if is_text and not any(map(is_number, cells)) and None in map(read_number, cells):
             self.skipped.append(index)
             return None
         named = max(self.width, len(self.layout.names))
@@ -147,11 +147,11 @@ class _Body:
                 self.problems[k] = f"line {index + 1} holds '{cell:.40}', " + (
                     "where the point may mark decimals or thousands: save it without grouping"
                     if is_number(cell)
-                    else "which is not a number: mend or empty that cell"
+                    else "which is not a number: correct or empty that cell"
                 )
         return row
 
-    def _report_odd_lines(self, rows: int) -> None:
+    def _report_irregular_lines(self, rows: int) -> None:
         if self.skipped:
             self.warnings.append(
                 f"{self.origin}: skipped {len(self.skipped)} line(s) of text among the rows, "
@@ -163,9 +163,9 @@ class _Body:
         fields = len(split_line(self.lines[first], self.layout.separator))
         found = (
             f"{self.origin}: line {first + 1} has {fields} fields where most have {self.width}, "
-            f"so its columns cannot be told apart ({len(self.ragged)} such line(s))"
+            f"so its values cannot be assigned to columns ({len(self.ragged)} such line(s))"
         )
-        if len(self.ragged) > max(1, _MAX_RAGGED_SHARE * rows):
+        if len(self.ragged) > max(1, _MAX_RAGGED_FRACTION * rows):
             raise InputError(
                 f"{found}. Give every row the same fields, and do not use a comma as both "
                 "separator and decimal mark"
@@ -179,7 +179,7 @@ class _Body:
             self.warnings.append(
                 f"{self.origin}: the header has {len(names)} names and the rows have "
                 f"{self.width} fields. The names were given to the columns from the left; if that "
-                "is wrong, mend the header or name columns by number, from 1"
+                "is wrong, correct the header or name columns by number, from 1"
             )
         padded = names + [""] * (self.width - len(names))
         return [name or str(k + 1) for k, name in enumerate(padded)]

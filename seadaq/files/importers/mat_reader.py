@@ -1,4 +1,4 @@
-"""Reading the vectors of a MAT file, however deep in structs and cells they sit."""
+"""Reading the vectors of a MAT file, including those nested in structs and cell arrays."""
 
 import os
 import struct
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy.io
+from scipy.io.matlab import MatlabFunction, MatlabOpaque
 
 from seadaq.errors import InputError
 from seadaq.files.importers.columns import MAX_COLUMNS, Column, check_unpacked_size
@@ -19,13 +20,13 @@ MAX_DEPTH = 16
 # A wider matrix is an image or a spectrogram, not a set of signals.
 _MAX_MATRIX_COLUMNS = 256
 _HEADER_BYTES, _TAG_BYTES, _COMPRESSED = 128, 8, 15
-_ENDINGS = {b"\0\1IM": "<", b"\1\0MI": ">"}
-"""Of a header of version 5 to 7, with the byte order that each stands for."""
+_BYTE_ORDERS = {b"\0\1IM": "<", b"\1\0MI": ">"}
+"""The byte order, by the last four bytes of a header of version 5 to 7."""
 
 
 def read_mat(path: Path) -> list[Column]:
     try:
-        check_unpacked_size(path, sum(_stated_sizes(path)))
+        check_unpacked_size(path, sum(_unpacked_sizes(path)))
         with warnings.catch_warnings(action="ignore"):
             variables = scipy.io.loadmat(path, appendmat=False, squeeze_me=True)
     except InputError:
@@ -53,10 +54,10 @@ def read_mat(path: Path) -> list[Column]:
     return columns
 
 
-def _stated_sizes(path: Path) -> Iterator[int]:
+def _unpacked_sizes(path: Path) -> Iterator[int]:
     """The bytes of each variable once unpacked, which the tag at its start gives."""
     with path.open("rb") as file:
-        order = _ENDINGS.get(file.read(_HEADER_BYTES)[-4:])
+        order = _BYTE_ORDERS.get(file.read(_HEADER_BYTES)[-4:])
         while order and len(tag := file.read(_TAG_BYTES)) == _TAG_BYTES:
             kind, stored = struct.unpack(f"{order}II", tag)
             start = file.read(min(stored, 1024))
@@ -69,9 +70,7 @@ def _stated_sizes(path: Path) -> Iterator[int]:
 def _columns(name: str, value: Any, depth: int) -> Iterator[Column]:
     if depth > MAX_DEPTH:
         raise InputError(f"{name} is nested deeper than the limit of {MAX_DEPTH} levels")
-    if isinstance(value, scipy.io.matlab.MatlabOpaque | scipy.io.matlab.MatlabFunction):
-        return
-    if not isinstance(value, np.ndarray):
+    if not isinstance(value, np.ndarray) or isinstance(value, MatlabOpaque | MatlabFunction):
         return
     if value.dtype.names:
         for field in value.dtype.names:
@@ -82,10 +81,9 @@ def _columns(name: str, value: Any, depth: int) -> Iterator[Column]:
             else:
                 for number, item in enumerate(value[field].flat, 1):
                     yield from _columns(f"{name}.{number}.{field}", item, depth + 1)
+    elif value.dtype == object and (vector := _scalars(value)) is not None:
+        yield Column(name, vector)
     elif value.dtype == object:
-        if (vector := _scalars(value)) is not None:
-            yield Column(name, vector)
-            return
         for number, item in enumerate(value.flat, 1):
             yield from _columns(f"{name}.{number}", item, depth + 1)
     elif value.dtype.kind in "biuf" and value.size > 1:
@@ -97,7 +95,7 @@ def _columns(name: str, value: Any, depth: int) -> Iterator[Column]:
 
 
 def _scalars(cells: Any) -> Any:
-    """A cell or struct array with one number a sample, as a vector."""
+    """A cell or struct array with one number per sample, as a vector."""
     if cells.ndim == 1 and cells.size > 1 and all(isinstance(c, int | float) for c in cells):
         return cells.astype(np.float64)
     return None

@@ -11,17 +11,21 @@ from seadaq.files.importers.columns import Column, check_unpacked_size
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
 
-def read_parquet(path: Path) -> list[Column]:
+def import_pyarrow(subject: str, alternative: str = "") -> Any:
     try:
         import pyarrow
         import pyarrow.parquet
     except ImportError as error:
-        raise InputError(
-            f'{path} is Parquet, which needs pyarrow: pip install ".[parquet]" in the clone'
-        ) from error
+        remedy = f'pip install ".[parquet]" in the clone{alternative}'
+        raise InputError(f"{subject} needs pyarrow: {remedy}") from error
+    return pyarrow
+
+
+def read_parquet(path: Path) -> list[Column]:
+    pyarrow = import_pyarrow(f"{path} is Parquet, which")
     try:
         file = pyarrow.parquet.ParquetFile(path)
-        check_unpacked_size(path, _stated_size(file.metadata))
+        check_unpacked_size(path, _unpacked_size(file.metadata))
         table = file.read()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
@@ -38,8 +42,8 @@ def read_parquet(path: Path) -> list[Column]:
     return columns
 
 
-def _stated_size(metadata: Any) -> int:
-    """Even uncompressed, Parquet stores a run of equal values once, so the values are counted."""
+def _unpacked_size(metadata: Any) -> int:
+    """The size in memory. Parquet stores repeated values once, so count the values as well."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = (group.column(index) for group in groups for index in range(group.num_columns))
     return sum(

@@ -1,10 +1,11 @@
-"""Named columns in SI units, from a recording or from anyone's CSV, MAT or Parquet file."""
+"""Named columns in SI units, from a recording or from any CSV, MAT or Parquet file."""
 
 import math
 import os
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,23 +18,19 @@ from seadaq.files.importers.parquet_reader import read_parquet
 from seadaq.files.importers.units import parse_scale, split_unit, unit_factor
 from seadaq.files.recording.load import Recording, is_recording, load_recording
 
-_NAMES_LISTED = 60
+_MAX_NAMES_LISTED = 60
 
 
+@dataclass(eq=False)
 class Table:
-    def __init__(
-        self,
-        path: Path,
-        columns: list[Column],
-        warnings: list[str],
-        recording: Recording | None = None,
-    ) -> None:
-        self.path = path
-        self.recording = recording
-        self.warnings = warnings
-        """Grows as columns are read, so collect it last."""
-        self._columns = columns
-        self._length = Counter(len(column.values) for column in columns).most_common(1)[0][0]
+    path: Path
+    _columns: list[Column]
+    warnings: list[str]
+    """Grows as columns are read, so collect it last."""
+    recording: Recording | None = None
+
+    def __post_init__(self) -> None:
+        self._length = Counter(len(column.values) for column in self._columns).most_common(1)[0][0]
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +49,7 @@ class Table:
         return np.asarray(column.values, dtype=np.float64) * self._factor(column, scale)
 
     def split(self, spec: str) -> tuple[str, str]:
-        """The whole name of the column that `NAME[:SCALE]` stands for, and the scale."""
+        """The full name of the column that `NAME[:SCALE]` selects, and the scale."""
         column, scale = self._parse(spec)
         return column.name, scale
 
@@ -62,9 +59,9 @@ class Table:
         return scale.lstrip("-") if unit_factor(scale) else _stated_unit(column)
 
     def times(self, time: str | None, rate: float | None) -> NDArray[np.float64] | None:
-        """Seconds from --time or --rate, else a recording's own, else None.
+        """The sample times in s: from --time or --rate, else from the recording, else None.
 
-        The vectors of a MAT file may differ in length; `rate` follows the one last read.
+        The vectors of a MAT file may differ in length; `rate` uses that of the last one read.
         """
         if time is not None and rate is not None:
             raise InputError("give --time or --rate, not both")
@@ -83,12 +80,12 @@ class Table:
         return self._find(name.strip()), scale.strip()
 
     def _find(self, name: str) -> Column:
-        wanted = _fold(name)
+        wanted = _normalise(name)
         rules: tuple[Callable[[Column], bool], ...] = (
             lambda column: column.name == name,
-            lambda column: _fold(column.name) == wanted,
-            lambda column: _fold(split_unit(column.name)[0]) == wanted,
-            lambda column: not name.isdecimal() and _fold(column.name).endswith(f".{wanted}"),
+            lambda column: _normalise(column.name) == wanted,
+            lambda column: _normalise(split_unit(column.name)[0]) == wanted,
+            lambda column: not name.isdecimal() and _normalise(column.name).endswith(f".{wanted}"),
         )
         for matches in rules:
             found = [column for column in self._columns if matches(column)]
@@ -97,7 +94,7 @@ class Table:
             if found:
                 places = [f"{k} ({c.name})" for k, c in enumerate(self._columns, 1) if matches(c)]
                 raise InputError(
-                    f"'{name}' fits {len(found)} columns of {self.path}: give the whole name or "
+                    f"'{name}' fits {len(found)} columns of {self.path}: give the full name or "
                     f"the number of one of {_listed(places)}"
                 )
         if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self._columns):
@@ -118,10 +115,10 @@ class Table:
         if stated is None or stated == 1:
             return given
         if scale in ("", "-", "-1"):
-            note = f"is in {unit}, says the file, and was converted to SI"
+            note = f"is in {unit} according to the file, and was converted to SI"
             given *= stated
         elif not math.isclose(abs(given), stated, rel_tol=1e-3):
-            note = f"is in {unit}, says the file, but was scaled by '{scale}' as asked"
+            note = f"is in {unit} according to the file, but was scaled by '{scale}' as asked"
         else:
             return given
         if (warning := f"column '{column.name}' {note}") not in self.warnings:
@@ -130,7 +127,7 @@ class Table:
 
 
 def _stated_unit(column: Column) -> str:
-    """Of the row of units and the name's brackets, the one that holds a known unit."""
+    """The unit from the row of units, or from brackets in the name if only that one is known."""
     bracketed = split_unit(column.name)[1]
     is_blank = not column.unit.strip("-[]() ")
     if is_blank or (unit_factor(bracketed) and not unit_factor(column.unit)):
@@ -138,17 +135,17 @@ def _stated_unit(column: Column) -> str:
     return column.unit
 
 
-def _fold(name: str) -> str:
+def _normalise(name: str) -> str:
     return re.sub(r"[\s_'\"\u200b-]", "", name.casefold())
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(f"{name:.80}" for name in names[:_NAMES_LISTED]) + more
+    more = f" and {len(names) - _MAX_NAMES_LISTED} more" if len(names) > _MAX_NAMES_LISTED else ""
+    return ", ".join(f"{name:.80}" for name in names[:_MAX_NAMES_LISTED]) + more
 
 
 def load_table(path: str | os.PathLike[str]) -> Table:
-    """Open a recording, or a CSV, MAT or Parquet file. Its content tells which, not its name."""
+    """Open a recording, or a CSV, MAT or Parquet file. The type is detected from the content."""
     path = Path(path)
     try:
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""The units that a column's SCALE, its name or a row of units may give."""
+"""The units that are accepted in a column's SCALE, in its name and in a row of units."""
 
 import math
 import re
@@ -61,24 +61,24 @@ _UNITS = {
     for word in words.split()
 }
 _UNSCALED = {"", "%", "count", "counts", "ticks", "°c", "degc", "j", "w", "unit", "units"}
-# Between the words of a name, as in load_angle and loadAngle. The m of mNm is no word.
+# Between the words of a name, as in load_angle and loadAngle. It does not split mNm.
 _WORD_BREAK = re.compile(r"[^\w°%]+|_|(?<=[a-z]{2})(?=[A-Z])|(?<=\w)(?=[°%])")
 _BRACKETED = re.compile(r"(.*?)\s*[\[({]([^\[\](){}]*)[\])}]")
 
 
-def _plain(unit: str) -> str:
+def _normalise(unit: str) -> str:
     # In bench data "nm" is a torque in lower case, never nanometres.
     return re.sub(r"[\s.*·⋅_()\[\]{}-]", "", unit.casefold()).replace("μ", "u").replace("º", "°")
 
 
 def unit_factor(unit: str) -> float | None:
-    """What takes a value in `unit` to SI, or None for a unit that is not known."""
-    return _UNITS.get(_plain(unit), (None, None))[1]
+    """The factor that converts a value in `unit` to SI, or None for an unknown unit."""
+    return _UNITS.get(_normalise(unit), (None, None))[1]
 
 
 def quantity_of(unit: str) -> str | None:
-    """Such as "torque", or None for a unit that is not known."""
-    return _UNITS.get(_plain(unit), (None, None))[0]
+    """The physical quantity, such as "torque", or None for an unknown unit."""
+    return _UNITS.get(_normalise(unit), (None, None))[0]
 
 
 def is_length(unit: str) -> bool:
@@ -86,7 +86,7 @@ def is_length(unit: str) -> bool:
 
 
 def looks_like_unit(text: str) -> bool:
-    return _plain(text) in _UNITS or _plain(text) in _UNSCALED or text[:1] in "[("
+    return _normalise(text) in _UNITS or _normalise(text) in _UNSCALED or text[:1] in "[("
 
 
 def split_unit(name: str) -> tuple[str, str]:
@@ -96,7 +96,7 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def name_and_unit(name: str, *, of_time: bool = False) -> tuple[list[str], str]:
-    """A name's words in lower case, and its unit: that in brackets, or all from a unit's word on.
+    """A name's words in lower case, and its unit: in brackets, or from the first unit word on.
 
     So `knee_angle_deg` is in "deg", and `moment_Nm_per_kg` in "Nm per kg".
     """

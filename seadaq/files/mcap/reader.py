@@ -1,9 +1,10 @@
 """Reading the intact chunks of one MCAP file.
 
 Chunks are found by their signature, not by the index or the lengths of the records before them,
-so damage in one place costs nothing elsewhere.
+so damage to one chunk does not affect the others.
 """
 
+import contextlib
 import json
 import mmap
 import struct
@@ -43,7 +44,7 @@ class McapReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.indexed = False
-        """Whether the file has its end. This and `damaged` are known after the iteration."""
+        """Whether the file has its footer. This and `damaged` are known after the iteration."""
         self.damaged = False
         self._layout: Layout | None = None
         self._next_row = 0
@@ -57,7 +58,7 @@ class McapReader:
             except (ValueError, TypeError, KeyError, RecursionError, struct.error):
                 self.damaged = True
         if self._layout is None:
-            raise InputError(f"{self.path} {_why_unreadable(content[:64])}")
+            raise InputError(f"{self.path} {_unreadable_reason(content[:64])}")
         self._check_whole_file(content)
 
     def _map(self) -> mmap.mmap:
@@ -70,26 +71,22 @@ class McapReader:
             raise InputError(f"{self.path} is empty") from error
 
     def _chunks(self, content: mmap.mmap) -> Iterator[bytes]:
-        decompressor = zstandard.ZstdDecompressor()
-        place = _BEFORE_SIGNATURE
-        while (found := content.find(mcap.ZSTD, place)) >= 0:
-            place = start = found - _BEFORE_SIGNATURE + CHUNK.size
+        decompress = zstandard.ZstdDecompressor().decompress
+        position = _BEFORE_SIGNATURE
+        while (found := content.find(mcap.ZSTD, position)) >= 0:
+            position = start = found - _BEFORE_SIGNATURE + CHUNK.size
             if content[start : start + len(_ZSTD_FRAME)] != _ZSTD_FRAME:
                 continue
             _, _, size, crc, _, length = CHUNK.unpack_from(content, start - CHUNK.size)
             if start + length > len(content):
                 continue
-            try:
-                if max(size, length) > MAX_CHUNK_BYTES:
-                    raise zstandard.ZstdError
-                packed = content[start : start + length]
-                if zstandard.frame_content_size(packed) != size:
-                    raise zstandard.ZstdError
-                chunk = decompressor.decompress(packed, allow_extra_data=False)
-            except zstandard.ZstdError:
-                chunk = b""
+            chunk = b""
+            packed = content[start : start + length] if length <= MAX_CHUNK_BYTES else b""
+            with contextlib.suppress(zstandard.ZstdError):
+                if packed and zstandard.frame_content_size(packed) == size <= MAX_CHUNK_BYTES:
+                    chunk = decompress(packed, allow_extra_data=False)
             if chunk and zlib.crc32(chunk) == crc:
-                place += length
+                position += length
                 yield chunk
             else:
                 self.damaged = True
@@ -108,15 +105,15 @@ class McapReader:
             yield Block(first, rows)
 
     def _events(self, chunk: bytes) -> Iterator[dict[str, Any]]:
-        place = 0
-        while place < len(chunk):
-            start = place + PREFIX.size
-            place = start + PREFIX.unpack_from(chunk, place)[1]
+        position = 0
+        while position < len(chunk):
+            start = position + PREFIX.size
+            position = start + PREFIX.unpack_from(chunk, position)[1]
             number = MESSAGE.unpack_from(chunk, start)[1]
             if number <= self._last_event:
                 continue
             self._last_event = number
-            event = json.loads(chunk[start + _TEXT_START : place - 1])
+            event = json.loads(chunk[start + _TEXT_START : position - 1])
             if event["kind"] == "recording_start":
                 self._begin(event)
             if self._layout is not None:
@@ -148,7 +145,7 @@ class McapReader:
             self.damaged |= zlib.crc32(view[summary:summary_end]) != summary_crc
 
 
-def _why_unreadable(head: bytes) -> str:
+def _unreadable_reason(head: bytes) -> str:
     if not mcap.MAGIC.startswith(head[: len(mcap.MAGIC)]):
         return "is not a recording, which is an MCAP file that `seadaq run` or `record` wrote"
     if b"seadaq" in head or len(head) < 64:

@@ -40,7 +40,7 @@ class Op(enum.IntEnum):
     STATISTICS = 11
     SUMMARY_OFFSET = 14
     DATA_END = 15
-    SPARE_CHUNK = 0x80
+    BACKUP_CHUNK = 0x80
     """A private record, which other readers skip: the second copy of a chunk of events."""
 
 
@@ -49,27 +49,19 @@ def record(op: Op, *fields: bytes) -> bytes:
     return PREFIX.pack(op, len(body)) + body
 
 
-def sized(content: str | bytes) -> bytes:
+def prefixed(content: str | bytes) -> bytes:
+    """A string or byte array as MCAP stores it: after its length."""
     raw = content.encode() if isinstance(content, str) else content
     return struct.pack("<I", len(raw)) + raw
 
 
-def by_channel(values: Mapping[int, int]) -> bytes:
-    return sized(b"".join(struct.pack("<HQ", *pair) for pair in values.items()))
+def channel_map(values: Mapping[int, int]) -> bytes:
+    return prefixed(b"".join(struct.pack("<HQ", *pair) for pair in values.items()))
 
 
 def sample_record(layout: Layout) -> Layout:
     """A whole message record of one row, so that NumPy can pack and unpack a chunk at once."""
-    return np.dtype(
-        [
-            ("op", "u1"),
-            ("length", "<u8"),
-            ("channel", "<u2"),
-            ("sequence", "<u4"),
-            ("log_time", "<u8"),
-            ("publish_time", "<u8"),
-            ("encapsulation", "S4"),
-            # Opaque bytes are copied in one move, and a structure field by field.
-            ("row", f"V{layout.itemsize}"),
-        ]
-    )
+    prefix = [("op", "u1"), ("length", "<u8")]
+    head = [("channel", "<u2"), ("sequence", "<u4"), ("log_time", "<u8"), ("publish_time", "<u8")]
+    # NumPy copies raw bytes in one step, but a structured type field by field.
+    return np.dtype([*prefix, *head, ("encapsulation", "S4"), ("row", f"V{layout.itemsize}")])

@@ -1,5 +1,6 @@
 """Writing one MCAP file of samples and events, a whole chunk at a time."""
 
+import itertools
 import json
 import os
 import struct
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 
 from seadaq.bench.layout import ROS_TYPES, Layout, Rows, describe_layout
 from seadaq.files.mcap import records as mcap
-from seadaq.files.mcap.records import EVENTS, SAMPLES, Op, by_channel, record, sized
+from seadaq.files.mcap.records import EVENTS, SAMPLES, Op, channel_map, prefixed, record
 from seadaq.version import __version__
+
+_SUMMARY_ORDER = (Op.SCHEMA, Op.CHANNEL, Op.CHUNK_INDEX, Op.ATTACHMENT_INDEX, Op.STATISTICS)
 
 
 class McapWriter:
-    """It buffers nothing itself, and closes `file` when it ends."""
+    """Writes to `file` without buffering, and closes it at the end."""
 
     def __init__(self, file: BinaryIO, layout: Layout, units: Mapping[str, str]) -> None:
         self._file = file
@@ -32,67 +35,58 @@ class McapWriter:
             f"{ROS_TYPES[kind]} {name}{_unit_comment(units.get(name))}\n"
             for name, kind in describe_layout(layout)
         )
-        self._summary = {
-            Op.SCHEMA: [
-                _schema(SAMPLES, "seadaq/msg/Sample", fields),
-                _schema(EVENTS, "std_msgs/msg/String", "string data\n"),
-            ],
-            Op.CHANNEL: [_channel(SAMPLES, "/samples"), _channel(EVENTS, "/events")],
-            Op.CHUNK_INDEX: [],
-            Op.ATTACHMENT_INDEX: [],
-        }
-        header = record(Op.HEADER, sized("ros2"), sized(f"seadaq {__version__}"))
-        self._preamble = b"".join(
-            [mcap.MAGIC, header, *self._summary[Op.SCHEMA], *self._summary[Op.CHANNEL]]
-        )
+        self._summary: dict[Op, list[bytes]] = {op: [] for op in _SUMMARY_ORDER}
+        self._add_channel(SAMPLES, "/samples", "seadaq/msg/Sample", fields)
+        self._add_channel(EVENTS, "/events", "std_msgs/msg/String", "string data\n")
+        header = record(Op.HEADER, prefixed("ros2"), prefixed(f"seadaq {__version__}"))
+        self._preamble = b"".join([mcap.MAGIC, header, *itertools.chain(*self._summary.values())])
 
     def write_events(self, events: Sequence[Mapping[str, Any]], first: int, time: int) -> None:
-        """One chunk of events, numbered from `first`, and its spare. `time` is in ns."""
+        """One chunk of events, numbered from `first`, and its backup. `time` is in ns."""
         messages = []
         for number, event in enumerate(events, first):
-            text = sized(json.dumps(event, default=str) + "\0")
+            text = prefixed(json.dumps(event, default=str) + "\0")
             head = mcap.MESSAGE.pack(EVENTS, number, time, time)
             messages.append(record(Op.MESSAGE, head, mcap.CDR_LITTLE_ENDIAN, text))
         offsets = np.cumsum([0, *map(len, messages[:-1])])
         self._write_chunk(EVENTS, b"".join(messages), np.full(len(messages), time), offsets)
 
     def write_rows(self, rows: Rows, first: int, times: NDArray[np.int64]) -> None:
-        """One chunk of rows, numbered from `first`. `times` are in ns and never fall."""
+        """One chunk of rows, numbered from `first`. `times` are in ns and never decrease."""
         messages = np.empty(len(rows), self._record)
-        places = np.arange(len(rows))
+        indices = np.arange(len(rows))
         messages["op"] = Op.MESSAGE
         messages["length"] = self._record.itemsize - mcap.PREFIX.size
         messages["channel"] = SAMPLES
-        messages["sequence"] = (first + places) % 2**32
+        messages["sequence"] = (first + indices) % 2**32
         messages["log_time"] = messages["publish_time"] = times
         messages["encapsulation"] = mcap.CDR_LITTLE_ENDIAN
         messages["row"] = rows.view(self._record["row"])
-        self._write_chunk(SAMPLES, messages.tobytes(), times, places * self._record.itemsize)
+        self._write_chunk(SAMPLES, messages.tobytes(), times, indices * self._record.itemsize)
 
     def attach(self, name: str, media_type: str, content: bytes, time: int) -> None:
         times, size = struct.pack("<QQ", time, time), struct.pack("<Q", len(content))
-        names = sized(name) + sized(media_type)
+        names = prefixed(name) + prefixed(media_type)
         body = times + names + size + content
         attachment = record(Op.ATTACHMENT, body, struct.pack("<I", zlib.crc32(body)))
-        place = struct.pack("<QQ", self._start(), len(attachment))
+        location = struct.pack("<QQ", self._next_offset(), len(attachment))
         self._write(attachment)
-        self._summary[Op.ATTACHMENT_INDEX].append(
-            record(Op.ATTACHMENT_INDEX, place, times, size, names)
-        )
+        self._add_to_summary(Op.ATTACHMENT_INDEX, location, times, size, names)
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         """Write the index that lets other programs seek in the file, and close it."""
-        self._start()
+        self._next_offset()
         self._write(record(Op.DATA_END, struct.pack("<I", self._crc)))
         summary_start, self._crc = self.size, 0
         offsets = []
-        for op, records in {**self._summary, Op.STATISTICS: [self._statistics()]}.items():
+        self._add_statistics()
+        for op, records in self._summary.items():
             if group := b"".join(records):
-                place = struct.pack("<BQQ", op, self.size, len(group))
-                offsets.append(record(Op.SUMMARY_OFFSET, place))
+                location = struct.pack("<BQQ", op, self.size, len(group))
+                offsets.append(record(Op.SUMMARY_OFFSET, location))
                 self._write(group)
         footer = mcap.FOOTER.pack(summary_start, self.size)
         self._write(b"".join(offsets) + mcap.PREFIX.pack(Op.FOOTER, len(footer) + 4) + footer)
@@ -111,30 +105,36 @@ class McapWriter:
         head = mcap.CHUNK.pack(*span, len(messages), zlib.crc32(messages), mcap.ZSTD, len(packed))
         chunk = record(Op.CHUNK, head, packed)
         entries = np.column_stack([times, offsets]).astype("<u8").tobytes()
-        index = record(Op.MESSAGE_INDEX, struct.pack("<H", channel), sized(entries))
-        spare = record(Op.SPARE_CHUNK, head, packed) if channel == EVENTS else b""
-        start = self._start()
-        self._write(chunk + index + spare)
+        index = record(Op.MESSAGE_INDEX, struct.pack("<H", channel), prefixed(entries))
+        backup = record(Op.BACKUP_CHUNK, head, packed) if channel == EVENTS else b""
+        start = self._next_offset()
+        self._write(chunk + index + backup)
         self._counts[channel] += len(times)
         self._spans.append(span)
-        self._summary[Op.CHUNK_INDEX].append(
-            record(
-                Op.CHUNK_INDEX,
-                struct.pack("<QQQQ", *span, start, len(chunk)),
-                by_channel({channel: start + len(chunk)}),
-                struct.pack("<Q8sQQ", len(index), mcap.ZSTD, len(packed), len(messages)),
-            )
-        )
+        location = struct.pack("<QQQQ", *span, start, len(chunk))
+        index_offsets = channel_map({channel: start + len(chunk)})
+        sizes = struct.pack("<Q8sQQ", len(index), mcap.ZSTD, len(packed), len(messages))
+        self._add_to_summary(Op.CHUNK_INDEX, location, index_offsets, sizes)
 
-    def _statistics(self) -> bytes:
+    def _add_to_summary(self, op: Op, *fields: bytes) -> None:
+        self._summary[op].append(record(op, *fields))
+
+    def _add_channel(self, number: int, topic: str, schema: str, fields: str) -> None:
+        """The channel and its schema have the same id."""
+        key = struct.pack("<H", number)
+        self._add_to_summary(Op.SCHEMA, key, *map(prefixed, (schema, "ros2msg", fields)))
+        self._add_to_summary(Op.CHANNEL, key, key, *map(prefixed, (topic, "cdr", "")))
+
+    def _add_statistics(self) -> None:
         first = min((span[0] for span in self._spans), default=0)
         last = max((span[1] for span in self._spans), default=0)
         attachments = len(self._summary[Op.ATTACHMENT_INDEX])
         totals = (sum(self._counts.values()), 2, 2, attachments, 0, len(self._spans), first, last)
-        return record(Op.STATISTICS, struct.pack("<QHIIIIQQ", *totals), by_channel(self._counts))
+        counts = channel_map(self._counts)
+        self._add_to_summary(Op.STATISTICS, struct.pack("<QHIIIIQQ", *totals), counts)
 
-    def _start(self) -> int:
-        """Where the next record goes."""
+    def _next_offset(self) -> int:
+        """The file offset of the next record. The first call writes the preamble."""
         if not self.size:
             self._write(self._preamble)
         return self.size
@@ -149,14 +149,3 @@ class McapWriter:
 
 def _unit_comment(unit: str | None) -> str:
     return f"  # {' '.join(unit.split())}" if unit else ""
-
-
-def _schema(number: int, name: str, fields: str) -> bytes:
-    return record(
-        Op.SCHEMA, struct.pack("<H", number), sized(name), sized("ros2msg"), sized(fields)
-    )
-
-
-def _channel(number: int, topic: str) -> bytes:
-    ids = struct.pack("<HH", number, number)
-    return record(Op.CHANNEL, ids, sized(topic), sized("cdr"), sized(b""))

@@ -1,16 +1,16 @@
-"""Opening a recording, whole or damaged."""
+"""Loading a recording, complete or damaged."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.layout import Rows, parse_layout, with_every_signal
+from seadaq.bench.layout import Rows, with_every_signal
 from seadaq.errors import InputError
 from seadaq.files.mcap.reader import Block
 from seadaq.files.mcap.records import MAGIC
@@ -27,22 +27,39 @@ MAX_LOADED_BYTES = 4 * 2**30
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """The rows of a recording, and what they were measured with."""
+    """The samples of a recording, and the setup that they were measured with.
+
+    `recording[name]` is one signal, `len(recording)` the number of rows, and iteration gives
+    the names of the signals.
+
+    Attributes
+    ----------
+    path : Path
+    rows : structured ndarray
+        One field per signal, in SI units.
+    units : dict of str
+        The unit of each signal.
+    events, setup : tuple of dict, dict
+        All events in order; the bench, calibration, versions, device and zero at the start.
+    started : float
+        Unix time in s.
+    experiment_name, outcome : str or None
+        `outcome` is "done", "stopped" or "fault", or None if the end of the file is missing.
+    lost : int
+        The number of samples lost on the serial line, in the stream or in the file.
+    warnings : tuple of str
+        What is missing or damaged.
+    """
 
     path: Path
     rows: Rows = field(repr=False)
-    """A structured array with a field for each signal."""
     units: dict[str, str] = field(repr=False)
     events: tuple[dict[str, Any], ...] = field(repr=False)
     setup: dict[str, Any] = field(repr=False)
-    """The bench, calibration, versions, device and zero at the start."""
     started: float
-    """Unix time."""
     experiment_name: str | None
     outcome: str | None
-    """One of "done", "stopped" and "fault"; None if the recording was cut short."""
     lost: int
-    """Samples that are missing, whether lost on the serial line, in the stream or in the file."""
     warnings: tuple[str, ...]
 
     def __len__(self) -> int:
@@ -52,7 +69,7 @@ class Recording:
         return iter(self.rows.dtype.names or ())
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        """One signal: float64, or int64 for `tick`, `flags` and `lost`."""
+        """One signal as float64 (int64 for `tick`, `flags` and `lost`); KeyError if unknown."""
         if name not in self:
             raise KeyError(f"{self.path} has no signal {name!r}; it has {', '.join(self)}")
         column = self.rows[name]
@@ -63,22 +80,21 @@ class Recording:
         """The bench that ran, with its calibration applied."""
         from seadaq.bench.schema import Bench
 
-        bench: Bench = self._validated(Bench, self.setup.get("bench"), "bench")
-        return bench
+        return cast(Bench, self._validated(Bench, self.setup.get("bench"), "bench"))
 
     @cached_property
     def experiment(self) -> "Experiment | None":
         """The experiment as it was played; None for a continuous or fault recording."""
-        from seadaq.bench.tables.experiments import Experiment
+        from seadaq.bench.tables.experiments import AnyExperiment
 
         if self.experiment_name is None:
             return None
         start = next(event for event in self.events if event["kind"] == "experiment_start")
-        played: Experiment = self._validated(Experiment, start.get("definition"), "experiment")
-        return played
+        definition = start.get("definition")
+        return cast("Experiment", self._validated(AnyExperiment, definition, "experiment"))
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A column for each signal, with the units in `attrs["units"]`."""
+        """A DataFrame with one column per signal, and with the units in `attrs["units"]`."""
         try:
             import pandas
         except ImportError as error:
@@ -120,13 +136,28 @@ def read_rows(scan: RecordingScan) -> Rows:
                 f"{scan.path} holds more than the limit of {MAX_LOADED_BYTES / 2**30:g} GiB of "
                 "rows: open its parts one by one, or use `seadaq export` to CSV or Parquet"
             )
-    return np.frombuffer(packed, parse_layout(scan.start["dtype"]))
+    return np.frombuffer(packed, scan.layout)
 
 
 def load_recording(path: str | os.PathLike[str], *, one_part: bool = False) -> Recording:
-    """Read all that is intact; `warnings` says what is not.
+    """Load every intact row and event of a recording.
 
-    The first part of a split recording opens them all, unless `one_part` is set.
+    Parameters
+    ----------
+    path : str or path-like
+        An MCAP file that seadaq wrote. The first part of a split recording loads all parts.
+    one_part : bool, optional
+        Load only this part.
+
+    Returns
+    -------
+    Recording
+        A damaged or truncated file is not an error: `warnings` and `lost` say what is missing.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, is not a recording, has a newer format or holds over 4 GiB.
     """
     scan = RecordingScan(Path(path), one_part=one_part)
     rows = with_every_signal(read_rows(scan))

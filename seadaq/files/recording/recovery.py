@@ -1,30 +1,27 @@
-"""Copying what is intact of a damaged recording to a whole one, which other programs open."""
+"""Copying the intact data of a damaged recording to a valid file that other programs can open."""
 
 import math
 from pathlib import Path
 from typing import BinaryIO
 
 from seadaq.atomic_write import write_file
-from seadaq.bench.layout import parse_layout
 from seadaq.files.mcap.reader import Block
 from seadaq.files.recording.scan import RecordingScan
 from seadaq.files.recording.writer import RecordingWriter, unused_path
 
 
 def recover_recording(path: Path, to: Path | None = None) -> tuple[Path, RecordingScan]:
-    """Where the whole recording is, and the scan of `path`, which is left as it was.
+    """Returns the path of the valid recording, and the scan of `path`, which is not modified.
 
     An intact recording is not copied unless `to` is given.
     """
+    scan = RecordingScan(path)
     if to is None:
-        scan = RecordingScan(path)
         for _ in scan:
             pass
         if scan.intact:
             return path, scan
-        to = unused_path(path.parent, f"{path.stem}-recovered")
-    scan = RecordingScan(path)
-    scan.open()
+        to, scan = unused_path(path.parent, f"{path.stem}-recovered"), RecordingScan(path)
     write_file(to, lambda file: _copy(scan, to, file), if_exists="refuse")
     return to, scan
 
@@ -32,13 +29,13 @@ def recover_recording(path: Path, to: Path | None = None) -> tuple[Path, Recordi
 def _copy(scan: RecordingScan, to: Path, file: BinaryIO) -> None:
     writer = RecordingWriter(
         to,
-        layout=parse_layout(scan.start["dtype"]),
+        layout=scan.layout,
         units=scan.units,
         row=scan.start["row"],
         setup=scan.setup,
         experiment=scan.experiment or None,
         started=scan.start.get("host_time"),
-        part_bytes=math.inf,  # only one file can appear all at once
+        part_bytes=math.inf,  # only a single file can be written atomically
         create=lambda _: file,
     )
     try:
@@ -50,8 +47,8 @@ def _copy(scan: RecordingScan, to: Path, file: BinaryIO) -> None:
         if not (scan.intact and scan.complete):
             state = "damaged" if scan.complete else "cut short, so its end is missing"
             message = f"recovered from {scan.path.name}, which was {state}"
-            facts = {"row": scan.next_row, "complete": scan.complete, "message": message}
-            writer.add_event({"kind": "recovered"} | facts)
+            fields = {"row": scan.next_row, "complete": scan.complete, "message": message}
+            writer.add_event({"kind": "recovered"} | fields)
         writer.finish(scan.next_row)
     finally:
         writer.abandon()

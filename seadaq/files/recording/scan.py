@@ -1,18 +1,18 @@
-"""One pass over the parts of a recording, in flat memory, that accounts for what is missing."""
+"""One pass over the parts of a recording, in constant memory, which counts the missing rows."""
 
 import itertools
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-from seadaq.bench.layout import Rows, join_rows
+from seadaq.bench.layout import Rows, join_rows, parse_layout
 from seadaq.bench.signals import signal_units
 from seadaq.errors import InputError
 from seadaq.files.mcap.reader import Block, McapReader
 from seadaq.files.recording.writer import part_path
 
 RECOVER_HINT = "; `seadaq recover` makes a copy that other programs open"
-_GAPS_LISTED = 5
+_MAX_GAPS_LISTED = 5
 _GROUP_ROWS = 100_000
 
 
@@ -38,15 +38,14 @@ class RecordingScan:
         self._lost_on_line = 0
         self._gaps: list[tuple[float | None, int]] = []
         self._last_time: float | None = None
-        self._items = self._read()
+        items = self._read()  # reading its first item sets `start`, `setup` and `experiment`
+        self._items = itertools.chain(list(itertools.islice(items, 1)), items)
+        self.layout = parse_layout(self.start["dtype"])
+        self.units = signal_units() | dict(self.start.get("units", {}))
 
     @property
     def lost(self) -> int:
         return self._lost_on_line + sum(rows for _, rows in self._gaps)
-
-    @property
-    def units(self) -> dict[str, str]:
-        return signal_units() | dict(self.start.get("units", {}))
 
     @property
     def outcome(self) -> str | None:
@@ -60,22 +59,18 @@ class RecordingScan:
     def __iter__(self) -> Iterator[Block | dict[str, Any]]:
         return self._items
 
-    def open(self) -> None:
-        """Read ahead as far as `start`, `setup` and `experiment`."""
-        self._items = itertools.chain(list(itertools.islice(self._items, 1)), self._items)
-
     def groups(self) -> Iterator[Rows]:
-        """The rows alone, in arrays that are long enough for work on whole columns."""
-        waiting: list[Rows] = []
-        given = 0
+        """Only the rows, in arrays that are long enough for efficient work on columns."""
+        pending: list[Rows] = []
+        yielded = 0
         for item in self:
             if isinstance(item, Block):
-                waiting.append(item.rows)
-            if self.rows - given >= _GROUP_ROWS:
-                yield join_rows(waiting)
-                waiting, given = [], self.rows
-        if waiting:
-            yield join_rows(waiting)
+                pending.append(item.rows)
+            if self.rows - yielded >= _GROUP_ROWS:
+                yield join_rows(pending)
+                pending, yielded = [], self.rows
+        if pending:
+            yield join_rows(pending)
 
     def _read(self) -> Iterator[Block | dict[str, Any]]:
         end = yield from self._read_part(self.path)
@@ -88,7 +83,7 @@ class RecordingScan:
         self.complete = bool(end) and not (follow and end.get("continues"))
         if end.get("continues") and follow:
             self.warnings.append(
-                f"{self.path} goes on in a part after {self.paths[-1].name} that is missing: "
+                f"{self.path} continues in a part after {self.paths[-1].name} that is missing: "
                 "keep the parts together in one folder"
             )
         elif self.start.get("part") != 1 or end.get("continues"):
@@ -110,20 +105,22 @@ class RecordingScan:
         """Yields the part's content, and returns its `recording_end` event or {}."""
         reader = McapReader(path)
         end: dict[str, Any] = {}
-        opening: list[str] = []
+        header_events: list[str] = []
         for item in reader:
             if isinstance(item, Block):
-                opening = []
+                header_events = []
                 self._count(item)
                 yield item
             elif item["kind"] == "recording_start":
                 self._begin_part(item, path)
-                opening = ["setup", "experiment_start"] if item.get("experiment") else ["setup"]
+                header_events = (
+                    ["setup", "experiment_start"] if item.get("experiment") else ["setup"]
+                )
             elif item["kind"] == "recording_end":
                 end = item
                 self._skip_to(item["row"])
-            elif item["kind"] in opening[:1]:
-                opening.pop(0)
+            elif item["kind"] in header_events[:1]:
+                header_events.pop(0)
                 if len(self.paths) == 1:
                     setattr(self, "setup" if item["kind"] == "setup" else "experiment", item)
                     self.events.append(item)
@@ -167,8 +164,8 @@ class RecordingScan:
 
     def _warn_of_losses(self) -> None:
         if self._gaps:
-            listed = [f"{rows:,} {_after(time)}" for time, rows in self._gaps[:_GAPS_LISTED]]
-            if more := self._gaps[_GAPS_LISTED:]:
+            listed = [f"{rows:,} {_after(time)}" for time, rows in self._gaps[:_MAX_GAPS_LISTED]]
+            if more := self._gaps[_MAX_GAPS_LISTED:]:
                 listed.append(f"{sum(rows for _, rows in more):,} in {len(more)} more gaps")
             self.warnings.append(f"rows are missing from {self.path}: {', '.join(listed)}")
         if self._lost_on_line:

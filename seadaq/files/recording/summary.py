@@ -1,4 +1,4 @@
-"""What a recording holds, found in flat memory."""
+"""A summary of a recording, computed in constant memory."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,15 +9,14 @@ import numpy as np
 from seadaq.bench.signals import Flag
 from seadaq.files.recording.scan import RecordingScan
 
-_BOOKKEEPING = ("tick", "time", "host_time", "flags", "lost")
-_SETUP = ("setup", "experiment_start")
+_NOT_MEASUREMENTS = ("tick", "time", "host_time", "flags", "lost")
+_SETUP_EVENTS = ("setup", "experiment_start")
 
 
 def summarise_recording(path: Path) -> tuple[dict[str, Any], list[str]]:
     """The summary, ready for JSON, and the warnings."""
     scan = RecordingScan(path)
-    scan.open()
-    names = [name for name, _ in scan.start["dtype"] if name not in _BOOKKEEPING]
+    names = [name for name, _ in scan.start["dtype"] if name not in _NOT_MEASUREMENTS]
     lowest, highest = np.full((2, len(names)), np.nan)
     flagged = dict.fromkeys((Flag.LATE, Flag.SATURATED), 0)
     for rows in scan.groups():
@@ -48,6 +47,6 @@ def summarise_recording(path: Path) -> tuple[dict[str, Any], list[str]]:
             for name, low, high in zip(names, lowest, highest, strict=True)
             if not np.isnan(low)
         },
-        "events": [event for event in scan.events if event["kind"] not in _SETUP],
+        "events": [event for event in scan.events if event["kind"] not in _SETUP_EVENTS],
     }
     return summary, scan.warnings

@@ -1,5 +1,6 @@
 """Writing a recording: its name, its chunks of 0.1 s, and its parts."""
 
+import contextlib
 import glob
 import itertools
 import os
@@ -30,28 +31,28 @@ def part_path(path: Path, part: int) -> Path:
 def unused_path(folder: Path, name: str) -> Path:
     """NAME.mcap, or else the first of NAME-2.mcap, NAME-3.mcap ... that no file or part has."""
     stems = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(
-        path
-        for path in (folder / f"{stem}.mcap" for stem in stems)
-        if not os.path.lexists(path) and not any(folder.glob(f"{glob.escape(path.stem)}.part*"))
-    )
+    without_parts = (stem for stem in stems if not any(folder.glob(f"{glob.escape(stem)}.part*")))
+    paths = (folder / f"{stem}.mcap" for stem in without_parts)
+    return next(itertools.filterfalse(os.path.lexists, paths))
 
 
-def _create_growing(path: Path) -> BinaryIO:
-    """Unbuffered, so that what has been written survives the death of the process."""
-    file = path.open("xb", buffering=0)
-    try:
-        _sync_folder(path.parent)
-    except OSError:
-        file.close()
-        raise
+def _create_unbuffered(path: Path) -> BinaryIO:
+    """Without a buffer, written data is not lost if the process is killed."""
+    with contextlib.ExitStack() as on_error:
+        file = on_error.enter_context(path.open("xb", buffering=0))
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # or a power cut can lose the file's name, although its data is saved
+        finally:
+            os.close(folder)
+        on_error.pop_all()
     return file
 
 
 class RecordingWriter:
-    """Takes rows and events in order.
+    """Writes rows and events in the order in which they are added.
 
-    `row` is the index, in its run, of the first row to come, and `started` is its Unix time.
+    `row` is the index, in its run, of the first row, and `started` is its Unix time.
     `create` opens the file of each part.
     """
 
@@ -66,7 +67,7 @@ class RecordingWriter:
         experiment: Mapping[str, Any] | None = None,
         started: float | None = None,
         part_bytes: float = PART_BYTES,
-        create: Callable[[Path], BinaryIO] = _create_growing,
+        create: Callable[[Path], BinaryIO] = _create_unbuffered,
     ) -> None:
         self.path, self._create = path, create
         self.written = row
@@ -83,12 +84,12 @@ class RecordingWriter:
             "experiment": experiment["experiment"] if experiment else None,
         }
         self._setup, self._experiment = setup, experiment
-        self._waiting: list[Rows] = []
+        self._pending: list[Rows] = []
         self._part = self._events = 0
-        self._now = round(1e9 * started)
+        self._log_time = round(1e9 * started)
         self._device_time = np.inf
         self._flushed = self._synced = time.monotonic()
-        # A slow disk's fsync must not hold up the next flush.
+        # A slow disk's fsync must not delay the next flush.
         self._syncer = ThreadPoolExecutor(max_workers=1)
         self._syncing: Future[None] | None = None
         self._open_part()
@@ -96,11 +97,11 @@ class RecordingWriter:
     def add_rows(self, rows: Rows, first: int) -> None:
         if not len(rows):
             return
-        if first != self.written + sum(map(len, self._waiting)):
+        if first != self.written + sum(map(len, self._pending)):
             self.flush()
             self.written = first
-        self._waiting.append(rows)
-        if not 0 <= rows["time"][-1] - self._waiting[0]["time"][0] < FLUSH_INTERVAL:
+        self._pending.append(rows)
+        if not 0 <= rows["time"][-1] - self._pending[0]["time"][0] < FLUSH_INTERVAL:
             self.flush()
 
     def add_event(self, event: Mapping[str, Any]) -> None:
@@ -119,9 +120,9 @@ class RecordingWriter:
 
     def flush(self) -> None:
         self._flushed = time.monotonic()
-        if not self._waiting:
+        if not self._pending:
             return
-        rows, self._waiting = join_rows(self._waiting), []
+        rows, self._pending = join_rows(self._pending), []
         times = self._log_times(rows)
         by_time = int((times[-1] - times[0]) / (1e9 * FLUSH_INTERVAL))
         chunks = min(max(by_time, -(-len(rows) // MAX_CHUNK_ROWS)), len(rows))
@@ -131,7 +132,7 @@ class RecordingWriter:
                 self._open_part()
             self._file.write_rows(rows[start:end], self.written, times[start:end])
             self.written += int(end - start)
-            self._now = int(times[end - 1])
+            self._log_time = int(times[end - 1])
 
     def finish(self, row: int | None = None) -> None:
         """`row` is the index after that of the last row that belonged in the recording."""
@@ -143,18 +144,18 @@ class RecordingWriter:
             self.abandon()
 
     def abandon(self) -> None:
-        """Close the file as it stands, after an error."""
+        """Close the file without writing its index, after an error."""
         self._syncer.shutdown()
         self._file.close()
 
     def _log_times(self, rows: Rows) -> NDArray[np.int64]:
-        """Unix time in ns at the device's pace, which goes on rising when the device restarts."""
+        """Unix time in ns that follows the device's clock, and stays monotonic if it restarts."""
         device = np.nan_to_num(rows["time"], posinf=0, neginf=0).clip(0, 1e9)
         nanoseconds = np.rint(device * 1e9).astype(np.int64)
         previous = min(self._device_time, device[0])
         self._device_time = device[-1]
         steps = np.diff(nanoseconds, prepend=round(previous * 1e9)).clip(0)
-        return self._now + np.cumsum(steps, dtype=np.int64)
+        return self._log_time + np.cumsum(steps, dtype=np.int64)
 
     def _open_part(self) -> None:
         self._part += 1
@@ -165,7 +166,9 @@ class RecordingWriter:
             self._write_events(start, self._setup, *filter(None, [self._experiment]))
             for name in ("bench", "calibration"):
                 if text := self._setup.get(f"{name}_text"):
-                    self._file.attach(f"{name}.toml", "application/toml", text.encode(), self._now)
+                    self._file.attach(
+                        f"{name}.toml", "application/toml", text.encode(), self._log_time
+                    )
         except OSError:
             self.abandon()
             raise
@@ -176,18 +179,9 @@ class RecordingWriter:
         self._file.finish()
 
     def _write_events(self, *events: Mapping[str, Any]) -> None:
-        self._file.write_events(events, self._events, self._now)
+        self._file.write_events(events, self._events, self._log_time)
         self._events += len(events)
 
     def _await_sync(self) -> None:
         if self._syncing:
             self._syncing.result()
-
-
-def _sync_folder(folder: Path) -> None:
-    """Without this, a power cut can lose the name of a file whose content is on the disk."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -14,11 +14,11 @@ from seadaq.files.recording.load import Recording
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.sampled import sampled_model
 from seadaq.model.transfer import criteria, resonances
-from seadaq.views.datasheet.blocks import Block, Table, Text, plot
-from seadaq.views.datasheet.plots import plot_bode, plot_criteria
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
+from seadaq.views.datasheet.plots import plot_bode, plot_criteria_gains
 from seadaq.views.plots.static import plot_efficiency, plot_spring
 from seadaq.views.text.findings import accepted_model, parameter_units
-from seadaq.views.text.static import efficiency_figures, polynomial_text, quantity, spring_figures
+from seadaq.views.text.static import efficiency_rows, polynomial_text, quantity, spring_rows
 
 Recordings = Mapping[str, Recording]
 
@@ -43,32 +43,33 @@ def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
             margin = findings.spring.stiffness_interval[1] - findings.spring.stiffness
         before = getattr(findings.before.actuator, key)
         shown = quantity(math.nan if value is None else value, "", margin)
-        rows.append(
-            (key.replace("_", " "), shown, unit, quantity(before) if before else "", origin)
-        )
+        label = key.replace("_", " ")
+        rows.append((label, shown, unit, quantity(before) if before else "", origin))
     for key, found in model.frequencies.items() if model else ():
         shown = quantity(found.value, "", found.interval[1] - found.value)
-        origin = "identified, undamped" if found.determined else _doubt(found)
+        origin = "identified, undamped" if found.determined else _undetermined_text(found)
         rows.append((_FREQUENCIES[key], shown, "Hz", "", origin))
     if not rows:
         return
-    yield Table(rows, ("Parameter", "Value, 95%", "Unit", "Before", "Origin"))
-    yield Text(
-        "No interval includes an error in the scale of a sensor or in the gear ratio. The delay "
-        "comes on top of the hold and of the ticks that a command takes."
+    yield HtmlTable(rows, ("Parameter", "Value, 95%", "Unit", "Before", "Origin"))
+    yield Paragraph(
+        "The intervals do not include errors in a sensor's scale or in the gear ratio. The delay "
+        "is in addition to the zero-order hold and to the command's delay in ticks."
     )
     if findings.bench.actuator.torque_reference == "commanded":
-        yield Text("The values refer to commanded torque, so they already contain the efficiency.")
+        yield Paragraph(
+            "The values refer to commanded torque, so they already contain the efficiency."
+        )
     if model is not None:
-        yield Text(
+        yield Paragraph(
             f"The model leaves {model.fit_error:.2%} of the deflection unexplained, and "
             f"{model.validation_error:.2%} on data left out of the fit. That is "
             f"{model.residual_ratio:.1f} times the encoders' noise, and a perfect model gives 1."
         )
 
 
-def _doubt(found: Parameter) -> str:
-    state = "not seen" if math.isnan(found.value) else "not told from 0"
+def _undetermined_text(found: Parameter) -> str:
+    state = "not identifiable" if math.isnan(found.value) else "not distinguishable from 0"
     return f"{state}: try {found.remedy}"
 
 
@@ -80,16 +81,14 @@ def _origin(findings: Findings, key: str) -> str:
         by_load_cell = spring and math.isclose(spring.stiffness, actuator.stiffness, rel_tol=1e-6)
         return "load cell" if by_load_cell else "measured earlier"
     if found is not None:
-        return "identified" if found.determined else _doubt(found)
+        return "identified" if found.determined else _undetermined_text(found)
     unchanged = getattr(actuator, key) == getattr(findings.before.actuator, key)
     return "earlier calibration" if unchanged else "staircase"
 
 
 def responses(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     if findings.responses and findings.identification:
-        yield Text(
-            "The curve of the identified model is linear, so it leaves out Coulomb friction."
-        )
+        yield Paragraph("The model's curve is linear, so it leaves out Coulomb friction.")
     for name, response in findings.responses.items():
         recording = recordings[name]
         assert recording.experiment is not None
@@ -110,32 +109,26 @@ def _model(
     if found is None or recording.experiment is None:
         return None
     locked, gain = recording.experiment.fixture == "locked", 1.0
-    model = sampled_model(
-        found.plant, recording.bench.device.rate, locked=locked, delay=found.delay
-    )
+    rate = recording.bench.device.rate
+    model = sampled_model(found.plant, rate, locked=locked, delay=found.delay)
     if found.torque_reference == "delivered" and efficiency is not None:
         applied = recording["torque_applied"]
         gain = np.polyfit(applied, delivered_torque(efficiency.coefficients, applied), 1)[0]
     derivatives = int(output == "motor_angle")
-    return lambda hertz: gain * (2j * np.pi * hertz) ** derivatives * model.response(hertz, output)
+    return lambda hz: gain * (2j * np.pi * hz) ** derivatives * model.response(hz, output)
 
 
 def efficiency(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     if (fit := findings.efficiency) is None:
         return
     yield plot(plot_efficiency(fit), "The settled holds, at the motor, with the load locked")
-    yield Table(
-        [
-            ("delivered torque", polynomial_text(fit.coefficients)),
-            *efficiency_figures(fit, unit="Nm"),
-            ("holds", str(fit.used.sum())),
-            ("R²", f"{fit.r_squared:.6f}"),
-        ]
-    )
+    polynomial = ("delivered torque", polynomial_text(fit.coefficients))
+    quality = [("holds", str(fit.used.sum())), ("R²", f"{fit.r_squared:.6f}")]
+    yield HtmlTable([polynomial, *efficiency_rows(fit, unit="Nm"), *quality])
     if math.isfinite(fit.friction):
-        yield Text(
-            "A motor can stop anywhere within its friction, so the friction at rest may be less "
-            "than the motor friction that a sweep identifies."
+        yield Paragraph(
+            "At rest, friction can take any value up to its limit, so the friction at rest may be "
+            "less than the motor friction that a sweep identifies."
         )
 
 
@@ -145,7 +138,7 @@ def spring(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     units = spring_units(findings.bench)
     caption = f"{findings.spring_source}: the load cell, referred to the spring, against deflection"
     yield plot(plot_spring(fit, *units), caption)
-    yield Table(spring_figures(fit, *units))
+    yield HtmlTable(spring_rows(fit, *units))
 
 
 def three_criteria(findings: Findings, recordings: Recordings) -> Iterator[Block]:
@@ -155,24 +148,19 @@ def three_criteria(findings: Findings, recordings: Recordings) -> Iterator[Block
     plant, units = bench.physical_actuator.plant(), bench.units()
     effort, found = units["spring_torque"], criteria(plant)
     meanings = (
-        ("force sensitivity", "deflection for an outside load", f"{units['deflection']}/{effort}"),
-        ("compliance", "load speed for an outside load", f"{units['load_velocity']}/{effort}"),
-        ("transmissibility", "output for a motor torque", f"{effort}/Nm"),
+        ("force sensitivity", "deflection per external load", f"{units['deflection']}/{effort}"),
+        ("compliance", "load speed per external load", f"{units['load_velocity']}/{effort}"),
+        ("transmissibility", "output per motor torque", f"{effort}/Nm"),
     )
     peak = resonances(plant).resonance_hz
-    hertz = np.geomspace(peak / 100, peak * 10, 500)
-    curves = {
-        f"{name} ({unit})": each.response(hertz)
-        for (name, _, unit), each in zip(meanings, found, strict=True)
-    }
+    frequency = np.geomspace(peak / 100, peak * 10, 500)
+    curves, rows = {}, []
+    for (name, meaning, unit), each in zip(meanings, found, strict=True):
+        curves[f"{name} ({unit})"] = each.response(frequency)
+        dc_gain = quantity(each.dc_gain, unit) if math.isfinite(each.dc_gain) else "∞"
+        rows.append((name, meaning, dc_gain))
     measured = "load_inertia" in findings.calibration.actuator
     origin = "the calibrated model" if measured else "the bench file's values, not from measurement"
-    yield plot(plot_criteria(hertz, curves), f"With the load free, from {origin}")
-    yield Table(
-        [
-            (name, meaning, quantity(each.dc_gain, unit) if math.isfinite(each.dc_gain) else "∞")
-            for (name, meaning, unit), each in zip(meanings, found, strict=True)
-        ],
-        ("Criterion", "Meaning", "At 0 Hz"),
-    )
-    yield Text("The values at 0 Hz rest on the dampings, and are no more certain than those.")
+    yield plot(plot_criteria_gains(frequency, curves), f"With the load free, from {origin}")
+    yield HtmlTable(rows, ("Criterion", "Meaning", "At 0 Hz"))
+    yield Paragraph("The values at 0 Hz depend on the dampings, and share their uncertainty.")

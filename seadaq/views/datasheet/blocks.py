@@ -2,13 +2,12 @@
 
 import base64
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from seadaq.views.plots.figure import WIDTH
 
@@ -16,39 +15,36 @@ from seadaq.views.plots.figure import WIDTH
 _MARGINS = (0.85, 0.15, 0.55, 0.12)
 
 
-@dataclass(frozen=True)
-class Text:
-    kind: ClassVar[str] = "text"
+class Paragraph(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Table:
+class HtmlTable(NamedTuple):
     """With no `header`, it is a list of labels and values."""
 
-    kind: ClassVar[str] = "table"
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
 
+    @classmethod
+    def from_dicts(cls, rows: Sequence[Mapping[str, str]]) -> Self:
+        """The keys of each row are the header."""
+        return cls([list(row.values()) for row in rows], list(rows[0]))
 
-@dataclass(frozen=True)
-class Listing:
-    """A file's text, folded away."""
 
-    kind: ClassVar[str] = "listing"
+class Listing(NamedTuple):
+    """A file's text, collapsed by default."""
+
     title: str
     text: str
 
 
-@dataclass(frozen=True)
-class Plot:
-    kind: ClassVar[str] = "plot"
+class Plot(NamedTuple):
     source: str
     caption: str
     wide: bool
 
 
-Block = Text | Table | Listing | Plot
+Block = Paragraph | HtmlTable | Listing | Plot
 
 
 def plot(figure: Figure, caption: str) -> Plot:
@@ -63,9 +59,8 @@ def plot(figure: Figure, caption: str) -> Plot:
         if axes.get_xscale() == "log":
             low, high = axes.get_xlim()
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 3e3 * low else (1,)))
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_locator(NullLocator())
-            axes.xaxis.set_minor_formatter(NullFormatter())
     image = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "seadaq"}):
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})

@@ -1,15 +1,15 @@
 """The order of the datasheet's sections, and its template."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
 from seadaq.analysis.findings import Findings, Note, reason_for
 from seadaq.views.datasheet import actuator_sections, control_sections, record_sections
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, Text
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph
 from seadaq.views.text.findings import headlines
 
 # The anchor, which is also the topic of its notes, the title and the contents.
@@ -38,8 +38,7 @@ _EXPERIMENT_FOR = {
 }
 
 
-@dataclass(frozen=True)
-class Section:
+class PageSection(NamedTuple):
     anchor: str
     title: str
     blocks: list[Block]
@@ -53,12 +52,15 @@ def render_datasheet(findings: Findings, recordings: Recordings) -> str:
         try:
             blocks.extend(contents(findings, recordings))
         except Exception as error:
-            blocks.append(Text(f"The rest of this section is missing: {reason_for(error)}"))
+            blocks.append(Paragraph(f"The rest of this section is missing: {reason_for(error)}"))
         notes = [note for note in dict.fromkeys(findings.notes) if note.topic == anchor]
         if blocks or notes:
-            sections.append(Section(anchor, title, blocks, notes))
+            sections.append(PageSection(anchor, title, blocks, notes))
         elif anchor in _EXPERIMENT_FOR:
             missing.append((title, _EXPERIMENT_FOR[anchor]))
+    if missing:
+        table = HtmlTable(missing, ("Section", "The experiment that it needs"))
+        sections.append(PageSection("not-measured", "Not measured", [table], []))
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -76,5 +78,4 @@ def render_datasheet(findings: Findings, recordings: Recordings) -> str:
         headlines=headlines(findings, recordings),
         notes=list(dict.fromkeys(findings.notes)),
         sections=sections,
-        missing=missing,
     )

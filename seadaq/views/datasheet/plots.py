@@ -9,17 +9,18 @@ from seadaq.analysis.control_runs import Rendering, Tracking, Transparency
 from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.frf.result import Complexes, Frf
 from seadaq.files.recording.load import Recording
-from seadaq.views.plots.figure import MEASURED, MODEL, MUTED, WIDTH, add_legend, literal, new_figure
+from seadaq.views.colours import MEASURED, MODEL, MUTED
+from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure
 from seadaq.views.plots.frf import draw_bode
 
-_MOST_POINTS = 600
+_MAX_POINTS = 600
 _WIDE = (2.05 * WIDTH, 3.6)
 
 
-def _thinned(frf: Frf) -> Frf:
-    """Lines that are even on a log axis, and the highest and lowest."""
+def _decimated(frf: Frf) -> Frf:
+    """Frequencies that are evenly spaced on a log axis, plus the peak and the notch."""
     kept = np.zeros(len(frf.frequency), dtype=bool)
-    even = np.geomspace(frf.frequency[0], frf.frequency[-1], _MOST_POINTS)
+    even = np.geomspace(frf.frequency[0], frf.frequency[-1], _MAX_POINTS)
     kept[np.minimum(np.searchsorted(frf.frequency, even), len(kept) - 1)] = True
     kept[[np.abs(frf.response).argmax(), np.abs(frf.response).argmin()]] = True
     return frf.select(kept)
@@ -27,13 +28,13 @@ def _thinned(frf: Frf) -> Frf:
 
 def plot_bode(frf: Frf, unit: str, model: Callable[[Floats], Complexes] | None) -> Figure:
     figure, axes = new_figure(2, size=(WIDTH, 4.6), sharex=True, height_ratios=[3, 2])
-    draw_bode(axes[0], axes[1], _thinned(frf), model)
+    draw_bode(axes[0], axes[1], _decimated(frf), model)
     axes[0].set_ylabel(f"magnitude (dB re 1 {unit})")
     axes[1].set_xlabel("frequency (Hz)")
     return figure
 
 
-def plot_criteria(frequency: Floats, responses: Mapping[str, Complexes]) -> Figure:
+def plot_criteria_gains(frequency: Floats, responses: Mapping[str, Complexes]) -> Figure:
     figure, axes = new_figure(size=(WIDTH, 3.6))
     for label, response in responses.items():
         axes.semilogx(frequency, 20 * np.log10(np.abs(response)), linewidth=1.3, label=label)
@@ -45,9 +46,9 @@ def plot_criteria(frequency: Floats, responses: Mapping[str, Complexes]) -> Figu
 def plot_trackings(trackings: Mapping[str, Tracking]) -> Figure:
     figure, (gain, phase) = new_figure(1, 2, size=_WIDE)
     for name, tracking in trackings.items():
-        frf, found = _thinned(tracking.frf), tracking.bandwidth
+        frf, found = _decimated(tracking.frf), tracking.bandwidth
         size = np.maximum(np.abs(frf.response), 1e-12)
-        (line,) = gain.semilogx(frf.frequency, 20 * np.log10(size), lw=1.3, label=literal(name))
+        (line,) = gain.semilogx(frf.frequency, 20 * np.log10(size), lw=1.3, label=escape_math(name))
         limits, colour = gain.get_ylim(), line.get_color()
         band = (20 * np.log10(np.maximum(size + k * frf.std, 0.01 * size)) for k in (-1.4, 1.4))
         gain.fill_between(frf.frequency, *band, color=colour, alpha=0.2, linewidth=0)
@@ -61,14 +62,14 @@ def plot_trackings(trackings: Mapping[str, Tracking]) -> Figure:
 
 
 def plot_transparencies(moves: Mapping[str, Transparency], position: str, effort: str) -> Figure:
-    """The last two swings."""
+    """The last two cycles of the motion."""
     figure, (over_time, loop) = new_figure(1, 2, size=_WIDE)
     for name, moved in moves.items():
         first = int(np.searchsorted(moved.time, moved.time[-1] - 2 / moved.frequency))
-        some = slice(first, None, (len(moved.time) - first) // (2 * _MOST_POINTS) + 1)
-        time = moved.time[some] - moved.time[first]
-        over_time.plot(time, moved.torque[some], linewidth=0.7, label=literal(name))
-        loop.plot(moved.position[some], moved.torque[some], linewidth=0.7)
+        shown = slice(first, None, (len(moved.time) - first) // (2 * _MAX_POINTS) + 1)
+        time = moved.time[shown] - moved.time[first]
+        over_time.plot(time, moved.torque[shown], linewidth=0.7, label=escape_math(name))
+        loop.plot(moved.position[shown], moved.torque[shown], linewidth=0.7)
     over_time.set(xlabel="time (s)", ylabel=f"output ({effort})")
     loop.set(xlabel=f"load position ({position})", ylabel=f"output ({effort})")
     add_legend(over_time)
@@ -78,30 +79,32 @@ def plot_transparencies(moves: Mapping[str, Transparency], position: str, effort
 def plot_renderings(renderings: Mapping[str, Rendering], position: str, effort: str) -> Figure:
     figure, (curves, errors) = new_figure(1, 2, size=_WIDE)
     for name, each in renderings.items():
-        some = slice(None, None, len(each.torque) // _MOST_POINTS + 1)
-        stretch, torque, request = each.stretch[some], each.torque[some], each.request[some]
-        size = 6 if len(stretch) < 100 else 1.5
-        (dots,) = curves.plot(stretch, torque, "o", ms=size, label=literal(name))
-        curves.plot(stretch, request, "--", linewidth=1, color=dots.get_color())
-        errors.plot(stretch, 100 * (torque - request) / np.abs(request).max(), "o", ms=size)
+        shown = slice(None, None, len(each.torque) // _MAX_POINTS + 1)
+        extension, torque, request = each.stretch[shown], each.torque[shown], each.request[shown]
+        size = 6 if len(extension) < 100 else 1.5
+        (dots,) = curves.plot(extension, torque, "o", ms=size, label=escape_math(name))
+        curves.plot(extension, request, "--", linewidth=1, color=dots.get_color())
+        errors.plot(extension, 100 * (torque - request) / np.abs(request).max(), "o", ms=size)
     curves.plot([], [], "--", color=MUTED, linewidth=1, label="requested")
-    curves.set(xlabel=f"stretch ({position})", ylabel=f"output ({effort})")
+    curves.set(xlabel=f"extension ({position})", ylabel=f"output ({effort})")
     errors.set_ylim(np.array([-1, 1]) * max(2, *np.abs(errors.get_ylim())))
     errors.axhline(0, color=MUTED, linewidth=0.8)
-    errors.set(xlabel=f"stretch ({position})", ylabel="error (% of the largest request)")
+    errors.set(xlabel=f"extension ({position})", ylabel="error (% of the largest request)")
     add_legend(curves)
     return figure
 
 
 def plot_signals(recording: Recording) -> Figure:
-    """The highest and lowest value of each stretch of time, so that no spike is lost."""
+    """The highest and lowest value of each interval of time, so that no spike is lost."""
     names = ("torque_applied", "spring_torque", "load_angle")
     figure, panels = new_figure(len(names), size=(WIDTH, 4.6), sharex=True)
     time = recording["time"] - recording["time"][0]
-    starts = np.arange(0, len(time), len(time) // _MOST_POINTS + 1)
+    starts = np.arange(0, len(time), len(time) // _MAX_POINTS + 1)
     for axes, name, colour in zip(panels, names, (MODEL, MEASURED, MEASURED), strict=True):
         low, high = (extreme.reduceat(recording[name], starts) for extreme in (np.fmin, np.fmax))
         axes.fill_between(time[starts], low, high, color=colour, linewidth=1)
-        axes.set_ylabel(literal(f"{name.replace('_', ' ')}\n({recording.units[name]})"), fontsize=9)
+        axes.set_ylabel(
+            escape_math(f"{name.replace('_', ' ')}\n({recording.units[name]})"), fontsize=9
+        )
     panels[-1].set_xlabel("time (s)")
     return figure

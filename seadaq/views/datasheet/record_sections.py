@@ -13,7 +13,7 @@ from seadaq.bench.signals import Flag
 from seadaq.files.recording.load import Recording
 from seadaq.version import __version__
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, Listing, Table, Text, plot
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Listing, Paragraph, plot
 from seadaq.views.datasheet.plots import plot_signals
 from seadaq.views.text.findings import amplitude_of
 from seadaq.views.text.static import quantity
@@ -23,7 +23,7 @@ _COUNTED_FLAGS = {
     "At the limit": Flag.SATURATED,
     "Past the calibration": Flag.BEYOND_RANGE,
 }
-_MOST_TRACES = 8
+_MAX_PLOTS = 8
 
 
 def started(recording: Recording) -> str:
@@ -31,54 +31,53 @@ def started(recording: Recording) -> str:
 
 
 def other_recordings(findings: Findings, recordings: Recordings) -> Iterator[Block]:
-    """Those that no other section draws."""
+    """Plots of the recordings that no other section shows."""
     drawn = {findings.spring_source} if findings.spring else set()
     drawn |= {*findings.responses, *findings.trackings, *findings.steps, *findings.renderings}
     drawn |= {*findings.transparencies}
-    others = [
-        name for name, recording in recordings.items() if name not in drawn and len(recording)
-    ]
-    for name in others[:_MOST_TRACES]:
+    others = [name for name in recordings if name not in drawn and len(recordings[name])]
+    for name in others[:_MAX_PLOTS]:
         faults = [event for event in recordings[name].events if event["kind"] == "fault"]
         cause = f", with the fault: {faults[0].get('message')}" if faults else ""
         yield plot(plot_signals(recordings[name]), f"{name}{cause}")
-    if others[_MOST_TRACES:]:
-        yield Text(f"Not drawn: {', '.join(others[_MOST_TRACES:])}.")
+    if others[_MAX_PLOTS:]:
+        yield Paragraph(f"Not drawn: {', '.join(others[_MAX_PLOTS:])}.")
 
 
 def timing(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     rows = []
     for name, recording in recordings.items():
         ends = [event for event in recording.events if event["kind"] == "experiment_end"]
-        counted = (ends[0].get("timing") if ends else None) or {}
+        statistics = (ends[0].get("timing") if ends else None) or {}
         flags = recording.rows["flags"]
         flagged = (np.count_nonzero(flags & flag) for flag in _COUNTED_FLAGS.values())
         counts = (recording.bench.device.rate, len(recording), recording.lost, *flagged)
+        cells = [*(f"{count:,.0f}" for count in counts), str(statistics.get("bad_frames", ""))]
         rows.append(
-            (
-                name,
-                *(f"{count:,.0f}" for count in counts),
-                str(counted.get("bad_frames", "")),
-                *(_latency(counted, share) for share in (0.5, 0.99, 1)),
-            )
+            [name, *cells, *(_latency(statistics, quantile) for quantile in (0.5, 0.99, 1))]
         )
     counts_labels = ("Rate, Hz", "Rows", "Lost", *_COUNTED_FLAGS, "Bad frames")
-    yield Table(rows, ("Recording", *counts_labels, "Median", "99%", "Longest"))
-    yield Text("The last three columns give the time from reading a sample to sending its answer.")
+    yield HtmlTable(rows, ("Recording", *counts_labels, "Median", "99%", "Longest"))
+    yield Paragraph(
+        "The last three columns give the time from reading a sample to sending its command."
+    )
     devices = [recording.setup.get("device") for recording in recordings.values()]
     if any(isinstance(device, dict) and device.get("lockstep") for device in devices):
-        yield Text(
-            "In lockstep the simulator waits for each answer, so no command can be late and this "
+        yield Paragraph(
+            "In lockstep the simulator waits for each command, so none can be late and this table "
             "says nothing about real-time behaviour."
         )
 
 
-def _latency(counted: Mapping[str, Any], share: float) -> str:
-    """Each bin of the histogram ends at its edge, but for the last, which is open."""
-    edges, total = counted.get("latency_edges"), np.cumsum(counted.get("latency_counts") or [0])
+def _latency(statistics: Mapping[str, Any], quantile: float) -> str:
+    """A quantile, as the upper edge of its bin in the histogram. The last bin has no upper edge."""
+    edges, total = (
+        statistics.get("latency_edges"),
+        np.cumsum(statistics.get("latency_counts") or [0]),
+    )
     if not edges or not total[-1]:
         return ""
-    index = int(np.searchsorted(total, share * total[-1]))
+    index = int(np.searchsorted(total, quantile * total[-1]))
     if index >= len(edges) - 1:
         return f"> {edges[-2] * 1e6:,.0f} µs"
     return f"≤ {edges[index] * 1e6:,.0f} µs"
@@ -93,18 +92,21 @@ def provenance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         outcome, size = recording.outcome or "cut short", amplitude_of(recording)
         rows.append((recording.path.name, played, size, started(recording), outcome, digest))
-    yield Table(rows, ("File", "Experiment", "Amplitude", "Started", "Outcome", "SHA-256"))
+    yield HtmlTable(rows, ("File", "Experiment", "Amplitude", "Started", "Outcome", "SHA-256"))
     setups = [recording.setup for recording in recordings.values()]
-    facts = [("analysed by", f"seadaq {__version__}")]
+    fields = [("analysed by", f"seadaq {__version__}")]
     for label, key in (("recorded with", "versions"), ("device", "device")):
         texts = dict.fromkeys(_listed(setup.get(key)) for setup in setups)
-        facts += [(label, text) for text in texts if text]
-    yield Table(facts)
+        fields += [(label, text) for text in texts if text]
+    yield HtmlTable(fields)
     loops = (recording.bench.torque_loop for recording in recordings.values())
     for loop in dict.fromkeys(loop for loop in loops if loop is not None and not loop.tune):
         gains = tomlkit.dumps({"torque_loop": loop.gains()})
-        yield Listing("Torque loop in force", gains)
-    for title, key in (("Bench file", "bench_text"), ("Calibration in force", "calibration_text")):
+        yield Listing("Torque loop that was used", gains)
+    for title, key in (
+        ("Bench file", "bench_text"),
+        ("Calibration that was used", "calibration_text"),
+    ):
         users: dict[str, list[str]] = {}
         for name, recording in recordings.items():
             if text := recording.setup.get(key):
@@ -115,11 +117,11 @@ def provenance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         yield Listing("The resulting calibration.toml", findings.calibration.to_toml())
 
 
-def _listed(facts: object) -> str:
-    if not isinstance(facts, dict):
-        return str(facts or "")
+def _listed(fields: object) -> str:
+    if not isinstance(fields, dict):
+        return str(fields or "")
     return ", ".join(
         f"{key.replace('_', ' ')} {quantity(value) if isinstance(value, float) else value}"
-        for key, value in facts.items()
+        for key, value in fields.items()
         if value is not None and key != "warnings"
     )

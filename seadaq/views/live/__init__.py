@@ -1,1 +1,1 @@
-"""The window of `seadaq plot`. Only `traces` and `watch` import without Qt."""
+"""The window of `seadaq plot`. Only `traces` and `source` import without Qt."""

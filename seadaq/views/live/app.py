@@ -1,4 +1,4 @@
-"""Opening the window, and running it until it is closed or has had its picture taken."""
+"""Opening the window, and running it until it is closed or a screenshot is saved."""
 
 import contextlib
 import time
@@ -14,13 +14,14 @@ from seadaq.bench.signals import ROW
 from seadaq.errors import DaemonError, InputError
 from seadaq.files.recording.load import Recording
 from seadaq.stream.live import silence
-from seadaq.views.live.panel import INK
-from seadaq.views.live.signal_panel import USUAL_GROUPS, Group
-from seadaq.views.live.watch import RecordingWatch, StreamWatch
-from seadaq.views.live.window import Window, signals_of
+from seadaq.views.colours import TEXT
+from seadaq.views.live.result_panels import SpringPanel
+from seadaq.views.live.signal_panel import DEFAULT_GROUPS, SignalGroup
+from seadaq.views.live.source import DataSource, RecordingSource, StreamSource
+from seadaq.views.live.window import Window
 
 FRAME_INTERVAL_MS = 28
-PATIENCE = 5.0
+CONNECT_TIMEOUT = 5.0
 """Seconds for which a screenshot waits for a daemon."""
 
 
@@ -32,13 +33,14 @@ def open_window(
     for name in signals:
         if name not in (known := ROW.names or ()):
             raise InputError(f"there is no signal '{name}': choose from {', '.join(known)}")
-    groups = [Group(name, (name,)) for name in dict.fromkeys(signals)] or USUAL_GROUPS
+    groups = [SignalGroup(name, (name,)) for name in dict.fromkeys(signals)] or DEFAULT_GROUPS
     _start_qt()
-    kept = signals_of(groups)
-    watch = (
-        StreamWatch(source, kept, span) if isinstance(source, str) else RecordingWatch(source, kept)
-    )
-    with contextlib.closing(watch), contextlib.closing(Window(watch, groups, span)) as window:
+    kept = sorted({*SpringPanel.SIGNALS, *(name for group in groups for name in group.signals)})
+    if isinstance(source, str):
+        data: DataSource = StreamSource(source, kept, span)
+    else:
+        data = RecordingSource(source, kept)
+    with contextlib.closing(data), contextlib.closing(Window(data, groups, span)) as window:
         window.draw_frame()
         window.show()
         yield window
@@ -55,7 +57,7 @@ def run_window(window: Window, until: Callable[[], object]) -> None:
             if until() or not window.isVisible():
                 loop.quit()
         except Exception as error:
-            # Qt would print it and go on, behind a picture that looks live and is not.
+            # Qt would print it and continue, and the frozen window would look live.
             failures.append(error)
             loop.quit()
 
@@ -68,21 +70,21 @@ def run_window(window: Window, until: Callable[[], object]) -> None:
         raise failures[0]
 
 
-def watch_for(window: Window, seconds: float, interrupted: Callable[[], bool]) -> None:
+def wait_for_data(window: Window, seconds: float, interrupted: Callable[[], bool]) -> None:
     """Wait for the first rows of a live window, and then for `seconds` more."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + CONNECT_TIMEOUT
     watch = window.watch
     run_window(window, lambda: watch.traces.rows or time.monotonic() > deadline or interrupted())
     if watch.state == "no daemon":
-        raise DaemonError(silence(watch.source, PATIENCE))
+        raise DaemonError(silence(watch.name, CONNECT_TIMEOUT))
     deadline = time.monotonic() + seconds
     run_window(window, lambda: time.monotonic() > deadline or interrupted())
 
 
 def save_screenshot(window: Window, path: Path) -> None:
-    # The first pass settles the layout, on which the second draws.
+    # The first pass computes the layout, and the second draws with it.
     for _ in range(2):
-        window.draw_frame(in_full=True)
+        window.draw_frame(with_text=True)
         QApplication.processEvents()
     image = QBuffer()
     if not window.grab().save(image, path.suffix[1:]):
@@ -95,5 +97,5 @@ def _start_qt() -> None:
         QApplication(["seadaq"]).setStyle("Fusion")
         # The plots are dark on white under any desktop theme.
         palette = QPalette(QColor("#eef0f3"), QColor("white"))
-        palette.setColor(QPalette.ColorRole.WindowText, INK)
+        palette.setColor(QPalette.ColorRole.WindowText, TEXT)
         QApplication.setPalette(palette)

@@ -1,4 +1,4 @@
-"""A plot under a line of text, which is the form of every panel."""
+"""The base of every panel: plots under a header line."""
 
 import html
 from typing import Any
@@ -7,7 +7,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGraphicsItem, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-INK, FAINT, CAUTION, ALARM = "#2b3138", "#5f6770", "#b85c00", "#c62828"
+from seadaq.views.colours import CAUTION, FAINT, TEXT
+
 _AXIS_WIDTH = 58
 
 
@@ -24,11 +25,9 @@ def coloured(text: str, colour: str = FAINT) -> str:
 class Panel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.header = QLabel()
-        self.header.setTextFormat(Qt.TextFormat.RichText)
+        self.header = QLabel(textFormat=Qt.TextFormat.RichText, indent=8)
         # Changing numbers must not resize the panel.
         self.header.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.header.setIndent(8)
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(4, 6, 0, 0)
         self._column.setSpacing(1)
@@ -48,7 +47,7 @@ class Panel(QWidget):
             axis.enableAutoSIPrefix(False)
             axis.setZValue(-1000)  # Its grid goes behind the data.
             axis.setPen(FAINT)
-            axis.setTextPen(INK)
+            axis.setTextPen(TEXT)
             axis.setStyle(maxTickLevel=1)
             axis.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
             if label:
@@ -57,9 +56,9 @@ class Panel(QWidget):
         self._column.insertWidget(self._column.count() - 1, plot, stretch)
         return plot
 
-    def set_header(self, title: str, *notes: str) -> None:
-        """`title` is plain text, and each of `notes` comes from `coloured`."""
-        self.header.setText(" &nbsp; ".join([f"<b>{html.escape(title)}</b>", *notes]))
+    def set_header(self, title: str, *labels: str) -> None:
+        """`title` is plain text, and each of `labels` comes from `coloured`."""
+        self.header.setText(" &nbsp; ".join([f"<b>{html.escape(title)}</b>", *labels]))
 
     def set_footer(self, warning: str) -> None:
         self.footer.setText(warning)

@@ -1,4 +1,4 @@
-"""The panels that are not against time: the spring's curve, the Bode plot and the efficiency."""
+"""The panels without a time axis: the spring's curve, the Bode plot and the efficiency."""
 
 import math
 from typing import Any
@@ -13,10 +13,10 @@ from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.sampled import sampled_model
+from seadaq.views.colours import MEASURED, MODEL, MUTED
 from seadaq.views.live.panel import Panel, coloured, pen
 from seadaq.views.live.traces import Traces
-from seadaq.views.plots.figure import MEASURED, MODEL, MUTED
-from seadaq.views.plots.frf import decibels, unwrapped_degrees
+from seadaq.views.text.frf import decibels, unwrapped_degrees
 from seadaq.views.text.static import polynomial_text
 
 _SPRING_POINTS = 1500
@@ -30,12 +30,12 @@ def _add_curve(plot: Any, colour: str, *, dashed: bool = False, bounds: bool = T
 
 
 class _Dots(pg.PlotCurveItem):  # type: ignore[misc]
-    """Many times quicker than a ScatterPlotItem, which styles each point on its own."""
+    """Many times faster than a ScatterPlotItem, which styles each point on its own."""
 
     def paint(self, painter: QPainter, *_: object) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(self.opts["pen"])
-        # Qt makes a point a short line, which must be short in pixels and not in the plot's units.
+        # Qt draws a point as a short line, so draw in pixels and not in the plot's units.
         to_pixels = painter.transform()
         painter.resetTransform()
         x, y = (np.asarray(values, np.float64) for values in self.getData())
@@ -72,21 +72,19 @@ class SpringPanel(Panel):
             label = f"torque_delivered × {factor:g}"
         deflection, torque = traces.points("deflection", signal, start, end, _SPRING_POINTS)
         self.points.setData(deflection, factor * torque)
-        notes = [coloured(label, MEASURED)]
+        labels = [coloured(label, MEASURED)]
         if bench and len(deflection):
             actuator = bench.physical_actuator
             ends = np.array([deflection.min(), deflection.max()])
             slope = actuator.gearing[0] * actuator.stiffness
             self.nominal.setData(ends, slope * ends)
-            notes.append(coloured(f"model {slope:.4g} {effort}/{travel}", MODEL))
+            labels.append(coloured(f"model {slope:.4g} {effort}/{travel}", MODEL))
         quantity = "force" if effort == "N" else "torque"
-        for side, text in (
-            ("left", f"{quantity} ({effort})"),
-            ("bottom", f"deflection ({travel})"),
-        ):
+        axis_labels = {"left": f"{quantity} ({effort})", "bottom": f"deflection ({travel})"}
+        for side, text in axis_labels.items():
             if (axis := self.plot.getAxis(side)).labelText != text:
                 axis.setLabel(text)
-        self.set_header(f"{quantity.capitalize()} against deflection", *notes)
+        self.set_header(f"{quantity.capitalize()} against deflection", *labels)
 
 
 class BodePanel(Panel):
@@ -106,9 +104,9 @@ class BodePanel(Panel):
     def draw(self, estimate: Estimate) -> None:
         if estimate.run is not self._run:
             self._begin(estimate.run)
-        frf, notes = estimate.frf, [coloured("measured", MEASURED)]
+        frf, labels = estimate.frf, [coloured("measured", MEASURED)]
         if len(self.model[0].getData()[0]):
-            notes.append(coloured("model", MODEL))
+            labels.append(coloured("model", MODEL))
         for curve in self.measured:
             curve.setData([], [])
         if frf is not None:
@@ -121,11 +119,11 @@ class BodePanel(Panel):
             self.measured[0].setData(place, decibels(frf.response[clear]))
             self.measured[1].setData(place, phase)
             if resonance := frf.resonance_hz:
-                notes.append(coloured(f"resonance {resonance:.4g} Hz"))
+                labels.append(coloured(f"resonance {resonance:.4g} Hz"))
         units = estimate.run.bench.units()
         title = f"{estimate.run.name}: deflection / torque ({units['deflection']}/Nm)"
-        self.set_header(title, *notes)
-        _explain(self, estimate)
+        self.set_header(title, *labels)
+        _show_warnings(self, estimate)
 
     def _begin(self, run: Run) -> None:
         self._run, bench = run, run.bench
@@ -168,25 +166,25 @@ class EfficiencyPanel(Panel):
         run, holds, fit = estimate.run, estimate.holds, estimate.efficiency
         self.points.setData([], [])
         self.fitted.setData([], [])
-        reach = np.zeros(0)
+        span = np.zeros(0)
         if (stairs := run.experiment).hold_time and stairs.excite == "motor_torque":
-            reach = stairs.offset + np.array([-1, 1]) * stairs.size
-        notes = [coloured(f"{len(holds) if holds else 0} holds", MEASURED)]
+            span = stairs.offset + np.array([-1, 1]) * stairs.size
+        labels = [coloured(f"{len(holds) if holds else 0} holds", MEASURED)]
         if holds:
             command = holds.command[:, 0]
-            reach = np.sort(np.append(reach, command))[[0, -1]]
+            span = np.sort(np.append(span, command))[[0, -1]]
             self.points.setData(command, holds.measured[:, 0] - (fit.offset if fit else 0))
             if fit:
                 along = np.linspace(command.min(), command.max(), 100)
                 self.fitted.setData(along, delivered_torque(list(fit.coefficients), along))
-                notes.append(coloured(polynomial_text(fit.coefficients), MODEL))
-        self.lossless.setData(reach, reach)
-        self.set_header(f"{run.name}: efficiency", *notes, coloured("lossless", MUTED))
-        _explain(self, estimate)
+                labels.append(coloured(polynomial_text(fit.coefficients), MODEL))
+        self.lossless.setData(span, span)
+        self.set_header(f"{run.name}: efficiency", *labels, coloured("lossless", MUTED))
+        _show_warnings(self, estimate)
 
 
-def _explain(panel: Panel, estimate: Estimate) -> None:
-    """Early in an experiment a refusal only means that it is too soon."""
+def _show_warnings(panel: Panel, estimate: Estimate) -> None:
+    """Only for the final estimate: an earlier failure just means that there is too little data."""
     result = estimate.frf or estimate.efficiency
-    notes = result.warnings if result else [estimate.refusal or ""]
-    panel.set_footer("; ".join(notes) if estimate.final else "")
+    labels = result.warnings if result else [estimate.refusal or ""]
+    panel.set_footer("; ".join(labels) if estimate.final else "")

@@ -7,26 +7,26 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF
 
 from seadaq.bench.schema import Bench
-from seadaq.views.live.panel import ALARM, Panel, coloured, pen
+from seadaq.views.colours import ALARM, COLOURS
+from seadaq.views.live.panel import Panel, coloured, pen
 from seadaq.views.live.traces import Traces
-from seadaq.views.plots.figure import COLOURS
 
-_LEAST_DEGREES = 4.0
+_MIN_TEMPERATURE_SPAN = 4.0
 
 
-class Group(NamedTuple):
+class SignalGroup(NamedTuple):
     title: str
     signals: tuple[str, ...]
     """They have one unit, and the first is drawn on top."""
 
 
-USUAL_GROUPS = (
-    Group("Motor torque", ("torque_applied", "torque_measured")),
-    Group("Deflection", ("deflection",)),
-    Group("At the output", ("spring_torque", "load_cell", "torque_request")),
-    Group("Load position", ("load_angle",)),
-    Group("Motor speed", ("motor_velocity",)),
-    Group("Temperature", ("temperature",)),
+DEFAULT_GROUPS = (
+    SignalGroup("Motor torque", ("torque_applied", "torque_measured")),
+    SignalGroup("Deflection", ("deflection",)),
+    SignalGroup("At the output", ("spring_torque", "load_cell", "torque_request")),
+    SignalGroup("Load position", ("load_angle",)),
+    SignalGroup("Motor speed", ("motor_velocity",)),
+    SignalGroup("Temperature", ("temperature",)),
 )
 
 
@@ -39,8 +39,8 @@ def limits_of(signal: str, bench: Bench | None) -> tuple[float, ...]:
     if signal == "temperature":
         return () if limits.temperature is None else (limits.temperature,)
     torques = ("torque_command", "torque_applied", "torque_measured")
-    either_way = dict.fromkeys(torques, limits.motor_torque)
-    limit = either_way | {"deflection": limits.deflection, "motor_velocity": limits.motor_speed}
+    symmetric = dict.fromkeys(torques, limits.motor_torque)
+    limit = symmetric | {"deflection": limits.deflection, "motor_velocity": limits.motor_speed}
     return (-size, size) if (size := limit.get(signal)) else ()
 
 
@@ -51,7 +51,7 @@ class _Curve(pg.PlotCurveItem):  # type: ignore[misc]
 
 
 class SignalPanel(Panel):
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: SignalGroup) -> None:
         super().__init__()
         self.group = group
         self.plot = self.add_plot()
@@ -64,7 +64,7 @@ class SignalPanel(Panel):
         for item in (*self.limit_lines, *reversed(self.curves.values())):
             self.plot.addItem(item, ignoreBounds=True)
         self._limits: tuple[float, ...] = ()
-        self._fitted = (0.0, 0.0)
+        self._y_range = (0.0, 0.0)
 
     def draw(self, traces: Traces, origin: float, start: float, end: float) -> None:
         """`start` and `end` count from `origin`, as the axis does."""
@@ -82,36 +82,36 @@ class SignalPanel(Panel):
             connect = "all" if line.joined[:-1].all() and known.all() else line.joined
             curve.setData(line.time - origin, values, connect=connect, skipFiniteCheck=True)
         if lowest <= highest:
-            self._fit(lowest, highest)
+            self._autoscale(lowest, highest)
 
-    def describe(self, traces: Traces, bench: Bench | None, unit: str, *, live: bool) -> None:
+    def update_header(self, traces: Traces, bench: Bench | None, unit: str, *, live: bool) -> None:
         self._limits = limits = limits_of(self.group.signals[0], bench)
         for index, line in enumerate(self.limit_lines):
             line.setVisible(index < len(limits))
             line.setPos(limits[index] if index < len(limits) else 0)
-        notes = []
+        labels = []
         if limits:
-            is_even = len(limits) == 2 and limits[0] == -limits[1]
-            text = f"±{limits[1]:g}" if is_even else " to ".join(f"{end:g}" for end in limits)
-            notes.append(coloured(f"limit {text}", ALARM))
+            is_symmetric = len(limits) == 2 and limits[0] == -limits[1]
+            text = f"±{limits[1]:g}" if is_symmetric else " to ".join(f"{end:g}" for end in limits)
+            labels.append(coloured(f"limit {text}", ALARM))
         for name, colour in self._colours.items():
             if name in traces.seen:
-                # The figure space pads to a fixed width, so that the names stand still.
+                # The figure space pads to a fixed width, so that the names do not move.
                 value = f" {traces.latest(name):+#.3g}".ljust(10, "\u2007") if live else ""
-                notes.append(coloured(name + value, colour))
-        self.set_header(self.group.title + f" ({unit})" * bool(unit), *notes)
+                labels.append(coloured(name + value, colour))
+        self.set_header(self.group.title + f" ({unit})" * bool(unit), *labels)
 
-    def _fit(self, lowest: float, highest: float) -> None:
-        """The scale changes only when it must, and takes in a limit that comes near."""
-        least = 0.002 * max(map(abs, self._limits), default=1.0)
-        least = _LEAST_DEGREES if self.group.signals == ("temperature",) else least
-        size = max(highest - lowest, least, 1e-5 * abs(highest))
+    def _autoscale(self, lowest: float, highest: float) -> None:
+        """Change the y range only when necessary. It includes a limit that is near."""
+        min_span = 0.002 * max(map(abs, self._limits), default=1.0)
+        min_span = _MIN_TEMPERATURE_SPAN if self.group.signals == ("temperature",) else min_span
+        size = max(highest - lowest, min_span, 1e-5 * abs(highest))
         for limit in self._limits:
             if lowest - 0.3 * size < limit < highest + 0.3 * size:
                 lowest, highest = min(lowest, limit), max(highest, limit)
         size, middle = max(highest - lowest, size), (lowest + highest) / 2
-        low, high = self._fitted
+        low, high = self._y_range
         slack = max(high - middle, middle - low) - size / 2
         if lowest <= low or highest >= high or slack > 0.35 * (high - low):
-            self._fitted = middle - 0.62 * size, middle + 0.62 * size
-            self.plot.setYRange(*self._fitted, padding=0)
+            self._y_range = middle - 0.62 * size, middle + 0.62 * size
+            self.plot.setYRange(*self._y_range, padding=0)

@@ -9,18 +9,18 @@ from PySide6.QtWidgets import QPushButton
 
 from seadaq.errors import SeadaqError
 from seadaq.stream.control import request
-from seadaq.views.live.panel import ALARM
+from seadaq.views.colours import ALARM
 
-_LOOK_AGAIN = 2.0
+_PROBE_INTERVAL = 2.0
 _REACHABLE = "Ramp the torque down (Esc). A second press cuts it at once."
-_UNREACHABLE = "This window cannot reach the control socket: run `seadaq stop` at the bench."
+_UNREACHABLE = "This window cannot span the control socket: run `seadaq stop` at the bench."
 
 
 class StopButton(QPushButton):
     def __init__(self) -> None:
         super().__init__("Stop")
         self.failure: str | None = None
-        """Why the last press did not get through."""
+        """Why the last stop request failed."""
         self.setShortcut("Esc")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setStyleSheet(
@@ -35,23 +35,26 @@ class StopButton(QPushButton):
         self._probed = 0.0
         self._stopping: Future[Any] | None = None
         self._pressed = False
-        self._allow(False)
+        self._set_reachable(False)
 
-    def follow(self, status: dict[str, Any]) -> None:
+    def update_status(self, status: dict[str, Any]) -> None:
         """`status` is the stream's latest, or {} when there is no daemon."""
         daemon = status.get("control"), status.get("run")
         if daemon != self._daemon:
             self._daemon, self._probe, self._probed, self.failure = daemon, None, 0.0, None
-            self._allow(False)
+            self._set_reachable(False)
         if self._probe and self._probe.done():
-            self._allow(self._probe.result())
+            self._set_reachable(self._probe.result())
             self._probe = None
-        is_due = time.monotonic() - self._probed > _LOOK_AGAIN
+        is_due = time.monotonic() - self._probed > _PROBE_INTERVAL
         if is_due and not (self._probe or self.isEnabled()):
-            self._probe, self._probed = self._workers.submit(_answers, *daemon), time.monotonic()
+            self._probe, self._probed = (
+                self._workers.submit(_is_reachable, *daemon),
+                time.monotonic(),
+            )
         if self._stopping and self._stopping.done():
             error = self._stopping.exception()
-            self.failure = f"Stop did not get through: {error}" if error else None
+            self.failure = f"Stop failed: {error}" if error else None
             self._stopping = None
         if status.get("state") != "armed":
             self._pressed, self.failure = False, None
@@ -59,7 +62,7 @@ class StopButton(QPushButton):
     def shut_down(self) -> None:
         self._workers.shutdown()
 
-    def _allow(self, reachable: bool) -> None:
+    def _set_reachable(self, reachable: bool) -> None:
         self.setEnabled(reachable)
         self.setToolTip(_REACHABLE if reachable else _UNREACHABLE)
 
@@ -68,7 +71,7 @@ class StopButton(QPushButton):
         self._pressed = True
 
 
-def _answers(control: Any, run: Any) -> bool:
+def _is_reachable(control: Any, run: Any) -> bool:
     """A stream from another machine may name a path at which a different daemon listens here."""
     if not (isinstance(control, str) and control.startswith("ipc://")):
         return False

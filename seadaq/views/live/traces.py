@@ -1,6 +1,5 @@
-"""The latest rows, in fixed memory, and their thinning to what a screen can show."""
+"""The latest rows, in fixed memory, and their decimation to the screen's resolution."""
 
-import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from seadaq.bench.layout import Rows
 
 # In ticks. A longer step in time is a gap, and no line is drawn across it.
-_LONGEST_JOINED = 8.5
+_MAX_JOINED_TICKS = 8.5
 
 
 class Line(NamedTuple):
@@ -21,7 +20,7 @@ class Line(NamedTuple):
 
 
 class Traces:
-    """Keeps at least the last `capacity` rows of the signals `names`."""
+    """Keeps at min_span the last `capacity` rows of the signals `names`."""
 
     def __init__(self, names: Sequence[str], capacity: int, rate: float) -> None:
         self.seen: set[str] = set()
@@ -29,7 +28,7 @@ class Traces:
         self.rows = 0
         """How many were ever added."""
         self._capacity, self._tick = capacity, 1 / rate
-        # The slack makes it rare that the rows must move to the front.
+        # With the spare eighth, the rows seldom have to be moved to the front.
         self._time = np.full(capacity + capacity // 8 + 1, np.nan)
         self._values = {name: np.full(len(self._time), np.nan, np.float32) for name in names}
         self._size = 0
@@ -37,11 +36,8 @@ class Traces:
 
     @property
     def extent(self) -> tuple[float, float]:
-        """The first and last time. It is the device's, and goes on rising across a restart."""
+        """The first and last time. It is device time, made monotonic across a restart."""
         return (self._time[0], self._time[self._size - 1]) if self._size else (0.0, 0.0)
-
-    def frozen(self) -> "Traces":
-        return copy.deepcopy(self)
 
     def add(self, rows: Rows) -> None:
         self.rows += len(rows)
@@ -55,7 +51,7 @@ class Traces:
             self._size = kept
         place = slice(self._size, self._size + len(rows))
         steps = np.diff(rows["time"], prepend=self._device_time)
-        pause = 2 * _LONGEST_JOINED * self._tick
+        pause = 2 * _MAX_JOINED_TICKS * self._tick
         offsets = self._offset + np.cumsum(np.where(steps < 0, pause - steps, 0))
         self._time[place] = rows["time"] + offsets
         self._device_time, self._offset, self._size = rows["time"][-1], offsets[-1], place.stop
@@ -72,7 +68,7 @@ class Traces:
         shown, width = self._between(start, end, columns)
         time, values = self._time[shown], self._values[name][shown]
         if width > 2:
-            # Columns that keep their rows from frame to frame do not shimmer as they scroll.
+            # Columns that keep their rows from frame to frame do not flicker as they scroll.
             first = -(self.rows - self._size + shown.start) % width
             starts = np.arange(first - width if first else 0, len(time), width).clip(0)
             lowest, highest = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
@@ -85,10 +81,10 @@ class Traces:
         known = np.isfinite(values)
         joined = np.zeros(len(time), bool)
         joined[:-1] = known[:-1] & known[1:]
-        near = np.diff(time) < _LONGEST_JOINED * self._tick
+        near = np.diff(time) < _MAX_JOINED_TICKS * self._tick
         if width:
             # Across a gap a column shows its two extremes as dots, and otherwise as a line.
-            near[::2] = np.diff(time)[::2] < (2 * width + _LONGEST_JOINED) * self._tick
+            near[::2] = np.diff(time)[::2] < (2 * width + _MAX_JOINED_TICKS) * self._tick
         joined[:-1] &= near
         return Line(time, values, joined)
 

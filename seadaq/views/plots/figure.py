@@ -1,4 +1,4 @@
-"""Figures in the house style, made without pyplot so that they need no display."""
+"""Figures in one common style, made without pyplot so that they need no display."""
 
 import os
 from pathlib import Path
@@ -8,14 +8,10 @@ from matplotlib.figure import Figure
 
 from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
+from seadaq.views.colours import COLOURS, MUTED, TEXT
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-MEASURED, MODEL = COLOURS[:2]
-MUTED = "#7a828c"
 WIDTH = 6.0
 """In inches, at which the text stays legible in half a page."""
-_INK = "#2b3138"
 
 
 def new_figure(
@@ -30,7 +26,7 @@ def new_figure(
         panel.grid(True, color="#e3e6ea", linewidth=0.7)
         panel.spines[["top", "right"]].set_visible(False)
         panel.spines[["left", "bottom"]].set_color(MUTED)
-        panel.tick_params(which="both", color=MUTED, labelcolor=_INK, labelsize=9)
+        panel.tick_params(which="both", color=MUTED, labelcolor=TEXT, labelsize=9)
     return figure, axes
 
 
@@ -38,7 +34,7 @@ def add_legend(axes: Any, **options: Any) -> None:
     axes.legend(frameon=False, fontsize=9, **options)
 
 
-def literal(text: str) -> str:
+def escape_math(text: str) -> str:
     """A user's text for a label, where matplotlib would read dollar signs as mathematics."""
     return text.replace("$", r"\$")
 

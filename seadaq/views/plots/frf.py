@@ -12,9 +12,11 @@ from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.frf.result import Complexes, Frf
 from seadaq.analysis.identify.result import Identification
 from seadaq.model.sampled import sampled_model
-from seadaq.views.plots.figure import COLOURS, MEASURED, MODEL, MUTED, literal, new_figure
+from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
+from seadaq.views.plots.figure import add_legend, escape_math, new_figure
+from seadaq.views.text.frf import decibels, unwrapped_degrees
 
-# The error is complex, so along any one direction it has 1/√2 of `std`.
+# The error is complex, so its component in one direction has 1/√2 of `std`.
 _INTERVAL = 1.96 / np.sqrt(2)
 
 
@@ -28,7 +30,7 @@ def plot_frf(
     heights = [3, 2, 1] if frf.distortion is None else [3, 2, 1, 2.5]
     figure, axes = new_figure(len(heights), sharex=True, height_ratios=heights)
     draw_bode(axes[0], axes[1], frf, model)
-    axes[0].set_title(literal(title), loc="left")
+    axes[0].set_title(escape_math(title), loc="left")
     axes[2].plot(frf.frequency, frf.coherence, color=MEASURED, linewidth=1)
     axes[2].set(ylabel="coherence", ylim=(-0.05, 1.05))
     if frf.distortion is not None:
@@ -46,8 +48,8 @@ def plot_identification(found: Identification) -> Figure:
 
     def response(output: str, frequency: Floats) -> Complexes:
         s = 2j * np.pi * frequency
-        late = np.exp(-s * dead_time) / (1 + s * found.current_lag)
-        return np.asarray(model.response(frequency, output) * late)
+        lag = np.exp(-s * dead_time) / (1 + s * found.current_lag)
+        return np.asarray(model.response(frequency, output) * lag)
 
     for (top, bottom), (output, frf) in zip(axes.T, measured.responses.items(), strict=True):
         draw_bode(top, bottom, frf, partial(response, output))
@@ -60,13 +62,16 @@ def draw_bode(
     magnitude_axes: Any, phase_axes: Any, frf: Frf, model: Callable[[Floats], Complexes] | None
 ) -> None:
     magnitude = np.maximum(np.abs(frf.response), 1e-300)
-    share = _INTERVAL * frf.std / magnitude
+    relative_error = _INTERVAL * frf.std / magnitude
     level = decibels(magnitude)
-    phase = unwrapped_degrees(frf.response, share < 0.5)
-    swing = np.degrees(np.arcsin(np.minimum(share, 1)))
+    phase = unwrapped_degrees(frf.response, relative_error < 0.5)
+    phase_error = np.degrees(np.arcsin(np.minimum(relative_error, 1)))
     bands = (
-        (level + decibels(np.maximum(1 - share, 0.01)), level + decibels(1 + share)),
-        (phase - swing, phase + swing),
+        (
+            level + decibels(np.maximum(1 - relative_error, 0.01)),
+            level + decibels(1 + relative_error),
+        ),
+        (phase - phase_error, phase + phase_error),
     )
     panels = (magnitude_axes, phase_axes)
     marker = "." if len(magnitude) < 100 else ""
@@ -84,7 +89,7 @@ def draw_bode(
         for panel, values in zip(panels, (decibels(expected), expected_phase), strict=True):
             panel.plot(frf.frequency, values, "--", color=MODEL, linewidth=1.1, label="model")
     magnitude_axes.set_ylabel("magnitude (dB)")
-    magnitude_axes.legend(frameon=False, fontsize=9)
+    add_legend(magnitude_axes)
     phase_axes.set_ylabel("phase (°)")
 
 
@@ -98,17 +103,3 @@ def _draw_distortion(panel: Any, distortion: Distortion) -> None:
     panel.plot(distortion.frequency, noise, color=MUTED, linewidth=0.7, label="noise")
     panel.set_ylabel("output (dB)")
     panel.legend(frameon=False, fontsize=8, ncols=4)
-
-
-def decibels(values: Floats | Complexes) -> Floats:
-    return np.asarray(20 * np.log10(np.maximum(np.abs(values), 1e-20)), dtype=np.float64)
-
-
-def unwrapped_degrees(response: Complexes, clear: Any) -> Floats:
-    """Follows the clear lines only, so that noise cannot wind the phase up."""
-    phase = np.angle(response)
-    if np.count_nonzero(clear) > 1:
-        guide = np.interp(np.arange(len(phase)), np.flatnonzero(clear), np.unwrap(phase[clear]))
-        guide -= 2 * np.pi * (guide[0] > 0.75 * np.pi)
-        phase += 2 * np.pi * np.round((guide - phase) / (2 * np.pi))
-    return np.asarray(np.degrees(phase), dtype=np.float64)

@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 
 from seadaq.model.plant import Plant
 from seadaq.model.transfer import criteria, resonances
-from seadaq.views.plots.figure import COLOURS, new_figure
+from seadaq.views.colours import COLOURS
+from seadaq.views.plots.figure import add_legend, new_figure
 
 _MAX_LABELS = 8
 
 
 def plot_criteria(designs: Mapping[str, Plant], units: Mapping[str, str]) -> Figure:
-    """Size above phase, with a line for each of `designs`; `units` are those of the signals."""
+    """Magnitude above phase, with one line per design; `units` are those of the signals."""
     figure, axes = new_figure(2, 3, size=(12, 6.2), sharex=True)
     corners = [hz for plant in designs.values() for hz in resonances(plant)]
     frequency = np.geomspace(min(corners) / 300, max(corners) * 30, 2000)
@@ -23,9 +24,9 @@ def plot_criteria(designs: Mapping[str, Plant], units: Mapping[str, str]) -> Fig
     labelled = np.linspace(0, len(designs) - 1, _MAX_LABELS).round()
     for index, (name, plant) in enumerate(designs.items()):
         style = {"color": colours[index], "label": name if index in labelled else None}
-        for (size, phase), function in zip(axes.T, criteria(plant), strict=True):
+        for (magnitude, phase), function in zip(axes.T, criteria(plant), strict=True):
             response = function.response(frequency)
-            size.loglog(frequency, np.abs(response), **style)
+            magnitude.loglog(frequency, np.abs(response), **style)
             phase.semilogx(frequency, np.degrees(np.unwrap(np.angle(response))), **style)
     effort = units["spring_torque"]
     labels = {
@@ -33,8 +34,8 @@ def plot_criteria(designs: Mapping[str, Plant], units: Mapping[str, str]) -> Fig
         "Compliance": f"load speed / outside torque, {units['load_velocity']}/{effort}",
         "Transmissibility": f"output / motor torque, {effort}/Nm",
     }
-    for (size, phase), (title, label) in zip(axes.T, labels.items(), strict=True):
-        size.set(title=title, ylabel=label)
+    for (magnitude, phase), (title, label) in zip(axes.T, labels.items(), strict=True):
+        magnitude.set(title=title, ylabel=label)
         phase.set(xlabel="frequency, Hz", ylabel="phase, degrees")
-    axes[0, 0].legend(frameon=False, fontsize=9)
+    add_legend(axes[0, 0])
     return figure

@@ -10,19 +10,11 @@ from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
 from seadaq.analysis.static.step import StepMetrics
 from seadaq.model.efficiency import delivered_torque
-from seadaq.views.plots.figure import (
-    COLOURS,
-    MEASURED,
-    MODEL,
-    MUTED,
-    WIDTH,
-    add_legend,
-    literal,
-    new_figure,
-)
+from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
+from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure
 
 _SIZE = (WIDTH, 4.6)
-_MOST_POINTS = 800
+_MAX_POINTS = 800
 _BRANCHES = (
     (1, "rising", "^", MEASURED),
     (-1, "falling", "v", COLOURS[2]),
@@ -31,7 +23,7 @@ _BRANCHES = (
 
 
 def plot_efficiency(fit: EfficiencyFit) -> Figure:
-    """The holds and the polynomial, over what the fit leaves of each hold."""
+    """The holds and the polynomial, above the residual of each hold."""
     figure, (top, bottom) = new_figure(2, size=_SIZE, sharex=True, height_ratios=[3, 1])
     holds = fit.holds
     motors = holds.command.shape[1]
@@ -53,9 +45,11 @@ def plot_efficiency(fit: EfficiencyFit) -> Figure:
         with np.errstate(divide="ignore", invalid="ignore"):
             delivered = measured[:, 0] / holds.weights[:, 0]
         for direction, label, marker, colour in _BRANCHES:
-            if (some := fit.used & (holds.direction[:, 0] == direction)).any():
-                top.plot(command[some], delivered[some], marker, ms=5, color=colour, label=label)
-                bottom.plot(command[some], residuals[some, 0], marker, ms=4, color=colour)
+            if (selected := fit.used & (holds.direction[:, 0] == direction)).any():
+                top.plot(
+                    command[selected], delivered[selected], marker, ms=5, color=colour, label=label
+                )
+                bottom.plot(command[selected], residuals[selected, 0], marker, ms=4, color=colour)
         if fit.clipped.any():
             top.plot(command[fit.clipped], delivered[fit.clipped], "kx", label="clipped")
     top.set_ylabel("delivered torque (Nm)")
@@ -65,18 +59,20 @@ def plot_efficiency(fit: EfficiencyFit) -> Figure:
 
 
 def plot_spring(fit: SpringFit, effort: str = "Nm", deflection: str = "rad") -> Figure:
-    """The curve, over its distance from the fitted line, where hysteresis shows."""
+    """Torque against deflection, above the fit's residual, which shows the hysteresis."""
     figure, (top, bottom) = new_figure(2, size=_SIZE, sharex=True, height_ratios=[3, 1])
-    stride = len(fit.torque) // _MOST_POINTS + 1
+    stride = len(fit.torque) // _MAX_POINTS + 1
     x, y, line, directions = (
         values[::stride] for values in (fit.deflection, fit.torque, fit.fitted, fit.direction)
     )
     residual = 100 * (y - line) / np.abs(y).max()
     size = 2 if len(x) > 200 else 8
     for direction, label, _, colour in _BRANCHES:
-        if (some := directions == direction).any():
-            top.plot(x[some], y[some], ".", ms=size, color=colour, label=label * bool(direction))
-            bottom.plot(x[some], residual[some], ".", ms=size, color=colour)
+        if (selected := directions == direction).any():
+            top.plot(
+                x[selected], y[selected], ".", ms=size, color=colour, label=label * bool(direction)
+            )
+            bottom.plot(x[selected], residual[selected], ".", ms=size, color=colour)
     order = np.argsort(x)
     top.plot(x[order], line[order], color=MODEL, linewidth=1, label="fit")
     top.set_ylabel(f"{'force' if effort == 'N' else 'torque'} ({effort})")
@@ -86,10 +82,10 @@ def plot_spring(fit: SpringFit, effort: str = "Nm", deflection: str = "rad") -> 
 
 
 def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Figure:
-    """Up to a little after the response has settled."""
+    """The response, until shortly after it has settled."""
     figure, axes = new_figure(size=(WIDTH, 3.2))
-    fewest = 100 * np.median(np.diff(step.time))
-    wanted = np.max([2.5 * step.settling_time, 12 * step.rise_time, fewest])
+    shortest = 100 * np.median(np.diff(step.time))
+    wanted = np.max([2.5 * step.settling_time, 12 * step.rise_time, shortest])
     end = float(np.fmin(step.time[-1], wanted))
     shown = (step.time >= -0.1 * end) & (step.time <= end)
     band = step.settling_band * abs(step.final - step.initial)
@@ -99,11 +95,11 @@ def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Fig
         times, levels = [step.time[shown][0], 0, 0, end], [step.initial] * 2 + [requested] * 2
         axes.plot(times, levels, "--", color=MODEL, linewidth=1.1, label="requested")
         add_legend(axes, loc="lower right")
-    axes.set(xlabel="time from the step (s)", ylabel=literal(label))
+    axes.set(xlabel="time from the step (s)", ylabel=escape_math(label))
     return figure
 
 
 def _label_residual(axes: Any, xlabel: str) -> None:
-    """Residuals are drawn as a share of full scale."""
+    """Residuals are drawn in percent of full scale."""
     axes.axhline(0, color=MODEL, linewidth=0.8)
     axes.set(xlabel=xlabel, ylabel="residual (%)")

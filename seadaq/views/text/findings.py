@@ -1,4 +1,4 @@
-"""The main figures of a characterisation, as text and as JSON."""
+"""The main results of a characterisation, as text and as JSON."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -11,15 +11,8 @@ from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.static.recordings import spring_units
 from seadaq.bench.schema import Bench
 from seadaq.files.recording.load import Recording
-from seadaq.views.text.static import (
-    efficiency_json,
-    milliseconds,
-    overshoot_text,
-    polynomial_text,
-    quantity,
-    spring_json,
-    step_json,
-)
+from seadaq.views.text import static
+from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
 
 
 def parameter_units(bench: Bench) -> dict[str, str]:
@@ -61,28 +54,27 @@ def bandwidth_text(tracking: Tracking) -> str:
 
 
 def headlines(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
-    """Only what has passed the acceptance test."""
-    bench, figures = findings.bench, _resonances(findings)
+    """(label, value) for the main results that have passed the acceptance test."""
+    bench, results = findings.bench, _resonances(findings)
     if (fit := findings.efficiency) is not None and "efficiency" not in findings.left_out:
-        figures.append(
-            ("efficiency", f"{polynomial_text(fit.coefficients)}, for |u| ≤ {fit.range:.3g} Nm")
-        )
+        polynomial = polynomial_text(fit.coefficients)
+        results.append(("efficiency", f"{polynomial}, for |u| ≤ {fit.range:.3g} Nm"))
     stiffness_unit = parameter_units(bench)["stiffness"]
     if (spring := findings.spring) is not None and "spring" not in findings.left_out:
         margin = spring.stiffness_interval[1] - spring.stiffness
-        figures.append(("stiffness", quantity(spring.stiffness, stiffness_unit, margin)))
+        results.append(("stiffness", quantity(spring.stiffness, stiffness_unit, margin)))
     elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
         found = model.parameters["stiffness"]
         value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
-        figures.append(("stiffness, identified", value))
-    named = list(_control_figures(findings, recordings))
+        results.append(("stiffness, identified", value))
+    named = list(_control_results(findings, recordings))
     labels = [label for _, label, _ in named]
-    return figures + [
+    return results + [
         (label + f" ({name})" * (labels.count(label) > 1), value) for name, label, value in named
     ]
 
 
-def _control_figures(
+def _control_results(
     findings: Findings, recordings: Mapping[str, Recording]
 ) -> Iterator[tuple[str, str, str]]:
     """The recording's name, a label and a value."""
@@ -96,10 +88,8 @@ def _control_figures(
         yield name, label, f"{rise} rise, {overshoot} overshoot"
     for name, moved in findings.transparencies.items():
         experiment, unit = recordings[name].experiment, recordings[name].units[moved.signal]
-        label = "backdrive, " + (
-            "controlled" if experiment and experiment.controller else "unpowered"
-        )
-        yield name, label, f"{quantity(moved.rms, unit, digits=3)} rms"
+        mode = "controlled" if experiment and experiment.controller else "unpowered"
+        yield name, f"backdrive, {mode}", f"{quantity(moved.rms, unit, digits=3)} rms"
     for name, rendering in findings.renderings.items():
         requested = quantity(rendering.requested, output_stiffness_unit(findings.bench))
         yield name, "rendered stiffness", f"{quantity(rendering.rendered)} of {requested}"
@@ -110,7 +100,7 @@ def accepted_model(findings: Findings) -> Identification | None:
 
 
 def _resonances(findings: Findings) -> list[tuple[str, str]]:
-    """The model's, or else the peaks of the measured responses."""
+    """The model's resonances, or else the peaks of the measured responses."""
     labels = {"resonance_hz": "resonance", "compliance_antiresonance_hz": "resonance, locked"}
     if "parameters" in findings.left_out:
         return []
@@ -120,17 +110,15 @@ def _resonances(findings: Findings) -> list[tuple[str, str]]:
             for key, label in labels.items()
             if (found := model.frequencies[key]).determined
         ]
-    peaks = {
-        name: response.deflection.resonance_hz for name, response in findings.responses.items()
-    }
+    peaks = {name: each.deflection.resonance_hz for name, each in findings.responses.items()}
     return [(f"resonance ({name})", f"{peak:.4g} Hz") for name, peak in peaks.items() if peak]
 
 
 def findings_json(findings: Findings) -> dict[str, Any]:
     efficiency, spring, model = findings.efficiency, findings.spring, findings.identification
     return {
-        "efficiency": efficiency and efficiency_json(efficiency),
-        "spring": spring and spring_json(spring),
+        "efficiency": efficiency and static.efficiency_json(efficiency),
+        "spring": spring and static.spring_json(spring),
         "identification": model and model.as_json(),
         "left_out": {
             "identification" if topic == "parameters" else topic: reason
@@ -142,7 +130,7 @@ def findings_json(findings: Findings) -> dict[str, Any]:
             for name, each in findings.trackings.items()
         },
         "step": {
-            name: step_json(step.metrics) | {"static_error": step.static_error}
+            name: static.step_json(step.metrics) | {"static_error": step.static_error}
             for name, step in findings.steps.items()
         },
         "transparency": {

@@ -1,4 +1,4 @@
-"""A frequency response as JSON and as text."""
+"""A frequency response as JSON, as text, and in the decibels and degrees of a Bode plot."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from seadaq.analysis.frf.bandwidth import low_pass_bandwidth
-from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.frf.result import Complexes, Frf
 
 _TABLE_ROWS = 16
 
@@ -48,11 +49,27 @@ def describe_frf(frf: Frf, title: str) -> str:
     if (bandwidth := low_pass_bandwidth(frf)) is not None:
         lines.append(f"bandwidth: {bandwidth:.3g} Hz, 3 dB below the lowest frequencies")
     if (distortion := frf.distortion) is not None:
-        shares = {
+        fractions = {
             "noise": distortion.noise_ratio,
             "odd distortion": distortion.odd_ratio,
             "even distortion": distortion.even_ratio,
         }
-        found = (f"{name} {share:.2%}" for name, share in shares.items() if share is not None)
-        lines.append(f"as a share of the response: {', '.join(found)}")
+        found = (
+            f"{name} {fraction:.2%}" for name, fraction in fractions.items() if fraction is not None
+        )
+        lines.append(f"as a fraction of the response: {', '.join(found)}")
     return "\n".join(lines)
+
+
+def decibels(values: Floats | Complexes) -> Floats:
+    return np.asarray(20 * np.log10(np.maximum(np.abs(values), 1e-20)), dtype=np.float64)
+
+
+def unwrapped_degrees(response: Complexes, clear: Any) -> Floats:
+    """Unwraps along the frequencies marked `clear` only, so that noise cannot add whole turns."""
+    phase = np.angle(response)
+    if np.count_nonzero(clear) > 1:
+        guide = np.interp(np.arange(len(phase)), np.flatnonzero(clear), np.unwrap(phase[clear]))
+        guide -= 2 * np.pi * (guide[0] > 0.75 * np.pi)
+        phase += 2 * np.pi * np.round((guide - phase) / (2 * np.pi))
+    return np.asarray(np.degrees(phase), dtype=np.float64)

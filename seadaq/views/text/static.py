@@ -18,7 +18,7 @@ def quantity(value: float, unit: str = "", margin: float = math.nan, *, digits: 
     if not math.isfinite(value):
         return NOT_MEASURED
     if not 0 < margin < math.inf:
-        return f"{_short(value, digits)} {unit}".rstrip()
+        return f"{_format_number(value, digits)} {unit}".rstrip()
     power = math.floor(math.log10(max(abs(value), margin)))
     exponent = 0 if -3 <= power < 6 else power
     decimals = min(power - math.floor(math.log10(margin)) + 1, 5)
@@ -28,15 +28,15 @@ def quantity(value: float, unit: str = "", margin: float = math.nan, *, digits: 
     return f"{f'({pair})e{exponent}' if exponent else pair} {unit}".rstrip()
 
 
-def _short(value: float, digits: int) -> str:
+def _format_number(value: float, digits: int) -> str:
     if value == 0 or 1e-3 <= abs(value) < 1e6:
         return f"{float(f'{value:.{digits}g}'):g}"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{float(mantissa):g}e{int(exponent)}"
 
 
-def percentage(share: float) -> str:
-    return f"{share:.1%}" if math.isfinite(share) else NOT_MEASURED
+def percentage(fraction: float) -> str:
+    return f"{fraction:.1%}" if math.isfinite(fraction) else NOT_MEASURED
 
 
 def milliseconds(seconds: float) -> str:
@@ -66,7 +66,7 @@ def efficiency_json(fit: EfficiencyFit) -> dict[str, Any]:
     }
 
 
-def efficiency_figures(fit: EfficiencyFit, motor: int = 0, unit: str = "") -> list[tuple[str, str]]:
+def efficiency_rows(fit: EfficiencyFit, motor: int = 0, unit: str = "") -> list[tuple[str, str]]:
     row = motor if fit.coefficients.ndim == 2 else ...
     terms = zip(fit.coefficients[row], fit.intervals[row][:, 1], strict=True)
     friction, std, reach = (
@@ -84,7 +84,7 @@ def describe_efficiency(fit: EfficiencyFit) -> str:
     lines = []
     for motor, row in enumerate(np.broadcast_to(fit.coefficients, (motors, fit.degree))):
         lines.append(f"motor {motor + 1}: " * (motors > 1) + f"delivered = {polynomial_text(row)}")
-        lines.append(aligned(efficiency_figures(fit, motor), indent="  "))
+        lines.append(aligned(efficiency_rows(fit, motor), indent="  "))
     if np.any(fit.offset):
         lines.append(f"tared by {', '.join(f'{value:.3g}' for value in np.ravel(fit.offset))}")
     lines.append(f"R² {fit.r_squared:.6f} over {fit.used.sum()} holds; ± is the 95% interval")
@@ -96,23 +96,23 @@ def spring_json(fit: SpringFit) -> dict[str, Any]:
     return {key: getattr(fit, key) for key in ("stiffness", *keys, "r_squared")}
 
 
-def spring_figures(fit: SpringFit, effort: str, deflection: str) -> list[tuple[str, str]]:
+def spring_rows(fit: SpringFit, effort: str, deflection: str) -> list[tuple[str, str]]:
     margin = fit.stiffness_interval[1] - fit.stiffness
     return [
         ("stiffness", quantity(fit.stiffness, f"{effort}/{deflection}", margin)),
         ("nonlinearity", percentage(fit.nonlinearity)),
-        ("hysteresis", _finding(fit.hysteresis, effort)),
-        ("backlash", _finding(fit.backlash, deflection)),
+        ("hysteresis", _value_or_none_found(fit.hysteresis, effort)),
+        ("backlash", _value_or_none_found(fit.backlash, deflection)),
         ("R²", f"{fit.r_squared:.5f}"),
     ]
 
 
-def _finding(value: float, unit: str) -> str:
+def _value_or_none_found(value: float, unit: str) -> str:
     return quantity(value, unit, digits=3) if value else "none found"
 
 
 def describe_spring(fit: SpringFit, effort: str, deflection: str) -> str:
-    return aligned(spring_figures(fit, effort, deflection))
+    return aligned(spring_rows(fit, effort, deflection))
 
 
 def step_json(step: StepMetrics) -> dict[str, Any]:
@@ -127,7 +127,7 @@ def overshoot_text(step: StepMetrics) -> str:
     return percentage(step.overshoot)
 
 
-def step_figures(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
+def step_rows(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
     settled = "never" if math.isnan(step.settling_time) else milliseconds(step.settling_time)
     return [
         ("rise time, 10-90%", milliseconds(step.rise_time)),
@@ -139,9 +139,9 @@ def step_figures(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
 
 
 def describe_step(step: StepMetrics) -> str:
-    return aligned([*step_figures(step), ("gain", quantity(step.gain))])
+    return aligned([*step_rows(step), ("gain", quantity(step.gain))])
 
 
-def aligned(figures: list[tuple[str, str]], indent: str = "") -> str:
-    width = max(len(label) for label, _ in figures)
-    return "\n".join(f"{indent}{label:<{width}}  {value}" for label, value in figures)
+def aligned(rows: list[tuple[str, str]], indent: str = "") -> str:
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{indent}{label:<{width}}  {value}" for label, value in rows)

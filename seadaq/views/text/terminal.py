@@ -53,7 +53,7 @@ def details(status: Status) -> list[str]:
 
 
 class Display:
-    """Shows each status on stderr: in place on a terminal, and otherwise only what is news."""
+    """Shows each status on stderr: in place on a terminal, and otherwise only at each 25%."""
 
     def __init__(self) -> None:
         self._live: Live | None = None
@@ -91,18 +91,18 @@ class Display:
             )
             self._live.start()
         top = (headline(status), f"bold {_COLOURS[status['state']]}")
-        self._live.update(Text.assemble(top, *(f"\n{line}" for line in details(status))))
-        self._live.refresh()
+        text = Text.assemble(top, *(f"\n{line}" for line in details(status)))
+        self._live.update(text, refresh=True)
 
 
 class TerminalView:
-    """Has a thread of its own, so that a blocked or closed terminal holds up nothing else."""
+    """Draws in its own thread, so that a blocked or closed terminal delays nothing else."""
 
-    def __init__(self, status: Callable[[], Status], notices: deque[dict[str, Any]]) -> None:
-        self._status, self._notices = status, notices
+    def __init__(self, status: Callable[[], Status], events: deque[dict[str, Any]]) -> None:
+        self._status, self._events = status, events
         self._display = Display()
         self._drawing = threading.Lock()
-        self._ending = threading.Event()
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="view", daemon=True)
         self._warnings: deque[str] = deque(maxlen=100)
         self.is_asking = False
@@ -112,7 +112,7 @@ class TerminalView:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._ending.set()
+        self._stopping.set()
         self._thread.join(timeout=2.0)
 
     @property
@@ -121,7 +121,7 @@ class TerminalView:
 
     def confirm(self, question: str) -> bool:
         with self._drawing:
-            self._tell_news()
+            self._print_events()
             self._display.clear()
             print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
             self.is_asking = True
@@ -134,16 +134,16 @@ class TerminalView:
 
     def _run(self) -> None:
         with contextlib.suppress(OSError):
-            while not self._ending.wait(_INTERVAL):
+            while not self._stopping.wait(_INTERVAL):
                 with self._drawing:
-                    self._tell_news()
+                    self._print_events()
                     self._display.show(self._status())
             self._display.clear()
-            self._tell_news()
+            self._print_events()
 
-    def _tell_news(self) -> None:
-        while self._notices:
-            event = self._notices.popleft()
+    def _print_events(self) -> None:
+        while self._events:
+            event = self._events.popleft()
             kind, message = event["kind"], event["message"]
             if kind == "warning":
                 self._warnings.append(message)

@@ -1,4 +1,4 @@
-"""All that the window shows, kept up to date from the stream or read from a recording."""
+"""The data that the window shows, from the stream or from a recording."""
 
 import time
 from collections.abc import Sequence
@@ -18,19 +18,19 @@ from seadaq.views.live.traces import Traces
 
 KEPT_SECONDS = 60
 MAX_KEPT_ROWS = 2_000_000
-SILENT_AFTER = 1.5
-_CATCH_UP_TIME = 0.015
-_USUAL_RATE = 1000
+STREAM_TIMEOUT = 1.5
+_MAX_READ_TIME = 0.015
+_DEFAULT_RATE = 1000
 
 
-class Watch:
+class DataSource:
     is_live = False
 
-    def __init__(self, source: str, signals: Sequence[str]) -> None:
-        self.source = source
+    def __init__(self, name: str, signals: Sequence[str]) -> None:
+        self.name = name
         self.bench: Bench | None = None
         self.units = signal_units()
-        self.traces = Traces(signals, 1, _USUAL_RATE)
+        self.traces = Traces(signals, 1, _DEFAULT_RATE)
         self.status: dict[str, Any] = {}
         """The keys of the daemon's status."""
         self.fault: str | None = None
@@ -46,19 +46,19 @@ class Watch:
         return int(self.status.get("lost") or 0)
 
     def update(self) -> None:
-        """Take in what has arrived, without waiting."""
+        """Process the messages that have arrived, without waiting."""
 
     def close(self) -> None:
-        """Let go of the source."""
+        """Release sockets and threads."""
 
-    def _keep(self, estimate: Estimate) -> None:
+    def _store_estimate(self, estimate: Estimate) -> None:
         if estimate.run.gives_frf:
             self.frf = estimate
         else:
             self.efficiency = estimate
 
 
-class RecordingWatch(Watch):
+class RecordingSource(DataSource):
     def __init__(self, recording: Recording, signals: Sequence[str]) -> None:
         super().__init__(str(recording.path), signals)
         self.bench, self.units = recording.bench, recording.units
@@ -80,10 +80,10 @@ class RecordingWatch(Watch):
             run = Run(str(recording.experiment_name), self.bench, recording.experiment)
             if run.gives_frf or run.gives_efficiency:
                 whole = recording.outcome == "done"
-                self._keep(estimate_so_far(run, rows, final=True, whole=whole))
+                self._store_estimate(estimate_so_far(run, rows, final=True, whole=whole))
 
 
-class StreamWatch(Watch):
+class StreamSource(DataSource):
     is_live = True
 
     def __init__(self, stream: str, signals: Sequence[str], span: float) -> None:
@@ -91,16 +91,16 @@ class StreamWatch(Watch):
         self._signals, self._kept_seconds = signals, max(KEPT_SECONDS, span)
         self._subscriber = Subscriber(stream)
         self._estimator = LiveEstimator()
-        self._heard = 0.0
+        self._last_message_time = 0.0
         self._lost_in_stream = 0
         self._is_new_run = False
 
     @property
     def state(self) -> str:
-        """The daemon's, for as long as that is known to hold."""
+        """The daemon's state, unless its last message is too old."""
         if self._subscriber.run is None:
             return "no daemon"
-        if time.monotonic() - self._heard > SILENT_AFTER:
+        if time.monotonic() - self._last_message_time > STREAM_TIMEOUT:
             return "no signal"
         return str(self.status.get("state", "connecting"))
 
@@ -109,27 +109,27 @@ class StreamWatch(Watch):
         return super().lost + self._lost_in_stream
 
     def update(self) -> None:
-        deadline = time.monotonic() + _CATCH_UP_TIME
+        deadline = time.monotonic() + _MAX_READ_TIME
         while time.monotonic() < deadline and (arrived := self._subscriber.poll(0)):
-            self._heard = time.monotonic()
+            self._last_message_time = time.monotonic()
             for message in arrived:
-                self._take(message)
+                self._handle_message(message)
         for estimate in self._estimator.collect():
-            self._keep(estimate)
+            self._store_estimate(estimate)
 
     def close(self) -> None:
         self._subscriber.close()
         self._estimator.close()
 
-    def _take(self, message: Message) -> None:
+    def _handle_message(self, message: Message) -> None:
         if isinstance(message, Event):
-            self._take_event(message)
+            self._handle_event(message)
         elif not isinstance(message, Samples):
             self.status = message
             self.fault = _fault_text(message.get("fault"))
         elif len(message.rows):
             if self._is_new_run:
-                rate = self.status.get("rate") or _USUAL_RATE
+                rate = self.status.get("rate") or _DEFAULT_RATE
                 rate = self.bench.device.rate if self.bench else rate
                 kept = min(round(self._kept_seconds * rate), MAX_KEPT_ROWS)
                 self.traces = Traces(self._signals, kept, rate)
@@ -138,7 +138,7 @@ class StreamWatch(Watch):
             self.traces.add(with_every_signal(message.rows))
             self._estimator.take_rows(message.rows)
 
-    def _take_event(self, event: Event) -> None:
+    def _handle_event(self, event: Event) -> None:
         self._estimator.take_event(event)
         self.bench = self._estimator.bench
         if event["kind"] == "connected":
@@ -147,7 +147,7 @@ class StreamWatch(Watch):
         elif event["kind"] == "gap":
             self._lost_in_stream += event["rows"]
         elif event["kind"] == "experiment_start" and self._estimator.run:
-            self._keep(Estimate(self._estimator.run))
+            self._store_estimate(Estimate(self._estimator.run))
 
 
 def _fault_text(fault: dict[str, Any] | None) -> str | None:
