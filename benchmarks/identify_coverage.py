@@ -14,7 +14,7 @@ import numpy as np
 
 from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.estimate import Identification, identify
-from tests.support.rubbing_plant import RUBBING, read, true_angles
+from tests.support.friction_plant import WITH_FRICTION, read, true_angles
 from tests.support.sampled_plant import log_chirp
 
 SEEDS = 100
@@ -29,7 +29,7 @@ def timed_fit(command: Floats, angles: Floats, seed: int) -> tuple[Identificatio
 
 def measure() -> dict[str, float]:
     command = log_chirp()
-    angles = true_angles(RUBBING, np.append(0, command[:-1]))
+    angles = true_angles(WITH_FRICTION, np.append(0, command[:-1]))
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         fits, seconds = zip(
             *pool.map(partial(timed_fit, command, angles), range(SEEDS)), strict=True
@@ -40,8 +40,8 @@ def measure() -> dict[str, float]:
     }
     for key in (*KEYS, "load_damping"):
         found = [fit.parameters[key] for fit in fits]
-        low, high = np.transpose([parameter.interval for parameter in found]) / RUBBING[key]
-        errors = [abs(parameter.value / RUBBING[key] - 1) for parameter in found]
+        low, high = np.transpose([parameter.interval for parameter in found]) / WITH_FRICTION[key]
+        errors = [abs(parameter.value / WITH_FRICTION[key] - 1) for parameter in found]
         figures |= {
             f"identify_{key}_covered": int(np.count_nonzero((low <= 1) & (high >= 1))),
             f"identify_{key}_widest_percent": 100 * float(np.max(high - low)),

@@ -3,18 +3,33 @@
 It shares no code with the simulator, so that each can check the other.
 """
 
-
-
-
 cdef struct Model:
     double alpha, beta, stiffness, spring_damping, motor_damping, load_damping, friction
-    double coupling, motor_mobility, load_mobility, half_play, load_friction, grip, cubic
+    double coupling, motor_mobility, load_mobility, half_play, cubic, load_friction
+    double stopping_damping  # the damping that would stop the load within one step
 
 cdef struct State:
     double motor, motor_speed, load, load_speed
 
 
-cdef inline double between(
+cdef inline Model model_of(plant, bint locked) except *:
+    cdef Model model
+    model.alpha, model.beta = plant.alpha, plant.beta
+    model.stiffness = plant.stiffness * (1 - plant.hardening)
+    model.cubic = plant.stiffness * plant.hardening / plant.hardening_deflection**2
+    model.motor_damping, model.load_damping = plant.motor_damping, plant.load_damping
+    model.spring_damping, model.half_play = plant.spring_damping, plant.alpha * plant.backlash / 2
+    model.friction, model.load_friction = plant.motor_friction, plant.load_friction
+    cdef double sprung = plant.spring_inertia
+    model.load_mobility = 0 if locked else 1 / (plant.load_inertia + sprung * plant.alpha**2)
+    model.coupling = sprung * model.alpha * model.beta * model.load_mobility
+    model.motor_mobility = 1 / (
+        plant.motor_inertia + sprung * model.beta * (model.beta - model.alpha * model.coupling)
+    )
+    return model
+
+
+cdef inline double interpolate(
     double first, double first_speed, double second, double second_speed, double step, double time
 ) noexcept nogil:
     """Hermite's cubic inside the step, and a straight line outside it."""
@@ -31,7 +46,7 @@ cdef inline double between(
 cdef inline State advance(
     const Model* model, State state, double torque, double ramp, double duration
 ) noexcept nogil:
-    """One step, cut where the motor comes to rest, because friction turns round there."""
+    """One step, cut where the motor comes to rest, because friction changes sign there."""
     cdef int sliding = (state.motor_speed > 0) - (state.motor_speed < 0)
     cdef State after = runge_kutta(model, state, sliding, torque, ramp, duration)
     if model.friction == 0 or after.motor_speed * sliding >= 0:
@@ -61,18 +76,17 @@ cdef inline State runge_kutta(
 
 
 cdef inline State slope(const Model* model, State state, int sliding, double torque) noexcept nogil:
-    cdef double wound = model.beta * state.motor - model.alpha * state.load
+    cdef double deflection = model.beta * state.motor - model.alpha * state.load
     if model.half_play:
-        wound -= max(-model.half_play, min(model.half_play, wound))
+        deflection -= max(-model.half_play, min(model.half_play, deflection))
     cdef double spring = (
-        (model.stiffness + model.cubic * wound * wound) * wound
+        (model.stiffness + model.cubic * deflection * deflection) * deflection
         + model.spring_damping * (model.beta * state.motor_speed - model.alpha * state.load_speed)
     )
-    cdef double on_load = model.alpha * spring - model.load_damping * state.load_speed
+    cdef double stopping, on_load = model.alpha * spring - model.load_damping * state.load_speed
     if model.load_friction:
-        on_load -= max(
-            -model.load_friction, min(model.load_friction, model.grip * state.load_speed)
-        )
+        stopping = model.stopping_damping * state.load_speed
+        on_load -= max(-model.load_friction, min(model.load_friction, stopping))
     cdef double on_motor = (
         torque - model.motor_damping * state.motor_speed - model.beta * spring
         + model.coupling * on_load

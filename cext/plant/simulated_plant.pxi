@@ -24,7 +24,7 @@ cdef struct Forces:
 
 @cython.final
 cdef class SimulatedPlant:
-    """`plant` is a `model.plant.Plant`, and `sim` the bench's `[sim]`."""
+    """`plant` is a `model.plant.Plant`, and `sim` gives the efficiency and the fixture."""
 
     cdef double alpha, beta, stiffness, half_play, friction, current_lag
     cdef double motor_inertia, load_inertia, spring_inertia
@@ -46,8 +46,8 @@ cdef class SimulatedPlant:
         self.motor_inertia, self.motor_damping = plant.motor_inertia, plant.motor_damping
         self.load_inertia, self.load_damping = plant.load_inertia, plant.load_damping
         self.spring_inertia, self.spring_damping = plant.spring_inertia, plant.spring_damping
-        self.friction, self.current_lag = plant.motor_friction, sim.current_lag
-        self.half_play = plant.alpha * sim.backlash / 2
+        self.friction, self.current_lag = plant.motor_friction, plant.current_lag
+        self.half_play = plant.alpha * plant.backlash / 2
         self.degree = len(sim.efficiency)
         for power, coefficient in enumerate(sim.efficiency):
             self.efficiency[power] = coefficient
@@ -70,12 +70,12 @@ cdef class SimulatedPlant:
             )
 
     def set_fixture(self, str fixture, double amplitude=0, double frequency=0):
-        """A locked load stays where it is; a moved one swings about there."""
+        """A locked load stays where it is; a moved one oscillates around that angle."""
         self.load_is_free = fixture == "free"
         self.motion_start, self.motion_frequency = self.time, 2 * M_PI * frequency
         self.motion_amplitude = amplitude if fixture == "moved" else 0
         if not self.load_is_free:
-            # The housing's inertia passes the jolt on to the motor.
+            # The housing's inertia passes the impulse on to the motor.
             self.state.motor_speed -= (
                 self.spring_inertia * self.alpha * self.beta * self.state.load_speed
                 / (self.motor_inertia + self.spring_inertia * self.beta**2)
@@ -102,7 +102,7 @@ cdef class SimulatedPlant:
     @property
     def deflection(self):
         """Of the spring itself, without the backlash."""
-        return self.wound(self.state)
+        return self.spring_deflection(self.state)
 
     @property
     def output_torque(self):
@@ -118,7 +118,7 @@ cdef class SimulatedPlant:
     cdef void integrate(self, double duration) noexcept:
         cdef State after
         cdef double holding, part
-        # A step is cut where the motor comes to rest, because friction turns round there.
+        # A step is cut where the motor comes to rest, because friction changes sign there.
         for attempt in range(4):
             if self.friction and self.sliding == 0:
                 holding = self.forces(self.state, 0).holding
@@ -155,8 +155,8 @@ cdef class SimulatedPlant:
         cdef int power
         for power in range(self.degree - 1, -1, -1):
             shaft = (shaft + self.efficiency[power]) * current
-        cdef double wound = self.wound(state), spring = self.stiffness * wound
-        if wound != 0 or self.half_play == 0:
+        cdef double deflection = self.spring_deflection(state), spring = self.stiffness * deflection
+        if deflection != 0 or self.half_play == 0:
             spring += self.spring_damping * (
                 self.beta * state.motor_speed - self.alpha * state.load_speed
             )
@@ -192,7 +192,7 @@ cdef class SimulatedPlant:
             return self.command
         return self.command + (self.motor_torque - self.command) * exp(-ahead / self.current_lag)
 
-    cdef double wound(self, State state) noexcept:
+    cdef double spring_deflection(self, State state) noexcept:
         cdef double gap = self.beta * state.motor_angle - self.alpha * state.load_angle
         return gap - max(-self.half_play, min(self.half_play, gap))
 

@@ -6,13 +6,13 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from seadaq.bench.tables.experiments import Fixture
-from seadaq.bench.tables.simulation import Simulation
+from seadaq.bench.tables.simulation import SimSettings
 from seadaq.model.plant import Plant
 
 @final
 class SimulatedPlant:
     outside_torque: float
-    def __init__(self, plant: Plant, sim: Simulation) -> None: ...
+    def __init__(self, plant: Plant, sim: SimSettings) -> None: ...
     def set_fixture(
         self, fixture: Fixture, amplitude: float = 0.0, frequency: float = 0.0
     ) -> None: ...
@@ -41,12 +41,6 @@ def roll_out(
     start: Sequence[float],
     *,
     locked: bool,
-    lag: float,
-    dead_time: float,
-    backlash: float,
-    load_friction: float,
-    hardening: float,
-    twist: float,
     longest_step: float,
 ) -> NDArray[np.float64]: ...
 

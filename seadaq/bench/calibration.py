@@ -14,11 +14,12 @@ from seadaq.bench.calibration_basis import (
     plausible_gains,
 )
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator, Efficiency
+from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator, Efficiency
 from seadaq.bench.tables.section import NonNegative, Section, Whole
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import problems_of, refuse, validate_bench
 from seadaq.errors import InputError
+from seadaq.model.parameters import ACTUATOR_KEYS, SIM_KEYS, TORQUE_KEYS, rescale_torque
 
 CALIBRATION_FORMAT = 1
 
@@ -32,9 +33,9 @@ class Calibration(Section):
     efficiency: Efficiency | None = None
     uncertainty: dict[str, NonNegative | list[NonNegative]] = Field(default={})
     swept_stiffness: Annotated[list[NonNegative], Field(min_length=2, max_length=2)] | None = None
-    """What its sweep showed, and the standard deviation, against which later sweeps are checked."""
+    """The stiffness in its sweep and the standard deviation, to check later sweeps against."""
     basis: Basis | None = None
-    """The values of the bench file that it rests on."""
+    """The values of the bench file that it depends on."""
 
     @field_validator("actuator")
     @classmethod
@@ -60,12 +61,12 @@ def load_calibration(path: Path) -> tuple[Calibration, str]:
         refuse(str(path), problems_of(error, table))
 
 
-def refuse_outdated(written: Bench, calibration: Calibration, origin: str) -> None:
-    """Raises if the bench file has changed in something that the calibration rests on."""
+def refuse_outdated(config: Bench, calibration: Calibration, origin: str) -> None:
+    """Raises if the bench file has changed in something that the calibration depends on."""
     basis = calibration.basis or {}
     changes = [
-        *changed_values(basis, written),
-        *changed_stiffness(basis, calibration.actuator, written),
+        *changed_values(basis, config),
+        *changed_stiffness(basis, calibration.actuator, config),
     ]
     if changes:
         raise InputError(
@@ -74,12 +75,12 @@ def refuse_outdated(written: Bench, calibration: Calibration, origin: str) -> No
         )
 
 
-def refuse_implausible(written: Bench, calibration: Calibration, origin: str) -> None:
-    """Raises for a gain that no acceptance test has let in, as from an older seadaq."""
+def refuse_implausible(config: Bench, calibration: Calibration, origin: str) -> None:
+    """Raises for a gain that the acceptance test would refuse, as an older seadaq may write."""
     if calibration.efficiency is None:
         return
     gain = calibration.efficiency.coefficients[0]
-    if not any(low <= gain <= high for low, high in (PLAUSIBLE_GAIN, plausible_gains(written))):
+    if not any(low <= gain <= high for low, high in (PLAUSIBLE_GAIN, plausible_gains(config))):
         raise InputError(
             f"{origin} says that the motor delivers {gain:.3g} times its command, which is not "
             f"plausible, and would multiply every torque by {1 / gain:.3g}. Check load_cell.scale, "
@@ -93,26 +94,23 @@ def apply_calibration(bench: Bench, calibration: Calibration, origin: str) -> Be
     table = bench.model_dump()
     values, scale = _measured_values(bench.actuator, calibration.actuator, origin)
     table["actuator"] |= values
-    for key, deviation in calibration.uncertainty.items():
-        if key in DYNAMIC_KEYS and isinstance(deviation, float):
-            deviation *= scale
-        table["uncertainty"][key] = deviation
+    table["uncertainty"] |= rescale_torque(calibration.uncertainty, scale)
     if calibration.efficiency is not None:
         measured = calibration.efficiency.model_dump(exclude={"apply"})
         table["efficiency"] = (table["efficiency"] or {}) | measured
-    # The simulator's truth is the actuator as written, whatever has been measured since.
-    for key in DYNAMIC_KEYS:
-        if table["sim"][key] is None:
+    # The simulator keeps the values of the bench file, whatever has been measured since.
+    for key in SIM_KEYS:
+        if key in ACTUATOR_KEYS and table["sim"][key] is None:
             table["sim"][key] = getattr(bench.actuator, key)
     return validate_bench(table, origin)
 
 
 def _measured_values(
-    written: Actuator, measured: dict[str, Any], origin: str
+    config: Actuator, measured: dict[str, Any], origin: str
 ) -> tuple[dict[str, Any], float]:
     """The values to merge, and the factor by which those that scale with torque were changed."""
-    for key in ("type", "output", "gear_ratio", "alpha", "beta"):
-        ours, theirs = getattr(written, key), measured.get(key)
+    for key in GEOMETRY_KEYS:
+        ours, theirs = getattr(config, key), measured.get(key)
         if None not in (ours, theirs) and ours != theirs:
             raise InputError(
                 f"{origin} is for an actuator with {key} = {theirs}, and the bench has {ours}: "
@@ -121,14 +119,14 @@ def _measured_values(
     if "stiffness" not in measured:
         return measured, 1.0
     source = measured.get("stiffness_source", "identified")
-    if written.stiffness_source != "measured" or source == "measured":
+    if config.stiffness_source != "measured" or source == "measured":
         return {**measured, "stiffness_source": source}, 1.0
-    # Encoders fix only the ratios of these values, so the measured stiffness sets their scale.
+    # Encoders give only the ratios of these values, so the measured stiffness sets their scale.
     try:
-        identified = Actuator.model_validate(written.model_dump() | measured)
+        identified = Actuator.model_validate(config.model_dump() | measured)
     except ValidationError:
-        return measured, 1.0  # to be refused by key, with the bench
-    scale = written.stiffness / identified.stiffness
-    rescaled = {key: getattr(identified, key) * scale for key in DYNAMIC_KEYS if key in measured}
+        return measured, 1.0  # validating the bench will name the wrong key
+    scale = config.stiffness / identified.stiffness
+    rescaled = rescale_torque(identified.model_dump(include=measured.keys() & TORQUE_KEYS), scale)
     kept = {"stiffness_source": "measured", "torque_reference": "delivered"}
-    return {**measured, **rescaled, **kept, "stiffness": written.stiffness}, scale
+    return {**measured, **rescaled, **kept, "stiffness": config.stiffness}, scale

@@ -1,4 +1,4 @@
-"""What a calibration rests on, and the edits of a bench file that make it wrong."""
+"""The bench values that a calibration depends on, and the edits that make it invalid."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ _NOT_GIVEN = "not given"
 
 
 def basis_of(bench: Bench) -> Basis:
-    """All that a calibration can rest on, besides the gearing in its `[actuator]`."""
+    """All that a calibration can depend on, besides the gearing in its `[actuator]`."""
     values: dict[str, Any] = {
         "device.driver": bench.device.driver,
         "device.torque_constant": bench.device.torque_constant,
@@ -41,12 +41,12 @@ def basis_of(bench: Bench) -> Basis:
     return {key: _NOT_GIVEN if value is None else value for key, value in values.items()}
 
 
-def plausible_gains(written: Bench) -> tuple[float, float]:
-    """The least and the most of its command that the motor of this bench file may deliver."""
+def plausible_gains(config: Bench) -> tuple[float, float]:
+    """The lowest and highest plausible ratio of delivered to commanded torque on this bench."""
     lowest, highest = PLAUSIBLE_GAIN
-    if written.efficiency is None:
+    if config.efficiency is None:
         return lowest, highest
-    expected = written.efficiency.coefficients[0]
+    expected = config.efficiency.coefficients[0]
     return 0.6 * expected, min(2 * expected, max(highest, 1.5 * expected))
 
 
@@ -54,7 +54,7 @@ def changed_values(basis: Basis, bench: Bench) -> Iterator[str]:
     """Each value of `basis` that `bench` has changed. The stiffness has rules of its own."""
     now = basis_of(bench)
     for key, then in basis.items():
-        # A load cell may be taken off once it has measured.
+        # A load cell may be removed after the calibration.
         if key in _STIFFNESS_KEYS or (key in LOAD_CELL_KEYS and bench.load_cell is None):
             continue
         if then != (value := now.get(key, _NOT_GIVEN)):
@@ -62,12 +62,12 @@ def changed_values(basis: Basis, bench: Bench) -> Iterator[str]:
 
 
 def changed_stiffness(basis: Basis, measured: Mapping[str, Any], bench: Bench) -> Iterator[str]:
-    """Whether `bench`, as written, speaks of another spring than a calibration's `[actuator]`."""
+    """A message if the bench file describes another spring than a calibration's `[actuator]`."""
     now, is_measured = bench.actuator.stiffness, bench.actuator.stiffness_source == "measured"
     then, source = (basis.get(key) for key in _STIFFNESS_KEYS)
     described = f"{now:g} ({bench.actuator.stiffness_source})"
     found = float(measured.get("stiffness", math.nan))
-    # Such a stiffness is the true one divided by an efficiency that nobody has measured.
+    # Such a stiffness is the true one divided by an efficiency that was not measured.
     contains_gain = (
         measured.get("torque_reference") == "commanded"
         and measured.get("stiffness_source") != "measured"

@@ -1,12 +1,13 @@
-"""A whole bench, as the daemon, the analysis and the recordings see it."""
+"""The whole bench file, validated. The daemon, the analysis and the recordings all use it."""
 
 import math
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from seadaq.bench.signals import signal_units
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator, Efficiency
+from seadaq.bench.tables.actuator import Actuator, Efficiency
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.bench.tables.experiments import AnyExperiment
 from seadaq.bench.tables.hardware import (
@@ -21,9 +22,10 @@ from seadaq.bench.tables.hardware import (
     SensorDevice,
 )
 from seadaq.bench.tables.section import Name, NonNegative, Section, Whole
-from seadaq.bench.tables.simulation import Simulation
+from seadaq.bench.tables.simulation import SimSettings
 from seadaq.bench.tolerances import Tolerances, tolerances_of
 from seadaq.model.efficiency import delivered_torque
+from seadaq.model.parameters import rescale_torque
 
 BENCH_FORMAT = 1
 MAX_NAMED_TABLES = 256
@@ -50,7 +52,7 @@ class Bench(Section):
     controllers: dict[Name, Controller] = Field(default={}, max_length=MAX_NAMED_TABLES)
     torque_loop: TorqueLoop | None = None
     experiments: dict[Name, AnyExperiment] = Field(default={}, max_length=MAX_NAMED_TABLES)
-    sim: Simulation = Field(default_factory=Simulation)
+    sim: SimSettings = Field(default_factory=SimSettings)
 
     @property
     def velocity_hz(self) -> float:
@@ -73,18 +75,21 @@ class Bench(Section):
         actuator = self.actuator
         if actuator.torque_reference == "delivered" or self.efficiency is None:
             return actuator
-        converted = {
-            key: value * self.efficiency.coefficients[0]
-            for key in DYNAMIC_KEYS
-            if (value := getattr(actuator, key)) is not None
-        }
-        if actuator.stiffness_source == "measured":
-            del converted["stiffness"]
-        return actuator.model_copy(update={**converted, "torque_reference": "delivered"})
+        converted = self.in_delivered_torque(dict(actuator))
+        return actuator.model_copy(update=converted | {"torque_reference": "delivered"})
+
+    def in_delivered_torque(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Values or standard deviations by key of `[actuator]`, converted as `actuator` is."""
+        if self.actuator.torque_reference == "delivered" or self.efficiency is None:
+            return dict(values)
+        converted = rescale_torque(values, self.efficiency.coefficients[0])
+        if self.actuator.stiffness_source == "measured" and "stiffness" in values:
+            converted["stiffness"] = values["stiffness"]
+        return converted
 
     @property
     def full_torque(self) -> float:
-        """The most that the motor can hold at the output, in either direction."""
+        """The largest torque that the motor can hold at the output, in either direction."""
         command, efficiency = self.limits.motor_torque, self.efficiency
         if efficiency is None:
             return self.actuator.ratio * command
@@ -93,7 +98,7 @@ class Bench(Section):
 
     @property
     def torque_count(self) -> float:
-        """How far `spring_torque` jumps for one count of the coarsest encoder behind it."""
+        """How far `spring_torque` jumps for one count of the coarsest encoder that it uses."""
         actuator, fitted = self.physical_actuator, self.encoders.fitted
         alpha, beta = actuator.gearing
         if "spring" in fitted:
@@ -118,7 +123,7 @@ class Bench(Section):
 
     def counts_turns(self, encoder: Encoder) -> bool:
         """Whether the driver unwraps this encoder itself, as an ODrive does."""
-        return self.device.driver == "odrive" and encoder.source not in SENSOR_INPUTS
+        return self.device.spec.unwraps_encoders and encoder.source not in SENSOR_INPUTS
 
     def units(self, excite: str = "motor_torque") -> dict[str, str]:
         linear = self.actuator.output == "linear"

@@ -1,4 +1,4 @@
-"""How far a sound joint may depart from its bench file. The guards leave this much room."""
+"""How far a healthy joint may differ from its bench file. The guards allow for this much."""
 
 import math
 from dataclasses import dataclass

@@ -24,18 +24,18 @@ NEUTRAL_GROWTH_PER_TICK = 2e-7
 
 @dataclass(frozen=True)
 class Rig:
-    """One thing that the hardware might really be."""
+    """One possible plant, with its delay, torque gain and fixture."""
 
     plant: Plant
     delay: float
-    """Seconds from a sample to the torque that answers it."""
+    """Seconds from a sample until the torque that is computed from it acts."""
     gain: float = 1.0
     """Delivered torque for each unit that the controller asks of the motor."""
     locked: bool = False
 
 
 class Rigs:
-    """Rigs sampled at one rate and padded to one size, as arrays with the rig first."""
+    """Plant cases sampled at one rate and padded to one size. The first axis is the case."""
 
     def __init__(self, rigs: Sequence[Rig], rate: float) -> None:
         self.rigs, self.rate = tuple(rigs), rate
@@ -54,7 +54,7 @@ class Rigs:
         self.to_positions = np.array([1 / rigs[0].plant.gear_ratio, 1.0])
 
     def response(self, frequency: Matrix, source: int = 0) -> Spectrum:
-        """By rig, frequency and output, for the command (0) or the outside torque (1)."""
+        """By case, frequency and output, for the command (0) or the external torque (1)."""
         return np.stack(
             [
                 state_response(a, b[:, source], frequency / self.rate) @ c.T + d[:, source]
@@ -63,7 +63,7 @@ class Rigs:
         )
 
     def fed_back(self, plant_response: Spectrum, law_response: Spectrum) -> Spectrum:
-        """The command that answers a plant's input, by rig, frequency and candidate."""
+        """The loop gain from a plant's input to the command, by case, frequency and candidate."""
         positions = plant_response[..., _ANGLES] * self.to_positions
         return np.asarray(
             positions[..., :1] * law_response[0] + positions[..., 1:] * law_response[1]
@@ -99,7 +99,7 @@ def close_loop(rigs: Rigs, law: ControlLaw, loop_gain: Any = 1.0) -> ClosedLoop:
     controller = law.state_space()[:, None]
     plant_size = rigs.a.shape[-1]
     size = plant_size + controller.shape[-1] - INPUT_COUNT
-    # Each matrix below weighs the plant's state, the controller's, and then `LOOP_INPUTS`.
+    # The columns below are the plant's state, the controller's, and then `LOOP_INPUTS`.
     unit = np.eye(size + len(LOOP_INPUTS))
     plant_state, (setpoint, disturbance, external) = unit[:plant_size], unit[size:, None]
     positions = rigs.c[:, _ANGLES] * rigs.to_positions[:, None] @ plant_state
@@ -121,7 +121,7 @@ def close_loop(rigs: Rigs, law: ControlLaw, loop_gain: Any = 1.0) -> ClosedLoop:
 
 
 def poles_per_tick(loop: ClosedLoop) -> Spectrum:
-    """ln z of each pole: times the rate, the continuous pole that it stands for."""
+    """ln z of each pole. Multiplied by the rate, that is the equivalent continuous pole."""
     poles = np.linalg.eigvals(loop.a).astype(np.complex128)
     return np.log(np.where(np.abs(poles) < 1e-12, 1e-12, poles))
 

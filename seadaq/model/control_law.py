@@ -1,8 +1,8 @@
 """The linear part of what a tick computes, from two angles and a set-point to a torque.
 
-Everything is referred to the output. The law is written once, over filters, and is read either
-as a frequency response or as a state-space system. Gains may be arrays, one entry a candidate,
-so that a search can judge many designs at once.
+Everything is referred to the output. The law is written once in terms of filters, which give either
+a frequency response or a state-space system. Gains may be arrays with one entry per candidate,
+so that a search can evaluate many designs at once.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.model.plant import Plant
+from seadaq.model.plant import LinearPlant, Plant
 
 Side = Literal["load", "motor"]
 # A signal holds its weight on each input along the first axis, and candidates along the last.
@@ -52,8 +52,8 @@ class Gains:
 
 @dataclass(frozen=True, kw_only=True)
 class ControlLaw:
-    believed: Plant
-    """What the controller takes the plant to be."""
+    model: LinearPlant
+    """The plant that the controller assumes."""
     rate: float
     velocity_hz: float
     couplings: tuple[Coupling, ...] = ()
@@ -66,19 +66,19 @@ class ControlLaw:
         def at_lag(taps: Taps) -> Any:
             return sum(tap * lag**power for power, tap in enumerate(taps))
 
-        def through(denominator: Taps, *terms: tuple[Taps, Signal]) -> Signal:
+        def apply_filter(denominator: Taps, *terms: tuple[Taps, Signal]) -> Signal:
             scale = 1 / at_lag(denominator)
             return np.asarray(sum(at_lag(taps) * scale * signal for taps, signal in terms))
 
         inputs = np.eye(INPUT_COUNT)[:, :, None, None] * np.ones_like(lag)
-        return self._command(through, *inputs)
+        return self._command(apply_filter, *inputs)
 
     def state_space(self) -> NDArray[np.float64]:
         """For each candidate, the command and then the next state, from inputs and then state."""
         unit = np.eye(INPUT_COUNT + 5 + 3 * len(self.couplings))[:, :, None]
         next_states: list[Signal] = []
 
-        def through(denominator: Taps, *terms: tuple[Taps, Signal]) -> Signal:
+        def apply_filter(denominator: Taps, *terms: tuple[Taps, Signal]) -> Signal:
             def fed(power: int) -> Any:
                 parts = (taps[power] * signal for taps, signal in terms if power < len(taps))
                 return sum(parts) / denominator[0]
@@ -92,28 +92,30 @@ class ControlLaw:
                 next_states.append(fed(power) - fed_back + memory[power])
             return np.asarray(output)
 
-        command = self._command(through, *unit[:INPUT_COUNT])
+        command = self._command(apply_filter, *unit[:INPUT_COUNT])
         rows = np.stack(np.broadcast_arrays(command, *next_states))
         return np.moveaxis(rows[:, : INPUT_COUNT + len(next_states)], -1, 0)
 
-    def _command(self, through: Filter, motor: Signal, load: Signal, setpoint: Signal) -> Signal:
-        request = setpoint + self._virtual_torque(through, {"motor": motor, "load": load})
+    def _command(
+        self, apply_filter: Filter, motor: Signal, load: Signal, setpoint: Signal
+    ) -> Signal:
+        request = setpoint + self._virtual_torque(apply_filter, {"motor": motor, "load": load})
         if self.gains is None:
             return request
         gains = self.gains
-        measured = self.believed.output_stiffness * (motor - load)
+        measured = self.model.output_stiffness * (motor - load)
         retained = np.where(gains.ki > 0, np.exp(-gains.leak / self.rate), 0.0)
-        integral = through((1, -retained), ((gains.ki / self.rate,), request - measured))
+        integral = apply_filter((1, -retained), ((gains.ki / self.rate,), request - measured))
         slope = self._rate_of(
-            through, gains.derivative_weight * request - measured, gains.derivative_hz
+            apply_filter, gains.derivative_weight * request - measured, gains.derivative_hz
         )
         proportional = gains.kp * (gains.proportional_weight * request - measured)
         command = gains.feedforward * request + proportional + integral + gains.kd * slope
         if not np.any(gains.observer_hz):
             return np.asarray(command)
-        return self._less_disturbance(through, command, measured, gains.observer_hz)
+        return self._subtract_disturbance(apply_filter, command, measured, gains.observer_hz)
 
-    def _virtual_torque(self, through: Filter, position: dict[Side, Signal]) -> Signal:
+    def _virtual_torque(self, apply_filter: Filter, position: dict[Side, Signal]) -> Signal:
         torque = damped = 0 * position["load"]
         for coupling in self.couplings:
             moved = position[coupling.at]
@@ -121,30 +123,30 @@ class ControlLaw:
                 torque = torque - coupling.stiffness * moved
                 damped = damped - coupling.damping * moved
                 continue
-            speed = self._rate_of(through, moved, self.velocity_hz)
+            speed = self._rate_of(apply_filter, moved, self.velocity_hz)
             # The mass moves by the trapezoid rule, which adds no energy at any stiffness.
             drag = coupling.damping / coupling.inertia / (2 * self.rate)
             pull = coupling.stiffness / coupling.inertia / (2 * self.rate) ** 2
-            torque = torque - through(
+            torque = torque - apply_filter(
                 (1 + drag + pull, 2 * pull - 2, 1 - drag + pull),
                 ((1, -2, 1), coupling.stiffness * moved + coupling.damping * speed),
             )
         if not damped.any():
             return torque
-        return np.asarray(torque + self._rate_of(through, damped, self.velocity_hz))
+        return np.asarray(torque + self._rate_of(apply_filter, damped, self.velocity_hz))
 
-    def _rate_of(self, through: Filter, signal: Signal, corner_hz: Any) -> Signal:
+    def _rate_of(self, apply_filter: Filter, signal: Signal, corner_hz: Any) -> Signal:
         share = smoothing(corner_hz, self.rate)
-        return through((1, share - 1), ((share * self.rate, -share * self.rate), signal))
+        return apply_filter((1, share - 1), ((share * self.rate, -share * self.rate), signal))
 
-    def _less_disturbance(
-        self, through: Filter, command: Signal, measured: Signal, corner_hz: Any
+    def _subtract_disturbance(
+        self, apply_filter: Filter, command: Signal, measured: Signal, corner_hz: Any
     ) -> Signal:
-        """The observer: Q (inverse plant × measured − last command) comes off the command."""
+        """The disturbance observer: subtracts Q (inverse plant × measured − last command)."""
         share = smoothing(corner_hz, self.rate)
         kept = np.where(share > 0, 1 - share, 0.0)
-        inverse = [-(share**2) * tap for tap in inverse_plant(self.believed, self.rate)]
-        return through(
+        inverse = [-(share**2) * tap for tap in inverse_plant(self.model, self.rate)]
+        return apply_filter(
             (1, -2 * kept - share**2, kept**2),
             ((1, -2 * kept, kept**2), command),
             (inverse, measured),
@@ -152,13 +154,14 @@ class ControlLaw:
 
 
 def smoothing(corner_hz: Any, rate: float) -> Any:
-    """The share of each new value that a first-order low-pass filter takes."""
+    """The weight of each new value in a first-order low-pass filter."""
     return -np.expm1(-math.tau * corner_hz / rate)
 
 
-def inverse_plant(plant: Plant, rate: float) -> tuple[float, float, float]:
-    """Weights on the last three spring torques that give the command behind them, load locked."""
-    inertia = (plant.motor_inertia / plant.beta**2 + plant.spring_inertia) / plant.stiffness
-    damping = (plant.motor_damping / plant.beta**2 + plant.spring_damping) / plant.stiffness
-    bend, slope = inertia * rate**2, damping * rate
-    return 1 + slope + bend, -slope - 2 * bend, bend
+def inverse_plant(plant: Plant | LinearPlant, rate: float) -> tuple[float, float, float]:
+    """The weights that give the command from the last three spring torques, with a locked load."""
+    _, beta, motor, spring, _ = plant.linearised()
+    inertia = (motor.inertia / beta**2 + spring.inertia) / spring.stiffness
+    damping = (motor.damping / beta**2 + spring.damping) / spring.stiffness
+    curvature, slope = inertia * rate**2, damping * rate
+    return 1 + slope + curvature, -slope - 2 * curvature, curvature

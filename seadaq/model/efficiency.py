@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 def delivered_torque(
     coefficients: Sequence[float], command: ArrayLike, range: float | None = None
 ) -> NDArray[np.float64]:
-    """P(command). Past `range`, the gain stays what it is at that end: P(range) / range."""
+    """P(command). Beyond `range`, the gain is constant at P(range) / range."""
     commands = np.asarray(command, dtype=np.float64)
     beyond = np.maximum(np.abs(commands) / (range or np.inf), 1)
     return np.asarray(Polynomial([0.0, *coefficients])(commands / beyond) * beyond)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from seadaq.errors import InputError
 
 MAX_PERIOD_SAMPLES = 2_000_000
-# One odd line of this many is left empty, to catch odd distortion.
+# One odd line of this many is left empty, to detect odd distortion.
 DETECTION_GROUP = 4
 # Samples times iterations that lowering the crest factor may cost: about a second.
 CLIPPING_BUDGET = 20_000_000

@@ -1,27 +1,82 @@
-"""The parameters of the one model that covers every series elastic actuator."""
+"""The one model that covers every series elastic actuator, and its linearisation."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from seadaq.errors import InputError
+from seadaq.model.parameters import PlantParameters
 
 TYPES = ("fsea", "rfsea", "tfsea")
 MAX_RATIO = 1e9
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plant:
-    """SI values, with deflection = beta * motor angle - alpha * load angle."""
+class Body(NamedTuple):
+    """The coefficients of J s² + B s + K. The K of the motor and of the load is to the ground."""
+
+    inertia: float
+    damping: float
+    stiffness: float = 0.0
+
+
+class LinearPlant(NamedTuple):
+    """A plant at one operating point: the only input of the linear models."""
 
     alpha: float
     beta: float
-    stiffness: float
-    motor_inertia: float
-    load_inertia: float
-    motor_damping: float = 0.0
-    load_damping: float = 0.0
-    spring_inertia: float = 0.0
-    spring_damping: float = 0.0
-    motor_friction: float = 0.0
+    motor: Body
+    spring: Body
+    load: Body
+
+    @property
+    def output_stiffness(self) -> float:
+        return self.alpha**2 * self.spring.stiffness
+
+    def linearised(self) -> Self:
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plant(PlantParameters):
+    """A series elastic actuator, in SI units. A linear one has m and N in place of rad and Nm.
+
+    Parameters
+    ----------
+    alpha, beta : float
+        The deflection is beta * motor angle - alpha * load angle. See `gearing`.
+    stiffness : float
+        Of the spring itself, in Nm/rad.
+    motor_inertia, load_inertia, spring_inertia : float
+        In kg m², each at its own shaft. `spring_inertia` and all that follow are 0 by default.
+    motor_damping, load_damping, spring_damping : float
+        In Nm s/rad.
+    motor_friction, load_friction, backlash : float
+        Coulomb friction in Nm, and the whole play at the output in rad.
+    delay, current_lag : float
+        Seconds from the command to the shaft, and the part of them that is a first-order lag.
+    hardening : float
+        The cubic fraction of the spring's torque at `hardening_deflection` (1 rad by default),
+        where the torque equals that of a linear spring.
+    """
+
+    alpha: float
+    beta: float
+    hardening_deflection: float = 1.0
+
+    def linearised(self, *, deflection: float | None = None) -> LinearPlant:
+        """The linear model for small motions, without friction, backlash and delay.
+
+        With a `deflection` in rad, the spring has its slope there. Otherwise it has `stiffness`.
+        """
+        slope = self.stiffness
+        if deflection is not None:
+            slope *= 1 + self.hardening * (3 * (deflection / self.hardening_deflection) ** 2 - 1)
+        return LinearPlant(
+            self.alpha,
+            self.beta,
+            motor=Body(self.motor_inertia, self.motor_damping),
+            spring=Body(self.spring_inertia, self.spring_damping, slope),
+            load=Body(self.load_inertia, self.load_damping),
+        )
 
     @property
     def gear_ratio(self) -> float:
@@ -29,12 +84,15 @@ class Plant:
 
     @property
     def output_stiffness(self) -> float:
-        """The spring's stiffness as the load feels it with the motor held."""
+        """The spring's stiffness referred to the load, in Nm/rad."""
         return self.alpha**2 * self.stiffness
 
 
 def gearing(actuator_type: str, gear_ratio: float) -> tuple[float, float]:
-    """Alpha and beta of an FSEA, RFSEA or TFSEA."""
+    """`Plant.alpha` and `Plant.beta` of an "fsea", "rfsea" or "tfsea" with this gear ratio.
+
+    Raises InputError for another type, or for a ratio that the type cannot have.
+    """
     if not 1 / MAX_RATIO <= gear_ratio <= MAX_RATIO:
         raise InputError(
             f"a gear ratio must be finite, from {1 / MAX_RATIO:g} up to {MAX_RATIO:g}, "
@@ -45,14 +103,14 @@ def gearing(actuator_type: str, gear_ratio: float) -> tuple[float, float]:
     if actuator_type == "rfsea":
         return float(gear_ratio), 1.0
     if actuator_type != "tfsea":
-        raise InputError(f"'{actuator_type}' is no actuator type: use fsea, rfsea or tfsea")
+        raise InputError(f"'{actuator_type}' is not an actuator type: use fsea, rfsea or tfsea")
     if gear_ratio <= 1:
         raise InputError(f"a tfsea needs a gear ratio above 1, not {gear_ratio:g}")
     return gear_ratio / (gear_ratio - 1), 1.0 / (gear_ratio - 1)
 
 
 def paper_plant(actuator_type: str = "fsea", gear_ratio: float = 10.0) -> Plant:
-    """The example actuator of the paper that the model comes from."""
+    """The example actuator of the paper that the model comes from. See `gearing`."""
     alpha, beta = gearing(actuator_type, gear_ratio)
     sprung_housing = actuator_type != "fsea"
     return Plant(

@@ -1,4 +1,4 @@
-"""Poles, margins and passivity of one control law on a set of rigs."""
+"""Poles, margins and passivity of one control law on a set of plant cases."""
 
 import dataclasses
 import math
@@ -25,12 +25,12 @@ PASSIVITY_TOLERANCE = 1e-5
 
 @dataclass(frozen=True)
 class Mode:
-    """The least damped pole on any of the rigs."""
+    """The least damped pole in any of the cases."""
 
     damping_ratio: float
     frequency_hz: float
     growth_rate: float
-    """In 1/s, and below 0 for a mode that dies away."""
+    """In 1/s, and below 0 for a mode that decays."""
 
     @property
     def stable(self) -> bool:
@@ -39,7 +39,7 @@ class Mode:
 
 @dataclass(frozen=True)
 class Margins:
-    """The worst on any of the rigs, with the loop cut at the motor's torque."""
+    """The worst in any of the cases, with the loop opened at the motor's torque."""
 
     gain_margin: float
     """The factor on all feedback at which stability ends: below 1 for an unstable loop."""
@@ -48,7 +48,7 @@ class Margins:
 
 
 def poles(rigs: Rigs, law: ControlLaw) -> list[complex]:
-    """In z, on the first rig, largest first and without the pure delays at 0."""
+    """In z, in the first case, largest first and without the pure delays at 0."""
     found = np.linalg.eigvals(close_loop(rigs, law).a[0, 0])
     return sorted((complex(pole) for pole in found if abs(pole) > 1e-6), key=abs, reverse=True)
 
@@ -75,7 +75,7 @@ def margins(rigs: Rigs, law: ControlLaw) -> Margins:
 
 
 def active_band(free: Rigs, law: ControlLaw) -> tuple[float, float] | None:
-    """The span of frequencies at which a stable loop gives energy to whatever moves the load."""
+    """The band in Hz in which a stable loop is not passive, seen from the load."""
     frequency = _grid(free, law)
     law_response = law.response(frequency)
     driven, pushed = free.response(frequency), free.response(frequency, source=1)
@@ -89,11 +89,11 @@ def active_band(free: Rigs, law: ControlLaw) -> tuple[float, float] | None:
 
 
 def largest_stiffness(rigs: Rigs, law: ControlLaw) -> float:
-    """The stiffest total to which the law's springs, or else one at the load, scale stably."""
+    """The largest stable total stiffness of the law's springs, or of one added at the load."""
     masses = [coupling for coupling in law.couplings if coupling.inertia is not None]
     grounded = [coupling for coupling in law.couplings if coupling.inertia is None]
     if not any(coupling.stiffness for coupling in grounded):
-        grounded.append(Coupling("load", stiffness=law.believed.output_stiffness / 100))
+        grounded.append(Coupling("load", stiffness=law.model.output_stiffness / 100))
 
     def is_stable(factor: float) -> bool:
         scaled = [dataclasses.replace(c, stiffness=c.stiffness * factor) for c in grounded]
@@ -107,7 +107,7 @@ def _is_stable(rigs: Rigs, law: ControlLaw, loop_gain: float = 1.0) -> bool:
 
 
 def _stable_up_to(is_stable: Callable[[float], bool]) -> float:
-    """The edge of stability that is next above a factor of 1, or next below if 1 is unstable."""
+    """The nearest stability limit above a factor of 1, or below it if 1 is unstable."""
     starts_stable = is_stable(1.0)
     step = 1.5 if starts_stable else 1 / 1.5
     near = 1.0

@@ -10,7 +10,7 @@ from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike, NDArray
 
 from seadaq.errors import InputError
-from seadaq.model.plant import Plant
+from seadaq.model.plant import LinearPlant, Plant
 
 if TYPE_CHECKING:
     import scipy.signal
@@ -34,7 +34,7 @@ class TransferFunction:
 
     @property
     def dc_gain(self) -> float:
-        """Infinite where a constant input moves the output for ever."""
+        """The gain at 0 Hz, which is infinite if the output integrates the input."""
         if self.denominator[-1] == 0:
             return math.copysign(math.inf, self.numerator[-1])
         return self.numerator[-1] / self.denominator[-1]
@@ -46,7 +46,7 @@ class TransferFunction:
         return self.numerator[0] / self.denominator[0]
 
     def derivative(self) -> "TransferFunction":
-        """The same input to the output's rate of change."""
+        """The transfer function from the same input to the output's rate of change."""
         return _ratio(Polynomial([0, *self.numerator[::-1]]), Polynomial(self.denominator[::-1]))
 
     def to_scipy(self) -> "scipy.signal.TransferFunction[Any, Any]":
@@ -56,18 +56,18 @@ class TransferFunction:
 
 
 class Criteria(NamedTuple):
-    """What compares one design with another, with the load free."""
+    """The three transfer functions by which designs are compared, with the load free."""
 
     force_sensitivity: TransferFunction
-    """Deflection for an outside torque."""
+    """From the external torque to the deflection, in rad/Nm."""
     compliance: TransferFunction
-    """The load's speed for an outside torque."""
+    """From the external torque to the load's speed, in rad/s/Nm."""
     transmissibility: TransferFunction
-    """Output torque for a motor torque."""
+    """From the motor torque to the output torque."""
 
 
 class Resonances(NamedTuple):
-    """Undamped, with the load free."""
+    """The undamped natural frequencies in Hz, with the load free."""
 
     resonance_hz: float
     compliance_antiresonance_hz: float
@@ -76,17 +76,28 @@ class Resonances(NamedTuple):
 
 
 def transfer_function(
-    plant: Plant, output: str, source: str = "motor_torque", *, locked: bool = False
+    plant: Plant | LinearPlant, output: str, source: str = "motor_torque", *, locked: bool = False
 ) -> TransferFunction:
-    """From one of `SOURCES` to one of `OUTPUTS`."""
+    """The continuous transfer function of the linearised plant, in SI units.
+
+    Parameters
+    ----------
+    output : {"motor_angle", "deflection", "load_angle", "output_torque"}
+    source : {"motor_torque", "external_torque"}
+    locked : bool
+        Whether the load is held still.
+
+    Raises
+    ------
+    InputError
+        If `output` or `source` is unknown.
+    """
     require_one_of(output, OUTPUTS)
     require_one_of(source, SOURCES)
+    alpha, beta, *bodies = plant.linearised()
+    motor, spring, load = (Polynomial(body[::-1]) for body in bodies)
     numerators, denominator = solve_balances(
-        plant.alpha,
-        plant.beta,
-        motor=Polynomial([0, plant.motor_damping, plant.motor_inertia]),
-        spring=Polynomial([plant.stiffness, plant.spring_damping, plant.spring_inertia]),
-        load=None if locked else Polynomial([0, plant.load_damping, plant.load_inertia]),
+        alpha, beta, motor=motor, spring=spring, load=None if locked else load
     )
     return _ratio(Polynomial([0]) + numerators[source][output], denominator)
 
@@ -96,8 +107,7 @@ def solve_balances(
 ) -> tuple[dict[str, dict[str, Any]], Any]:
     """Numerators by source and output, and their denominator, as polynomials or as symbols.
 
-    `motor`, `spring` and `load` are each body's torque for an angle, J s² + B s + K. A locked
-    load is None.
+    `motor`, `spring` and `load` are each body's J s² + B s + K. A locked load is None.
     """
     if load is None:
         driven = (1, beta, 0, alpha * beta * spring)
@@ -115,7 +125,8 @@ def solve_balances(
     return numerators, denominator
 
 
-def criteria(plant: Plant) -> Criteria:
+def criteria(plant: Plant | LinearPlant) -> Criteria:
+    """The force sensitivity, compliance and transmissibility of the linearised plant."""
     return Criteria(
         force_sensitivity=transfer_function(plant, "deflection", "external_torque"),
         compliance=transfer_function(plant, "load_angle", "external_torque").derivative(),
@@ -123,17 +134,20 @@ def criteria(plant: Plant) -> Criteria:
     )
 
 
-def resonances(plant: Plant) -> Resonances:
-    """The spring swings against its own inertia and whichever of the two sides is free to move."""
-    motor_side = plant.motor_inertia / plant.beta**2
-    load_side = plant.load_inertia / plant.alpha**2
-    both_sides = motor_side * load_side / (motor_side + load_side)
-    return Resonances(
-        *(
-            math.sqrt(plant.stiffness / (plant.spring_inertia + inertia)) / math.tau
-            for inertia in (both_sides, motor_side, load_side)
-        )
-    )
+def resonances(plant: Plant | LinearPlant) -> Resonances:
+    """The undamped resonance and the two antiresonances of the linearised plant, in Hz."""
+    alpha, beta, motor, spring, load = plant.linearised()
+    # The inertias and the stiffnesses to the ground, referred to the spring.
+    jm, km = motor.inertia / beta**2, motor.stiffness / beta**2
+    jl, kl = load.inertia / alpha**2, load.stiffness / alpha**2
+    js, _, ks = spring
+    modal = js + jm * jl / (jm + jl)
+    # The squared frequencies of the two modes have this mean and this product.
+    mean = (ks + (kl * (jm + js) + km * (jl + js)) / (jm + jl)) / modal / 2
+    product = (km * kl + ks * (km + kl)) / (jm + jl) / modal
+    free = mean + math.sqrt(mean * mean - product)
+    squares = free, (ks + km) / (js + jm), (ks + kl) / (js + jl)
+    return Resonances(*(math.sqrt(square) / math.tau for square in squares))
 
 
 def require_one_of(name: str, known: Collection[str]) -> None:
@@ -142,7 +156,7 @@ def require_one_of(name: str, known: Collection[str]) -> None:
 
 
 def _ratio(numerator: Polynomial, denominator: Polynomial) -> TransferFunction:
-    """With the powers of s that both share cancelled."""
+    """Cancels the powers of s that both have."""
     if not numerator.coef.any():
         return TransferFunction((0.0,), (1.0,))
     top, bottom = numerator.trim().coef, denominator.trim().coef

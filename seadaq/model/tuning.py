@@ -15,16 +15,16 @@ from seadaq.model.transfer import resonances, transfer_function
 
 BACKDRIVE_HZ = 1.0
 LEAK = 0.05
-# What the search aims inside each goal, so that rounding and a finer grid cannot break it.
-RESERVE = 0.96
+# The search aims at this fraction of each goal, so that rounding and a finer grid cannot break it.
+GOAL_MARGIN = 0.96
 # A controller must stay stable with its elements this much stronger.
-ELEMENT_RESERVE = 1.15
+ELEMENT_MARGIN = 1.15
 # An integral winds up while friction holds the motor, which no linear figure shows. So it has to
 # beat the observer by this much, in the logarithm of the bandwidth.
-INTEGRAL_HANDICAP = 0.25
+INTEGRAL_PENALTY = 0.25
 MAX_STEP_TICKS = 4096
 _HALF_POWER = math.sqrt(0.5)
-_HOPELESS = 1e3
+_UNSTABLE_COST = 1e3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,13 +51,13 @@ class Performance(NamedTuple):
     bandwidth_hz: Matrix
     """Locked, from the set-point to the spring's torque."""
     peak_sensitivity: Matrix
-    """The worst on any rig, free or locked."""
+    """The worst in any case, free or locked."""
     controller_sensitivity: Matrix
-    """The same with each of the mechanisms in the loop, which nothing else here has."""
+    """The same with each virtual mechanism in the loop. The other figures have none."""
     overshoot: Matrix
     """Of the spring's torque after a step, locked."""
     output_overshoot: Matrix
-    """Of the true output torque, which includes what the spring's own inertia and damping pass."""
+    """Of the true output torque, which includes that of the spring's inertia and damping."""
     sag: Matrix
     """How far below the step the spring's torque still falls, after one period of the bandwidth."""
     dip: Matrix
@@ -73,7 +73,7 @@ class Performance(NamedTuple):
 
 
 class Judge:
-    """Rates gains on `rigs`, of which the first is the nominal one and the second the harshest."""
+    """Evaluates gains on plant cases. The first is nominal, and the second the least stable."""
 
     def __init__(
         self,
@@ -93,18 +93,18 @@ class Judge:
         self.passed_at_once = (
             to_output.high_frequency_gain * rigs[0].gain / rigs[0].plant.gear_ratio
         )
-        """The share of a command that reaches the output past the spring."""
-        free_hz, self.resonance_hz, _ = resonances(law.believed)
+        """The share of a command that reaches the output directly, not through the spring."""
+        free_hz, self.resonance_hz, _ = resonances(law.model)
         grid = frequency_grid(law.rate, [free_hz, self.resonance_hz], 160)
         self.frequency = np.union1d(grid, [BACKDRIVE_HZ])
         response = self.rigs.response(self.frequency)
         deflection = response[..., SAMPLED_OUTPUTS.index("deflection")]
-        self.to_torque = law.believed.alpha * law.believed.stiffness
+        self.to_torque = law.model.alpha * law.model.spring.stiffness
         self.spring_torque = (self.to_torque * deflection)[..., None]
-        self.harshest = np.array([0, len(rigs)]) + min(1, len(rigs) - 1)
+        self.worst_cases = np.array([0, len(rigs)]) + min(1, len(rigs) - 1)
         self.requests = [
             self.rigs.fed_back(
-                response[self.harshest],
+                response[self.worst_cases],
                 dataclasses.replace(law, couplings=mechanism).response(self.frequency),
             )
             for mechanism in mechanisms or [()]
@@ -113,21 +113,21 @@ class Judge:
     def performance(self, gains: Gains) -> Performance:
         law = dataclasses.replace(self.law, gains=gains)
         _, on_load, on_setpoint = law.response(self.frequency)
-        feedback = on_load / law.believed.output_stiffness
+        feedback = on_load / law.model.output_stiffness
         distance = 1 + self.spring_torque * feedback
         command = np.abs(on_setpoint / distance[0])
         tracking = command * np.abs(self.spring_torque[0])
         bandwidth = _first_drop(self.frequency, tracking)
         noise_power = np.trapezoid(np.abs(feedback / distance[0]) ** 2, self.frequency, axis=0)
         nearest = [
-            np.abs(distance[self.harshest] - on_setpoint * request).min(axis=(0, 1))
+            np.abs(distance[self.worst_cases] - on_setpoint * request).min(axis=(0, 1))
             for request in self.requests
         ]
 
         ticks = min(math.ceil(law.rate * max(8 / self.resonance_hz, 0.5)), MAX_STEP_TICKS)
         loop = close_loop(self.locked, law)
         pulse = loop.pulse_response("setpoint", ["deflection", "output_torque", "command"], ticks)
-        deflection, output, asked = np.moveaxis(np.cumsum(pulse[:, 0], axis=-1), 1, 0)
+        deflection, output, commands = np.moveaxis(np.cumsum(pulse[:, 0], axis=-1), 1, 0)
         settled = np.arange(ticks) >= np.minimum(law.rate / bandwidth, ticks - 1)[:, None]
         in_band = self.frequency[:, None] <= np.maximum(bandwidth, self.frequency[0])
         return Performance(
@@ -135,7 +135,7 @@ class Judge:
             peak_sensitivity=1 / np.abs(distance).min(axis=(0, 1)),
             controller_sensitivity=1 / np.min(nearest, axis=0),
             overshoot=np.maximum(self.to_torque * deflection.max(axis=-1) - 1, 0),
-            output_overshoot=np.maximum(self._peak_output(output, asked) - 1, 0),
+            output_overshoot=np.maximum(self._peak_output(output, commands) - 1, 0),
             sag=1 - self.to_torque * deflection.min(axis=-1, where=settled, initial=np.inf),
             dip=1 - tracking.min(0, where=self.frequency[:, None] < bandwidth / 1.5, initial=1.0),
             damping_ratio=least_damping(loop)[:, 0],
@@ -145,7 +145,7 @@ class Judge:
         )
 
     def _peak_output(self, output: Matrix, command: Matrix) -> Matrix:
-        """A sprung housing passes each new command on at once, so look on both sides of it."""
+        """With a sprung housing the output jumps at each command, so check both sides of it."""
         rig = self.locked.rigs[0]
         late = round(rig.delay * self.law.rate, 9)
         jumps = np.diff(self.passed_at_once * command, prepend=0)
@@ -160,9 +160,9 @@ def search_gains(judge: Judge, goals: Goals, stable_on: Rigs) -> Gains:
 
     Where no gains meet every goal, stability and the peak sensitivity come first.
     """
-    observer_cost, observer = _search(_Space(judge, observing=True), judge, goals, stable_on)
-    integral_cost, integral = _search(_Space(judge, observing=False), judge, goals, stable_on)
-    return integral if integral_cost + INTEGRAL_HANDICAP < observer_cost else observer
+    observer_cost, observer = _search(_Space(judge, with_observer=True), judge, goals, stable_on)
+    integral_cost, integral = _search(_Space(judge, with_observer=False), judge, goals, stable_on)
+    return integral if integral_cost + INTEGRAL_PENALTY < observer_cost else observer
 
 
 def _search(space: "_Space", judge: Judge, goals: Goals, stable_on: Rigs) -> tuple[float, Gains]:
@@ -176,14 +176,14 @@ def _search(space: "_Space", judge: Judge, goals: Goals, stable_on: Rigs) -> tup
         return np.where(shortfall < 0, 0.0, 0.1 + shortfall)
 
     def cost(points: Matrix) -> Matrix:
-        total = _HOPELESS * 10 * instability(points, ())
+        total = _UNSTABLE_COST * 10 * instability(points, ())
         stable = total == 0
-        total[~stable] += _HOPELESS
+        total[~stable] += _UNSTABLE_COST
         if stable.any():
             kept = points[:, stable]
-            shaking = sum(instability(kept, mechanism) for mechanism in stronger)
+            unstable = sum(instability(kept, mechanism) for mechanism in stronger)
             shortfall = _shortfall(judge.performance(space.gains(kept)), goals)
-            total[stable] = np.minimum(shortfall + 100 * shaking, _HOPELESS)
+            total[stable] = np.minimum(shortfall + 100 * unstable, _UNSTABLE_COST)
         return total
 
     found = differential_evolution(
@@ -205,31 +205,31 @@ def _search(space: "_Space", judge: Judge, goals: Goals, stable_on: Rigs) -> tup
 
 
 def _shortfall(found: Performance, goals: Goals) -> Matrix:
-    """Lower is better. Each weight is above what breaking that goal could gain in bandwidth."""
+    """Lower is better. Each weight is so large that breaking a goal for bandwidth never pays."""
 
     def excess(value: Matrix, goal: float) -> Matrix:
-        return np.log(np.maximum(value / (RESERVE * goal), 1))
+        return np.log(np.maximum(value / (GOAL_MARGIN * goal), 1))
 
     if goals.bandwidth_hz is None:
-        cramped = np.log(np.maximum(goals.amplitude / found.full_bandwidth_amplitude, 1))
-        aim = cramped - np.log(found.bandwidth_hz)
+        saturation = np.log(np.maximum(goals.amplitude / found.full_bandwidth_amplitude, 1))
+        aim = saturation - np.log(found.bandwidth_hz)
     else:
         miss = np.abs(np.log(found.bandwidth_hz / goals.bandwidth_hz))
         aim = 2 * miss + 10 * np.maximum(miss - 0.02, 0) + 0.05 * np.log(found.noise)
-    swing = np.maximum(found.overshoot, found.output_overshoot)
+    overshoot = np.maximum(found.overshoot, found.output_overshoot)
     return np.asarray(
         aim
         + 60 * excess(found.peak_sensitivity, goals.peak_sensitivity)
         + 5 * excess(found.controller_sensitivity, goals.controller_sensitivity)
-        + 30 * np.log1p(np.maximum(swing - RESERVE * goals.overshoot, 0))
+        + 30 * np.log1p(np.maximum(overshoot - GOAL_MARGIN * goals.overshoot, 0))
         + 10 * np.maximum(found.sag - 0.1, 0)
         + 10 * np.maximum(found.dip - 0.15, 0)
         + 8 * np.maximum(goals.damping_ratio - found.damping_ratio, 0)
         + 6 * excess(found.noise, goals.noise)
         + 3 * excess(found.backdrive_ratio, goals.backdrive_ratio)
-        # Of equally fast loops, take the one that fights friction harder and overshoots less.
+        # Of equally fast loops, take the one that rejects friction better and overshoots less.
         + 0.06 * np.log(np.maximum(found.backdrive_ratio, goals.backdrive_ratio / 3))
-        + 0.4 * swing
+        + 0.4 * overshoot
     )
 
 
@@ -237,10 +237,10 @@ class _Space:
     """Coordinates for the gains, scaled by the resonance and the delay to suit any actuator.
 
     A loop gets the observer or the integral. Both together integrate twice while friction holds
-    the motor, and then the torque hunts around its set-point for ever.
+    the motor, and then the torque has a limit cycle around its set-point.
     """
 
-    def __init__(self, judge: Judge, *, observing: bool) -> None:
+    def __init__(self, judge: Judge, *, with_observer: bool) -> None:
         rate = judge.law.rate
         resonance = math.tau * judge.resonance_hz
         fastest = 1 / (judge.rigs.rigs[0].delay + 1 / rate)
@@ -251,33 +251,33 @@ class _Space:
             (min(resonance, fastest) / 300, fastest / 2),
             (min(resonance / 2, rate / 2), math.pi * rate),
         ]
-        self.observing = observing
+        self.with_observer = with_observer
         self.bounds = [(math.log(low), math.log(high)) for low, high in ranges]
-        self.bounds += [(0, 1)] if observing else [(0, 1), (0, 1)]
+        self.bounds += [(0, 1)] if with_observer else [(0, 1), (0, 1)]
 
     def gains(self, points: Matrix) -> Gains:
         kp, kd, slow_corner, derivative_corner = np.exp(points[:4])
         zero, one = np.zeros_like(kp), np.ones_like(kp)
-        # Only an integral makes up for a set-point that is not passed on whole.
-        direct = (one if self.observing else points[5]) * (1 + kp)
+        # Only an integral removes the static error of a set-point weight below 1.
+        direct = (one if self.with_observer else points[5]) * (1 + kp)
         return Gains(
             feedforward=np.minimum(direct, 1),
             kp=kp,
-            ki=zero if self.observing else (1 + kp) * slow_corner,
+            ki=zero if self.with_observer else (1 + kp) * slow_corner,
             kd=kd,
             leak=LEAK * one,
             derivative_hz=derivative_corner / math.tau,
             proportional_weight=np.clip((direct - 1) / kp, 0, 1),
             derivative_weight=points[4],
-            observer_hz=slow_corner / math.tau if self.observing else zero,
+            observer_hz=slow_corner / math.tau if self.with_observer else zero,
         )
 
 
 def _stronger(coupling: Coupling) -> Coupling:
     return dataclasses.replace(
         coupling,
-        stiffness=ELEMENT_RESERVE * coupling.stiffness,
-        damping=ELEMENT_RESERVE * coupling.damping,
+        stiffness=ELEMENT_MARGIN * coupling.stiffness,
+        damping=ELEMENT_MARGIN * coupling.damping,
     )
 
 

@@ -1,12 +1,14 @@
-"""The simulated actuator as its sensors see it."""
+"""The simulated actuator and its sensors."""
 
+import dataclasses
 import math
 import random
 
 from seadaq._cext.plant import SimulatedPlant
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Actuator
+from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator
 from seadaq.errors import InputError
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, SIM_KEYS
 from seadaq.model.plant import Plant
 
 LOAD_CELL_COUNTS = 2**20
@@ -14,16 +16,15 @@ LOAD_CELL_COUNTS = 2**20
 
 
 def true_plant(bench: Bench) -> Plant:
-    """`[actuator]` as written, with the keys of `[sim]` in their place."""
-    keys = ("type", "gear_ratio", "alpha", "beta", *DYNAMIC_KEYS)
-    overrides = bench.sim.model_dump(include=set(keys), exclude_none=True)
-    written = bench.actuator.model_dump()
-    if overrides.get("type", written["type"]) == "general":
-        written["gear_ratio"] = None
+    """The bench file's `[actuator]`, with the keys of `[sim]` in place of its own."""
+    overrides = bench.sim.model_dump(include={*GEOMETRY_KEYS, *ACTUATOR_KEYS}, exclude_none=True)
+    config = bench.actuator.model_dump()
+    if overrides.get("type", config["type"]) == "general":
+        config["gear_ratio"] = None
     else:
-        written |= {"alpha": None, "beta": None, "gear_ratio": bench.actuator.ratio}
+        config |= {"alpha": None, "beta": None, "gear_ratio": bench.actuator.ratio}
     try:
-        truth = Actuator.model_validate(written | overrides)
+        truth = Actuator.model_validate(config | overrides)
     except ValueError as error:
         raise InputError(
             "[sim] changes the type or gearing, but does not give all of it"
@@ -32,49 +33,59 @@ def true_plant(bench: Bench) -> Plant:
         raise InputError(
             "the simulator needs motor_inertia and load_inertia, in [actuator] or in [sim]"
         )
-    return truth.plant()
+    not_simulated = dict.fromkeys(PARAMETERS.keys() - SIM_KEYS, 0.0)
+    sim_only = bench.sim.model_dump(include=set(SIM_KEYS) - set(ACTUATOR_KEYS))
+    return dataclasses.replace(truth.plant(), **not_simulated, **sim_only)
+
+
+@dataclasses.dataclass(slots=True)
+class _Encoder:
+    by_motor: float
+    by_load: float
+    """Its angle is `by_motor` * motor angle + `by_load` * load angle."""
+    scale: float
+    """Signed counts for a unit of that angle."""
+    wraps_at: int
+    offset: float
+
+    def counts(self, motor: float, load: float) -> float:
+        return (self.by_motor * motor + self.by_load * load) * self.scale
 
 
 class SimulatedActuator:
-    """A plant with two quantised, wrapping encoders and a load cell, which start anywhere."""
+    """A plant with two quantised, wrapping encoders and a load cell, all with random offsets."""
 
     def __init__(self, bench: Bench) -> None:
         self.truth = truth = true_plant(bench)
         self.plant = SimulatedPlant(truth, bench.sim)
         self.advance = self.plant.advance
-        self._alpha, self._beta = truth.alpha, truth.beta
         self._random = random.Random(bench.sim.seed)
         self._encoder_noise = bench.sim.encoder_noise
         self._load_cell_noise = bench.sim.load_cell_noise
-        self._encoders = [
-            (place, encoder.sign / encoder.step, encoder.wraps_at)
-            for place, encoder in bench.encoders.fitted.items()
-        ]
-        self._offsets = [self._random.uniform(0, wraps_at) for *_, wraps_at in self._encoders]
+        weights = {"motor": (1.0, 0.0), "load": (0.0, 1.0), "spring": (truth.beta, -truth.alpha)}
+        self._encoders = {}
+        for place, config in bench.encoders.fitted.items():
+            scale, offset = config.sign / config.step, self._random.uniform(0, config.wraps_at)
+            self._encoders[place] = _Encoder(*weights[place], scale, config.wraps_at, offset)
         full_scale = bench.limits.motor_torque * truth.alpha / truth.beta
-        written = bench.load_cell.scale if bench.load_cell else None
-        self.load_cell_scale = written or full_scale / LOAD_CELL_COUNTS
+        configured = bench.load_cell.scale if bench.load_cell else None
+        self.load_cell_scale = configured or full_scale / LOAD_CELL_COUNTS
         self._load_cell_offset = self._random.uniform(-0.1, 0.1) * full_scale
-
-    def angles(self) -> dict[str, float]:
-        """What an ideal encoder would read in each place."""
-        motor, load = self.plant.motor_angle, self.plant.load_angle
-        return {"motor": motor, "load": load, "spring": self._beta * motor - self._alpha * load}
 
     def counts(self) -> list[int]:
         """In the order of `Encoders.fitted`."""
-        angles, noise = self.angles(), self._encoder_noise
-        return [
-            math.floor(angles[place] * scale + offset + (noise and self._random.gauss(0, noise)))
-            % wraps_at
-            for (place, scale, wraps_at), offset in zip(self._encoders, self._offsets, strict=True)
-        ]
+        motor, load, noise = self.plant.motor_angle, self.plant.load_angle, self._encoder_noise
+        counts = []
+        for encoder in self._encoders.values():
+            exact = encoder.counts(motor, load) + encoder.offset
+            noisy = exact + self._random.gauss(0, noise) if noise else exact
+            counts.append(math.floor(noisy) % encoder.wraps_at)
+        return counts
 
     def speeds(self) -> list[float]:
         """Of the encoders, in counts a second."""
         motor, load = self.plant.motor_speed, self.plant.load_speed
-        speeds = {"motor": motor, "load": load, "spring": self._beta * motor - self._alpha * load}
-        return [speeds[place] * scale for place, scale, _ in self._encoders]
+        return [encoder.counts(motor, load) for encoder in self._encoders.values()]
 
     def load_cell(self) -> float:
         noise = self._load_cell_noise and self._random.gauss(0, self._load_cell_noise)
@@ -82,12 +93,10 @@ class SimulatedActuator:
 
     def reverse_encoder(self, place: str) -> None:
         """From now on it counts the other way, without a jump."""
-        for index, (name, scale, wraps_at) in enumerate(self._encoders):
-            if name == place:
-                self._offsets[index] += 2 * scale * self.angles()[place]
-                self._encoders[index] = (name, -scale, wraps_at)
+        if encoder := self._encoders.get(place):
+            encoder.offset += 2 * encoder.counts(self.plant.motor_angle, self.plant.load_angle)
+            encoder.scale *= -1
 
     def shift_encoder(self, place: str, counts: float) -> None:
-        for index, (name, *_) in enumerate(self._encoders):
-            if name == place:
-                self._offsets[index] += counts
+        if encoder := self._encoders.get(place):
+            encoder.offset += counts

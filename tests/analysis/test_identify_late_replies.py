@@ -1,4 +1,4 @@
-"""A polled driver's late reply leaves no row, although the motor obeyed that poll's command."""
+"""A polled driver's late reply leaves no row, although the motor applied that poll's command."""
 
 import math
 

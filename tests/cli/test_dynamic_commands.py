@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 
 from tests.support.benches import CUBIC, make_bench
-from tests.support.rubbing_plant import RUBBING, rubbing_case
+from tests.support.friction_plant import WITH_FRICTION, friction_case
 from tests.support.sampled_plant import PAPER, deflection_response, log_chirp
 from tests.support.simulated_runs import record
 
@@ -31,7 +31,7 @@ def runs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def lab_file(tmp_path_factory):
     """With semicolons, decimal commas, milliseconds and degrees."""
-    command, *angles = rubbing_case(command=log_chirp(duration=6, band=(1, 100)))
+    command, *angles = friction_case(command=log_chirp(duration=6, band=(1, 100)))
     rows = np.column_stack([np.arange(6000), 1000 * command, *np.degrees(angles)])
     lines = [";".join(f"{value:.8g}" for value in row).replace(".", ",") for row in rows]
     path = tmp_path_factory.mktemp("lab") / "log.txt"
@@ -61,7 +61,7 @@ def values_of(result, keys=SCALED):
 
 
 def truth_of(keys=SCALED):
-    return np.array([RUBBING[key] for key in keys])
+    return np.array([WITH_FRICTION[key] for key in keys])
 
 
 @pytest.mark.parametrize(

@@ -32,13 +32,13 @@ def test_the_linear_plant_is_the_exactly_sampled_one(kind, alpha, beta):
     assert np.abs(simulated - deflection).max() < 1e-5 * np.abs(deflection).max()
 
 
-def test_friction_sticks_and_then_takes_its_share():
+def test_friction_sticks_and_then_reduces_the_speed():
     assert not trace(plant_of(motor_friction=0.002), [0.0019] * 500, "motor_angle").any()
     speed = trace(plant_of(motor_friction=0.002), [0.003] * 6000, "motor_speed")[-1]
     assert speed == pytest.approx(0.001 / (2.9e-5 + 1e-4 / 100), rel=1e-4)
 
 
-def test_backlash_is_taken_up_before_the_spring_winds():
+def test_backlash_is_taken_up_before_the_spring_deflects():
     plant = plant_of(backlash=0.02, fixture="locked")
     motor = trace(plant, [0.024] * 6000, "motor_angle")[-1]
     assert motor / 10 == pytest.approx(0.01 + 0.24 / 4.8, rel=1e-4)
@@ -57,7 +57,7 @@ def test_a_load_locks_where_it_is():
     assert held[0] == held[-1] > 0.1
 
 
-def test_sensors_start_anywhere_and_the_seed_repeats_it():
+def test_sensors_have_random_offsets_that_the_seed_repeats():
     first, again, other = (SimulatedActuator(make_bench(sim={"seed": s})) for s in (1, 1, 2))
     assert first.counts() == again.counts() != other.counts()
     readings = [first.load_cell() for _ in range(5000)]

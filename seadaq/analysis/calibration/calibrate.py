@@ -18,9 +18,8 @@ from seadaq.bench.calibration_basis import (
     Basis,
     basis_of,
 )
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS, Efficiency
-
-_SPRING_KEYS = ("stiffness", "spring_inertia", "spring_damping")
+from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Efficiency
+from seadaq.model.parameters import PARAMETERS, TORQUE_KEYS, rescale_torque
 
 
 def calibrate(findings: Findings, accepted: Accepted) -> None:
@@ -67,9 +66,7 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     if not (accepted.efficiency and accepted.spring and accepted.identification):
         sources = [*earlier.recordings, *sources]
     # A calibration names its actuator, so that no other bench can take it by mistake.
-    identity = findings.before.actuator.model_dump(
-        include={"type", "output", "gear_ratio", "alpha", "beta"}, exclude_none=True
-    )
+    identity = findings.before.actuator.model_dump(include=set(GEOMETRY_KEYS), exclude_none=True)
     calibration = Calibration(
         recordings=list(dict.fromkeys(sources)),
         actuator=identity | {k: _rounded(v, 7) for k, v in actuator.items() if k not in identity},
@@ -83,7 +80,7 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
 
 
 def _swept_stiffness(findings: Findings, accepted: Accepted) -> list[float] | None:
-    # The sweep that went with the staircase stays the reference, so that no drift adds up.
+    # The sweep recorded with the staircase stays the reference, so that drift cannot accumulate.
     if not (accepted.spring or accepted.efficiency) and findings.calibration.swept_stiffness:
         return findings.calibration.swept_stiffness
     if accepted.identification and accepted.swept and accepted.stiffness:
@@ -110,7 +107,7 @@ def _rounded(value: Any, digits: int) -> Any:
 
 
 def _measured_stiffness(spring: SpringFit | None, findings: Findings) -> tuple[float, float] | None:
-    """The load cell's, with its deviation. What the bench file itself calls measured stands."""
+    """The load cell's value and deviation, unless the bench file has a measured stiffness."""
     if spring is None:
         return None
     if (standing := findings.standing_stiffness) is None:
@@ -136,19 +133,19 @@ def _identified(
     values, deviations = found.actuator, found.uncertainty
     if stiffness is None:
         return values, deviations
-    # Encoders fix only the ratios of these values, so a measured stiffness sets their scale.
+    # Encoders give only the ratios of these values, so a measured stiffness sets their scale.
     scale = stiffness[0] / values["stiffness"]
-    # A sprung housing has a scale of its own, which shows only weakly in the rest of the motion.
-    own_scale = "spring_inertia" in found.parameters and found.torque_reference == "delivered"
-    own_scale &= abs(values["stiffness"] - stiffness[0]) < 3 * deviations["stiffness"]
-    # The inertias then have the right scale already, and backlash has only softened the spring.
-    own_scale |= by_load_cell
-    for key in deviations.keys() & (_SPRING_KEYS if own_scale else DYNAMIC_KEYS):
-        values[key] *= scale
-        deviations[key] = math.hypot(
-            scale * deviations[key], values[key] * stiffness[1] / stiffness[0]
-        )
-    if abs(scale - 1) > STIFFNESS_AGREEMENT and not own_scale:
+    # With a sprung housing, the scale of the spring's values has little effect on the others.
+    spring_only = "spring_inertia" in found.parameters and found.torque_reference == "delivered"
+    spring_only &= abs(values["stiffness"] - stiffness[0]) < 3 * deviations["stiffness"]
+    # With one load cell the inertias are right already, and backlash only softened the spring.
+    spring_only |= by_load_cell
+    keys = [key for key in deviations if PARAMETERS[key].body == "spring" or not spring_only]
+    values |= rescale_torque({key: values[key] for key in keys}, scale)
+    for key, std in rescale_torque(deviations, scale).items():
+        if key in keys and key in TORQUE_KEYS:
+            deviations[key] = math.hypot(std, values[key] * stiffness[1] / stiffness[0])
+    if abs(scale - 1) > STIFFNESS_AGREEMENT and not spring_only:
         _note(
             findings,
             f"the stiffness was identified as {stiffness[0] / scale:.4g} and measured as "

@@ -1,4 +1,4 @@
-"""A bench as the linear theory sees it: its control laws and the rigs that it might really be."""
+"""The linear model of a bench: its control laws, and plants at the corners of its uncertainty."""
 
 import dataclasses
 import itertools
@@ -12,10 +12,9 @@ from seadaq.bench.tables.controllers import Controller, Mass
 from seadaq.errors import InputError
 from seadaq.model.closed_loop import Rig, Rigs
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
+from seadaq.model.parameters import PARAMETERS
 
 STANDARD_DEVIATIONS = 2
-_INERTIAS = ("motor_inertia", "load_inertia", "spring_inertia")
-_DAMPINGS = ("motor_damping", "load_damping", "spring_damping")
 
 Mechanism = tuple[Coupling, ...]
 
@@ -30,7 +29,7 @@ def named_controller(bench: Bench, name: str) -> Controller:
 def open_law(bench: Bench) -> ControlLaw:
     """The law that passes its set-point straight to the motor."""
     return ControlLaw(
-        believed=bench.physical_actuator.plant(),
+        model=bench.physical_actuator.plant().linearised(),
         rate=bench.device.rate,
         velocity_hz=bench.velocity_hz,
     )
@@ -40,14 +39,14 @@ def control_laws(bench: Bench, controller: Controller) -> list[ControlLaw]:
     """One for each of the controller's `mechanisms`, over the bench's torque loop."""
     gains = None
     if bench.torque_loop is not None:
-        written = bench.torque_loop.model_dump(include={f.name for f in dataclasses.fields(Gains)})
-        gains = Gains(**written | {"derivative_hz": written["derivative_hz"] or bench.velocity_hz})
+        config = bench.torque_loop.model_dump(include={f.name for f in dataclasses.fields(Gains)})
+        gains = Gains(**config | {"derivative_hz": config["derivative_hz"] or bench.velocity_hz})
     law = dataclasses.replace(open_law(bench), gains=gains)
     return [dataclasses.replace(law, couplings=each) for each in mechanisms(bench, controller)]
 
 
 def mechanisms(bench: Bench, controller: Controller) -> list[Mechanism]:
-    """The elements made linear: first where they start, then wherever one of them is stiffest."""
+    """The linearised elements: at their start position, then wherever one of them is stiffest."""
     elements, most = controller.elements.values(), bench.full_torque
     positions = [0.0, *(x for element in elements for x in element.stiff_positions(most))]
     return list(dict.fromkeys(mechanism_at(controller, position) for position in positions))
@@ -65,10 +64,8 @@ def mechanism_at(controller: Controller, position: float) -> Mechanism:
 
 
 def loop_delay(bench: Bench) -> float:
-    """Seconds from a sample to the torque that answers it."""
-    # A polled driver gets its command within the tick, so one tick is the safe side.
-    ticks = bench.device.delay_ticks if bench.device.driver == "seadaq" else 1
-    return ticks / bench.device.rate + bench.actuator.delay
+    """Seconds from a sample until the torque that is computed from it acts."""
+    return bench.device.command_delay_ticks / bench.device.rate + bench.actuator.delay
 
 
 def nominal_rig(bench: Bench) -> Rig:
@@ -82,10 +79,7 @@ def nominal_rig(bench: Bench) -> Rig:
 
 
 def uncertain_rigs(bench: Bench) -> list[Rig]:
-    """The nominal rig, then the corners of its uncertainty, the quickest and most delayed first.
-
-    Damping only helps, so every corner has the least of it.
-    """
+    """The nominal case, then the corners of the uncertainty, the least stable one first."""
     nominal = nominal_rig(bench)
     low_gain, high_gain = _gain_range(bench, nominal.gain)
     slack = _spread(bench, "delay")
@@ -93,11 +87,7 @@ def uncertain_rigs(bench: Bench) -> list[Rig]:
         (nominal.delay + slack, high_gain),
         (nominal.delay - min(slack, bench.actuator.delay), low_gain),
     ]
-    choices = {
-        "stiffness": _value_range(bench, "stiffness")[::-1],
-        **{key: _value_range(bench, key) for key in _INERTIAS},
-        **{key: _value_range(bench, key)[:1] for key in _DAMPINGS},
-    }
+    choices = _parameter_corners(bench)
     corners = (
         Rig(dataclasses.replace(nominal.plant, **dict(zip(choices, values, strict=True))), *drive)
         for drive in drives
@@ -117,12 +107,16 @@ def _spread(bench: Bench, key: str) -> float:
     return STANDARD_DEVIATIONS * first
 
 
-def _value_range(bench: Bench, key: str) -> tuple[float, float]:
-    written, physical = getattr(bench.actuator, key), getattr(bench.physical_actuator, key)
-    spread = _spread(bench, key) * (physical / written if written else 1.0)
-    # An interval may reach past 0, where a body or a spring cannot.
-    floor = 0.0 if key in _DAMPINGS else physical / 5
-    return max(physical - spread, floor), physical + spread
+def _parameter_corners(bench: Bench) -> dict[str, list[float]]:
+    actuator = bench.physical_actuator
+    spreads = bench.in_delivered_torque({key: _spread(bench, key) for key in PARAMETERS})
+    corners = {}
+    for key, spec in PARAMETERS.items():
+        if spec.corners:
+            value, spread = getattr(actuator, key), spreads[key]
+            ends = {"low": max(value - spread, spec.corner_floor * value), "high": value + spread}
+            corners[key] = [ends[end] for end in spec.corners]
+    return corners
 
 
 def _gain_range(bench: Bench, nominal: float) -> tuple[float, float]:
@@ -134,5 +128,5 @@ def _gain_range(bench: Bench, nominal: float) -> tuple[float, float]:
         reach = min(bench.limits.motor_torque, efficiency.range or np.inf)
         slopes = Polynomial([0.0, *efficiency.coefficients]).deriv()(np.linspace(-reach, reach, 41))
         low, high = float(slopes.min()), float(slopes.max())
-    doubt = _spread(bench, "efficiency") / efficiency.coefficients[0]
-    return low * max(1 - doubt, 0.2), high * (1 + doubt)
+    spread = _spread(bench, "efficiency") / efficiency.coefficients[0]
+    return low * max(1 - spread, 0.2), high * (1 + spread)

@@ -17,14 +17,14 @@ from seadaq.analysis.frf.even_grid import (
 )
 from seadaq.errors import AnalysisError
 
-# In steps: a longer span between two rows has room for a row that was lost.
-ROOM_FOR_A_ROW = 1.8
+# In sample periods: a longer interval between two rows may hide a lost row.
+LOST_ROW_INTERVAL = 1.8
 # The impulse that may be misplaced in such a span, as the command's rms times one step.
 HARMLESS_IMPULSE = 0.5
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """Rows without a gap, each at the time when it was read."""
 
     time: Floats
@@ -34,26 +34,26 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Dataset:
     name: str
     grid: EvenGrid
     """`command`, `motor` and perhaps `load` and `reference`, for frequency responses."""
-    stretches: tuple[Stretch, ...]
+    segments: tuple[Segment, ...]
     locked: bool | None
-    """None where the data has to tell."""
+    """None if it must be found from the data."""
     period: float | None
     band: tuple[float, float] | None
     warnings: tuple[str, ...]
 
     @property
     def cycles(self) -> float:
-        """How often the command swings there and back."""
+        """The number of oscillations in the command."""
         command = self.grid.signals["command"] - self.grid.signals["command"].mean()
         sides = np.sign(command[np.abs(command) > 0.3 * command.std()])
         return float(np.count_nonzero(np.diff(sides)) / 2)
 
 
-def make_trial(
+def make_dataset(
     command: ArrayLike,
     motor: ArrayLike,
     load: ArrayLike | None = None,
@@ -65,7 +65,7 @@ def make_trial(
     period: float | None = None,
     band: tuple[float, float] | None = None,
     name: str = "",
-) -> Trial:
+) -> Dataset:
     given = {"command": command, "motor": motor, "load": load, "reference": reference}
     signals = {role: signal for role, signal in given.items() if signal is not None}
     warnings = []
@@ -85,11 +85,11 @@ def make_trial(
             "amplitude above the friction"
         )
     warnings = [*sorted(warnings), *grid.warnings, *check_band(band, grid.rate)]
-    return Trial(name, grid, _stretches(grid), locked, period, band, tuple(warnings))
+    return Dataset(name, grid, _segments(grid), locked, period, band, tuple(warnings))
 
 
 def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
-    """A poll whose reply is lost or late leaves no row, but its command may have been obeyed.
+    """A poll whose reply is lost or late leaves no row, but its command may have been applied.
 
     The command then changed at an unknown time between two rows, so the fit starts again there.
     """
@@ -98,7 +98,7 @@ def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
     time, signals = grid.uneven
     spans, command = np.diff(time) * grid.rate, signals["command"]
     impulse = np.abs(np.diff(command)) * (spans - 1)
-    unseen = (spans > ROOM_FOR_A_ROW) & (impulse > HARMLESS_IMPULSE * command.std())
+    unseen = (spans > LOST_ROW_INTERVAL) & (impulse > HARMLESS_IMPULSE * command.std())
     found = {
         (math.floor(time[at] * grid.rate) + 1, math.ceil(time[at + 1] * grid.rate))
         for at in np.flatnonzero(unseen & (spans <= LONGEST_INTERPOLATED))
@@ -123,15 +123,15 @@ def _unwrapped(angle: ArrayLike) -> Floats | None:
     return values.astype(np.float64)
 
 
-def _stretches(grid: EvenGrid) -> tuple[Stretch, ...]:
+def _segments(grid: EvenGrid) -> tuple[Segment, ...]:
     if grid.uneven is None:
         time, signals, spans = np.arange(grid.size) / grid.rate, grid.signals, grid.stretches
     else:
         time, signals = grid.uneven
         edges = np.searchsorted(time, [stop / grid.rate for _, stop in grid.stretches[:-1]])
         spans = list(zip([0, *edges], [*edges, len(time)], strict=True))
-    stretches = tuple(
-        Stretch(
+    segments = tuple(
+        Segment(
             time[start:stop] - time[start],
             np.ascontiguousarray(signals["command"][start:stop]),
             signals["motor"][start:stop],
@@ -140,9 +140,9 @@ def _stretches(grid: EvenGrid) -> tuple[Stretch, ...]:
         for start, stop in spans
         if stop - start >= MIN_SAMPLES
     )
-    if not stretches:
+    if not segments:
         raise AnalysisError(
-            f"the record is too short between its gaps: no stretch has {MIN_SAMPLES} samples. "
+            f"the record is too short between its gaps: no segment has {MIN_SAMPLES} samples. "
             "Record again"
         )
-    return stretches
+    return segments

@@ -15,8 +15,8 @@ from seadaq.analysis.calibration.measure import (
 )
 from seadaq.analysis.calibration.pooling import require_agreement
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.identify.dataset import Trial
-from seadaq.analysis.identify.estimate import identify_trials
+from seadaq.analysis.identify.dataset import Dataset
+from seadaq.analysis.identify.estimate import identify_datasets
 from seadaq.analysis.identify.recordings import (
     Run,
     equations_of_run,
@@ -45,9 +45,9 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     staircases = {
         name: run for name, run in named.items() if run.experiment and run.experiment.hold_time
     }
-    objection, ratio_doubt = judge_gear_ratio(dynamic)
-    if objection:
-        raise AnalysisError(objection)
+    reason, ratio_doubt = judge_gear_ratio(dynamic)
+    if reason:
+        raise AnalysisError(reason)
     bench = [*runs, *dynamic.values()][-1].bench
     findings = Findings(written=bench, before=bench, bench=bench, calibration=Calibration())
     accepted = measure_staircases(findings, staircases)
@@ -66,7 +66,7 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     if efficiency is not None:
         held = list(accepted.staircases.values())
         if accepted.spring is not None and (
-            objection := acceptance.against_scale(
+            reason := acceptance.against_scale(
                 found,
                 swept,
                 accepted.spring,
@@ -75,7 +75,7 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
                 gain_spread=accepted.gain_spread,
             )
         ):
-            raise AnalysisError(objection)
+            raise AnalysisError(reason)
         found = with_staircases(
             found,
             pooled,
@@ -90,10 +90,10 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
 
 
 def identify_files(
-    trials: Mapping[str, Trial], actuator_type: str, alpha_beta: tuple[float, float]
+    datasets: Mapping[str, Dataset], actuator_type: str, alpha_beta: tuple[float, float]
 ) -> Identification:
-    _require_one_model(trials, lambda trial: identify_trials([trial], actuator_type, alpha_beta))
-    return identify_trials(list(trials.values()), actuator_type, alpha_beta)
+    _require_one_model(datasets, lambda one: identify_datasets([one], actuator_type, alpha_beta))
+    return identify_datasets(list(datasets.values()), actuator_type, alpha_beta)
 
 
 def _require_one_gearing(runs: Sequence[Run]) -> None:
@@ -101,9 +101,9 @@ def _require_one_gearing(runs: Sequence[Run]) -> None:
     for run in runs:
         if (other := run.bench.actuator).gearing != actuator.gearing:
             raise InputError(
-                f"{run.path} is of a {other.type} with a gear ratio of {other.ratio:g}, and "
-                f"{runs[0].path} of a {actuator.type} with {actuator.ratio:g}: identify each "
-                "actuator apart"
+                f"{run.path} is from a {other.type} with a gear ratio of {other.ratio:g}, and "
+                f"{runs[0].path} from a {actuator.type} with {actuator.ratio:g}: identify each "
+                "actuator separately"
             )
 
 

@@ -1,7 +1,7 @@
-"""Fits the model, friction included, by playing the recorded command through it.
+"""Output-error fit: simulates the model under the recorded command and compares the angles.
 
-The errors of the angles are taken apart by frequency, and each band is weighed by its own scatter.
-So drift, a disturbance or a mode that the model lacks counts for little, with nothing to tune.
+The errors are split into frequency bands, and each band is weighted by its own scatter. Drift, a
+disturbance or an unmodelled mode then has little influence, and nothing needs tuning.
 """
 
 import math
@@ -12,92 +12,86 @@ from numpy.typing import NDArray
 
 from seadaq._cext.plant import roll_out
 from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.identify.coordinates import HIGHEST, LOWEST, Axis, Frame
-from seadaq.analysis.identify.spectrum import Piece
+from seadaq.analysis.identify.coordinates import AXIS, HIGHEST, LOWEST, Scaling
+from seadaq.analysis.identify.spectrum import SegmentSpectrum
 
 MAX_ITERATIONS = 60
-NUDGE = 1e-6
+DIFFERENCE_STEP = 1e-6
 # Radians of the fastest mode in one step of the integration, and the most steps in a sample.
 STEP_ANGLE, MAX_STEPS = 0.15, 64
-# The deflection and the two speeds at a stretch's start, and an offset of the torque.
-UNKNOWNS = 4
+# The deflection and the two speeds at a segment's start, and an offset of the torque.
+SEGMENT_UNKNOWNS = 4
+_LAG = AXIS["current_lag"]
+_DAMPINGS = [AXIS[f"{body}_damping"] for body in ("motor", "load", "spring")]
 
 
 class Fit:
-    """`point` holds the shape, and then the unknowns of each piece."""
+    """`point` holds the coordinates, and then the unknowns of each segment."""
 
-    def __init__(self, pieces: list[Piece], frame: Frame, point: Floats, axes: list[Axis]) -> None:
-        """`point` may be a shape alone."""
-        self.pieces, self.frame, self.axes, self.point = pieces, frame, axes, point
-        if len(point) == len(Axis):
-            self.point = np.concatenate([point, *(self._first_guess(piece) for piece in pieces)])
-        unbounded = np.full(UNKNOWNS * len(pieces), np.inf)
+    def __init__(
+        self, spectra: list[SegmentSpectrum], scaling: Scaling, point: Floats, axes: list[int]
+    ) -> None:
+        """`point` may be the coordinates alone. Only those in `axes` are fitted."""
+        self.spectra, self.scaling, self.axes, self.point = spectra, scaling, axes, point
+        if len(point) == len(AXIS):
+            self.point = np.concatenate([point, *map(self._first_guess, spectra)])
+        unbounded = np.full(SEGMENT_UNKNOWNS * len(spectra), np.inf)
         self._lowest, self._highest = np.append(LOWEST, -unbounded), np.append(HIGHEST, unbounded)
-        self.errors = [self.error(self.point, number) for number in range(len(pieces))]
-        self.slopes: list[Floats] = []
-        """For each piece, whitened: its `columns` by channels by lines."""
+        self.errors = [self.error(self.point, number) for number in range(len(spectra))]
+        self.jacobians: list[Floats] = []
+        """For each segment, whitened, with the shape (`columns`, channels, lines)."""
 
     @property
-    def shape(self) -> Floats:
-        return self.point[: len(Axis)]
+    def coordinates(self) -> Floats:
+        return self.point[: len(AXIS)]
 
     def columns(self, number: int) -> list[int]:
-        """The places in `point` on which a piece depends."""
-        own = len(Axis) + UNKNOWNS * number
-        return [*self.axes, *range(own, own + (2 if self.pieces[number].locked else UNKNOWNS))]
+        """The indices in `point` on which a segment depends."""
+        own = len(AXIS) + SEGMENT_UNKNOWNS * number
+        count = 2 if self.spectra[number].locked else SEGMENT_UNKNOWNS
+        return [*self.axes, *range(own, own + count)]
 
-    def predict(self, point: Floats, number: int, paced_by: Floats | None = None) -> Floats:
-        """Motor angle and deflection. `paced_by` sets the step, which a slope must not change."""
-        piece, frame = self.pieces[number], self.frame
-        time, own = piece.stretch.time, len(Axis) + UNKNOWNS * number
-        wound, motor_speed, load_speed, offset = point[own : own + UNKNOWNS]
-        speed = frame.angle * frame.speed
+    def predict(self, point: Floats, number: int, step_from: Floats | None = None) -> Floats:
+        """Motor angle and deflection. `step_from` keeps the step fixed in a finite difference."""
+        spectrum, scaling = self.spectra[number], self.scaling
+        time, own = spectrum.segment.time, len(AXIS) + SEGMENT_UNKNOWNS * number
+        deflection, motor_speed, load_speed, offset = point[own : own + SEGMENT_UNKNOWNS]
+        speed = scaling.angle * scaling.speed
         start = (
-            wound * frame.angle,
+            deflection * scaling.angle,
             motor_speed * speed,
             0.0,
-            0.0 if piece.locked else load_speed * speed * frame.beta / frame.alpha,
+            0.0 if spectrum.locked else load_speed * speed * scaling.beta / scaling.alpha,
         )
-        pace = point if paced_by is None else paced_by
-        damping = pace[Axis.MOTOR_DAMPING : Axis.SPRING_DAMPING + 1].sum()
-        fastest = math.exp(min(pace[Axis.RESONANCE], 30)) * max(1, damping)
-        step, torque = time[-1] / len(time), piece.stretch.torque + offset * frame.torque
-        if point[Axis.LAG] < 0:
-            torque[1:-1] += point[Axis.LAG] / 2 * np.diff(torque, 2) / (frame.speed * step) ** 2
-        return roll_out(
-            frame.plant(point),
-            time,
-            torque,
-            start,
-            locked=piece.locked,
-            lag=frame.lag(point),
-            dead_time=frame.delay(point) - frame.lag(point),
-            longest_step=max(STEP_ANGLE / fastest, step / MAX_STEPS),
-            twist=frame.twist,
-            **frame.extras(point),
-        )
+        base = point if step_from is None else step_from
+        fastest = math.exp(min(base[AXIS["resonance"]], 30)) * max(1, base[_DAMPINGS].sum())
+        step, torque = time[-1] / len(time), spectrum.segment.torque + offset * scaling.torque
+        if point[_LAG] < 0:
+            torque[1:-1] += point[_LAG] / 2 * np.diff(torque, 2) / (scaling.speed * step) ** 2
+        plant, longest = scaling.plant(point), max(STEP_ANGLE / fastest, step / MAX_STEPS)
+        return roll_out(plant, time, torque, start, locked=spectrum.locked, longest_step=longest)
 
-    def error(self, point: Floats, number: int, paced_by: Floats | None = None) -> Floats:
-        piece = self.pieces[number]
-        return piece.residual(self.predict(point, number, paced_by))[:, piece.lines]
+    def error(self, point: Floats, number: int, step_from: Floats | None = None) -> Floats:
+        spectrum = self.spectra[number]
+        return spectrum.residual(self.predict(point, number, step_from))[:, spectrum.lines]
 
-    def size(self) -> float:
-        """The mean logarithm of the errors, by which two fits compare. It renews the weights."""
-        total = sum(p.reweigh(errors) for p, errors in zip(self.pieces, self.errors, strict=True))
+    def log_error(self) -> float:
+        """The mean logarithm of the errors, to compare two fits. It also updates the weights."""
+        total = sum(map(SegmentSpectrum.update_weights, self.spectra, self.errors))
         return total / sum(errors.size for errors in self.errors)
 
     def solve(self, iterations: int = MAX_ITERATIONS) -> Self:
-        """Levenberg and Marquardt's method, with new weights at every step."""
+        """Levenberg-Marquardt, with new weights at every step."""
         damping, slow = 1e-5, 0
         for _ in range(iterations):
-            if not math.isfinite(self.size()):
+            if not math.isfinite(self.log_error()):
                 break
-            self.linearise()
+            self.update_jacobians()
             normal, gradient = self.normal_equations()
             cost = self._cost(self.errors)
             for _ in range(8):
-                point = self.stepped(normal, gradient, damping)
-                errors = [self.error(point, number) for number in range(len(self.pieces))]
+                point = self.next_point(normal, gradient, damping)
+                errors = [self.error(point, number) for number in range(len(self.spectra))]
                 if (gain := cost - self._cost(errors)) > 0:
                     self.point, self.errors, damping = point, errors, max(damping / 30, 1e-12)
                     break
@@ -111,23 +105,23 @@ class Fit:
     def normal_equations(
         self, kept: list[NDArray[np.bool_]] | None = None
     ) -> tuple[Floats, Floats]:
-        """Over all lines, or those that are `kept` of each piece."""
+        """Over all lines, or over those that `kept` selects in each segment."""
         size = len(self.point)
         normal, gradient = np.zeros((size, size)), np.zeros(size)
-        for number, piece in enumerate(self.pieces):
+        for number, spectrum in enumerate(self.spectra):
             lines = slice(None) if kept is None else kept[number]
             columns = self.columns(number)
-            slopes = self.slopes[number][..., lines].reshape(len(columns), -1)
-            normal[np.ix_(columns, columns)] += slopes @ slopes.T
-            gradient[columns] += slopes @ piece.whiten(self.errors[number])[:, lines].ravel()
+            jacobian = self.jacobians[number][..., lines].reshape(len(columns), -1)
+            normal[np.ix_(columns, columns)] += jacobian @ jacobian.T
+            gradient[columns] += jacobian @ spectrum.whiten(self.errors[number])[:, lines].ravel()
         return normal, gradient
 
-    def stepped(self, normal: Floats, gradient: Floats, damping: float = 1e-12) -> Floats:
-        """The point after one step, in which what would leave its bounds stops on them."""
-        # A stuck motor's speed has no slope and yet matters, so it is damped like the rest.
+    def next_point(self, normal: Floats, gradient: Floats, damping: float = 1e-12) -> Floats:
+        """The point after one step, in which a coordinate that reaches a bound stays there."""
+        # The speed of a stuck motor has a zero derivative but still matters, so damp it too.
         own = np.diag(normal)
         scale = np.maximum(own, 1e-2 * np.median(own[self.axes]))
-        # The small constant keeps what the data cannot see from running away.
+        # The small constant keeps a coordinate that is not identifiable from diverging.
         normal = normal + np.diag(damping * scale + 1e-2)
         step, moving = np.zeros(len(gradient)), np.ones(len(gradient), dtype=bool)
         while True:
@@ -139,26 +133,26 @@ class Fit:
                 return point
             step[stopped], moving = (point - self.point)[stopped], moving & ~stopped
 
-    def linearise(self) -> None:
-        self.slopes = []
-        for number, piece in enumerate(self.pieces):
-            slopes = np.empty((len(self.columns(number)), *self.errors[number].shape))
+    def update_jacobians(self) -> None:
+        self.jacobians = []
+        for number, spectrum in enumerate(self.spectra):
+            jacobian = np.empty((len(self.columns(number)), *self.errors[number].shape))
             for place, column in enumerate(self.columns(number)):
                 point = self.point.copy()
-                point[column] += (nudge := 100 * NUDGE if column == Axis.LAG else NUDGE)
+                point[column] += (delta := DIFFERENCE_STEP * (100 if column == _LAG else 1))
                 change = self.errors[number] - self.error(point, number, self.point)
-                slopes[place] = piece.whiten(change) / nudge
-            self.slopes.append(slopes)
+                jacobian[place] = spectrum.whiten(change) / delta
+            self.jacobians.append(jacobian)
 
     def _cost(self, errors: list[Floats]) -> float:
-        pairs = zip(self.pieces, errors, strict=True)
-        return float(sum(np.sum(piece.whiten(error) ** 2) for piece, error in pairs))
+        pairs = zip(self.spectra, errors, strict=True)
+        return float(sum(np.sum(spectrum.whiten(error) ** 2) for spectrum, error in pairs))
 
-    def _first_guess(self, piece: Piece) -> Floats:
-        stretch, frame = piece.stretch, self.frame
-        speed = np.polynomial.polynomial.polyfit(stretch.time[:5], piece.angles[0, :5], 1)[1]
-        speed /= frame.angle * frame.speed
-        return np.array([stretch.torque[0] / frame.torque * piece.locked, speed, speed, 0])
+    def _first_guess(self, spectrum: SegmentSpectrum) -> Floats:
+        segment, scaling = spectrum.segment, self.scaling
+        speed = np.polynomial.polynomial.polyfit(segment.time[:5], spectrum.angles[0, :5], 1)[1]
+        speed /= scaling.angle * scaling.speed
+        return np.array([segment.torque[0] / scaling.torque * spectrum.locked, speed, speed, 0])
 
 
 def inverse(normal: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Identification from recordings, which bring their fixtures, gearing and efficiency with them."""
+"""Identification from recordings, which contain their fixture, gearing and efficiency."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,21 +11,21 @@ from numpy.typing import NDArray
 
 from seadaq.analysis.calibration.equations import Equations, fit_equations
 from seadaq.analysis.frf.even_grid import Floats, is_constant
-from seadaq.analysis.identify.dataset import Trial, make_trial
-from seadaq.analysis.identify.estimate import identify_trials
+from seadaq.analysis.identify.dataset import Dataset, make_dataset
+from seadaq.analysis.identify.estimate import identify_datasets
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.recordings import driven
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 from seadaq.model.efficiency import delivered_torque
+from seadaq.model.parameters import TORQUE_KEYS
 
-# Of the stiffness. A staircase, which is long and far from small signals, joins the fit past it.
-LOOSE_STIFFNESS = 0.003
-# A fit whose error grows by more than this factor when a staircase joins it has gone astray.
+# A staircase is slow to fit, so it is used only if the stiffness has a larger relative deviation.
+UNCERTAIN_STIFFNESS = 0.003
+# A fit with a staircase is rejected if its error is larger by more than this factor.
 _ERROR_GROWTH = 1.5
 
 
@@ -87,17 +87,19 @@ def identify_runs(
         )
     warnings: list[str] = []
     polynomial = _polynomial(bench, efficiency)
-    trials, failures = [], []
+    datasets, failures = [], []
     for run in runs:
         try:
-            trials.append(_trial(run, polynomial, band, warnings))
+            datasets.append(_dataset(run, polynomial, band, warnings))
         except AnalysisError as error:
             failures.append(f"{run.path.name}: {error}")
-    if not trials:
+    if not datasets:
         raise AnalysisError(failures[0])
     warnings += [f"{failure}. It was left out" for failure in failures]
-    trials += [_trial(run, polynomial, None, []) for run in staircases]
-    found = identify_trials(trials, bench.actuator.type, bench.actuator.gearing, likely_stiffness)
+    datasets += [_dataset(run, polynomial, None, []) for run in staircases]
+    found = identify_datasets(
+        datasets, bench.actuator.type, bench.actuator.gearing, likely_stiffness
+    )
     if polynomial is not None:
         found = _delivered(found, polynomial.relative_std(_amplitude(runs)))
     warnings += _against_measured_stiffness(found, bench)
@@ -114,11 +116,11 @@ def with_staircases(
     likely_stiffness: float | None,
     band: tuple[float, float] | None = None,
 ) -> Identification:
-    """`found`, or the fit together with the staircases where they pin down a loose stiffness."""
+    """`found`, or the fit together with the staircases if its stiffness is too uncertain."""
     # The efficiency's own deviation is common to all values, and no staircase in the fit lowers it.
     stiffness, polynomial = found.parameters["stiffness"], _polynomial(bench, efficiency)
     common = polynomial.relative_std(_amplitude(runs)) if polynomial else 0.0
-    if stiffness.std <= math.hypot(LOOSE_STIFFNESS, common) * stiffness.value:
+    if stiffness.std <= math.hypot(UNCERTAIN_STIFFNESS, common) * stiffness.value:
         return found
     if likely_stiffness and stiffness.interval[0] < likely_stiffness < stiffness.interval[1]:
         return found
@@ -144,9 +146,9 @@ def equations_of_run(run: Run, bench: Bench, efficiency: EfficiencyFit | None) -
     return fit_equations(run.rows, run.bench, run.experiment, gain)
 
 
-def with_ratio_doubt(found: Identification, doubt: float) -> Identification:
-    """The values go with up to the square of the gear ratio."""
-    return _widened(found, 2 * doubt)
+def with_ratio_doubt(found: Identification, relative_std: float) -> Identification:
+    """Adds the gear ratio's uncertainty. The values depend on up to the square of that ratio."""
+    return _widened(found, 2 * relative_std)
 
 
 def _amplitude(runs: Sequence[Run]) -> float:
@@ -156,28 +158,28 @@ def _amplitude(runs: Sequence[Run]) -> float:
 def _polynomial(bench: Bench, fit: EfficiencyFit | None) -> _Polynomial | None:
     if fit is not None:
         return _Polynomial(list(fit.coefficients), list(np.nan_to_num(fit.std)), float(fit.range))
-    if (written := bench.efficiency) is None:
+    if (config := bench.efficiency) is None:
         return None
     std = np.atleast_1d(bench.uncertainty.get("efficiency", 0.0))
-    return _Polynomial(written.coefficients, list(std), written.range or math.inf)
+    return _Polynomial(config.coefficients, list(std), config.range or math.inf)
 
 
-def _trial(
+def _dataset(
     run: Run, polynomial: _Polynomial | None, band: tuple[float, float] | None, warnings: list[str]
-) -> Trial:
+) -> Dataset:
     rows, experiment = driven(run.rows), run.experiment
     torque = rows["torque_applied"].astype(np.float64)
     if polynomial is not None:
         if (peak := np.abs(torque).max(initial=0)) > 1.001 * polynomial.range:
             warnings.append(
                 f"{run.path.name}: the command reaches {peak:.3g} Nm and the efficiency was "
-                f"measured to {polynomial.range:.3g} Nm, so its gain there was kept beyond"
+                f"measured to {polynomial.range:.3g} Nm, so the gain there was extrapolated"
             )
         torque = polynomial.delivered(torque)
     if (rows["flags"] & Flag.DRIVER_LIMITED).any():
         warnings.append(f"{run.path.name}: the driver limited its output, which biases the fit")
     closed_loop = (rows["flags"] & Flag.CLOSED_LOOP).any() and not is_constant(rows["excitation"])
-    return make_trial(
+    return make_dataset(
         torque,
         rows["motor_angle"],
         rows["load_angle"],
@@ -190,14 +192,14 @@ def _trial(
 
 
 def _delivered(found: Identification, relative_std: float) -> Identification:
-    """The efficiency sets the common scale, so its doubt adds to that of every such value."""
+    """The efficiency sets the common scale, so its uncertainty adds to that of each value."""
     return replace(_widened(found, relative_std), torque_reference="delivered")
 
 
 def _widened(found: Identification, relative_std: float) -> Identification:
     parameters = {
         key: replace(parameter, std=math.hypot(parameter.std, relative_std * parameter.value))
-        if key in DYNAMIC_KEYS
+        if key in TORQUE_KEYS
         else parameter
         for key, parameter in found.parameters.items()
     }

@@ -12,13 +12,22 @@ FREQUENCIES = ("resonance_hz", "compliance_antiresonance_hz", "motor_antiresonan
 
 @dataclass(frozen=True)
 class Parameter:
+    """One identified value.
+
+    Attributes
+    ----------
+    value, std : float
+        The estimate and its standard deviation. Both are NaN if it has no effect on the data.
+    determined : bool
+        False if the data cannot tell it from zero or from another parameter.
+    remedy : str or None
+        The experiment that would determine it.
+    """
+
     value: float
-    """NaN, like `std`, if the data cannot see it at all."""
     std: float
     determined: bool = True
-    """False if the data cannot tell it from zero or from another parameter."""
     remedy: str | None = None
-    """The experiment that would determine it."""
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -37,6 +46,8 @@ class Measured:
 
 @dataclass(frozen=True)
 class Identification:
+    """The result of `identify`."""
+
     parameters: dict[str, Parameter]
     """By key of `[actuator]`, `delay` included, in SI units."""
     frequencies: dict[str, Parameter]
@@ -45,13 +56,13 @@ class Identification:
     """`backlash`, `load_friction` and `hardening`, where the data clearly shows them."""
     torque_reference: TorqueReference
     plant: Plant
-    """The model as it was fitted. Where `parameters` has NaN, this has a placeholder."""
+    """The fitted model, with the `extras`. Where `parameters` has NaN, this has a placeholder."""
     current_lag: float
     """The part of the delay, in seconds, that acts as a first-order lag."""
     residual_ratio: float
     """The residual over the encoders' noise: about 1 where the model is right."""
     fit_error: float
-    """The residual as a share of the deflection, both as rms."""
+    """The RMS residual as a fraction of the RMS deflection."""
     validation_error: float
     """The same, on ranges of frequency that were left out of the fit."""
     measured: Measured = field(repr=False)
@@ -59,7 +70,7 @@ class Identification:
 
     @property
     def delay(self) -> float:
-        """For a model, which takes no negative delay."""
+        """The delay in s, limited to 0 or more so that `sampled_model` accepts it."""
         return max(0.0, self.parameters["delay"].value)
 
     @property
@@ -77,6 +88,7 @@ class Identification:
         return {key: found.std for key, found in self.parameters.items() if found.std >= 0}
 
     def as_json(self) -> dict[str, Any]:
+        """What `seadaq identify --json` prints, without the warnings."""
         return {
             "parameters": _as_json(self.parameters),
             "extras": _as_json(self.extras),

@@ -1,4 +1,4 @@
-"""How far a fit can be trusted: its covariance, its residual, and a check on unseen data."""
+"""The uncertainty of a fit: its covariance, its residual, and its cross-validation error."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.identify.coordinates import Axis
+from seadaq.analysis.identify.coordinates import AXIS
 from seadaq.analysis.identify.fit import Fit, inverse
-from seadaq.analysis.identify.spectrum import Piece
+from seadaq.analysis.identify.spectrum import SegmentSpectrum
 
 GROUPS = 16
 FOLDS = 4
@@ -20,46 +20,46 @@ CLEAR_EXCESS = 3.0
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Uncertainty:
     covariance: Floats
-    """Of the shape."""
+    """Of the coordinates."""
     residual_ratio: float
     fit_error: float
     validation_error: float
 
 
-def assess(fit: Fit) -> Doubt:
-    fit.size()
-    fit.linearise()
+def estimate_uncertainty(fit: Fit) -> Uncertainty:
+    fit.log_error()
+    fit.update_jacobians()
     normal, gradient = fit.normal_equations()
-    noises = [_noise(fit, number) for number in range(len(fit.pieces))]
-    shape = slice(len(Axis))
-    white = inverse(normal + 1e-2 * np.eye(len(normal)))[shape, shape]
-    excess = sum(map(_excess_lines, fit.pieces, fit.errors, noises))
+    noises = [_noise(fit, number) for number in range(len(fit.spectra))]
+    coordinates = slice(len(AXIS))
+    white = inverse(normal + 1e-2 * np.eye(len(normal)))[coordinates, coordinates]
+    excess = sum(map(_excess_lines, fit.spectra, fit.errors, noises))
     covariance = white * (1 + excess / MODEL_ERROR_LINES)
 
-    # Leaving out one range of frequencies at a time shows where the ranges disagree.
-    groups = _groups(fit.pieces)
+    # A jackknife over ranges of frequency shows how much the ranges disagree.
+    groups = _groups(fit.spectra)
     parts = [fit.normal_equations([group == k for group in groups]) for k in range(GROUPS)]
-    refits = np.array([fit.stepped(normal - n, gradient - g)[shape] for n, g in parts])
+    refits = np.array([fit.next_point(normal - n, gradient - g)[coordinates] for n, g in parts])
     covariance = covariance + np.cov(refits.T, ddof=0) * (GROUPS - 1)
-    fixed = np.setdiff1d(np.arange(len(Axis)), fit.axes)
+    fixed = np.setdiff1d(np.arange(len(AXIS)), fit.axes)
     covariance[fixed] = covariance[:, fixed] = 0
 
-    # Without its lowest frequencies, a piece's starting state is free to wander.
-    anchor = np.diag(np.diag(normal) * (np.arange(len(normal)) >= len(Axis)))
+    # Without its lowest frequencies, a segment's initial state is poorly determined.
+    anchor = np.diag(np.diag(normal) * (np.arange(len(normal)) >= len(AXIS)))
     unseen = [np.empty_like(error) for error in fit.errors]
     for fold in range(FOLDS):
         matrix, pull = fit.normal_equations([group % FOLDS != fold for group in groups])
-        point = fit.stepped(matrix + anchor, pull)
+        point = fit.next_point(matrix + anchor, pull)
         for number, group in enumerate(groups):
             left_out = group % FOLDS == fold
             unseen[number][:, left_out] = fit.error(point, number)[:, left_out]
-    # The last channel is the spring's: the deflection, or a motor that has nothing else to show.
-    spring = [_spring_weight(fit, piece) for piece in fit.pieces]
-    signal = _power([piece.spectra for piece in fit.pieces], spring)
+    # The last channel is the deflection, or the motor angle if there is no other channel.
+    spring = [_spring_weight(fit, spectrum) for spectrum in fit.spectra]
+    signal = _power([spectrum.angle_lines for spectrum in fit.spectra], spring)
     noise = sum(level[-1] * np.sum(w**2) for level, w in zip(noises, spring, strict=True))
-    return Doubt(
+    return Uncertainty(
         covariance,
         residual_ratio=math.sqrt(_power(fit.errors, spring) / noise),
         fit_error=math.sqrt(_power(fit.errors, spring) / signal),
@@ -67,50 +67,50 @@ def assess(fit: Fit) -> Doubt:
     )
 
 
-def is_down_to_noise(fit: Fit) -> bool:
-    """Whether no model could fit much better."""
-    noises = [_noise(fit, number) for number in range(len(fit.pieces))]
+def is_at_noise_floor(fit: Fit) -> bool:
+    """Whether the residual is so near the noise that no model could fit much better."""
+    noises = [_noise(fit, number) for number in range(len(fit.spectra))]
     loud = lines = 0
-    for piece, errors, noise in zip(fit.pieces, fit.errors, noises, strict=True):
-        variance = np.einsum("baa->ba", piece.scatter(errors))
-        floor = noise + 1e-8 * np.einsum("baa->ba", piece.scatter(piece.spectra))
-        loud += piece.widths @ ~(variance < CLEAR_EXCESS * floor).all(axis=1)
-        lines += len(piece.frequency)
+    for spectrum, errors, noise in zip(fit.spectra, fit.errors, noises, strict=True):
+        variance = np.einsum("baa->ba", spectrum.scatter(errors))
+        floor = noise + 1e-8 * np.einsum("baa->ba", spectrum.scatter(spectrum.angle_lines))
+        loud += spectrum.widths @ ~(variance < CLEAR_EXCESS * floor).all(axis=1)
+        lines += len(spectrum.frequency)
     return bool(loud < 0.1 * lines)
 
 
 def _noise(fit: Fit, number: int) -> Floats:
     """Each channel's variance from the encoders alone: the residual's floor, or their counts."""
-    piece = fit.pieces[number]
-    residual = piece.residual(fit.predict(fit.point, number))
+    spectrum = fit.spectra[number]
+    residual = spectrum.residual(fit.predict(fit.point, number))
     # The median of a squared normal variable is 0.455 of its mean.
     floor = np.median(residual[:, residual.shape[1] // 2 :] ** 2, axis=1) / 0.455
-    return np.asarray(np.maximum(floor, np.diag(piece.rounding)) + 1e-40)
+    return np.asarray(np.maximum(floor, np.diag(spectrum.rounding)) + 1e-40)
 
 
-def _excess_lines(piece: Piece, errors: Floats, noise: Floats) -> float:
+def _excess_lines(spectrum: SegmentSpectrum, errors: Floats, noise: Floats) -> float:
     """How many lines' worth of the weighted residual is more than noise."""
-    variance = np.einsum("baa->ba", piece.scatter(errors))
+    variance = np.einsum("baa->ba", spectrum.scatter(errors))
     share = np.maximum(1 - CLEAR_EXCESS * noise / np.maximum(variance, 1e-300), 0)
-    return float(piece.widths @ share.sum(axis=1))
+    return float(spectrum.widths @ share.sum(axis=1))
 
 
-def _groups(pieces: list[Piece]) -> list[NDArray[np.intp]]:
-    """Ranges of frequency: of equal ratio, but for the lowest, which have few lines."""
-    top = max(piece.frequency[-1] for piece in pieces)
-    bottom = min(piece.frequency[0] for piece in pieces)
+def _groups(spectra: list[SegmentSpectrum]) -> list[NDArray[np.intp]]:
+    """Ranges of frequency: logarithmic, except that the lowest are wider to get enough lines."""
+    top = max(spectrum.frequency[-1] for spectrum in spectra)
+    bottom = min(spectrum.frequency[0] for spectrum in spectra)
     edges = np.geomspace(bottom + top / 50, top * 1.02, GROUPS + 1)[1:-1] - top / 50
-    return [np.searchsorted(edges, piece.frequency) for piece in pieces]
+    return [np.searchsorted(edges, spectrum.frequency) for spectrum in spectra]
 
 
-def _spring_weight(fit: Fit, piece: Piece) -> Floats:
-    """What turns the last channel into a deflection, without a free motor's drift."""
-    frame = fit.frame
-    if len(piece.angles) == 2 or piece.locked:
-        return np.full(len(piece.frequency), frame.beta if piece.locked else 1.0)
-    return np.asarray(frame.beta / (1 + (frame.speed / (math.tau * piece.frequency)) ** 2))
+def _spring_weight(fit: Fit, spectrum: SegmentSpectrum) -> Floats:
+    """The weights that turn the last channel into a deflection, without a free motor's drift."""
+    scaling = fit.scaling
+    if len(spectrum.angles) == 2 or spectrum.locked:
+        return np.full(len(spectrum.frequency), scaling.beta if spectrum.locked else 1.0)
+    return np.asarray(scaling.beta / (1 + (scaling.speed / (math.tau * spectrum.frequency)) ** 2))
 
 
-def _power(spectra: list[Floats], weights: list[Floats]) -> float:
-    pairs = zip(spectra, weights, strict=True)
-    return float(sum(np.sum((spectrum[-1] * weight) ** 2) for spectrum, weight in pairs))
+def _power(lines: list[Floats], weights: list[Floats]) -> float:
+    pairs = zip(lines, weights, strict=True)
+    return float(sum(np.sum((each[-1] * weight) ** 2) for each, weight in pairs))

@@ -1,4 +1,4 @@
-"""Turns a fit into physical values with their doubts, or into the reason for giving none."""
+"""Turns a fit into physical values with their uncertainty, or raises if the fit is not valid."""
 
 import math
 from dataclasses import replace
@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.identify.coordinates import Axis
+from seadaq.analysis.identify.coordinates import AXIS
 from seadaq.analysis.identify.fit import Fit
-from seadaq.analysis.identify.linear import Start
+from seadaq.analysis.identify.initial_guess import no_resonance, wrong_gear_ratio
+from seadaq.analysis.identify.linear import InitialGuess
 from seadaq.analysis.identify.result import FREQUENCIES, Identification, Parameter
-from seadaq.analysis.identify.start import no_resonance, wrong_gear_ratio
-from seadaq.analysis.identify.uncertainty import assess
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS
+from seadaq.analysis.identify.uncertainty import estimate_uncertainty
 from seadaq.errors import AnalysisError
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TORQUE_KEYS
 from seadaq.model.transfer import resonances
 
 ALARM_RATIO, ALARM_ERROR = 3.0, 0.005
@@ -22,145 +22,118 @@ WORST_ERROR = 0.6
 LEAST_RELATIVE_STD = 2e-4
 
 _FREE_CHIRP = 'a chirp with fixture = "free", with both encoders'
-_EXTRAS = {
-    "load_friction": "friction at the load, of {:.3g} Nm (N on a linear output)",
-    "backlash": "backlash at the output, of {:.3g} rad (m on a linear output)",
-    "hardening": "a nonlinear spring, whose cubic term is {:+.1%} of its torque in this motion",
-}
-_REMEDIES = {
-    "stiffness": 'a chirp with fixture = "locked", or `seadaq spring`',
-    "motor_inertia": "a larger chirp that goes well past the resonance",
-    "load_inertia": "a larger free chirp that starts well below the resonance",
-    "spring_inertia": "a free and a locked chirp together, past the resonance",
-    "motor_damping": "a free and a locked chirp together, at two amplitudes",
-    "load_damping": "a longer free chirp from a lower frequency, together with a locked one",
-    "spring_damping": "a slow free chirp through the resonance, with finer encoders",
-    "motor_friction": "a smaller chirp that turns the motor both ways, or a locked staircase",
-    "delay": "a chirp to a higher frequency",
-}
+_KEYS = (*PARAMETERS, *FREQUENCIES)
 
 
-def verdict(fit: Fit, start: Start, housing: bool, warnings: list[str]) -> Identification:
-    if not math.isfinite(fit.size()):
-        raise _not_this_model(fit, start, "the fit diverged")
-    frame, doubt = fit.frame, assess(fit)
+def make_result(
+    fit: Fit, guess: InitialGuess, housing: bool, warnings: list[str]
+) -> Identification:
+    if not math.isfinite(fit.log_error()):
+        raise _model_mismatch(fit, guess, "the fit diverged")
+    scaling, quality = fit.scaling, estimate_uncertainty(fit)
 
-    def quantities(shape: Floats) -> Floats:
-        values = frame.values(shape)
-        found = [*(values[key] for key in DYNAMIC_KEYS), *frame.extras(shape).values()]
-        return np.array([*found, frame.delay(shape), *resonances(frame.plant(shape))])
+    def quantities(coordinates: Floats) -> Floats:
+        plant = scaling.plant(coordinates)
+        return np.array([*(getattr(plant, key) for key in PARAMETERS), *resonances(plant)])
 
-    values = quantities(fit.shape)
-    slopes = np.array([quantities(fit.shape + 1e-7 * unit) - values for unit in np.eye(len(Axis))])
-    variance = np.einsum("aq,ab,bq->q", slopes, doubt.covariance, slopes) * 1e14
-    alarm = doubt.residual_ratio > ALARM_RATIO and doubt.fit_error > ALARM_ERROR
+    values = quantities(fit.coordinates)
+    slopes = [quantities(moved) - values for moved in fit.coordinates + 1e-7 * np.eye(len(AXIS))]
+    variance = np.einsum("aq,ab,bq->q", slopes, quality.covariance, slopes) * 1e14
+    alarm = quality.residual_ratio > ALARM_RATIO and quality.fit_error > ALARM_ERROR
     least = np.full(len(values), LEAST_RELATIVE_STD)
-    if alarm and start.other_gear_ratio:
-        least[: len(DYNAMIC_KEYS)] += 2 * abs(start.other_gear_ratio * frame.beta / frame.alpha - 1)
-        warnings.append(wrong_gear_ratio(start.other_gear_ratio, frame))
+    if alarm and guess.other_gear_ratio:
+        ratio_error = abs(guess.other_gear_ratio * scaling.beta / scaling.alpha - 1)
+        least[np.isin(_KEYS, TORQUE_KEYS)] += 2 * ratio_error
+        warnings.append(wrong_gear_ratio(guess.other_gear_ratio, scaling))
     stds = np.hypot(np.sqrt(np.abs(variance)), least * values)
-    keys = (*DYNAMIC_KEYS, *frame.extras(fit.shape), "delay", *FREQUENCIES)
-    found = {k: Parameter(float(v), float(s)) for k, v, s in zip(keys, values, stds, strict=True)}
-    locked_only = Axis.LOAD not in fit.axes
+    found = {k: Parameter(float(v), float(s)) for k, v, s in zip(_KEYS, values, stds, strict=True)}
+    locked_only = AXIS["inertia_ratio"] not in fit.axes
 
-    worst = WORST_ERROR if start.fits else WORST_ERROR / 3
-    if not (doubt.fit_error < worst or doubt.residual_ratio < ALARM_RATIO * start.fits):
-        raise _not_this_model(
-            fit, start, f"it leaves {doubt.fit_error:.0%} of the deflection unexplained"
+    worst = WORST_ERROR if guess.fits else WORST_ERROR / 3
+    if not (quality.fit_error < worst or quality.residual_ratio < ALARM_RATIO * guess.fits):
+        raise _model_mismatch(
+            fit, guess, f"it leaves {quality.fit_error:.0%} of the deflection unexplained"
         )
     seen = found["compliance_antiresonance_hz" if locked_only else "resonance_hz"]
     if not seen.std < 0.15 * seen.value:
-        lines = np.concatenate([piece.frequency for piece in fit.pieces])
+        lines = np.concatenate([spectrum.frequency for spectrum in fit.spectra])
         raise no_resonance((lines.min(), lines.max()))
-    extras = {key: found.pop(key) for key in frame.extras(fit.shape)}
-    extras = {key: extra for key, extra in extras.items() if abs(extra.value) > 3 * extra.std}
+    optional = {key: found.pop(key) for key, spec in PARAMETERS.items() if spec.optional_effect}
+    significant = {key: each for key, each in optional.items() if abs(each.value) > 3 * each.std}
+    extras = {key: each for key, each in significant.items() if key not in ACTUATOR_KEYS}
+    found = {k: p for k, p in (found | significant).items() if k in (*ACTUATOR_KEYS, *FREQUENCIES)}
     warnings += [
-        f"the residual shows {_EXTRAS[key].format(extra.value)}. That was fitted too, so that it "
-        "biases no other value, but `[actuator]` and its predictions leave it out"
+        f"the residual shows {PARAMETERS[key].optional_effect.format(extra.value)}. That was "
+        "fitted too, so that it biases no other value, but `[actuator]` and its predictions "
+        "leave it out"
         for key, extra in extras.items()
     ]
-    if start.narrowed:
+    if guess.narrowed:
         warnings.append(
-            f"the response is an actuator's only near the resonance: the band was narrowed to "
-            f"{start.narrowed[0]:.3g} to {start.narrowed[1]:.3g} Hz"
+            f"the model fits the response only near the resonance: the band was narrowed to "
+            f"{guess.narrowed[0]:.3g} to {guess.narrowed[1]:.3g} Hz"
         )
     if alarm:
         warnings.append(
-            f"the residual is {doubt.residual_ratio:.3g} times the encoders' noise and "
-            f"{doubt.fit_error:.1%} of the deflection, so the model lacks something: a "
+            f"the residual is {quality.residual_ratio:.3g} times the encoders' noise and "
+            f"{quality.fit_error:.1%} of the deflection, so the model lacks something: a "
             "nonlinear spring, friction or efficiency, backlash, cogging, another mode or a "
             "disturbance. The intervals were widened for it"
         )
-    if doubt.validation_error > max(2 * doubt.fit_error, ALARM_ERROR):
+    if quality.validation_error > max(2 * quality.fit_error, ALARM_ERROR):
         warnings.append(
-            f"the error is {doubt.validation_error:.1%} on data left out of the fit and "
-            f"{doubt.fit_error:.1%} on the rest, so the result hangs on a narrow band: sweep "
+            f"the error is {quality.validation_error:.1%} on data left out of the fit and "
+            f"{quality.fit_error:.1%} on the rest, so the result depends on a narrow band: sweep "
             "wider or for longer"
         )
     if not housing:
         del found["spring_inertia"]
-    _mark_undetermined(found, _negligible(fit), locked_only, warnings)
+    _mark_undetermined(found, fit, locked_only, warnings)
     frequencies = {key: found.pop(key) for key in FREQUENCIES}
     return Identification(
         parameters=found,
         frequencies=frequencies,
         extras=extras,
         torque_reference="commanded",
-        plant=frame.plant(fit.shape),
-        current_lag=frame.lag(fit.shape),
-        residual_ratio=doubt.residual_ratio,
-        fit_error=doubt.fit_error,
-        validation_error=doubt.validation_error,
-        measured=start.measured,
+        plant=(plant := scaling.plant(fit.coordinates)),
+        current_lag=plant.current_lag,
+        residual_ratio=quality.residual_ratio,
+        fit_error=quality.fit_error,
+        validation_error=quality.validation_error,
+        measured=guess.measured,
         warnings=tuple(warnings),
     )
 
 
-def _not_this_model(fit: Fit, start: Start, symptom: str) -> AnalysisError:
-    if start.other_gear_ratio:
-        return AnalysisError(wrong_gear_ratio(start.other_gear_ratio, fit.frame))
+def _model_mismatch(fit: Fit, guess: InitialGuess, symptom: str) -> AnalysisError:
+    if guess.other_gear_ratio:
+        return AnalysisError(wrong_gear_ratio(guess.other_gear_ratio, fit.scaling))
     return AnalysisError(
         f"the model does not describe the data: {symptom}. Check that the columns are a torque "
         "and angles, and --type; narrow --band to the first resonance; or excite harder, if "
-        "friction or backlash rules the motion"
+        "friction or backlash dominates the motion"
     )
 
 
-def _negligible(fit: Fit) -> dict[str, float]:
-    """A value that may be zero is known well enough once its doubt is this small."""
-    plant, speed = fit.frame.plant(fit.shape), fit.frame.speed
-    damping = 0.02 * (plant.motor_damping + plant.load_damping / plant.gear_ratio**2)
-    damping += 1e-4 * plant.motor_inertia * speed
-    return {
-        "motor_damping": damping,
-        "load_damping": damping * plant.gear_ratio**2,
-        "spring_damping": damping / plant.beta**2,
-        "spring_inertia": 0.005 * plant.stiffness / speed**2,
-        "motor_friction": 0.002 * fit.frame.torque,
-        "delay": 0.005 / speed,
-    }
-
-
 def _mark_undetermined(
-    found: dict[str, Parameter],
-    negligible: dict[str, float],
-    locked_only: bool,
-    warnings: list[str],
+    found: dict[str, Parameter], fit: Fit, locked_only: bool, warnings: list[str]
 ) -> None:
     hidden = []
     if locked_only:
-        hidden = ["load_inertia", "load_damping", "spring_damping"]
+        hidden = [key for key, spec in PARAMETERS.items() if spec.needs_free_load and key in found]
         if "spring_inertia" in found:
+            # A sprung housing then moves together with the motor.
             hidden += ["spring_inertia", "motor_inertia", "motor_damping"]
         warnings.append(
-            f"with a locked load the data cannot fix {', '.join(hidden)}: add {_FREE_CHIRP}"
+            f"with a locked load, {', '.join(hidden)} are not identifiable: add {_FREE_CHIRP}"
         )
         hidden += ["resonance_hz", "motor_antiresonance_hz"]
+    plant, scales = fit.scaling.plant(fit.coordinates), fit.scaling.scales(fit.coordinates)
     for key, parameter in found.items():
         if key in hidden:
             found[key] = Parameter(math.nan, math.nan, False, _FREE_CHIRP)
-        elif key in _REMEDIES and not (
-            parameter.std < max(abs(parameter.value) / 3, negligible.get(key, 0))
+        elif (spec := PARAMETERS.get(key)) and not (
+            parameter.std < max(abs(parameter.value) / 3, spec.negligible(plant, scales))
         ):
-            found[key] = replace(parameter, determined=False, remedy=_REMEDIES[key])
-            warnings.append(f"the data cannot fix {key}: add {_REMEDIES[key]}")
+            found[key] = replace(parameter, determined=False, remedy=spec.remedy)
+            warnings.append(f"{key} is not identifiable from this data: add {spec.remedy}")

@@ -1,27 +1,20 @@
 """The `[actuator]` and `[efficiency]` tables."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
 
 from seadaq.bench.tables.section import NonNegative, Number, Positive, Section
 from seadaq.errors import InputError
 from seadaq.model.efficiency import rising_range
+from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, TORQUE_KEYS, PlantParameters
 from seadaq.model.plant import Plant, gearing
 
 MAX_DEGREE = 9
-# The values that scale with the unit of torque.
-DYNAMIC_KEYS = (
-    "stiffness",
-    "motor_inertia",
-    "load_inertia",
-    "spring_inertia",
-    "motor_damping",
-    "load_damping",
-    "spring_damping",
-    "motor_friction",
-)
+# The zero, the units and a calibration are valid only for one choice of these.
+GEOMETRY_KEYS = ("type", "output", "gear_ratio", "alpha", "beta")
+DYNAMIC_KEYS = TORQUE_KEYS
 
 Coefficients = Annotated[list[Number], Field(min_length=1, max_length=MAX_DEGREE)]
 
@@ -31,24 +24,12 @@ def as_coefficients(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-class Actuator(Section):
+class _Geometry(Section):
     type: Literal["fsea", "rfsea", "tfsea", "general"]
     output: Literal["rotary", "linear"] = "rotary"
     gear_ratio: Positive | None = Field(default=None, validate_default=True)
     alpha: Positive | None = None
     beta: Positive | None = None
-    stiffness: Positive
-    stiffness_source: Literal["nominal", "measured", "identified"] = "nominal"
-    torque_reference: Literal["delivered", "commanded"] = "delivered"
-    motor_inertia: Positive | None = None
-    load_inertia: Positive | None = None
-    spring_inertia: NonNegative = 0.0
-    motor_damping: NonNegative = 0.0
-    load_damping: NonNegative = 0.0
-    spring_damping: NonNegative = 0.0
-    motor_friction: NonNegative = 0.0
-    delay: NonNegative = 0.0
-    """Seconds from `torque_applied` to the shaft, such as the lag of the current loop."""
 
     @field_validator("gear_ratio")
     @classmethod
@@ -86,9 +67,27 @@ class Actuator(Section):
         alpha, beta = self.gearing
         return alpha / beta
 
+
+if TYPE_CHECKING:
+
+    class _Parameters(_Geometry, PlantParameters):  # type: ignore[misc]
+        motor_inertia: float | None  # type: ignore[assignment]
+        load_inertia: float | None  # type: ignore[assignment]
+
+else:
+    # A bench without a model can still run the experiments that measure one.
+    _fields = dict.fromkeys(ACTUATOR_KEYS, (NonNegative, 0.0))
+    _fields |= dict.fromkeys(REQUIRED_KEYS, (Positive | None, None)) | {"stiffness": Positive}
+    _Parameters = create_model("_Parameters", __base__=_Geometry, **_fields)
+
+
+class Actuator(_Parameters):  # type: ignore[misc]
+    stiffness_source: Literal["nominal", "measured", "identified"] = "nominal"
+    torque_reference: Literal["delivered", "commanded"] = "delivered"
+
     @property
     def has_model(self) -> bool:
-        return self.motor_inertia is not None and self.load_inertia is not None
+        return all(getattr(self, key) is not None for key in REQUIRED_KEYS)
 
     @property
     def locked_resonance(self) -> float | None:
@@ -105,7 +104,7 @@ class Actuator(Section):
                 "give them, or name the calibration of a run with a chirp"
             )
         alpha, beta = self.gearing
-        return Plant(alpha=alpha, beta=beta, **{key: getattr(self, key) for key in DYNAMIC_KEYS})
+        return Plant(alpha=alpha, beta=beta, **{key: getattr(self, key) for key in ACTUATOR_KEYS})
 
 
 class Efficiency(Section):

@@ -1,32 +1,30 @@
-"""The `[sim]` table: the truth, for the simulator alone."""
+"""The `[sim]` table: the true plant, which only the simulator reads."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
 
 from seadaq.bench.tables.actuator import Coefficients, as_coefficients
 from seadaq.bench.tables.section import NonNegative, Positive, Section, Whole
+from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, SIM_KEYS
+
+if TYPE_CHECKING:
+    _Parameters = Section
+else:
+    _fields = dict.fromkeys(SIM_KEYS, (NonNegative, 0.0))
+    _fields |= {key: (NonNegative | None, None) for key in SIM_KEYS if key in ACTUATOR_KEYS}
+    _fields |= dict.fromkeys(REQUIRED_KEYS, (Positive | None, None))
+    _Parameters = create_model("_Parameters", __base__=Section, **_fields)
 
 
-class Simulation(Section):
-    # These override `[actuator]`.
+class SimSettings(_Parameters):
+    """A key that is None takes its value from `[actuator]`."""
+
     type: Literal["fsea", "rfsea", "tfsea", "general"] | None = None
     gear_ratio: Positive | None = None
     alpha: Positive | None = None
     beta: Positive | None = None
-    stiffness: Positive | None = None
-    motor_inertia: Positive | None = None
-    load_inertia: Positive | None = None
-    spring_inertia: NonNegative | None = None
-    motor_damping: NonNegative | None = None
-    load_damping: NonNegative | None = None
-    spring_damping: NonNegative | None = None
-    motor_friction: NonNegative | None = None
-
     efficiency: Coefficients = Field(default=[1.0])
-    backlash: NonNegative = 0.0
-    """The whole play, at the output."""
-    current_lag: NonNegative = 0.0
     load_cell_noise: NonNegative = 0.0
     encoder_noise: NonNegative = 0.0
     fixture: Literal["free", "locked"] = "free"

@@ -47,7 +47,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit inertias, dampings, stiffness, friction and delay, each with its interval."""
-    from seadaq.analysis.identify.dataset import make_trial
+    from seadaq.analysis.identify.dataset import make_dataset
     from seadaq.analysis.identify.files import identify_files, identify_recordings
     from seadaq.cli.distinct import load_distinct
     from seadaq.model.plant import gearing
@@ -60,11 +60,11 @@ def command(
     if len(recordings) == len(tables) and all(option is None for option in options):
         found = identify_recordings(recordings, band)
     else:
-        trials = {}
+        datasets = {}
         for table in tables:
             torque, angle, load_angle = _columns(table, command, motor, load)
             experiment = table.recording.experiment if table.recording is not None else None
-            trial = make_trial(
+            dataset = make_dataset(
                 table.column(torque),
                 table.column(angle),
                 None if load_angle is None else table.column(load_angle),
@@ -75,14 +75,14 @@ def command(
                 band=band,
                 name=table.path.name,
             )
-            trials[str(table.path)] = trial
+            datasets[str(table.path)] = dataset
         kind = (actuator_type or (actuator.type if actuator else "fsea")).lower()
         if actuator and kind == actuator.type and gear_ratio is None:
             alpha_beta = actuator.gearing
         else:
-            written = actuator.ratio if actuator else 1.0
-            alpha_beta = gearing(kind, written if gear_ratio is None else gear_ratio)
-        found = identify_files(trials, kind, alpha_beta)
+            ratio = actuator.ratio if actuator else 1.0
+            alpha_beta = gearing(kind, ratio if gear_ratio is None else gear_ratio)
+        found = identify_files(datasets, kind, alpha_beta)
     if plot is not None:
         from seadaq.views.plots.figure import save_figure
         from seadaq.views.plots.frf import plot_identification

@@ -56,8 +56,8 @@ def command(
     if compare + sweep_split + (sweep_ratio is not None) > 1:
         raise InputError("give only one of --compare, --sweep-ratio and --sweep-split")
     loaded = None if bench is None else load_bench(bench)
-    written = loaded.actuator.type if loaded else "fsea"
-    kind = (actuator_type or written).lower()
+    bench_type = loaded.actuator.type if loaded else "fsea"
+    kind = (actuator_type or bench_type).lower()
     warnings = []
 
     def design(name: str) -> "Plant":
@@ -65,7 +65,7 @@ def command(
             plant = paper_plant("tfsea" if name == "general" else name)
         else:
             plant = loaded.physical_actuator.plant()
-        if loaded and name not in (written, "general"):
+        if loaded and name not in (bench_type, "general"):
             if name != "fsea" and not plant.spring_inertia:
                 warnings.append("actuator.spring_inertia is 0, so the sprung housing has no mass")
             return as_type(plant, name, gear_ratio)
@@ -100,7 +100,7 @@ def command(
         )
         lines = result["formulas"] = formulas.as_latex() if latex else formulas.as_text()
     elif len(designs) == 1:
-        lines += ["", f"with the load {'locked' if locked else 'free'}:", *map(_written, functions)]
+        lines += ["", f"with the load {'locked' if locked else 'free'}:", *map(_as_text, functions)]
     print_result(result, "\n".join(lines), as_json=as_json, warnings=warnings)
 
 
@@ -144,7 +144,7 @@ def _table(figures: list[dict[str, Any]]) -> list[str]:
     return lines
 
 
-def _written(function: dict[str, Any]) -> str:
+def _as_text(function: dict[str, Any]) -> str:
     def polynomial(coefficients: tuple[float, ...]) -> str:
         powers = ("", " s", " s²", " s³", " s⁴")[: len(coefficients)][::-1]
         scaled = (value / function["denominator"][0] for value in coefficients)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from seadaq.analysis.identify.result import Identification, Parameter
 from seadaq.bench.signals import signal_units
+from seadaq.model.parameters import actuator_units
 
 _FREQUENCY_LABELS = {
     "resonance_hz": "resonance",
@@ -13,19 +14,8 @@ _FREQUENCY_LABELS = {
 }
 
 
-def parameter_units(units: Mapping[str, str] | None = None) -> dict[str, str]:
-    """The unit of each parameter, for a bench whose signals have these `units`."""
-    units = units or signal_units()
-    found = {"motor_friction": "Nm", "delay": "s"}
-    bodies = {"motor": "rad", "load": units["load_angle"], "spring": units["deflection"]}
-    for body, position in bodies.items():
-        found[f"{body}_inertia"] = "kg" if position == "m" else "kg m²"
-        found[f"{body}_damping"] = "N s/m" if position == "m" else "Nm s/rad"
-    return found | {"stiffness": "N/m" if units["deflection"] == "m" else "Nm/rad"}
-
-
 def describe_identification(found: Identification, units: Mapping[str, str] | None = None) -> str:
-    unit_of = parameter_units(units)
+    unit_of = actuator_units(units or signal_units())
     lines = [f"{'':20} {'value':>11} {'± (95%)':>9}"]
     lines += [_line(key, parameter, unit_of[key]) for key, parameter in found.parameters.items()]
     lines += [

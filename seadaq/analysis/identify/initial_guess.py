@@ -1,4 +1,4 @@
-"""Starting values from a trial's frequency responses, and the reasons why there may be none."""
+"""The initial guess from a dataset's frequency responses, or an error that says what is wrong."""
 
 import math
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ import numpy as np
 from seadaq.analysis.frf.estimate import frf_of_grid
 from seadaq.analysis.frf.even_grid import EvenGrid, Floats, is_constant
 from seadaq.analysis.frf.result import Frf
-from seadaq.analysis.identify.coordinates import Frame
-from seadaq.analysis.identify.dataset import Trial
+from seadaq.analysis.identify.coordinates import Scaling
+from seadaq.analysis.identify.dataset import Dataset
 from seadaq.analysis.identify.linear import (
-    FEWEST_CLEAR_LINES,
+    MIN_CLEAR_LINES,
     Curve,
-    Start,
+    InitialGuess,
     clear_curve,
     damping_ratio,
     fit_curves,
@@ -23,7 +23,7 @@ from seadaq.analysis.identify.linear import (
 from seadaq.errors import AnalysisError
 
 CLOSE_MISFIT = 0.2
-BARELY = 0.1
+LOCKED_MOTION_RATIO = 0.1
 SHORT_RECORD_CYCLES = 12
 
 
@@ -31,39 +31,39 @@ class _WrongGearing(AnalysisError):
     pass
 
 
-def find_start(trial: Trial, frame: Frame, *, housing: bool) -> Start:
+def initial_guess(dataset: Dataset, scaling: Scaling, *, housing: bool) -> InitialGuess:
     """Raises AnalysisError for a wrong sign or gear ratio, a short record and no resonance."""
-    with blaming_shortness([trial]):
-        start, sign = _start_and_sign(trial, frame, housing)
+    with reporting_short_record([dataset]):
+        guess, sign = _guess_and_sign(dataset, scaling, housing)
     if sign < 0:
         raise AnalysisError(
             "wrong sign: the motor turns against the command, which would take a negative "
             "inertia. Flip the command, as in --command NAME:-1, or the bench's torque_sign"
         )
-    return start
+    return guess
 
 
 @contextmanager
-def blaming_shortness(trials: list[Trial]) -> Iterator[None]:
-    """A few cycles fail in many ways, which all have the one remedy."""
+def reporting_short_record(datasets: list[Dataset]) -> Iterator[None]:
+    """Reports any failure on data with only a few cycles as a record that is too short."""
     try:
         yield
     except AnalysisError as error:
-        trial = max(trials, key=lambda trial: trial.cycles)
-        if trial.cycles >= SHORT_RECORD_CYCLES or isinstance(error, _WrongGearing):
+        dataset = max(datasets, key=lambda dataset: dataset.cycles)
+        if dataset.cycles >= SHORT_RECORD_CYCLES or isinstance(error, _WrongGearing):
             raise
         raise AnalysisError(
             f"the record is too short to show a resonance: its "
-            f"{trial.grid.size / trial.grid.rate:.3g} s hold {trial.cycles:.0f} cycles of the "
-            "command. Record a whole chirp, from well below the resonance to well above it"
+            f"{dataset.grid.size / dataset.grid.rate:.3g} s hold {dataset.cycles:.0f} cycles of "
+            "the command. Record a whole chirp, from well below the resonance to well above it"
         ) from error
 
 
-def _start_and_sign(trial: Trial, frame: Frame, housing: bool) -> tuple[Start, int]:
-    motor, load = trial.grid.signals["motor"], trial.grid.signals.get("load")
-    motor_frf = _frf(trial, motor)
+def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[InitialGuess, int]:
+    motor, load = dataset.grid.signals["motor"], dataset.grid.signals.get("load")
+    motor_frf = _frf(dataset, motor)
     band = float(motor_frf.frequency[0]), float(motor_frf.frequency[-1])
-    if len(motor_frf.frequency) < FEWEST_CLEAR_LINES:
+    if len(motor_frf.frequency) < MIN_CLEAR_LINES:
         raise AnalysisError(
             f"the command has too few frequencies ({len(motor_frf.frequency)}) to show a "
             "resonance: use a chirp or a multisine"
@@ -74,38 +74,38 @@ def _start_and_sign(trial: Trial, frame: Frame, housing: bool) -> tuple[Start, i
             "excite harder and for longer"
         )
     moving = None
-    if load is not None and not trial.locked and not is_constant(load):
-        moving = clear_curve("load_angle", _frf(trial, load))
-    fixtures = [True, False] if trial.locked is None else [trial.locked]
+    if load is not None and not dataset.locked and not is_constant(load):
+        moving = clear_curve("load_angle", _frf(dataset, load))
+    fixtures = [True, False] if dataset.locked is None else [dataset.locked]
     curves, other_ratio = [motor_curve], None
 
-    def best(curves: list[Curve]) -> tuple[Start, int]:
+    def best(curves: list[Curve]) -> tuple[InitialGuess, int]:
         found = [
-            fit_curves(curves, frame, trial, locked=is_so, housing=housing) for is_so in fixtures
+            fit_curves(curves, scaling, dataset, locked=each, housing=housing) for each in fixtures
         ]
-        # A heavy free load passes for a locked one, so it has to fit clearly better.
+        # A heavy free load looks like a locked one, so it has to fit clearly better.
         return min(found, key=lambda pair: pair[0].misfit * (2 - pair[0].measured.locked))
 
     if load is not None and moving is not None:
-        # A fixture gives a little, so a load that barely follows may still be locked.
-        barely = _following(frame, motor_curve, moving.frf) < BARELY
+        # A fixture flexes a little, so a load that barely follows may still be locked.
+        barely = _motion_ratio(scaling, motor_curve, moving.frf) < LOCKED_MOTION_RATIO
         if not (barely and best(curves)[0].measured.locked):
-            fixtures, other_ratio = [False], _other_gear_ratio(frame, motor_frf, moving)
-            deflection = frame.beta * motor - frame.alpha * load
+            fixtures, other_ratio = [False], _other_gear_ratio(scaling, motor_frf, moving)
+            deflection = scaling.beta * motor - scaling.alpha * load
             if not is_constant(deflection) and (
-                curve := clear_curve("deflection", _frf(trial, deflection))
+                curve := clear_curve("deflection", _frf(dataset, deflection))
             ):
                 curves.append(curve)
-    start, sign = best(curves)
-    if other_ratio and not (start.fits and len(curves) == 2):
-        raise _WrongGearing(wrong_gear_ratio(other_ratio, frame))
-    if load is not None and moving is None and not start.measured.locked and start.fits:
+    guess, sign = best(curves)
+    if other_ratio and not (guess.fits and len(curves) == 2):
+        raise _WrongGearing(wrong_gear_ratio(other_ratio, scaling))
+    if load is not None and moving is None and not guess.measured.locked and guess.fits:
         raise AnalysisError(
             "the load angle does not follow the command, though the load is not locked: check "
             "the column and the encoder, or leave out --load"
         )
     peaks = [peak for curve in curves if (peak := curve.frf.resonance_hz)]
-    if peaks and not start.fits:
+    if peaks and not guess.fits:
         # Another mode, or a cable's pull, may spoil the ends of the band.
         near = (max(band[0], peaks[-1] / 3), min(band[1], peaks[-1] * 2))
         parts = [clear_curve(c.output, c.frf.within(near)) for c in curves]
@@ -113,15 +113,15 @@ def _start_and_sign(trial: Trial, frame: Frame, housing: bool) -> tuple[Start, i
             all(parts)
             and (narrow := best([part for part in parts if part]))[0].misfit < CLOSE_MISFIT
         ):
-            measured = replace(narrow[0].measured, responses=start.measured.responses)
-            start, sign = replace(narrow[0], narrowed=near, measured=measured), narrow[1]
-    inside = band[0] < start.resonance_hz < band[1] and damping_ratio(start) < 0.8
-    if not (inside if start.fits else peaks):
+            measured = replace(narrow[0].measured, responses=guess.measured.responses)
+            guess, sign = replace(narrow[0], narrowed=near, measured=measured), narrow[1]
+    inside = band[0] < guess.resonance_hz < band[1] and damping_ratio(guess) < 0.8
+    if not (inside if guess.fits else peaks):
         raise no_resonance(band)
-    return replace(start, other_gear_ratio=other_ratio), sign if start.fits else 1
+    return replace(guess, other_gear_ratio=other_ratio), sign if guess.fits else 1
 
 
-def wrong_gear_ratio(found: float, frame: Frame) -> str:
+def wrong_gear_ratio(found: float, scaling: Scaling) -> str:
     if found < 0:
         return (
             "wrong sign: the load turns against the motor. Flip one of them, as in "
@@ -129,7 +129,7 @@ def wrong_gear_ratio(found: float, frame: Frame) -> str:
         )
     return (
         f"the motor moves {found:.4g} times as far as the load, and the gear ratio is "
-        f"{frame.alpha / frame.beta:g}: give the right --gear-ratio, or the angles' units"
+        f"{scaling.alpha / scaling.beta:g}: give the right --gear-ratio, or the angles' units"
     )
 
 
@@ -140,23 +140,23 @@ def no_resonance(band: tuple[float, float]) -> AnalysisError:
     )
 
 
-def _frf(trial: Trial, output: Floats) -> Frf:
-    grid = trial.grid
+def _frf(dataset: Dataset, output: Floats) -> Frf:
+    grid = dataset.grid
     signals = {"input": grid.signals["command"], "output": output}
     if "reference" in grid.signals:
         signals["reference"] = grid.signals["reference"]
-    return frf_of_grid(EvenGrid(grid.rate, signals, grid.gaps), trial.period, trial.band, None)
+    return frf_of_grid(EvenGrid(grid.rate, signals, grid.gaps), dataset.period, dataset.band, None)
 
 
-def _following(frame: Frame, motor: Curve, load: Frf) -> float:
-    """How far the load moves, beyond doubt and where it moves most, over how far the motor does."""
+def _motion_ratio(scaling: Scaling, motor: Curve, load: Frf) -> float:
+    """A lower bound of the load's motion over the motor's, at the lines where it is largest."""
     certain = np.maximum(np.abs(load.response) - 3 * load.std, 0)
     ratio = np.interp(motor.speed / math.tau, load.frequency, certain) / np.abs(motor.response)
-    return float(np.quantile(ratio, 0.9) * frame.alpha / frame.beta)
+    return float(np.quantile(ratio, 0.9) * scaling.alpha / scaling.beta)
 
 
-def _other_gear_ratio(frame: Frame, motor: Frf, load: Curve) -> float | None:
-    """What slow motion shows, where the spring plays no part, if that is not the given ratio."""
+def _other_gear_ratio(scaling: Scaling, motor: Frf, load: Curve) -> float | None:
+    """The gear ratio at low frequencies, where the spring is rigid, if it is not the given one."""
     ratio = motor.at(load.speed / math.tau) / load.response
     # Up to the load's own resonance, this is gear_ratio × (1 - (speed / resonance)²).
     low = np.flatnonzero(load.speed <= 3 * load.speed[0])
@@ -170,6 +170,6 @@ def _other_gear_ratio(frame: Frame, motor: Frf, load: Curve) -> float | None:
     scatter = np.average(np.abs(terms @ solution - ratio[low]), weights=weight)
     if abs(bend) > 0.7 * abs(found) or scatter > 0.1 * abs(found):
         return None
-    error = abs(found * frame.beta / frame.alpha - 1)
-    doubt = 0.001 + 3 * scatter / abs(found) + (bend / found) ** 2
-    return found if error > doubt else None
+    error = abs(found * scaling.beta / scaling.alpha - 1)
+    tolerance = 0.001 + 3 * scatter / abs(found) + (bend / found) ** 2
+    return found if error > tolerance else None
