@@ -103,7 +103,7 @@ def gearing(actuator_type: str, gear_ratio: float) -> tuple[float, float]:
     if actuator_type == "rfsea":
         return float(gear_ratio), 1.0
     if actuator_type != "tfsea":
-        raise InputError(f"'{actuator_type}' is not an actuator type: use fsea, rfsea or tfsea")
+        raise InputError(f"there is no actuator type '{actuator_type}': use fsea, rfsea or tfsea")
     if gear_ratio <= 1:
         raise InputError(f"a tfsea needs a gear ratio above 1, not {gear_ratio:g}")
     return gear_ratio / (gear_ratio - 1), 1.0 / (gear_ratio - 1)
