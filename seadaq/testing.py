@@ -12,7 +12,14 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def seadaq_simulator() -> Iterator[Callable[..., "Simulator"]]:
-    """Starts a `seadaq.Simulator`, with the same arguments, that ends with the test."""
+    """Start simulators that end with the test.
+
+    Yields
+    ------
+    callable
+        Takes the arguments of `seadaq.Simulator` and returns a running one. `keep_truth` is True
+        by default, so that `true_torque()` works.
+    """
     from seadaq.sim.simulator import Simulator
 
     with contextlib.ExitStack() as started:

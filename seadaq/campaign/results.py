@@ -14,10 +14,10 @@ from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.calibration import Calibration
 from seadaq.campaign.selection import (
     MAX_RECORDINGS,
+    bench_from_file,
     load_recordings,
     recordings_in,
     without_conflicts,
-    written_bench,
 )
 from seadaq.errors import AnalysisError
 from seadaq.files.recording.load import Recording
@@ -65,15 +65,15 @@ class Results:
 
 
 def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
-    """Everything that the recordings show. A file or an analysis that fails becomes a warning."""
+    """Run every analysis that applies. A file or an analysis that fails becomes a warning."""
     recordings, notes = load_recordings([Path(path) for path in paths])
     while True:
         first = _first_of_last_run(recordings)
         text = first.setup.get("calibration_text") or ""
         earlier = Calibration.model_validate(tomllib.loads(text))
-        sound = {name: each for name, each in recordings.items() if each.outcome != "fault"}
+        fault_free = {name: each for name, each in recordings.items() if each.outcome != "fault"}
         try:
-            findings = characterise(sound, written_bench(first), first.bench, earlier)
+            findings = characterise(fault_free, bench_from_file(first), first.bench, earlier)
         except Disagreement as disagreement:
             recordings, left_out = without_conflicts(recordings, disagreement)
             notes += left_out
@@ -83,7 +83,7 @@ def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
 
 
 def with_earlier_runs(results: Results, folder: Path) -> Results:
-    """What a run leaves in its folder: the results of all there, if it measured something."""
+    """The results of all recordings in `folder`, if this run measured something."""
     own = [recording.path for recording in results.recordings.values()]
     known = {path.resolve() for path in own}
     others = [path for path in recordings_in(folder) if path.resolve() not in known]
@@ -94,7 +94,7 @@ def with_earlier_runs(results: Results, folder: Path) -> Results:
 
 
 def _first_of_last_run(recordings: Mapping[str, Recording]) -> Recording:
-    """The first with the files of the last calibrating experiment. Later ones may be tuned."""
+    """The first with the same input files as the last calibrating one. Later ones may be tuned."""
 
     def files(recording: Recording) -> tuple[object, object]:
         return recording.setup.get("bench_text"), recording.setup.get("calibration_text")
@@ -110,7 +110,7 @@ def write_results(
 ) -> dict[str, Path]:
     """Writes report.html, and calibration.toml if there is one to write.
 
-    Gives the paths of those that it wrote, as `calibration` and `report`. A file that it replaces
+    Returns the written paths, with the keys `calibration` and `report`. A file that it replaces
     is kept, and the warnings of `results` say where.
     """
     from seadaq.views.datasheet import render_datasheet
@@ -122,7 +122,7 @@ def write_results(
         if not writes and (results.failure or results.findings.left_out):
             note = (
                 f"the earlier {paths['calibration']} still stands. If it came from these "
-                "recordings, or the actuator has changed, take `calibration` out of the bench file"
+                "recordings, or the actuator has changed, remove `calibration` from the bench file"
             )
             results.findings.notes.append(Note("calibration", "", note))
     else:

@@ -1,4 +1,4 @@
-"""Which recordings belong into one report."""
+"""Which recordings belong in one report."""
 
 import re
 import tomllib
@@ -21,18 +21,18 @@ from seadaq.files.recording.load import Recording, load_recording
 MAX_RECORDINGS = 256
 _UNFINISHED = {
     "fault": "it ended in a fault, so it was not analysed",
-    "stopped": "it was stopped early, so its results rest on a part of the experiment",
-    None: "its end is missing, so its results rest on a part of the experiment",
+    "stopped": "it was stopped early, so its results use only a part of the experiment",
+    None: "its end is missing, so its results use only a part of the experiment",
 }
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    """The first part of a split recording opens the others."""
+    """The recordings in `folder`. Of a split one, only the first part, which loads the others."""
     return sorted(file for file in folder.glob("*.mcap") if not re.search(r"\.part\d+$", file.stem))
 
 
 def load_recordings(paths: Sequence[Path]) -> tuple[dict[str, Recording], list[Note]]:
-    """By name, from the oldest: each once, and only those of the same actuator as the newest."""
+    """By name, oldest first, without copies, and only those of the newest one's actuator."""
     loaded, notes = _readable(paths)
     for experiment in {recording.experiment_name for recording in loaded}:
         # The recording of a fault repeats an experiment's rows, but is not analysed.
@@ -62,7 +62,7 @@ def load_recordings(paths: Sequence[Path]) -> tuple[dict[str, Recording], list[N
 def without_conflicts(
     recordings: Mapping[str, Recording], disagreement: Disagreement
 ) -> tuple[dict[str, Recording], list[Note]]:
-    """A recording that disagrees with one in another folder takes its own folder with it."""
+    """Leave out each conflicting recording, and its folder too if the other is elsewhere."""
     kept, notes = dict(recordings), []
     for conflict in disagreement.conflicts:
         folder, other = (_folder(recordings[name]) for name in (conflict.name, conflict.reference))
@@ -73,13 +73,13 @@ def without_conflicts(
         ]
         kept = {name: recording for name, recording in kept.items() if name not in names}
         if names:
-            text = f"left out, since {conflict}. Report each actuator apart"
+            text = f"left out, since {conflict}. Make a separate report for each actuator"
             notes.append(Note("recordings", ", ".join(names), text))
     return kept, notes
 
 
-def written_bench(recording: Recording) -> Bench:
-    """As its file had it, with no calibration and no live change."""
+def bench_from_file(recording: Recording) -> Bench:
+    """The bench as in its file, with no calibration and no live change."""
     try:
         return validate_bench(tomllib.loads(recording.setup.get("bench_text") or ""), "")
     except (InputError, tomllib.TOMLDecodeError):
@@ -92,12 +92,12 @@ def _folder(recording: Recording) -> Path:
 
 def _readable(paths: Sequence[Path]) -> tuple[list[Recording], list[Note]]:
     if len(paths) > MAX_RECORDINGS:
-        raise InputError(f"{len(paths)} recordings are over the limit of {MAX_RECORDINGS} a report")
+        raise InputError(f"{len(paths)} recordings are over a report's limit of {MAX_RECORDINGS}")
     loaded, notes = [], []
     for path in dict.fromkeys(paths):
         try:
             recording = load_recording(path)
-            _ = recording.bench, recording.experiment  # either may be of a newer seadaq
+            _ = recording.bench, recording.experiment  # these raise if a newer seadaq wrote them
             loaded.append(recording)
         except InputError as error:
             notes.append(Note("recordings", "", f"{error}. It was left out"))
@@ -107,16 +107,16 @@ def _readable(paths: Sequence[Path]) -> tuple[list[Recording], list[Note]]:
 
 
 def _difference(old: Recording, new: Recording) -> str | None:
-    """The first sign in their bench files that they are not of one actuator."""
-    # As written, since a run that tunes itself changes its stiffness halfway.
-    ours, theirs = written_bench(old).actuator, written_bench(new).actuator
-    if (ours.type, ours.output, ours.gearing) != (theirs.type, theirs.output, theirs.gearing):
+    """The first difference in their bench files that shows two different actuators."""
+    # Use the files' values, since a run that tunes itself changes its stiffness halfway.
+    before, after = bench_from_file(old).actuator, bench_from_file(new).actuator
+    if (before.type, before.output, before.gearing) != (after.type, after.output, after.gearing):
         return "another type or gearing"
     if bool(old.setup.get("simulated")) != bool(new.setup.get("simulated")):
         return "only one is simulated"
-    both_measured = ours.stiffness_source == theirs.stiffness_source == "measured"
-    if both_measured and abs(ours.stiffness / theirs.stiffness - 1) > STIFFNESS_AGREEMENT:
-        return f"a measured stiffness of {ours.stiffness:g} against {theirs.stiffness:g}"
+    both_measured = before.stiffness_source == after.stiffness_source == "measured"
+    if both_measured and abs(before.stiffness / after.stiffness - 1) > STIFFNESS_AGREEMENT:
+        return f"a measured stiffness of {before.stiffness:g} against {after.stiffness:g}"
     wiring = {
         key: value for key, value in basis_of(old.bench).items() if key not in EFFICIENCY_KEYS
     }

@@ -1,4 +1,4 @@
-"""`tune = true`: the step of a run between measuring the actuator and closing a loop around it."""
+"""`tune = true`: tunes the torque loop from the recordings that the run has made so far."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple["Tuning", dict[str, Any]]:
-    """The tuning for what `recordings` add to the calibration, and the tables that apply it."""
+    """The tuning for the bench as `recordings` calibrate it, and the tables that apply it."""
     from seadaq.analysis.design.tune import tune_bench
     from seadaq.campaign.results import analyse_recordings
 

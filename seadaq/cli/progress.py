@@ -1,4 +1,4 @@
-"""What `seadaq record` says while it records, and the results that it saves."""
+"""What `seadaq record` prints while it records, and the results that it saves."""
 
 import contextlib
 import sys
@@ -13,16 +13,16 @@ from seadaq.analysis.live import LiveEstimator
 from seadaq.analysis.online import Estimate, Run
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.cli.output import json_text
-from seadaq.cli.watching import announce, say
+from seadaq.cli.watching import show, show_event
 from seadaq.errors import SeadaqError
-from seadaq.recorder.takes import Saved
+from seadaq.recorder.open_files import Saved
 from seadaq.stream.messages import Event, Message, Samples
 
 _PLAIN_INTERVAL = 5.0
 
 
-class Commentary:
-    """When `quiet`, stdout stays free and the results are collected for it."""
+class RecordingProgress:
+    """When `quiet`, it prints nothing on stdout, and collects the results for --json."""
 
     def __init__(self, *, quiet: bool) -> None:
         self.experiments = 0
@@ -32,9 +32,9 @@ class Commentary:
         self._quiet = quiet
         self._estimator = LiveEstimator()
         self._runs: dict[object, Run] = {}
-        """By take, until its recording is saved."""
+        """By `take` number, until its recording is saved."""
         self._paths: dict[Run, Path] = {}
-        self._progress_said = 0.0
+        self._shown_at = 0.0
         # Drawing a figure takes longer than the recorder may pause.
         self._saver = ThreadPoolExecutor(max_workers=1)
         self._saving: deque[Future[None]] = deque()
@@ -45,46 +45,46 @@ class Commentary:
     def __exit__(self, *_: object) -> None:
         with self._saver, contextlib.closing(self._estimator):
             self._estimator.end_run()
-            self._take_estimates(wait=True)
+            self._collect_estimates(wait=True)
 
-    def follow(self, handled: Iterable[Message | Saved]) -> None:
+    def update(self, handled: Iterable[Message | Saved]) -> None:
         for item in handled:
             if isinstance(item, Samples):
                 self._estimator.take_rows(item.rows)
             elif isinstance(item, Saved):
-                self._take_saved(item)
+                self._handle_saved(item)
             elif isinstance(item, Event):
-                self._take_event(item)
-        self._take_estimates(wait=False)
+                self._handle_event(item)
+        self._collect_estimates(wait=False)
 
-    def _take_event(self, event: Event) -> None:
+    def _handle_event(self, event: Event) -> None:
         self._estimator.take_event(event)
-        announce(event)
+        show_event(event)
         name = event.get("experiment")
         if event["kind"] == "experiment_start":
-            say(f"{name}: recording")
+            show(f"{name}: recording")
             if self._estimator.run:
                 self._runs[event.get("take")] = self._estimator.run
         elif event["kind"] == "experiment_end" and event.get("outcome") != "done":
             self._warn(f"{name} did not finish: {event.get('reason') or event.get('outcome')}")
 
-    def _take_saved(self, saved: Saved) -> None:
+    def _handle_saved(self, saved: Saved) -> None:
         self.recordings[saved.path.stem] = saved.path
         self.experiments += saved.experiment is not None
         if run := self._runs.pop(saved.take, None):
             self._paths[run] = saved.path
         self._print(f"saved {saved.path}")
 
-    def _take_estimates(self, *, wait: bool) -> None:
+    def _collect_estimates(self, *, wait: bool) -> None:
         for estimate in self._estimator.collect(wait=wait):
             if not estimate.final:
-                self._say_progress(estimate)
+                self._show_estimate(estimate)
             elif path := self._paths.pop(estimate.run, None):
                 self._saving.append(self._saver.submit(self._save, estimate, path))
         while self._saving and (wait or self._saving[0].done()):
             self._saving.popleft().result()
 
-    def _say_progress(self, estimate: Estimate) -> None:
+    def _show_estimate(self, estimate: Estimate) -> None:
         from seadaq.views.text.static import polynomial_text
 
         if frf := estimate.frf:
@@ -96,10 +96,10 @@ class Commentary:
             return
         text = f"{estimate.run.name} so far: {text}"
         if sys.stderr.isatty():
-            say(text, replaceable=True)
-        elif time.monotonic() - self._progress_said >= _PLAIN_INTERVAL:
-            self._progress_said = time.monotonic()
-            say(text)
+            show(text, replaceable=True)
+        elif time.monotonic() - self._shown_at >= _PLAIN_INTERVAL:
+            self._shown_at = time.monotonic()
+            show(text)
 
     def _save(self, estimate: Estimate, recording: Path) -> None:
         from seadaq.views.plots import figure
@@ -138,7 +138,7 @@ class Commentary:
         if self._quiet:
             self.warnings.append(warning)
         else:
-            say(f"warning: {warning}")
+            show(f"warning: {warning}")
 
     def _print(self, text: str) -> None:
-        say(text, to=sys.stderr if self._quiet else sys.stdout)
+        show(text, to=sys.stderr if self._quiet else sys.stdout)

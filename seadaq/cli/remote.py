@@ -10,7 +10,7 @@ from seadaq.errors import DaemonError
 from seadaq.stream.control import Connection, find_control
 
 
-def ask(
+def send_command(
     name: str | None,
     control: str | None,
     command: str,

@@ -11,14 +11,14 @@ from seadaq.stream.control import DEFAULT_NAME, find_all_controls, find_control,
 
 def stop(name: str | None, control: str | None, *, now: bool, as_json: bool) -> None:
     if name is None and control is None and (endpoints := find_all_controls()):
-        _conclude(_stop_all(endpoints, now=now, quiet=as_json), as_json=as_json)
+        _print_summary(_stop_all(endpoints, now=now, quiet=as_json), as_json=as_json)
         return
     reply = request(find_control(name, control), "stop", now=now)
     print_result(reply, reply["state"], as_json=as_json, warnings=reply["warnings"])
 
 
 def _stop_all(endpoints: list[str], *, now: bool, quiet: bool) -> list[dict[str, Any]]:
-    """Each has a thread, so that a frozen daemon delays neither the stop nor the news of others."""
+    """Each has a thread, so that a frozen daemon does not delay the others."""
     replies = {each: {"control": each, "error": "no reply was read"} for each in endpoints}
     printing = threading.Lock()
 
@@ -40,7 +40,7 @@ def _stop_all(endpoints: list[str], *, now: bool, quiet: bool) -> list[dict[str,
     return list(replies.values())
 
 
-def _conclude(replies: list[dict[str, Any]], *, as_json: bool) -> None:
+def _print_summary(replies: list[dict[str, Any]], *, as_json: bool) -> None:
     warnings = [
         f"{reply['name']}: " * (len(replies) > 1) + warning
         for reply in replies
@@ -51,7 +51,7 @@ def _conclude(replies: list[dict[str, Any]], *, as_json: bool) -> None:
         for reply in replies
         if "error" in reply
     ]
-    # After a failure, no other daemon's "disarmed" may stand at the top.
+    # After a failure, the top level must not show another daemon's "disarmed".
     usual = next((reply for reply in replies if reply.get("name") == DEFAULT_NAME), replies[0])
     top = {"error": "; ".join(errors)} if errors else usual
     print_result(top | {"daemons": replies}, "", as_json=as_json, warnings=warnings)

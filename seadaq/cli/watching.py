@@ -29,7 +29,7 @@ def interruption() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def say(message: str, *, to: TextIO | None = None, replaceable: bool = False) -> None:
+def show(message: str, *, to: TextIO | None = None, replaceable: bool = False) -> None:
     """Write a line, by default to stderr. On a terminal the next overwrites a `replaceable` one."""
     to = to or sys.stderr
     # A terminal that has closed must not end a recording.
@@ -38,11 +38,11 @@ def say(message: str, *, to: TextIO | None = None, replaceable: bool = False) ->
         to.flush()
 
 
-def announce(event: Mapping[str, Any]) -> None:
-    """Tell the events that someone who watches a subscriber needs to know."""
+def show_event(event: Mapping[str, Any]) -> None:
+    """Print a connection, a disconnection, a gap or a fault."""
     if event["kind"] == "connected":
-        say(event["message"])
+        show(event["message"])
     elif event["kind"] == "disconnected":
-        say(f"{event['message']}: waiting for the next")
+        show(f"{event['message']}: waiting for it to start again")
     elif event["kind"] in ("gap", "fault"):
-        say(f"{'fault' if event['kind'] == 'fault' else 'warning'}: {event.get('message')}")
+        show(f"{'fault' if event['kind'] == 'fault' else 'warning'}: {event.get('message')}")

@@ -1,1 +1,1 @@
-"""Opens the device, runs the loop, publishes samples and takes commands."""
+"""Opens the device, runs the loop, publishes samples and accepts commands."""

@@ -1,4 +1,4 @@
-"""Binding the control socket, so that only its owner and group can open it, and only one daemon."""
+"""Binds the control socket: one daemon at a time, and open only to its owner and group."""
 
 import contextlib
 import fcntl
@@ -16,7 +16,7 @@ from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, runtime_directory
 
 MAX_REQUEST_BYTES = 256 * 1024
 _UMASK = threading.Lock()
-"""The mask is the whole process's, so two daemons in one must not restore each other's."""
+"""The umask belongs to the whole process, which may run several daemons."""
 
 
 def control_path(bench: Bench) -> Path:
@@ -30,23 +30,23 @@ def own_runtime_directory() -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise DaemonError(f"cannot make {folder}: {error.strerror}; {remedy}") from error
+        raise DaemonError(f"cannot create {folder} ({error.strerror})", remedy) from error
     # Whoever owns the folder could put a socket of their own in the daemon's place.
     if folder.stat().st_uid != os.getuid() and os.getuid() != 0:
-        raise DaemonError(f"{folder} is another user's: {remedy}")
+        raise DaemonError(f"{folder} belongs to another user", remedy)
     return folder
 
 
 @contextlib.contextmanager
-def listed_for_stop(path: Path) -> Iterator[None]:
-    """Let a bare `seadaq stop` find the bound socket at `path`, wherever that is."""
+def registered_for_stop(path: Path) -> Iterator[None]:
+    """Let `seadaq stop` without options find the socket at `path`."""
     link = own_runtime_directory() / (hashlib.sha256(bytes(path)).hexdigest()[:16] + LINK_SUFFIX)
     try:
         link.unlink(missing_ok=True)
         link.symlink_to(path)
     except OSError as error:
         raise DaemonError(
-            f"cannot make {link}, by which `seadaq stop` finds this daemon: {error.strerror}; "
+            f"cannot create {link}, by which `seadaq stop` finds this daemon: {error.strerror}; "
             "set XDG_RUNTIME_DIR to a folder that you can write to"
         ) from error
     try:
@@ -59,7 +59,7 @@ def listed_for_stop(path: Path) -> Iterator[None]:
 def bound_control(path: Path) -> Iterator[zmq.Socket[bytes]]:
     remedy = "change endpoints.control or name in the bench file"
     if path.exists() and not path.is_socket():
-        raise DaemonError(f"{path} is in the way of the control socket: {remedy}")
+        raise DaemonError(f"{path} exists and is not a socket: {remedy}")
     lock = path.with_name(path.name + LOCK_SUFFIX)
     with contextlib.ExitStack() as opened:
         context = zmq.Context()
@@ -79,7 +79,7 @@ def bound_control(path: Path) -> Iterator[zmq.Socket[bytes]]:
         except BlockingIOError as error:
             raise DaemonError(f"a daemon already runs at {path}: end it, or {remedy}") from error
         except (OSError, zmq.ZMQError) as error:
-            raise DaemonError(f"cannot make {path}: {error.strerror}; {remedy}") from error
+            raise DaemonError(f"cannot create {path}: {error.strerror}; {remedy}") from error
         finally:
             os.umask(mask)
             _UMASK.release()

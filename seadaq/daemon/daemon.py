@@ -1,4 +1,4 @@
-"""Puts the daemon together, and takes it apart so that the torque is zero on every way out."""
+"""Starts the daemon's threads and sockets, and ends them so that the torque is always zero."""
 
 import contextlib
 import threading
@@ -8,18 +8,18 @@ from typing import Self
 
 from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
-from seadaq.daemon.control_server import STOP_PATIENCE, ControlServer
-from seadaq.daemon.control_socket import bound_control, control_path, listed_for_stop
+from seadaq.daemon.control_server import STOP_TIMEOUT, ControlServer
+from seadaq.daemon.control_socket import bound_control, control_path, registered_for_stop
 from seadaq.daemon.device_connection import Pilot
-from seadaq.daemon.operations import Call, Operations, Staging
-from seadaq.daemon.publisher_thread import Feed
+from seadaq.daemon.operations import Call, FixtureSetter, Operations
+from seadaq.daemon.publisher_thread import PublisherThread
 from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads
 from seadaq.errors import DeviceError, InputError, SeadaqError
 from seadaq.loop.settings import tick_settings
 from seadaq.stream.publisher import Publisher
 
-_JOIN_PATIENCE = 10.0
+_JOIN_TIMEOUT = 10.0
 _FIRST_ROWS_TIMEOUT = 2.0
 
 
@@ -31,24 +31,27 @@ class Daemon:
         records: bool,
         scripted: bool = False,
         reset: bool = False,
-        staging: Staging = contextlib.nullcontext,
+        set_fixture: FixtureSetter = contextlib.nullcontext,
     ) -> None:
-        """A `scripted` daemon obeys `operations` alone, and in lockstep its time waits for them.
+        """A `scripted` daemon is for a `Session`: it refuses clients' commands other than `stop`,
+        and in lockstep its time passes only during an operation.
 
-        With `reset`, any other daemon clears a standing fault before it takes commands.
+        With `records`, each experiment needs a recorder. With `reset`, a daemon that is not
+        scripted clears a standing fault before it takes commands.
         """
         bench = file.bench
         loop = Loop(tick_settings(bench), pauses=scripted)
-        pilot = Pilot(bench, loop, self._on_connect, reset=reset)
-        self.state = State(file, bench, loop, pilot, units=bench.units())
+        connection = Pilot(bench, loop, self._on_connect, reset=reset)
+        self.state = State(file, bench, loop, connection, units=bench.units())
+        self.records = records
         self.threads = Threads(loop.tick)
         self._running: list[threading.Thread] = []
         with contextlib.ExitStack() as opened:
             control = control_path(bench)
             socket = opened.enter_context(bound_control(control))
             if bench.endpoints.control:
-                opened.enter_context(listed_for_stop(control))
-            publisher = opened.enter_context(
+                opened.enter_context(registered_for_stop(control))
+            stream = opened.enter_context(
                 Publisher(
                     name=bench.name,
                     stream=bench.endpoints.stream,
@@ -58,38 +61,38 @@ class Daemon:
                 )
             )
             self.state.endpoints = {
-                "run": publisher.run,
-                "stream": publisher.stream,
-                "replay": publisher.replay,
+                "run": stream.run,
+                "stream": stream.stream,
+                "replay": stream.replay,
                 "control": f"ipc://{control}",
             }
-            self.feed = Feed(self.state, publisher)
+            self.publisher = PublisherThread(self.state, stream)
             self.operations = Operations(
-                self.state, self.feed, self.threads, staging, records=records
+                self.state, self.publisher, self.threads, set_fixture, records=records
             )
-            obeyed = None if scripted else self.operations
-            server = ControlServer(socket, self.state, self.feed, self.threads, obeyed)
+            for_clients = None if scripted else self.operations
+            server = ControlServer(socket, self.state, self.publisher, self.threads, for_clients)
             # The loop is the first to end, so that its last rows are still published.
-            loop_ending = contextlib.ExitStack()
-            opened.enter_context(loop_ending)
-            self._start(loop_ending, "loop", pilot.run, pilot.leave)
-            pilot.first_connection.result()
+            loop_exit = contextlib.ExitStack()
+            opened.enter_context(loop_exit)
+            self._start(loop_exit, "loop", connection.run, connection.leave)
+            connection.first_connection.result()
             if file.calibration_is_simulated and not self.state.simulated:
                 raise InputError(
                     f"{bench.calibration} was measured on the simulator, and this device is not "
-                    "one: take `calibration` out of the bench file, and measure the actuator"
+                    "one: remove `calibration` from the bench file, and measure the actuator"
                 )
-            self._start(opened, "feed", self.feed.run, self.feed.end)
+            self._start(opened, "publisher", self.publisher.run, self.publisher.end)
             if not scripted:
-                self._await_device_state(publisher)
+                self._wait_for_device_state(stream)
             if reset and not scripted:
                 try:
                     self.clear_fault(Call(loop.tick.stops))
                 except SeadaqError as error:
-                    self.feed.post("warning", f"--reset could not clear the fault: {error}")
+                    self.publisher.post("warning", f"--reset could not clear the fault: {error}")
             self._start(opened, "control", server.run, server.end)
-            opened.callback(loop_ending.close)
-            opened.callback(self.wind_down)
+            opened.callback(loop_exit.close)
+            opened.callback(self.disarm)
             self.close: Callable[[], None] = opened.pop_all().close
 
     def __enter__(self) -> Self:
@@ -106,34 +109,34 @@ class Daemon:
         """Safe in a signal handler, since it takes no lock."""
         self.state.loop.tick.stop(now=now)
 
-    def wind_down(self) -> None:
-        """Ramp down, and wait until the device reports the motor off."""
-        self.stop()
-        self.feed.hurry()
-        deadline = time.monotonic() + self.state.bench.limits.stop_time + STOP_PATIENCE
-        while not self.state.is_limp and self.is_alive:
+    def disarm(self, *, now: bool = False) -> None:
+        """Ramp down, or cut `now`, and wait until the device reports the motor off."""
+        self.stop(now=now)
+        self.publisher.poll_faster()
+        deadline = time.monotonic() + self.state.bench.limits.stop_time + STOP_TIMEOUT
+        while not self.state.is_motor_off and self.is_alive:
             if time.monotonic() > deadline:
-                raise DeviceError("the device has not confirmed that the motor is off: check it")
+                raise DeviceError("the device has not confirmed that the motor is off", "check it")
             time.sleep(0.002)
 
     def clear_fault(self, call: Call) -> None:
-        """Clear a standing fault, and say which it was."""
+        """Clear a standing fault, with a warning that names it."""
         if fault := self.state.fault:
             self.operations.reset(call)
-            self.feed.post("warning", f"cleared an earlier fault: {fault['message']}")
+            self.publisher.post("warning", f"cleared an earlier fault: {fault['message']}")
 
-    def _await_device_state(self, publisher: Publisher) -> None:
-        """A fault that stood before the start is published ahead of the second row."""
+    def _wait_for_device_state(self, stream: Publisher) -> None:
+        """A fault from before the start is published before the second row."""
         deadline = time.monotonic() + _FIRST_ROWS_TIMEOUT
-        while publisher.rows_sent < 2 and not self.state.fault and time.monotonic() < deadline:
-            self.feed.hurry()
+        while stream.rows_sent < 2 and not self.state.fault and time.monotonic() < deadline:
+            self.publisher.poll_faster()
             time.sleep(0.002)
 
     def _on_connect(self, warnings: list[str]) -> None:
-        self.feed.post("setup")
-        self.feed.post("device", f"connected to the {self.state.bench.device.driver} device")
+        self.publisher.post("setup")
+        self.publisher.post("device", f"connected to the {self.state.bench.device.driver} device")
         for warning in warnings:
-            self.feed.post("warning", warning)
+            self.publisher.post("warning", warning)
 
     def _start(
         self,
@@ -143,5 +146,5 @@ class Daemon:
         end: Callable[[], None],
     ) -> None:
         self._running.append(thread := self.threads.start(name, run))
-        opened.callback(thread.join, _JOIN_PATIENCE)
+        opened.callback(thread.join, _JOIN_TIMEOUT)
         opened.callback(end)

@@ -9,7 +9,7 @@ from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
 
 _IRRELEVANT = {"name", "calibration", "endpoints", "sim", "controllers", "experiments"}
-_MOST_LISTED = 3
+_MAX_LISTED = 3
 
 
 class EditWatcher:
@@ -19,7 +19,7 @@ class EditWatcher:
         self._at_start = read_bench_file(file.path).bench if file.path.is_file() else None
 
     def check(self, live: Bench, controller: str | None, experiment: str = "") -> list[Objection]:
-        """Objects to each edit that bears on this demand, unless `set` has made it live too."""
+        """An objection if the file has an edit that affects this demand and is not live."""
         if self._at_start is None or not self._path.exists():
             return []
         remedy = "restart the daemon, or give it the new value with `seadaq set`"
@@ -27,19 +27,19 @@ class EditWatcher:
             edited = read_bench_file(self._path).bench
         except InputError as error:
             return [Objection(f"the bench file has changed since the daemon read it: {error}")]
-        at_start, written, running = (
+        at_start, in_file, running = (
             _relevant_keys(bench, controller, experiment)
             for bench in (self._at_start, edited, live)
         )
         stale = [
-            f"{key} is now {written.get(key, 'left out')}, and the daemon has "
+            f"{key} is now {in_file.get(key, 'left out')}, and the daemon has "
             f"{running.get(key, 'none')}"
-            for key in at_start | written
-            if written.get(key) not in (at_start.get(key), running.get(key))
+            for key in at_start | in_file
+            if in_file.get(key) not in (at_start.get(key), running.get(key))
         ]
         if not stale:
             return []
-        listed = "; ".join(stale[:_MOST_LISTED])
+        listed = "; ".join(stale[:_MAX_LISTED])
         return [Objection(f"{self._path} has changed since the daemon read it: {listed}: {remedy}")]
 
 

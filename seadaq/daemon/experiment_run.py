@@ -17,12 +17,15 @@ MAX_RECORDER_LAG = 10.0
 
 
 @dataclass
-class Take:
+class ExperimentRun:
     name: str
     number: int
     experiment: Experiment
     duration: float
     needs_recorder: bool
+    rows: bytearray | None = None
+    """If it is given, the rows are also kept here, and the events in `events`."""
+    events: list[dict[str, Any]] = field(default_factory=list)
     recorders: list[RecorderState] = field(default_factory=list)
     started_at: float | None = None
     """In the device's time; None until its first row."""
@@ -34,7 +37,7 @@ class Take:
     lost: int = 0
     beyond_range: int = 0
     counters: dict[str, Any] = field(default_factory=dict)
-    """The daemon's own, as they stood at the start."""
+    """The daemon's counters at the start."""
     recording: str | None = None
     saved: threading.Event = field(default_factory=threading.Event)
 
@@ -43,10 +46,10 @@ class Take:
         return self.started_at is not None and not self.ended
 
     @property
-    def remaining(self) -> list[RecorderState]:
+    def active_recorders(self) -> list[RecorderState]:
         return [state for state in self.recorders if not (state.left or state.failure)]
 
-    def count(self, packed: bytes) -> None:
+    def count_flags(self, packed: bytes) -> None:
         rows = np.frombuffer(packed, ROW)
         self.late += int(np.count_nonzero(rows["flags"] & Flag.LATE))
         self.lost += int(rows["lost"].sum())
@@ -57,32 +60,32 @@ class Take:
             return []
         return [
             f"{self.beyond_range} rows of {self.name} were past efficiency.range = "
-            f"{bench.efficiency.range} Nm, where the efficiency is taken as a constant: calibrate "
+            f"{bench.efficiency.range} Nm, where the efficiency is assumed constant: calibrate "
             "with a staircase up to the torque that you use"
         ]
 
-    def recorder_trouble(self, rows_sent: int, rate: float) -> str | None:
-        """Why the experiment cannot go on."""
+    def recorder_problem(self, rows_sent: int, rate: float) -> str | None:
+        """Why the experiment must stop, if a recorder is the reason."""
         if not self.needs_recorder:
             return None
         if failure := next((state.failure for state in self.recorders if state.failure), None):
             return f"its recorder failed: {failure}"
-        if not self.remaining:
+        if not self.active_recorders:
             return "its recorder was stopped"
-        lag = (rows_sent - min(state.rows for state in self.remaining)) / rate
+        lag = (rows_sent - min(state.rows for state in self.active_recorders)) / rate
         if lag > MAX_RECORDER_LAG:
             return f"its recorder fell {lag:.0f} s behind, and the limit is {MAX_RECORDER_LAG:g} s"
         return None
 
     def failure(self) -> SeadaqError:
-        """The error for a take that ended early."""
+        """The error for a run that ended early."""
         kept = f". The data up to then is in {self.recording}" if self.recording else ""
         if self.outcome == "fault":
             return DeviceError(f"a fault ended {self.name}: {self.reason}{kept}")
         return DaemonError(f"{self.name} ended early: {self.reason}{kept}")
 
-    def look_for_recording(self) -> None:
+    def update_recording(self) -> None:
         paths = (state.saved.get(self.number) for state in self.recorders)
         self.recording = next(filter(None, paths), None)
-        if all(self.number in state.saved for state in self.remaining):
+        if all(self.number in state.saved for state in self.active_recorders):
             self.saved.set()

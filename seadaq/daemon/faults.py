@@ -9,41 +9,42 @@ from seadaq.bench.schema import Bench
 
 class Explanation(NamedTuple):
     unit: str | None
-    """Of the value and the limit, or the signal whose unit they have; None if there are none."""
+    """The unit of the value and the limit, or a signal with that unit. None without a value."""
     message: str
     remedy: str
 
 
-_GENTLER = "lower the amplitude or the gains"
-_CABLE = "check the cable and the device's power; the daemon reconnects, and needs a new zero"
+_REDUCE = "lower the amplitude or the gains"
+_RECONNECTS = "the daemon reconnects, and then needs a new zero"
+_CABLE = f"check the cable and the device's power; {_RECONNECTS}"
 
 EXPLANATIONS = {
     "deflection": Explanation(
         "deflection",
         "the deflection reached {value}, and limits.deflection is {limit}",
-        f"{_GENTLER}, and check the fixture; `seadaq doctor` checks encoder signs and gear ratio",
+        f"{_REDUCE}, and check the fixture; `seadaq doctor` checks encoder signs and gear ratio",
     ),
     "speed": Explanation(
         "rad/s",
         "the motor reached {value}, and limits.motor_speed is {limit}",
-        f"{_GENTLER}, and if the load should be locked, check the clamp; `seadaq doctor` checks "
+        f"{_REDUCE}, and if the load should be locked, check the clamp; `seadaq doctor` checks "
         "the encoders' signs",
     ),
     "travel": Explanation(
         "load_angle",
         "the load reached {value}, and limits.travel ends at {limit}",
-        "move the load back; an open-loop chirp drifts less with a higher lowest frequency",
+        "move the load back; an open-loop chirp drifts less if its band starts higher",
     ),
     "oscillation": Explanation(
         "J",
         "the controller is feeding an oscillation: the motor has put {value} into it, and the "
-        "excitation accounts for {limit}",
+        "excitation explains only {limit}",
         "lower the gains or add damping at the motor; `seadaq check` shows the margins",
     ),
     "temperature": Explanation(
         "°C",
         "the temperature read {value}, and limits.temperature is {limit}",
-        "let the motor cool, and shorten the holds; write a higher limit only if it can take that",
+        "let the motor cool, and shorten the holds; raise the limit only if the motor allows it",
     ),
     "overload": Explanation(
         "s",
@@ -59,18 +60,18 @@ EXPLANATIONS = {
     ),
     "not_finite": Explanation(
         "Nm",
-        "a torque was {value}",
+        "a torque was not a finite number: {value}",
         "check the controller's values and the device's firmware",
     ),
     "gap": Explanation(
         "s",
-        "no sample came for {value}, and past {limit} an encoder's turns may be miscounted",
-        "check the cable, and take a new zero; a counter with a larger wraps_at bridges more",
+        "no sample came for {value}, and after {limit} an encoder's turns may be miscounted",
+        "check the cable, and take a new zero; a counter with a larger wraps_at allows longer gaps",
     ),
     "clock": Explanation(
         "%",
-        "the device's clock is {value} off the host's, past {limit}, so it does not sample at "
-        "device.rate and every frequency would be wrong",
+        "the device's clock is {value} off the host's, and the limit is {limit}, so it does not "
+        "sample at device.rate and every frequency would be wrong",
         "lower device.rate if the board cannot keep up, and check its timer and oscillator",
     ),
     "spring_mismatch": Explanation(
@@ -94,7 +95,7 @@ EXPLANATIONS = {
     ),
     "not_disabled": Explanation(
         "s",
-        "the device still reports the motor on, {limit} after it was told to stop",
+        "the device still reports that the motor is on, {limit} after it was told to stop",
         "cut the motor's supply, then check the cable and the firmware",
     ),
     "dropped_out": Explanation(
@@ -114,7 +115,7 @@ EXPLANATIONS = {
         None, "the motor driver reports a fault", "check its supply, temperature and wiring"
     ),
     "driver_code": Explanation(
-        None, "the driver stopped the motor with {code}", "remove the cause"
+        None, "the driver stopped the motor with {code}", "remove the cause of that error"
     ),
     "second_master": Explanation(
         None,
@@ -124,15 +125,15 @@ EXPLANATIONS = {
     "encoder_invalid": Explanation(
         None,
         "the driver has no valid reading from one of its encoders",
-        "check the encoders' cables and magnets; the daemon reconnects, and needs a new zero",
+        f"check the encoders' cables and magnets; {_RECONNECTS}",
     ),
     "speed_mismatch": Explanation(
         "turns",
-        "an encoder's position and its reported speed parted by {value}, past {limit}",
+        "an encoder's position and its reported speed differ by {value}, and the limit is {limit}",
         "check that encoder's settings in the driver, and take a new zero",
     ),
     "sensor_stale": Explanation(
-        "s", "the sensor device's newest sample was {value} old, past {limit}", _CABLE
+        "s", "the sensor device's newest sample was {value} old, and the limit is {limit}", _CABLE
     ),
     "sensor_lost": Explanation(
         None, "the sensor device's port closed, or it restarted or reports a failed sensor", _CABLE
@@ -141,28 +142,30 @@ EXPLANATIONS = {
         None, "the device reports a failed sensor", "check the encoders' cables and magnets"
     ),
     "bad_command": Explanation(
-        None, "the device got a command that it cannot obey", "check the firmware's version"
+        None, "the device got an invalid command", "check the firmware's version"
     ),
     "reboot": Explanation(
         None,
-        "the device restarted, which voids the zero",
+        "the device restarted, so the zero is no longer valid",
         "check its supply for dips under load, and take a new zero",
     ),
     "unplugged": Explanation(None, "the port closed", _CABLE),
-    "silence": Explanation("s", "the device sent nothing for {value}, past {limit}", _CABLE),
+    "silence": Explanation(
+        "s", "the device sent nothing for {value}, and the limit is {limit}", _CABLE
+    ),
     "second_reader": Explanation(
         None,
-        "another program took bytes from the port",
+        "another program read bytes from the port",
         "close serial monitors, and keep ModemManager off the port with the udev rule",
     ),
     "heartbeat": Explanation(
         "s",
-        "the thread that takes `stop` did not run for {value}, past {limit}",
+        "the thread that answers `stop` did not run for {value}, and the limit is {limit}",
         "check the machine for swapping, and restart the daemon if it does not answer",
     ),
     "ring_full": Explanation(
         "rows",
-        "{value} were waiting to be published, which is all that the ring holds",
+        "{value} were waiting to be published, so the ring buffer was full",
         "check the machine's load, or lower device.rate",
     ),
 }
@@ -170,14 +173,14 @@ for _place in ("motor", "load", "spring"):
     _check = f"check the {_place} encoder's cable and mounting"
     EXPLANATIONS[f"{_place}_encoder_jump"] = Explanation(
         {"motor": "motor_angle", "load": "load_angle", "spring": "deflection"}[_place],
-        f"the {_place} encoder jumped by {{value}} in one tick, and no motion exceeds {{limit}}",
+        f"the {_place} encoder jumped by {{value}} in one tick, and the limit is {{limit}}",
         f"{_check} and its wraps_at, and take a new zero",
     )
     EXPLANATIONS[f"{_place}_encoder_frozen"] = Explanation(
         "s",
-        f"the {_place} encoder did not change for {{value}}, while it must have moved",
-        f"{_check}, the motor's supply and that the fixture is the experiment's, and take a new "
-        "zero",
+        f"the {_place} encoder did not change for {{value}}, although it must have moved",
+        f"{_check}, the motor's supply, and that the fixture matches the experiment; then take a "
+        "new zero",
     )
 # The device sends no value with these.
 _LIMIT_ONLY = ("watchdog",)
@@ -186,14 +189,14 @@ _LIMIT_ONLY = ("watchdog",)
 def explain(
     cause: str, value: float, limit: float, bench: Bench, explain_code: Callable[[int], str] = str
 ) -> dict[str, Any]:
-    """`explain_code` is the link's, and puts its driver's own fault codes into words."""
-    written, message, remedy = EXPLANATIONS[cause]
-    unit = bench.units().get(written or "", written or "")
+    """The fields of a `fault` event. `explain_code` describes a driver's own fault codes."""
+    unit_key, message, remedy = EXPLANATIONS[cause]
+    unit = bench.units().get(unit_key or "", unit_key or "")
     value = limit if cause in _LIMIT_ONLY else value
     return {
         "cause": cause,
-        "value": value if written is not None and math.isfinite(value) else None,
-        "limit": limit if written is not None else None,
+        "value": value if unit_key is not None and math.isfinite(value) else None,
+        "limit": limit if unit_key is not None else None,
         "unit": unit,
         "message": message.format(
             value=f"{value:.4g} {unit}",

@@ -1,4 +1,4 @@
-"""A device's heat and standing fault, in a file that outlasts the process."""
+"""A device's heat and standing fault, saved in a file for the next process."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ from seadaq.bench.tables.section import NonNegative, Number
 from seadaq.daemon.control_socket import own_runtime_directory
 from seadaq.daemon.faults import EXPLANATIONS
 from seadaq.drivers.power_up import PowerUp, host_time
-from seadaq.errors import DaemonError
+from seadaq.errors import DaemonError, WarningText
 from seadaq.stream.control import SERVICE_DIRECTORY
 
 Fault = tuple[str, float, float]
@@ -22,7 +22,7 @@ Fault = tuple[str, float, float]
 
 _SUFFIX = ".seadaq-memory"
 _HEAT_STEP = 0.005
-"""The share of the heat limit that is worth a write."""
+"""The file is written when the heat has changed by this share of its limit."""
 
 
 class _Record(BaseModel):
@@ -48,13 +48,13 @@ class _Record(BaseModel):
 
 class DeviceMemory:
     def __init__(self, bench: Bench, handshake: dict[str, Any], *, reset: bool = False) -> None:
-        """Reads what earlier processes left. Only with `reset` is a damaged file replaced."""
+        """Loads what earlier processes saved. A damaged file is replaced only with `reset`."""
         self._lockstep = bool(handshake.get("lockstep"))
         self._lock = threading.Lock()
         self._last_heat = math.inf
-        self._failure: str | None = None
-        self.warnings: list[str] = []
-        """For the owner to show, and then to remove."""
+        self._failure: WarningText | None = None
+        self.warnings: list[WarningText] = []
+        self.warnings_shown = 0
         power_up, limits = PowerUp.of(bench.device, handshake), bench.limits
         port = power_up.port.strip("/").replace("/", "-")
         self._path = own_runtime_directory() / f"{port}-{power_up.id}{_SUFFIX}"
@@ -67,20 +67,20 @@ class DeviceMemory:
                 "are unknown"
             )
             if not reset:
-                raise DaemonError(f"{problem}: check the bench, then pass --reset") from error
-            self.warnings.append(f"{problem}: the motor counts as hot")
+                raise DaemonError(problem, "check the bench, then pass --reset") from error
+            self.warnings.append(WarningText(f"{problem}, and the motor is assumed hot"))
             if limits.continuous_motor_torque:
                 self._record.heat, self._record.cooling = limits.heat, limits.cooling
         else:
             if earlier:
                 self._record.heat = earlier.heat_now(lockstep=self._lockstep)
                 self._record.cooling, self._record.fault = earlier.cooling, earlier.fault
-        # Some drivers must be cleared to shake hands, and then only we know of their fault.
+        # Some handshakes clear the driver's fault, so it has to be saved here.
         self._record.fault = self._record.fault or handshake.get("fault")
         self._record.written_at = host_time()
         self._write()
         if self._failure:
-            raise DaemonError(self._failure)
+            raise DaemonError(self._failure.cause, self._failure.remedy)
 
     @property
     def heat(self) -> float:
@@ -97,13 +97,13 @@ class DeviceMemory:
                 self._write()
 
     def keep_heat(self, bench: Bench, heat: float, torque: float) -> None:
-        """Call it often. `torque` is what the motor has now."""
+        """Call it often. `heat` is in Nm² s, and `torque` is the motor's present torque."""
         limits = bench.limits
         with self._lock:
             is_due = self._failure is not None
             if limits.continuous_motor_torque and heat != self._last_heat:
-                # If this process is killed, the heat rises on until the next call would have
-                # come, and then until the device's watchdog runs out.
+                # If this process is killed, the motor keeps heating until the next call is
+                # due, and then until the device's watchdog runs out.
                 rise, self._last_heat = max(heat - self._last_heat, 0.0), heat
                 if torque**2 > limits.cooling:
                     heat = max(heat, min(heat + 2 * rise, limits.heat))
@@ -116,7 +116,7 @@ class DeviceMemory:
                 self._write()
 
     def _find_earlier(self, *, simulated: bool) -> _Record | None:
-        """The device may have come back on another port, or have been the service's."""
+        """The device may have been on another port, or in use by the service."""
         records = [_read(self._path)] if self._path.exists() else []
         for folder in (self._path.parent, SERVICE_DIRECTORY):
             for path in folder.glob(f"*{_SUFFIX}"):
@@ -136,10 +136,10 @@ class DeviceMemory:
         try:
             _replace(self._path, json.dumps(record.model_dump()))
         except OSError as error:
-            failure = (
+            failure = WarningText(
                 f"cannot write {self._path} ({error.strerror}), so the next run would not know of "
-                "a fault or of the motor's heat: make room there, or set XDG_RUNTIME_DIR to "
-                "another folder"
+                "a fault or of the motor's heat",
+                "make room there, or set XDG_RUNTIME_DIR to another folder",
             )
             self.warnings += [failure] * (self._failure is None)
             self._failure = failure
@@ -152,7 +152,7 @@ def _read(path: Path) -> _Record:
 
 
 def _replace(path: Path, text: str) -> None:
-    """No fsync: the file has to outlast a process, and not the host."""
+    """No fsync: the file must survive the process, but not a reboot."""
     draft = path.with_suffix(".seadaq-draft")
     draft.write_text(text)
     draft.replace(path)

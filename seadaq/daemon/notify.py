@@ -6,6 +6,7 @@ import socket
 
 
 def notify(message: str) -> None:
+    """Does nothing outside a service."""
     address = os.environ.get("NOTIFY_SOCKET")
     if not address:
         return

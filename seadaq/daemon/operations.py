@@ -1,4 +1,4 @@
-"""The commands that a daemon obeys. Each blocks until the loop has done it, or raises."""
+"""The daemon's commands. Each blocks until the loop has done it, or raises."""
 
 import contextlib
 import itertools
@@ -17,8 +17,8 @@ from seadaq.analysis.design.precheck_change import Situation, check_change
 from seadaq.bench.changes import changed, experiment_for
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture
 from seadaq.daemon.edits import EditWatcher
-from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, Take
-from seadaq.daemon.publisher_thread import Feed
+from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, ExperimentRun
+from seadaq.daemon.publisher_thread import PublisherThread
 from seadaq.daemon.state import State
 from seadaq.daemon.threads import Threads
 from seadaq.daemon.waveforms import table_and_warnings
@@ -27,103 +27,120 @@ from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
 from seadaq.model.sampled import Matrix
 
-RECORDER_PATIENCE = 15.0
+RECORDER_TIMEOUT = 15.0
 MAX_LEASE = 5.0
 _HELD_SHARE = 0.02
-"""Of the full torque. Only a load that is held can keep more than this in the spring."""
+"""A share of the full torque. With more than this in the spring, the load counts as locked."""
 _POLL = 0.02
-_HANDOVER_PATIENCE = 2.0
-_REFUSALS = {
-    "stopped": "a stop came first",
-    "busy": "the daemon is busy with another command: wait for it, or run `seadaq stop`",
-    "armed": "the motor is armed: run `seadaq stop` first",
-    "disarmed": "the motor is not armed: run `seadaq arm` first",
-    "no_zero": "there is no zero: with the actuator still and unloaded, run `seadaq zero`",
-    "leased": "a client is streaming set-points: wait for it, or run `seadaq stop`",
-    "moving": "the actuator does not come to rest: hold it still, check the encoders' noise, and "
-    "if a controller keeps it moving, lower the gains",
-    "loaded": "the spring is loaded, and a zero now would hide that torque from the controller and "
-    "the limits: take the load off, and turn the joint until friction lets the spring go. If it is "
-    "unloaded, and an encoder has slipped, add --force",
-    "outside_travel": "the load is outside limits.travel, and a zero here would move those limits "
-    "towards the hard stop: move the load back, or add --force",
+_HANDOVER_TIMEOUT = 2.0
+_REJECTIONS = {
+    "stopped": ("a stop cancelled this command", None),
+    "busy": ("the daemon is busy with another command", "wait for it, or run `seadaq stop`"),
+    "armed": ("the motor is armed", "run `seadaq stop` first"),
+    "disarmed": ("the motor is not armed", "run `seadaq arm` first"),
+    "fault": ("a fault is latched", "run `seadaq reset`"),
+    "no_zero": ("there is no zero", "with the actuator still and unloaded, run `seadaq zero`"),
+    "leased": ("a client is streaming set-points", "wait for it, or run `seadaq stop`"),
+    "moving": (
+        "the actuator does not come to rest",
+        "take weights off it, hold it still, and check the encoders for noise; if a controller "
+        "keeps it moving, lower the gains",
+    ),
+    "loaded": (
+        "the spring is loaded, and a zero now would hide that torque from controller and limits",
+        "take the load off, and turn the joint until the spring is relaxed. If it is unloaded and "
+        "an encoder has slipped, add --force",
+    ),
+    "outside_travel": (
+        "the load is outside limits.travel, and a zero here would move those limits towards the "
+        "hard stop",
+        "move the load back, or add --force",
+    ),
 }
+"""The cause and the remedy, for each reason that the loop gives."""
 
-Staging = Callable[[Experiment], contextlib.AbstractContextManager[object]]
-"""Entered around each experiment's waveform, by whoever can set its fixture."""
+FixtureSetter = Callable[[Experiment], contextlib.AbstractContextManager[object]]
+"""Entered around each experiment's waveform, so that a simulator can set the fixture."""
 
 
 @dataclass
 class Call:
-    """One caller's work, which any stop after its arrival cancels."""
+    """The context of one caller's operations. Any stop after `stops_seen` cancels them."""
 
     stops_seen: int
     force: bool = False
+    precheck: bool = True
     warnings: list[str] = field(default_factory=list)
 
 
 class Operations:
     def __init__(
-        self, state: State, feed: Feed, threads: Threads, staging: Staging, *, records: bool
+        self,
+        state: State,
+        publisher: PublisherThread,
+        threads: Threads,
+        set_fixture: FixtureSetter,
+        *,
+        records: bool,
     ) -> None:
-        self._state, self._feed, self._threads = state, feed, threads
-        self._staging, self._records = staging, records
-        self._job = threading.Lock()
+        self._state, self._publisher, self._threads = state, publisher, threads
+        self._set_fixture, self._records = set_fixture, records
+        self._exclusive_lock = threading.Lock()
         self._holder = Call(stops_seen=0)
-        self._settings = threading.Lock()
-        self._takes = itertools.count(1)
+        self._settings_lock = threading.Lock()
+        self._run_numbers = itertools.count(1)
         self._edits = EditWatcher(state.file)
         self._excite: Excite = "motor_torque"
         self._playing: tuple[Experiment, Matrix | None, Start] | None = None
         self._armed_by_force = False
 
     def zero(self, call: Call) -> None:
-        with self._alone(call):
-            self._obey(call, LoopRequest.zero(call.force))
+        with self._exclusive(call):
+            self._execute(call, LoopRequest.zero(call.force))
 
     def settle(self, call: Call) -> None:
-        with self._alone(call):
-            self._obey(call, LoopRequest.settle())
+        with self._exclusive(call):
+            self._execute(call, LoopRequest.settle())
 
     def reset(self, call: Call) -> None:
-        with self._alone(call):
-            if not self._state.pilot.connected:
-                trouble = self._state.pilot.trouble or "the daemon is reconnecting"
-                raise DeviceError(f"the device is not connected: {trouble}")
-            self._obey(call, LoopRequest.reset())
+        with self._exclusive(call):
+            if not self._state.connection.connected:
+                problem = self._state.connection.trouble or "the daemon is reconnecting"
+                raise DeviceError(f"the device is not connected: {problem}")
+            self._execute(call, LoopRequest.reset())
 
     def arm(
         self, call: Call, controller: str | None = None, fixture: Fixture | None = None
     ) -> None:
-        """While armed already, fade to the other controller. `fixture` is given if it is known."""
+        """If already armed, fade to the other controller. Give `fixture` if it is known."""
         state = self._state
-        with self._alone(call), self._settings:
+        with self._exclusive(call), self._settings_lock:
             self._check_ready(needs=None)
             objections = self._edits.check(state.bench, controller)
             objections += precheck.check_arming(state.bench, controller, self._start(), fixture)
             if state.state != "armed":
                 objections += precheck.check_limp_spring(state.bench, state.signals)
-            self._enforce(call, objections)
+            self._enforce(call, objections if call.precheck else [])
             self._engage(call, controller, arming=state.state != "armed")
             self._armed_by_force = call.force
 
     def set(self, call: Call, values: Mapping[str, Any]) -> None:
         state = self._state
-        with self._settings:
+        with self._settings_lock:
             bench = changed(state.bench, values)
-            if bench.limits.temperature is not None and not state.pilot.device["temperature"]:
+            if bench.limits.temperature is not None and not state.connection.device["temperature"]:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
             situation = self._situation() if state.state == "armed" else None
             self._enforce(call, check_change(state.bench, bench, situation))
-            self._obey(call, LoopRequest.change(bench, engaged))
+            self._execute(call, LoopRequest.change(bench, engaged))
             state.bench = bench
             listed = ", ".join(
                 key if isinstance(value, dict) else f"{key} = {value}"
                 for key, value in values.items()
             )
-            self._feed.post("set", f"set {listed}", values=dict(values))
-            self._feed.post("setup")
+            self._publisher.post("set", f"set {listed}", values=dict(values))
+            self._publisher.post("setup")
 
     def set_point(self, call: Call, excite: Excite, value: float, lease: float) -> None:
         if not (math.isfinite(value) and 0 < lease <= MAX_LEASE):
@@ -131,7 +148,7 @@ class Operations:
         engaged = self._state.bench.controllers.get(self._state.controller or "")
         if excite == "rest_angle" and not (engaged and engaged.springs):
             raise InputError("a rest angle needs a controller with a spring: arm one")
-        with self._alone(call):
+        with self._exclusive(call):
             state = self._state
             if state.state == "armed" and not self._armed_by_force:
                 anchor = state.loop.tick.anchors[1]
@@ -139,59 +156,74 @@ class Operations:
                     call,
                     precheck.check_set_point(state.bench, state.controller, excite, value, anchor),
                 )
-            self._obey(call, LoopRequest.set_point(excite, value, lease))
+            self._execute(call, LoopRequest.set_point(excite, value, lease))
             self._excite = excite
 
-    def do(self, call: Call, name: str, keys: Mapping[str, Any], scale: float) -> Take:
-        """Run an experiment; the take tells how it ended. Raises only if it never began."""
+    def do(self, call: Call, name: str, keys: Mapping[str, Any], scale: float) -> ExperimentRun:
+        """`run` the bench's experiment with `keys` changed, or a new one if they give a `kind`."""
+        experiment = experiment_for(self._state.bench, name, keys, scale)
+        return self.run(call, name, experiment, is_from_file="kind" not in keys)
+
+    def run(
+        self,
+        call: Call,
+        name: str,
+        experiment: Experiment,
+        *,
+        is_from_file: bool,
+        settle: bool = True,
+        keep_rows: bool = False,
+    ) -> ExperimentRun:
+        """Raises only if the experiment never started. Otherwise the result tells how it ended."""
         state = self._state
-        with self._alone(call):
-            experiment = experiment_for(state.bench, name, keys, scale)
+        with self._exclusive(call):
             table, warnings = table_and_warnings(experiment, state.file)
             excitation = Excitation(experiment, state.bench.device.rate, table)
             self._check_ready(needs="disarmed" if experiment.source == "none" else "armed")
-            self._await_recorder(call)
-            before = state.controller
-            switches = experiment.source != "none" and experiment.controller != before
-            with self._settings:
-                start = self._start(keeps_anchors=not switches)
-                objections = self._edits.check(
-                    state.bench, experiment.controller, "" if "kind" in keys else name
-                )
-                objections += precheck.check_experiment(state.bench, name, experiment, table, start)
-                if switches:
-                    objections += precheck.check_stability(state.bench, before)  # it comes back
-                self._enforce(call, objections)
+            self._wait_for_recorder(call)
+            before, controller = state.controller, experiment.controller
+            switches = experiment.source != "none" and controller != before
+            with self._settings_lock:
+                bench, start = state.bench, self._start(keeps_anchors=not switches)
+                if call.precheck:
+                    objections = self._edits.check(bench, controller, name if is_from_file else "")
+                    objections += precheck.check_experiment(bench, name, experiment, table, start)
+                    if switches:  # the controller is restored afterwards
+                        objections += precheck.check_stability(bench, before)
+                    self._enforce(call, objections)
                 self._warn(call, warnings)
                 if switches:
-                    self._engage(call, experiment.controller, arming=False)
+                    self._engage(call, controller, arming=False)
                 self._excite, self._playing = experiment.excite, (experiment, table, start)
             try:
-                if experiment.source == "motor":
-                    self._obey(call, LoopRequest.settle())
-                take = Take(name, next(self._takes), experiment, excitation.duration, self._records)
-                self._play(call, take, LoopRequest.play(excitation, experiment))
-                self._warn(call, take.warnings(state.bench))
+                if settle and experiment.source == "motor":
+                    self._execute(call, LoopRequest.settle())
+                number, rows = next(self._run_numbers), bytearray() if keep_rows else None
+                run = ExperimentRun(
+                    name, number, experiment, excitation.duration, self._records, rows
+                )
+                self._play(call, run, LoopRequest.play(excitation, experiment))
+                self._warn(call, run.warnings(state.bench))
             finally:
                 self._playing = None
                 if switches:
-                    self._go_back(call, before, experiment.fixture)
-            return take
+                    self._restore_controller(call, before, experiment.fixture)
+            return run
 
-    def _go_back(self, call: Call, controller: str | None, fixture: Fixture) -> None:
-        """However an experiment ends, its controller does not stay engaged."""
+    def _restore_controller(self, call: Call, controller: str | None, fixture: Fixture) -> None:
+        """An experiment's controller must not stay engaged, however the experiment ends."""
         state = self._state
         if state.state != "armed" or self._is_cancelled(call):
             return
         try:
-            with self._settings:
+            with self._settings_lock:
                 objections = precheck.check_arming(state.bench, controller, self._start(), fixture)
                 self._enforce(call, objections)
                 self._engage(call, controller, arming=False)
         except SeadaqError as error:
             if not self._is_cancelled(call):
                 state.loop.tick.stop()
-            self._warn(call, [f"the daemon disarms, and does not go back: {error}"])
+            self._warn(call, [f"the daemon disarms instead of restoring the controller: {error}"])
 
     def _start(self, *, keeps_anchors: bool = False) -> Start:
         tick = self._state.loop.tick
@@ -219,85 +251,85 @@ class Operations:
     def _check_ready(self, needs: str | None) -> None:
         state = self._state
         if state.state == "fault":
-            raise self._refusal("fault")
+            raise self._error("fault")
         if needs not in (None, state.state):
-            raise self._refusal(state.state)
+            raise self._error(state.state)
         if state.zero is None:
-            raise self._refusal("no_zero")
+            raise self._error("no_zero")
 
-    def _await_recorder(self, call: Call) -> None:
-        deadline = time.monotonic() + RECORDER_PATIENCE
+    def _wait_for_recorder(self, call: Call) -> None:
+        deadline = time.monotonic() + RECORDER_TIMEOUT
         while self._records and not self._state.recorders:
             if self._is_cancelled(call):
-                raise self._refusal("stopped")
+                raise self._error("stopped")
             if time.monotonic() > deadline:
                 raise DaemonError(
-                    f"no recorder has registered within {RECORDER_PATIENCE:g} s: start "
+                    f"no recorder has registered within {RECORDER_TIMEOUT:g} s: start "
                     "`seadaq record`, or run the daemon with --recorder none"
                 )
-            self._pause()
+            self._sleep()
 
-    def _play(self, call: Call, take: Take, order: LoopRequest) -> None:
-        self._state.take = take
+    def _play(self, call: Call, run: ExperimentRun, request: LoopRequest) -> None:
+        self._state.experiment_run = run
         try:
-            with self._staging(take.experiment):
-                self._obey(call, order)
+            with self._set_fixture(run.experiment):
+                self._execute(call, request)
         except (DaemonError, DeviceError):
-            if take.started_at is None:
+            if run.started_at is None:
                 raise
         finally:
             deadline = time.monotonic() + MAX_RECORDER_LAG
-            while take.ended and not take.saved.wait(_POLL) and time.monotonic() < deadline:
+            while run.ended and not run.saved.wait(_POLL) and time.monotonic() < deadline:
                 pass
-            self._state.take = None
-        if self._records and take.recording is None and take.reason is None:
-            take.outcome, take.reason = "stopped", "its recorder did not confirm the recording"
+            self._state.experiment_run = None
+        if self._records and run.recording is None and run.reason is None:
+            run.outcome, run.reason = "stopped", "its recorder did not confirm the recording"
 
     def _engage(self, call: Call, controller: str | None, *, arming: bool) -> None:
-        """The caller holds `_settings`, so that the bench stays the one that it has checked."""
+        """The caller holds `_settings_lock`, so that the bench cannot change after the precheck."""
         state = self._state
         before, state.controller = state.controller, controller
         try:
-            self._obey(
+            self._execute(
                 call, (LoopRequest.arm if arming else LoopRequest.engage)(state.bench, controller)
             )
         except DaemonError:
             state.controller = before
             raise
 
-    def _obey(self, call: Call, order: LoopRequest) -> None:
-        result = self._feed.submit(order, call.stops_seen)
+    def _execute(self, call: Call, request: LoopRequest) -> None:
+        result = self._publisher.submit(request, call.stops_seen)
         while not wait([result], 50 * _POLL).done:
-            self._pause(0)
-        if refusal := result.result():
-            raise self._refusal(refusal)
+            self._sleep(0)
+        if reason := result.result():
+            raise self._error(reason)
 
-    def _pause(self, seconds: float = _POLL) -> None:
+    def _sleep(self, seconds: float = _POLL) -> None:
         if self._threads.crash:
             raise DaemonError(f"the daemon has failed: {self._threads.crash!r}")
         time.sleep(seconds)
 
-    def _refusal(self, cause: str) -> DaemonError | DeviceError:
+    def _error(self, cause: str) -> DaemonError | DeviceError:
         if cause == "fault" and (fault := self._state.fault):
             return DeviceError(
                 "fault: {message}. Remedy: {remedy}; then `seadaq reset`".format(**fault)
             )
-        return DaemonError(_REFUSALS.get(cause, "a fault is latched: run `seadaq reset`"))
+        return DaemonError(*_REJECTIONS[cause])
 
     def _warn(self, call: Call, warnings: list[str]) -> None:
         for warning in warnings:
             if warning not in call.warnings:
                 call.warnings.append(warning)
-                self._feed.post("warning", warning)
+                self._publisher.post("warning", warning)
 
     @contextlib.contextmanager
-    def _alone(self, call: Call) -> Iterator[None]:
-        # `stop` returns before the experiment that it ended has its recording.
-        patience = _HANDOVER_PATIENCE if self._is_cancelled(self._holder) else 0
-        if not self._job.acquire(timeout=patience):
-            raise self._refusal("busy")
+    def _exclusive(self, call: Call) -> Iterator[None]:
+        # `stop` returns before the recording of the stopped experiment is saved.
+        timeout = _HANDOVER_TIMEOUT if self._is_cancelled(self._holder) else 0
+        if not self._exclusive_lock.acquire(timeout=timeout):
+            raise self._error("busy")
         self._holder = call
         try:
             yield
         finally:
-            self._job.release()
+            self._exclusive_lock.release()

@@ -1,4 +1,4 @@
-"""A client of the control socket, as the kernel sees it: it need not send signs of life."""
+"""A client of the control socket, watched through the kernel, so it needs no heartbeat."""
 
 import os
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Peer:
     """0 if the process is outside the daemon's container."""
     descriptor: int
     inode: int | None
-    """Tells the connection from a later one that gets the same descriptor."""
+    """Distinguishes the connection from a later one that gets the same descriptor."""
 
     @classmethod
     def sender_of(cls, frames: list[zmq.Frame]) -> Self:
@@ -43,7 +43,7 @@ class Peer:
         """A program may open a new connection for each request."""
         return self.route == newer.route or (self.pid == newer.pid and not self.is_connected)
 
-    def process_trouble(self) -> str | None:
+    def process_problem(self) -> str | None:
         """Why its process can no longer act. A forked child would keep the connection open."""
         state = self._stat().rpartition(") ")[2][:1]
         if state == "T":

@@ -1,4 +1,4 @@
-"""The publisher's thread: it turns the loop's rows and events into the stream, in their order."""
+"""The thread that publishes the loop's rows and events, in their original order."""
 
 import contextlib
 import threading
@@ -9,7 +9,7 @@ from typing import Any
 
 from seadaq.bench.signals import ROW
 from seadaq.daemon import realtime
-from seadaq.daemon.experiment_run import Take
+from seadaq.daemon.experiment_run import ExperimentRun
 from seadaq.daemon.faults import EXPLANATIONS, explain
 from seadaq.daemon.memory import Fault
 from seadaq.daemon.state import State
@@ -18,208 +18,221 @@ from seadaq.loop.requests import LoopRequest
 from seadaq.stream.publisher import Publisher
 
 BATCH_TIME = 1 / 36
-"""A frame of the live plot. Waking costs this thread far more than the rows do."""
+"""One frame of the live plot. Waking costs this thread far more than the rows do."""
 STATUS_INTERVAL = 0.2
 LATE_SHARE_TO_WARN = 0.01
 LOCKSTEP_LEAD = 5.0
 """Seconds of the device's time that an experiment in lockstep may be ahead of its recorder."""
-_HURRIED_TIME, _HURRIED_TURNS = 0.001, 10
+_FAST_POLL_TIME, _FAST_POLLS = 0.001, 10
 
 
-class Feed:
-    def __init__(self, state: State, publisher: Publisher) -> None:
-        self._state, self._publisher = state, publisher
+class PublisherThread:
+    def __init__(self, state: State, stream: Publisher) -> None:
+        self._state, self._stream = state, stream
         self._loop, self._tick = state.loop, state.loop.tick
         self._posts: deque[dict[str, Any]] = deque()
         self._events: deque[tuple[Any, ...]] = deque()
-        self._orders: dict[int, Future[str | None]] = {}
-        self._orders_lock = threading.Lock()
-        self._asleep = threading.Lock()  # releasing it wakes the thread
-        self._hurried = 0
-        self._mishaps = deque([0, 0, 0], maxlen=3)
-        self._is_ending = False
+        self._pending: dict[int, Future[str | None]] = {}
+        self._pending_lock = threading.Lock()
+        self._sleep_lock = threading.Lock()  # releasing it wakes the thread
+        self._fast_polls = 0
+        self._flag_counts = deque([0, 0, 0], maxlen=3)
+        self._should_exit = False
         self._standing_fault: Fault | None = None
         self.notices: deque[dict[str, Any]] = deque(maxlen=1000)
-        """The events again, for whoever shows them to the user."""
+        """A copy of the events, for the terminal view."""
 
-    def submit(self, order: LoopRequest, stops_seen: int) -> Future[str | None]:
-        """The result is None when the order is done, and otherwise the loop's refusal."""
-        with self._orders_lock:
+    def submit(self, request: LoopRequest, stops_seen: int) -> Future[str | None]:
+        """The result is None when the request is done, and otherwise why it was rejected."""
+        with self._pending_lock:
             try:
-                number = self._tick.submit(order, stops_seen)
+                number = self._tick.submit(request, stops_seen)
             except BufferError as error:
-                raise DaemonError("the loop is not taking orders: wait for the device") from error
-            result = self._orders[number] = Future[str | None]()
-        self.hurry()
+                raise DaemonError("the loop accepts no requests: wait for the device") from error
+            result = self._pending[number] = Future[str | None]()
+        self.poll_faster()
         return result
 
     def post(self, kind: str, message: str = "", **fields: Any) -> None:
-        """Publish an event from any thread. A `setup` is filled in when its turn comes."""
+        """Publish an event from any thread. A `setup` gets its fields when it is sent."""
         self._posts.append({"kind": kind, "message": message, **fields})
         self._wake()
 
-    def hurry(self) -> None:
-        """Most orders take a tick, and whoever waits should not wait for a whole batch."""
-        self._hurried = _HURRIED_TURNS
+    def poll_faster(self) -> None:
+        """For a short while, since most requests take one tick and a batch takes many."""
+        self._fast_polls = _FAST_POLLS
         self._wake()
 
     def end(self) -> None:
-        self._is_ending = True
+        self._should_exit = True
         self._wake()
 
     def run(self) -> None:
-        realtime.give_way()
-        status_due, self._standing_fault = 0.0, self._state.pilot.memory.fault
+        realtime.allow_preemption()
+        status_due, self._standing_fault = 0.0, self._state.connection.memory.fault
         while True:
-            is_last = self._is_ending
-            self._pass_on()
-            self._remember()
-            self._publisher.serve(0)
-            self._watch_recorders()
+            is_last = self._should_exit
+            self._publish_new()
+            self._save_state()
+            self._stream.serve(0)
+            self._check_recorders()
             if is_last or time.monotonic() >= status_due:
                 status_due = time.monotonic() + STATUS_INTERVAL
-                self._publisher.send_status(self._state.status())
+                self._stream.send_status(self._state.status())
             if is_last:
                 return
-            self._hurried = max(self._hurried - 1, 0)
-            self._asleep.acquire(timeout=_HURRIED_TIME if self._hurried else BATCH_TIME)
+            self._fast_polls = max(self._fast_polls - 1, 0)
+            self._sleep_lock.acquire(timeout=_FAST_POLL_TIME if self._fast_polls else BATCH_TIME)
 
     def _wake(self) -> None:
         with contextlib.suppress(RuntimeError):  # already woken
-            self._asleep.release()
+            self._sleep_lock.release()
 
-    def _pass_on(self) -> None:
-        # Rows first: every event before the last of them is then sure to be there.
+    def _publish_new(self) -> None:
+        # Read the rows first, so that every event before the last row is already in its ring.
         rows = self._loop.take_rows()
         self._events += self._tick.take_events()
-        # Rows are searched only when a counter has moved, which it does just before its row comes.
-        self._mishaps.append(self._loop.late + self._loop.lost + self._loop.beyond_range)
-        has_mishaps = self._mishaps[0] != self._mishaps[-1]
+        # Search the rows only if a counter has changed. It changes just before its row is queued.
+        self._flag_counts.append(self._loop.late + self._loop.lost + self._loop.beyond_range)
+        has_flags = self._flag_counts[0] != self._flag_counts[-1]
         while self._posts:
             post = self._posts.popleft()
             self._publish(self._state.setup() if post["kind"] == "setup" else post)
         while self._events:
-            before = max(self._events[0][2] - self._publisher.rows_sent, 0) * ROW.itemsize
+            before = max(self._events[0][2] - self._stream.rows_sent, 0) * ROW.itemsize
             if before > len(rows):
                 break
-            self._send_rows(rows[:before], has_mishaps)
+            self._send_rows(rows[:before], has_flags)
             rows = rows[before:]
-            self._translate(*self._events.popleft())
-        self._send_rows(rows, has_mishaps)
+            self._handle_event(*self._events.popleft())
+        self._send_rows(rows, has_flags)
 
-    def _remember(self) -> None:
-        state, memory = self._state, self._state.pilot.memory
+    def _save_state(self) -> None:
+        state, memory = self._state, self._state.connection.memory
         torque = state.signals.get("torque_applied", 0.0) if state.state == "armed" else 0.0
         memory.keep_heat(state.bench, self._tick.heat, torque)
-        if self._standing_fault:  # the device may have been connected anew
+        if self._standing_fault:  # the device may have reconnected
             memory.keep_fault(self._standing_fault)
-        while memory.warnings:
-            self._publish({"kind": "warning", "message": memory.warnings.pop(0)})
+        new = memory.warnings[memory.warnings_shown :]
+        memory.warnings_shown += len(new)
+        for warning in new:
+            self._publish({"kind": "warning", "message": warning})
 
-    def _remember_fault(self, fault: Fault | None) -> None:
-        """Before any client can see the new state."""
-        # A watchdog that ran out while we were disarmed is a dead host's. The device keeps that.
+    def _save_fault(self, fault: Fault | None) -> None:
+        """Call this before any client can see the new state."""
+        # A watchdog fault while disarmed comes from an earlier process, and the device keeps it.
         if fault is None or fault[0] != "watchdog" or self._state.state == "armed":
             self._standing_fault = fault
-        self._state.pilot.memory.keep_fault(self._standing_fault)
+        self._state.connection.memory.keep_fault(self._standing_fault)
 
-    def _send_rows(self, rows: bytes, has_mishaps: bool) -> None:
+    def _send_rows(self, rows: bytes, has_flags: bool) -> None:
         if not rows:
             return
-        self._publisher.send_rows(rows)
+        self._stream.send_rows(rows)
         self._state.last_row = rows[-ROW.itemsize :]
-        if has_mishaps and (take := self._state.take) and take.is_running:
-            take.count(rows)
+        if (run := self._state.experiment_run) and run.is_running:
+            if has_flags:
+                run.count_flags(rows)
+            if run.rows is not None:
+                run.rows += rows
 
     def _publish(self, event: dict[str, Any], at: float | None = None) -> None:
         event |= {"time": at or self._state.signals.get("time", 0.0), "host_time": time.time()}
-        self._publisher.send_event(event)
+        self._stream.send_event(event)
         self.notices.append(event)
+        if (run := self._state.experiment_run) and run.is_running and run.rows is not None:
+            run.events.append(event | {"row": self._stream.rows_sent})
 
-    def _translate(
+    def _handle_event(
         self, kind: str, number: int, _: int, at: float, cause: str, value: float, limit: float
     ) -> None:
-        state, take = self._state, self._state.take
+        state, run = self._state, self._state.experiment_run
         if kind in ("done", "refused"):
-            with self._orders_lock:
-                self._orders.pop(number).set_result(cause)
+            with self._pending_lock:
+                self._pending.pop(number).set_result(cause)
         elif kind in ("armed", "disarmed", "fault"):
-            self._remember_fault((cause, value, limit) if kind == "fault" else None)
+            self._save_fault((cause, value, limit) if kind == "fault" else None)
             state.fault = None
             if kind == "fault":
-                state.fault = explain(cause, value, limit, state.bench, state.pilot.explain_code)
+                state.fault = explain(
+                    cause, value, limit, state.bench, state.connection.explain_code
+                )
             state.state = kind
             if state.fault:
                 self._publish({"kind": "fault", **state.fault}, at)
             self._publish({"kind": "state", "state": kind, "message": kind}, at)
         elif kind == "zero":
-            state.note_zero()
+            state.update_zero()
             self._publish({"kind": "zero", "zero": state.zero, "message": "zero taken"}, at)
             self._publish(state.setup(), at)
         elif kind == "zero_lost":
             state.zero = None
-            self._publish({"kind": "warning", "message": "the zero is void: take a new one"}, at)
+            self._publish(
+                {"kind": "warning", "message": "the zero is no longer valid: take a new one"}, at
+            )
             self._publish(state.setup(), at)
         elif kind == "lease_lapsed":
             message = "no set-point came within its lease, so the daemon ramps down"
             self._publish({"kind": "warning", "message": message}, at)
-        elif take and kind == "wave_start":
-            self._start_take(take, at)
-        elif take and kind == "wave_end":
-            self._end_take(take, at, cause)
+        elif run and kind == "wave_start":
+            self._start_experiment(run, at)
+        elif run and kind == "wave_end":
+            self._end_experiment(run, at, cause)
 
-    def _start_take(self, take: Take, at: float) -> None:
-        take.started_at, take.counters = at, self._counters()
-        take.recorders = take.recorders or list(self._publisher.recorders.values())
-        self._publisher.units = self._state.units = self._state.bench.units(take.experiment.excite)
-        event = {"kind": "experiment_start", "message": f"{take.name} started"}
-        event |= {"experiment": take.name}
-        details = {"take": take.number, "definition": take.experiment.model_dump()}
-        self._publish(event | details | {"units": self._state.units, "duration": take.duration}, at)
+    def _start_experiment(self, run: ExperimentRun, at: float) -> None:
+        run.started_at, run.counters = at, self._counters()
+        run.recorders = run.recorders or list(self._stream.recorders.values())
+        self._stream.units = self._state.units = self._state.bench.units(run.experiment.excite)
+        event = {"kind": "experiment_start", "message": f"{run.name} started"}
+        event |= {"experiment": run.name}
+        details = {"take": run.number, "definition": run.experiment.model_dump()}
+        self._publish(event | details | {"units": self._state.units, "duration": run.duration}, at)
 
-    def _end_take(self, take: Take, at: float, refusal: str | None) -> None:
-        take.outcome = refusal or ("stopped" if take.reason else "done")
+    def _end_experiment(self, run: ExperimentRun, at: float, refusal: str | None) -> None:
+        run.outcome = refusal or ("stopped" if run.reason else "done")
         if refusal == "fault" and self._state.fault:
-            take.reason = "{message}. Remedy: {remedy}".format_map(self._state.fault)
+            run.reason = "{message}. Remedy: {remedy}".format_map(self._state.fault)
         elif refusal:
-            take.reason = take.reason or "it was told to stop"
-        before, after = take.counters, self._counters()
+            run.reason = run.reason or "it was told to stop"
+        before, after = run.counters, self._counters()
         pairs = zip(before["latency_counts"], after["latency_counts"], strict=True)
-        timing = after | {"late": take.late, "lost": take.lost}
+        timing = after | {"late": run.late, "lost": run.lost}
         timing |= {"bad_frames": after["bad_frames"] - before["bad_frames"]}
         timing |= {"latency_counts": [now - then for then, now in pairs]}
-        message = f"{take.name} ended early" if take.reason else f"{take.name} is done"
-        event = {"kind": "experiment_end", "message": message, "experiment": take.name}
-        details = {"take": take.number, "outcome": take.outcome, "reason": take.reason}
+        message = f"{run.name} ended early" if run.reason else f"{run.name} is done"
+        event = {"kind": "experiment_end", "message": message, "experiment": run.name}
+        details = {"take": run.number, "outcome": run.outcome, "reason": run.reason}
         self._publish(event | details | {"timing": timing}, at)
-        if take.late > LATE_SHARE_TO_WARN * take.duration * self._state.bench.device.rate:
+        if run.late > LATE_SHARE_TO_WARN * run.duration * self._state.bench.device.rate:
             remedy = EXPLANATIONS["lateness"].remedy
-            self.post("warning", f"{take.late} commands of {take.name} were late: {remedy}")
-        take.ended = True
+            self.post("warning", f"{run.late} commands of {run.name} were late: {remedy}")
+        run.ended = True
 
     def _counters(self) -> dict[str, Any]:
         edges, counts = self._loop.latency
-        bad_frames = self._state.pilot.bad_frames
+        bad_frames = self._state.connection.bad_frames
         return {"bad_frames": bad_frames, "latency_edges": edges, "latency_counts": counts}
 
-    def _watch_recorders(self) -> None:
-        state, take, publisher = self._state, self._state.take, self._publisher
+    def _check_recorders(self) -> None:
+        state, run, stream = self._state, self._state.experiment_run, self._stream
         rate = state.bench.device.rate
-        for name, recorder in list(publisher.recorders.items()):
+        for name, recorder in list(stream.recorders.items()):
             if recorder.failure or recorder.left:
-                publisher.forget(name)
+                stream.forget(name)
             if recorder.failure:
                 self.post("warning", f"a recorder failed: {recorder.failure}")
-        state.recorders = len(publisher.recorders)
-        allowance = None
-        if take and take.ended:
-            take.look_for_recording()
-        elif take:
-            if not take.recorders:
-                take.recorders = list(publisher.recorders.values())
-            if not take.reason and (trouble := take.recorder_trouble(publisher.rows_sent, rate)):
-                take.reason = trouble
+        state.recorders = len(stream.recorders)
+        row_limit = None
+        if run and run.ended:
+            run.update_recording()
+        elif run:
+            if not run.recorders:
+                run.recorders = list(stream.recorders.values())
+            if not run.reason and (problem := run.recorder_problem(stream.rows_sent, rate)):
+                run.reason = problem
                 self._tick.stop()
-            if take.remaining:
-                allowance = min(each.rows for each in take.remaining) + round(LOCKSTEP_LEAD * rate)
-        self._loop.allow_rows(allowance)
+            if run.active_recorders:
+                row_limit = min(each.rows for each in run.active_recorders) + round(
+                    LOCKSTEP_LEAD * rate
+                )
+        self._loop.allow_rows(row_limit)

@@ -6,6 +6,8 @@ import os
 import struct
 import sysconfig
 
+from seadaq.errors import WarningText
+
 PRIORITY = 49
 """Just below the kernel's interrupt threads, which carry the port's bytes."""
 # MCL_CURRENT | MCL_ONFAULT: pages that are in use, without reading in every mapped library.
@@ -16,7 +18,7 @@ _LONG_SLICE_NS = 10_000_000
 
 
 def raise_priority() -> bool:
-    """Of the calling thread."""
+    """Give the calling thread real-time priority. False if that is not allowed."""
     try:
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
     except OSError:
@@ -28,7 +30,7 @@ def restore_priority() -> None:
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
-def give_way(pid: int = 0) -> None:
+def allow_preemption(pid: int = 0) -> None:
     """Let the kernel's worker that carries the port's bytes interrupt this thread, or `pid`.
 
     Since Linux 6.12, a waking thread goes ahead of one that has asked for longer time slices.
@@ -42,21 +44,22 @@ def lock_memory() -> bool:
     return bool(ctypes.CDLL(None).mlockall(_LOCK_USED_PAGES) == 0)
 
 
-def return_freed_arrays() -> None:
-    """glibc would keep the largest prediction's memory for as long as the daemon runs."""
+def release_freed_memory() -> None:
+    """Make glibc free large arrays, such as the precheck's, instead of keeping their memory."""
     with contextlib.suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
 
 
-def warning_for(*, prioritised: bool, locked: bool) -> str | None:
-    lacks = [
+def warning_for(*, prioritised: bool, locked: bool) -> WarningText | None:
+    """What the user should allow, if `raise_priority` or `lock_memory` has failed."""
+    missing = [
         *([] if prioritised else [("real-time priority", f"rtprio {PRIORITY}")]),
         *([] if locked else [("locked memory", "memlock unlimited")]),
     ]
-    if not lacks:
+    if not missing:
         return None
-    what, limits = (" and ".join(part) for part in zip(*lacks, strict=True))
-    return (
-        f"the loop runs without {what}, so a busy machine can make commands late: "
-        f"allow {limits} in /etc/security/limits.conf, or run the systemd service"
+    what, limits = (" and ".join(part) for part in zip(*missing, strict=True))
+    return WarningText(
+        f"the loop runs without {what}, so a busy machine can make commands late",
+        f"allow {limits} in /etc/security/limits.conf, or run the systemd service",
     )

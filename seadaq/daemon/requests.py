@@ -63,8 +63,10 @@ COMMANDS = ("status", "stop", "release", "zero", "reset", "arm", "do", "set", "s
 _ADAPTER: TypeAdapter[Request] = TypeAdapter(Request)
 
 
-def carry_out(operations: Operations, fields: dict[str, Any], stops_seen: int) -> dict[str, Any]:
-    """Any request but `status`, `stop` and `release`, which never wait their turn."""
+def execute_request(
+    operations: Operations, fields: dict[str, Any], stops_seen: int
+) -> dict[str, Any]:
+    """Any request but `status`, `stop` and `release`, which the control thread answers."""
     request = _parse(fields)
     call = Call(stops_seen, force=isinstance(request, Forcible) and request.force)
     reply: dict[str, Any] = {"warnings": call.warnings}
@@ -80,10 +82,10 @@ def carry_out(operations: Operations, fields: dict[str, Any], stops_seen: int) -
         case SetPoint():
             operations.set_point(call, request.excite, request.value, request.lease)
         case Do():
-            take = operations.do(call, request.name, request.keys, request.scale)
-            if take.reason:
-                raise take.failure()
-            reply |= {"recording": take.recording, "late": take.late, "lost": take.lost}
+            run = operations.do(call, request.name, request.keys, request.scale)
+            if run.reason:
+                raise run.failure()
+            reply |= {"recording": run.recording, "late": run.late, "lost": run.lost}
     return reply
 
 
@@ -97,5 +99,5 @@ def _parse(fields: dict[str, Any]) -> Request:
     sent = fields.get("sent", time.time())
     allowed = min(request.lease, MAX_AGE) if isinstance(request, SetPoint) else MAX_AGE
     if not (isinstance(sent, int | float) and time.time() - sent <= allowed):
-        raise DaemonError(f"the request is more than {allowed:g} s old, so it is not obeyed")
+        raise DaemonError(f"the request is more than {allowed:g} s old, so it is refused")
     return request

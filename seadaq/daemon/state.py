@@ -1,4 +1,4 @@
-"""What the daemon knows just now, and how it states that in `status` and in a `setup` event."""
+"""The daemon's current state, and its form in `status` and in a `setup` event."""
 
 import math
 import platform
@@ -12,26 +12,26 @@ from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW
 from seadaq.daemon.device_connection import Pilot
-from seadaq.daemon.experiment_run import Take
+from seadaq.daemon.experiment_run import ExperimentRun
 from seadaq.version import __version__
 
 
 @dataclass
 class State:
-    """Any thread reads it. The feed writes what the loop reports, and the operator the rest."""
+    """Any thread reads it. Only `PublisherThread`, `Operations` and `Claims` write it."""
 
     file: BenchFile
     bench: Bench
-    """The file's, with every live change."""
+    """The file's bench, with every live change."""
     loop: Loop
-    pilot: Pilot
+    connection: Pilot
     endpoints: dict[str, str] = field(default_factory=dict)
     state: str = "disarmed"
     fault: dict[str, Any] | None = None
     zero: dict[str, float | None] | None = None
     controller: str | None = None
     in_command: str | None = None
-    take: Take | None = None
+    experiment_run: ExperimentRun | None = None
     last_row: bytes | None = None
     recorders: int = 0
     units: dict[str, str] = field(default_factory=dict)
@@ -44,34 +44,34 @@ class State:
 
     @property
     def simulated(self) -> bool:
-        return bool(self.pilot.device.get("simulated"))
+        return bool(self.connection.device.get("simulated"))
 
     @property
-    def is_limp(self) -> bool:
-        """By the device's own report, or because the link is lost and its watchdog takes over."""
+    def is_motor_off(self) -> bool:
+        """True if the device reports it, or if the link is lost and its watchdog takes over."""
         return self.state != "armed" and not self.loop.tick.motor_on
 
     def status(self) -> dict[str, Any]:
-        signals, take = self.signals, self.take
+        signals, run = self.signals, self.experiment_run
         progress = None
-        if take and take.started_at is not None and signals:
-            progress = min(max((signals["time"] - take.started_at) / take.duration, 0.0), 1.0)
+        if run and run.started_at is not None and signals:
+            progress = min(max((signals["time"] - run.started_at) / run.duration, 0.0), 1.0)
         return {
             "name": self.bench.name,
             "state": self.state,
             "fault": self.fault,
-            "connected": self.pilot.connected,
+            "connected": self.connection.connected,
             "motor_on": self.loop.tick.motor_on,
             "zeroed": self.zero is not None,
             "controller": self.controller if self.state == "armed" else None,
             "in_command": self.in_command,
-            "experiment": take and take.name,
+            "experiment": run and run.name,
             "progress": progress,
             "rate": self.bench.device.rate,
             "tick": signals.get("tick"),
             "late": self.loop.late,
             "lost": self.loop.lost,
-            "bad_frames": self.pilot.bad_frames,
+            "bad_frames": self.connection.bad_frames,
             "recorders": self.recorders,
             "simulated": self.simulated,
             "signals": signals,
@@ -92,12 +92,12 @@ class State:
                 "numpy": np.__version__,
                 "system": f"{platform.system()} {platform.release()}",
             },
-            "device": self.pilot.device,
+            "device": self.connection.device,
             "zero": self.zero,
             "simulated": self.simulated,
         }
 
-    def note_zero(self) -> None:
+    def update_zero(self) -> None:
         names = (*self.bench.encoders.fitted, "load_cell")
         readings = zip(names, self.loop.tick.zero, strict=True)
         self.zero = {name: value if math.isfinite(value) else None for name, value in readings}

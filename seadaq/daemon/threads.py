@@ -14,7 +14,7 @@ class Threads:
 
     def start(self, name: str, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
-            # The main thread must wake for these, and the loop must not.
+            # Only the main thread may handle these. They must not interrupt the loop.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
             try:
                 work()

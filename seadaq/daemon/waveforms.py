@@ -11,6 +11,7 @@ from seadaq.child import call_in_child
 def table_and_warnings(
     experiment: Experiment, file: BenchFile
 ) -> tuple[NDArray[np.float64] | None, list[str]]:
+    """The table is None for a kind that has none."""
     rate = file.bench.device.rate
     if isinstance(experiment, Waveform):
         from seadaq.files.waveform import read_waveform

@@ -35,23 +35,23 @@ class Machine:
         real = [tty.parent for tty in self._ttys.glob("*/device")]
         return [self._describe(tty) for tty in sorted(real) if _read(tty / "type") != "0"]
 
-    def check_port(self, key: str, written: str) -> Iterator[Finding]:
+    def check_port(self, key: str, path: str) -> Iterator[Finding]:
         """`key` is where the bench file names the port."""
-        node = (self._root / os.path.abspath(written).lstrip("/")).resolve()  # noqa: PTH100
+        node = (self._root / os.path.abspath(path).lstrip("/")).resolve()  # noqa: PTH100
         if not os.access(node, os.F_OK):
             known = ", ".join(port.stable_path or port.path for port in self.ports())
             fix = f"plug the device in, or set {key} to one of {known}"
             fix = fix if known else "plug the device in, with a cable that carries data"
-            yield Finding("port", "problem", f"there is no port {written}", fix)
+            yield Finding("port", "problem", f"there is no port {path}", fix)
             return
-        yield _permission(node, written)
-        if holders := list(self._holders(node)):
-            fix = "close that program: two readers share out the bytes between them"
-            yield Finding("port", "warning", f"{written} is open in {', '.join(holders)}", fix)
+        yield _permission(node, path)
+        if users := list(self._processes_using(node)):
+            fix = "close that program: with two readers, each gets only some of the bytes"
+            yield Finding("port", "warning", f"{path} is open in {', '.join(users)}", fix)
         tty = self._ttys / node.name
         port = self._describe(tty)
-        if port.stable_path and written == port.path:
-            message = f"{written} may get another number when it is plugged in again"
+        if port.stable_path and path == port.path:
+            message = f"{path} may get another number when it is plugged in again"
             yield Finding("port", "warning", message, f'write {key} = "{port.stable_path}"')
         if (latency := _read(tty / "device/latency_timer")) is not None:
             yield _latency(node.name, int(latency))
@@ -90,24 +90,24 @@ class Machine:
     def _processes(self) -> Iterator[Path]:
         return (entry for entry in (self._root / "proc").iterdir() if entry.name.isdigit())
 
-    def _holders(self, node: Path) -> Iterator[str]:
-        """Those that this user can see. Processes come and go meanwhile."""
+    def _processes_using(self, node: Path) -> Iterator[str]:
+        """Only those that this user can see. A process may end during the search."""
         for process in self._processes():
             with contextlib.suppress(OSError):
-                if any(_leads_to(link, node) for link in (process / "fd").iterdir()):
+                if any(_points_to(link, node) for link in (process / "fd").iterdir()):
                     yield f"{_read(process / 'comm')} (process {process.name})"
 
 
-def _permission(node: Path, written: str) -> Finding:
+def _permission(node: Path, path: str) -> Finding:
     if os.access(node, os.R_OK | os.W_OK, effective_ids=True):
-        return Finding("permission", "ok", f"you may open {written}")
+        return Finding("permission", "ok", f"you may open {path}")
     status = node.stat()
     fix = f"{_RULE}, which gives the port to the group dialout"
     if status.st_gid != 0 and status.st_mode & 0o060 == 0o060:
         with contextlib.suppress(KeyError):
             group = grp.getgrgid(status.st_gid).gr_name
             fix = f"run `sudo usermod -aG {group} $USER`, and log in again"
-    return Finding("permission", "problem", f"you may not open {written}", fix)
+    return Finding("permission", "problem", f"you may not open {path}", fix)
 
 
 def _latency(name: str, milliseconds: int) -> Finding:
@@ -115,11 +115,11 @@ def _latency(name: str, milliseconds: int) -> Finding:
     if milliseconds <= 1:
         return Finding("latency_timer", "ok", message)
     timer = f"/sys/bus/usb-serial/devices/{name}/latency_timer"
-    fix = f"run `echo 1 | sudo tee {timer}`; to keep it so, {_RULE}"
-    return Finding("latency_timer", "warning", f"{message}, which holds each reply back", fix)
+    fix = f"run `echo 1 | sudo tee {timer}`; to make it permanent, {_RULE}"
+    return Finding("latency_timer", "warning", f"{message}, which delays each reply", fix)
 
 
-def _leads_to(link: Path, node: Path) -> bool:
+def _points_to(link: Path, node: Path) -> bool:
     try:
         return link.readlink() == node
     except OSError:

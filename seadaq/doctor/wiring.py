@@ -1,4 +1,4 @@
-"""What a nudge says about the encoders' signs and the gear ratio."""
+"""What the response to the pulses shows about the encoders' signs and the gear ratio."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -9,19 +9,19 @@ from seadaq.bench.layout import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.doctor.finding import Finding
-from seadaq.doctor.nudge import Nudge, strongest_torque
+from seadaq.doctor.pulses import PulseResponse, strongest_torque
 
 SIGNALS = {"motor": "motor_angle", "load": "load_angle", "spring": "deflection"}
-# Over part of a turn, an off-centre magnet alone bends an encoder's slope by a percent or two.
+# Over part of a turn, an off-centre magnet alone changes an encoder's slope by a percent or two.
 _FINEST_TOLERANCE, _COARSEST_TOLERANCE = 0.025, 0.25
 _FEWEST_COUNTS = 4
-# A wrong sign or ratio trips these, and what came before them is sound.
+# A wrong sign or ratio trips these, and the rows before them are still valid.
 _LIMIT_FAULTS = ("deflection", "speed", "travel")
 _WIRING_FAULTS = (*_LIMIT_FAULTS, "spring_mismatch")
 
 
 def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
-    """The encoders that each fixture shows. A spring is hardly wound while the load is free."""
+    """The encoders that each fixture can check. A spring hardly deflects while the load is free."""
     first, second = bench.encoders.fitted
     if second == "load":
         return {"free": [first, second]}
@@ -30,17 +30,18 @@ def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
     )
 
 
-def judge(bench: Bench, nudge: Nudge, fixture: Fixture) -> list[Finding]:
-    pulses = [rows for rows in nudge.pulses if len(rows)]
-    if nudge.fault and (nudge.cause not in _WIRING_FAULTS or not pulses):
-        return [nudge.fault]
-    findings = list(_findings(bench, nudge.at_rest, pulses, fixture))
-    if nudge.fault and not any(finding.status == "problem" for finding in findings):
-        at_limit = nudge.cause in _LIMIT_FAULTS
+def judge(bench: Bench, response: PulseResponse, fixture: Fixture) -> list[Finding]:
+    """The findings about the encoders that `fixture` lets the pulses move."""
+    pulses = [rows for rows in response.pulses if len(rows)]
+    if response.fault and (response.cause not in _WIRING_FAULTS or not pulses):
+        return [*response.warnings, response.fault]
+    findings = list(_findings(bench, response.at_rest, pulses, fixture))
+    if response.fault and not any(finding.status == "problem" for finding in findings):
+        at_limit = response.cause in _LIMIT_FAULTS
         findings.append(
-            dataclasses.replace(nudge.fault, status="warning" if at_limit else "problem")
+            dataclasses.replace(response.fault, status="warning" if at_limit else "problem")
         )
-    return findings
+    return response.warnings + findings
 
 
 def _findings(
@@ -54,10 +55,12 @@ def _findings(
             "problem",
             f"nothing moved with up to {strongest_torque(bench):.3g} Nm",
             f"check the motor's supply, the encoders' cables and that the load is {fixture}; if "
-            "friction takes more than that, raise limits.motor_torque",
+            "friction needs more than that, raise limits.motor_torque",
         )
         return
-    backwards = [place for place in places if place not in still and _push(place, pulses) < 0]
+    backwards = [
+        place for place in places if place not in still and _motion_with_torque(place, pulses) < 0
+    ]
     for place in places:
         check, sign = f"{place}_encoder", bench.encoders.fitted[place].sign
         if place in still:
@@ -77,15 +80,15 @@ def _findings(
 
 
 def _moved(bench: Bench, place: str, at_rest: Rows, rows: Rows) -> bool:
-    flicker = np.ptp(at_rest[SIGNALS[place]]) if len(at_rest) else 0.0
-    least = max(_FEWEST_COUNTS * bench.encoders.fitted[place].step, 3 * flicker)
+    noise = np.ptp(at_rest[SIGNALS[place]]) if len(at_rest) else 0.0
+    least = max(_FEWEST_COUNTS * bench.encoders.fitted[place].step, 3 * noise)
     return bool(np.ptp(rows[SIGNALS[place]]) > least)
 
 
-def _push(place: str, pulses: list[Rows]) -> float:
-    """How far the encoder went the torque's way in the first half of each pulse.
+def _motion_with_torque(place: str, pulses: list[Rows]) -> float:
+    """How far the encoder moved in the torque's direction, in the first half of each pulse.
 
-    Inertia, friction and a spring all give way in that half, whatever they do in the second.
+    Inertia, friction and a spring all move with the torque in that half.
     """
     total = 0.0
     for rows in pulses:
@@ -100,7 +103,7 @@ def _push(place: str, pulses: list[Rows]) -> float:
 def _ratio(bench: Bench, rows: Rows, place: str, fixture: Fixture) -> Finding:
     """A free load follows the motor through the gear ratio; with a locked one, the spring by β."""
     actuator, beta = bench.actuator, bench.actuator.gearing[1]
-    # The same filter on both keeps their ratio, and takes out the spring's ringing.
+    # The same filter on both keeps their ratio, and removes the spring's ringing.
     window = np.hanning(2 + len(rows) // 6)
     motor, follower = (
         np.convolve(rows[name], window / window.sum(), "valid")
@@ -110,17 +113,17 @@ def _ratio(bench: Bench, rows: Rows, place: str, fixture: Fixture) -> Finding:
     slope, span = abs(float(line.deriv()(0))), np.ptp(follower)
     tolerance = max(_FINEST_TOLERANCE, float(4 * np.std(follower - line(motor)) / span))
     if tolerance > _COARSEST_TOLERANCE:
-        message = f"the {place} encoder follows the motor too loosely to give a ratio"
-        fix = f"check that the load is {fixture}, and look for play or a slipping coupling"
+        message = f"the {place} encoder does not follow the motor closely enough to give a ratio"
+        fix = f"check that the load is {fixture}, and look for backlash or a slipping coupling"
         return Finding("gear_ratio", "warning", message, fix)
 
     expected = 1 / actuator.ratio if place == "load" else beta
-    key, found, written = "gear_ratio", 1 / slope, actuator.ratio
+    key, found, configured = "gear_ratio", 1 / slope, actuator.ratio
     if place == "spring" and actuator.type == "tfsea":
         found += 1
     elif place == "spring" and actuator.type != "fsea":
-        key, found, written = "beta", slope, beta
-    message = f"{key} measures {found:.4g} ± {tolerance:.1%}, and the bench has {written:.4g}"
+        key, found, configured = "beta", slope, beta
+    message = f"{key} measures {found:.4g} ± {tolerance:.1%}, and the bench has {configured:.4g}"
     if abs(slope / expected - 1) <= tolerance:
         return Finding("gear_ratio", "ok", message, figures={key: found})
     remedies = ["correct the encoders' counts per turn"]

@@ -1,1 +1,1 @@
-"""The subscriber that records and estimates."""
+"""The subscriber that writes the recordings."""

@@ -1,4 +1,4 @@
-"""The daemon's own recorder: quiet, without estimates, and alive for as long as its stdin."""
+"""The daemon's own recorder: it prints no estimates, and ends when its stdin closes."""
 
 import argparse
 import os
@@ -22,7 +22,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--continuous", action="store_true")
     options = parser.parse_args()
-    # These reach a whole process group, and the daemon's ramp down is still to be recorded.
+    # These reach a whole process group, and the daemon's ramp down must still be recorded.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     try:

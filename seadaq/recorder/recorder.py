@@ -1,4 +1,4 @@
-"""The recorder: a subscriber that writes the stream down and tells the daemon how far it is."""
+"""The recorder: a subscriber that writes the stream to files and reports its progress."""
 
 import os
 import socket
@@ -11,19 +11,19 @@ from typing import Any, Self
 
 from seadaq.errors import InputError, SeadaqError
 from seadaq.files.recording.writer import PART_BYTES
-from seadaq.recorder.takes import Saved, Takes
+from seadaq.recorder.open_files import OpenFiles, Saved
 from seadaq.stream.messages import Event, Message
 from seadaq.stream.subscriber import Subscriber
 
 POLL_INTERVAL = 0.02
-_REPORT_AGAIN = 1.0
-_REPORT_PROGRESS = 0.1
+_REPEAT_INTERVAL = 1.0
+_PROGRESS_INTERVAL = 0.1
 _REPORT_ROWS = 200
-_LAST_CALL = 2.0
+_DRAIN_TIMEOUT = 2.0
 
 
 def require_writable(out: Path) -> None:
-    """Find out now, and not when an experiment has begun."""
+    """Create `out`, and raise now if it is not writable, before an experiment starts."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -45,12 +45,12 @@ class Recorder:
         part_bytes: int = PART_BYTES,
     ) -> None:
         self._subscriber = Subscriber(stream, replay)
-        self._takes = Takes(out, continuous=continuous, part_bytes=part_bytes)
+        self._files = OpenFiles(out, continuous=continuous, part_bytes=part_bytes)
         self._id = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:6]}"
         self._recently_saved: deque[tuple[int, str]] = deque(maxlen=8)
         self._report: dict[str, Any] = {}
         self._reported = 0.0
-        self._failed = self._owes_report = False
+        self._failed = self._is_report_due = False
 
     def __enter__(self) -> Self:
         return self
@@ -63,9 +63,9 @@ class Recorder:
         return self._write(self._subscriber.poll(POLL_INTERVAL))
 
     def finish(self) -> list[Message | Saved]:
-        """Take in what is still on its way, and finish the open files."""
+        """Receive the remaining messages, and finish the open files."""
         handled: list[Message | Saved] = []
-        deadline = time.monotonic() + _LAST_CALL
+        deadline = time.monotonic() + _DRAIN_TIMEOUT
         while (arrived := self._subscriber.poll(POLL_INTERVAL / 4)) and not self._failed:
             handled += self._write(arrived)
             if time.monotonic() > deadline:
@@ -84,19 +84,19 @@ class Recorder:
             return handled
         try:
             for message in messages:
-                self._takes.handle(message)
+                self._files.handle(message)
                 if isinstance(message, Event):
-                    self._owes_report = True
+                    self._is_report_due = True
                     if message["kind"] == "connected":
                         self._recently_saved.clear()
                 handled += [message, *self._collect_saved()]
             if last:
-                self._takes.finish()
-            self._takes.flush_if_due()
+                self._files.finish()
+            self._files.flush_if_due()
         except OSError as error:
             self._failed = True
-            self._takes.abandon()
-            cause = f"cannot write to {self._takes.out}: {(error.strerror or str(error)).lower()}"
+            self._files.abandon()
+            cause = f"cannot write to {self._files.out}: {(error.strerror or str(error)).lower()}"
             self._send_report(failure=cause)
             raise SeadaqError(
                 f"{cause}; what was written still opens: make room, or choose another --out"
@@ -106,7 +106,7 @@ class Recorder:
         return handled
 
     def _collect_saved(self) -> list[Saved]:
-        saved, self._takes.saved = self._takes.saved, []
+        saved, self._files.saved = self._files.saved, []
         self._recently_saved += [(s.take, str(s.path)) for s in saved if s.take is not None]
         return saved
 
@@ -115,7 +115,7 @@ class Recorder:
         position = self._subscriber.position
         if position is None:
             return
-        unwritten = self._report.get("rows", 0) if failure else self._takes.unwritten
+        unwritten = self._report.get("rows", 0) if failure else self._files.unwritten
         report: dict[str, Any] = {
             "request": "report",
             "recorder": self._id,
@@ -126,10 +126,12 @@ class Recorder:
             "failure": failure,
             "left": left,
         }
-        # Each report wakes the daemon, so plain progress is told only now and then.
+        # Each report wakes the daemon, so plain progress is reported less often.
         last, age = self._report, time.monotonic() - self._reported
-        is_news = any(report[key] != last.get(key) for key in ("run", "saved", "failure", "left"))
-        is_news = is_news or self._owes_report or report["rows"] - last["rows"] >= _REPORT_ROWS
-        is_due = age > (_REPORT_AGAIN if report == last else _REPORT_PROGRESS)
-        if (is_news or (is_due and not left)) and self._subscriber.send(report):
-            self._report, self._reported, self._owes_report = report, time.monotonic(), False
+        is_urgent = any(report[key] != last.get(key) for key in ("run", "saved", "failure", "left"))
+        is_urgent = (
+            is_urgent or self._is_report_due or report["rows"] - last["rows"] >= _REPORT_ROWS
+        )
+        is_due = age > (_REPEAT_INTERVAL if report == last else _PROGRESS_INTERVAL)
+        if (is_urgent or (is_due and not left)) and self._subscriber.send(report):
+            self._report, self._reported, self._is_report_due = report, time.monotonic(), False

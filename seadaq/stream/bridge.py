@@ -1,4 +1,4 @@
-"""The stream as PlotJuggler's ZMQ subscriber wants it: one flat map for each row."""
+"""The stream in the format of PlotJuggler's ZMQ subscriber: one flat map for each row."""
 
 from typing import Self
 
@@ -44,7 +44,7 @@ class Bridge:
         self._context.destroy()
 
     def step(self) -> list[Message]:
-        """Pass on the rows that have arrived, and return every message."""
+        """Forward the rows that have arrived, and return every message."""
         arrived = self._subscriber.poll(0.05)
         for message in arrived:
             if isinstance(message, Samples):
@@ -58,7 +58,7 @@ class Bridge:
             return
         names = [name for name in rows.dtype.names or () if not np.isnan(rows[name]).all()]
         for row, time in zip(rows[names].tolist(), rows["time"].tolist(), strict=True):
-            # A device that restarts counts from 0 again, and a plot's time must go on.
+            # A device that restarts counts from 0 again, and a plot's time must not go back.
             self._time_offset += max(self._last_time - time, 0)
             self._last_time = time
             self._out.send(self._topic, zmq.SNDMORE)

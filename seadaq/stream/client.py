@@ -50,9 +50,26 @@ _last_to_arm: dict[str, Connection] = {}
 
 
 class Client:
-    """Each call returns when its work is done, or raises. Leaving the `with` block disarms.
+    """Commands a running daemon. Leaving the `with` block disarms the motor.
 
-    After `arm` it is in command: the daemon stops if this process ends or is suspended.
+    Each method returns when its work is done. The daemon's warnings become Python warnings. After
+    `arm`, this client is in command: the daemon stops if this process ends or is suspended.
+
+    Parameters
+    ----------
+    name : str, optional
+        The bench's name. The default is "bench", or else the only daemon that runs.
+    control : str, optional
+        The control socket, as "ipc://PATH", instead of `name`.
+
+    Raises
+    ------
+    InputError
+        From any method, for an invalid argument.
+    DeviceError
+        From any method, for a fault or a device that does not answer.
+    DaemonError
+        If no daemon answers, or its state or the precheck does not allow the command.
     """
 
     def __init__(self, name: str | None = None, *, control: str | None = None) -> None:
@@ -64,15 +81,15 @@ class Client:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        # An error on its way out says more than the lost daemon that may have caused it.
+        # Do not hide the block's exception behind the lost daemon that may have caused it.
         ignored = (DaemonError,) if kind else ()
         with contextlib.closing(self), contextlib.suppress(*ignored):
             self.stop()
 
     def close(self) -> None:
-        """Disconnect, and leave the daemon as it is. This hands the command back."""
+        """Disconnect and give up the command. An armed daemon stays armed."""
         try:
-            # A forked child has only a copy of the connection, which carries nothing.
+            # A forked child has only a copy of the connection, which cannot send.
             if self._may_be_in_command and os.getpid() == self._pid:
                 with contextlib.suppress(DaemonError):
                     self._connection.check_reachable()
@@ -82,26 +99,70 @@ class Client:
             self._connection.close()
 
     def status(self) -> DaemonStatus:
+        """Read the daemon's present state.
+
+        Returns
+        -------
+        dict
+            The keys of `seadaq status --json`, such as `state` ("disarmed", "armed" or "fault"),
+            `fault`, `progress` (0 to 1), and `signals`: the newest row, in `units`.
+        """
         return cast(DaemonStatus, self._request("status"))
 
     def zero(self, *, force: bool = False) -> None:
-        """Take the zero, disarmed and still. `force` takes it though the spring seems loaded."""
+        """Zero the encoders and the load cell. The actuator must be disarmed, still and unloaded.
+
+        Parameters
+        ----------
+        force : bool
+            Zero even if the last zero shows a loaded spring, or a load outside `limits.travel`.
+        """
         self._request("zero", force=force)
 
     def arm(self, controller: str | None = None, *, force: bool = False) -> None:
-        """Fade in a controller, or zero torque. `force` overrides the precheck."""
+        """Enable the motor and fade in a controller. If already armed, fade to that controller.
+
+        Parameters
+        ----------
+        controller : str, optional
+            A name in the bench file's `[controllers]`. The default is zero torque.
+        force : bool
+            Turn the precheck's refusals into warnings.
+        """
         self._request("arm", controller=controller, force=force, keep_command=True)
 
     def do(self, name: str, *, scale: float = 1.0, force: bool = False, **keys: Any) -> Path | None:
-        """Run an experiment and return its recording, which is None under `--recorder none`.
+        """Run an experiment. The motor must be armed, or disarmed for the kind "observe".
 
-        `keys` change the bench file's experiment for this run or, with `kind`, define a new one.
+        Parameters
+        ----------
+        name : str
+            A name in the bench file's `[experiments]`, or any name if `kind` is given.
+        scale : float
+            A factor on the amplitude and the offset.
+        force : bool
+            Turn the precheck's refusals into warnings.
+        **keys
+            Keys of the experiment to change for this run. With `kind`, they define a new one.
+
+        Returns
+        -------
+        pathlib.Path or None
+            The recording, or None if the daemon runs with `--recorder none`.
         """
         reply = self._request("do", name=name, scale=scale, force=force, keys=keys)
         return Path(reply["recording"]) if reply["recording"] else None
 
     def set(self, values: Mapping[str, Any], *, force: bool = False) -> None:
-        """Change dotted keys of the bench file, all at one tick and with no jump in torque."""
+        """Change dotted keys of the bench file, all at one tick and with no jump in torque.
+
+        Parameters
+        ----------
+        values : dict
+            Such as ``{"limits.motor_torque": 0.05}``. None removes a key. Limits can only tighten.
+        force : bool
+            Turn the precheck's refusals into warnings.
+        """
         self._request("set", values=dict(values), force=force)
 
     def set_point(
@@ -111,15 +172,31 @@ class Client:
         *,
         lease: float = 0.2,
     ) -> None:
-        """Hold `value`. The daemon ramps down and disarms unless another comes within `lease` s."""
+        """Hold a set-point. The daemon ramps down and disarms unless the next comes in time.
+
+        Parameters
+        ----------
+        value : float
+            A torque in Nm or an angle in rad. At a linear output, in N or m.
+        excite : {"output_torque", "motor_torque", "rest_angle"}
+            What `value` sets. "rest_angle" needs a controller with a spring.
+        lease : float
+            Seconds within which the next set-point must come, at most 5.
+        """
         self._request("set_point", value=value, excite=excite, lease=lease)
 
     def stop(self, *, now: bool = False) -> None:
-        """Ramp down, or cut at once, and wait until the device reports the motor off."""
+        """Disarm, and wait until the device reports that the motor is off.
+
+        Parameters
+        ----------
+        now : bool
+            Cut the torque at once, instead of ramping it down over `limits.stop_time`.
+        """
         self._request("stop", now=now)
 
     def reset(self) -> None:
-        """Clear a latched fault. The daemon stays disarmed."""
+        """Clear a latched fault, once its cause is removed. The daemon stays disarmed."""
         self._request("reset")
 
     def _request(self, command: str, **fields: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Finding a daemon's control socket and asking it things. `seadaq stop` imports little else."""
+"""Finding a daemon's control socket and sending it requests. `seadaq stop` imports little else."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ DEFAULT_NAME = "bench"
 SERVICE_DIRECTORY = Path("/run/seadaq")
 LOCK_SUFFIX = ".seadaq-lock"
 LINK_SUFFIX = ".seadaq-link"
-"""Of a link in the runtime directory to a control socket that has a path of its own."""
+"""For a link in the runtime directory that points to a control socket elsewhere."""
 ERRORS: dict[str, type[SeadaqError]] = {"input": InputError, "device": DeviceError}
 ANSWER_TIME = 5.0
 """Seconds within which a daemon that is alive answers `status`."""
@@ -25,7 +25,7 @@ _PROGRESS_INTERVAL, _CHECK_INTERVAL = 0.2, 1.0
 
 
 def runtime_directory() -> Path:
-    """A service's own, else the user's, else a private one that the daemon makes."""
+    """The service's runtime directory, or the user's, or else a private one in /tmp."""
     named = os.environ.get("RUNTIME_DIRECTORY") or os.environ.get("XDG_RUNTIME_DIR")
     return Path(named.split(":")[0] if named else f"/tmp/seadaq-{os.getuid()}")
 
@@ -34,13 +34,13 @@ def find_control(name: str | None = None, endpoint: str | None = None) -> str:
     """`endpoint`, or that of the named daemon; with neither, "bench" or the only one running."""
     if endpoint is not None:
         if "://" in endpoint and not endpoint.startswith("ipc://"):
-            raise InputError(f"{endpoint} is no control endpoint: give ipc://PATH, or use ssh")
+            raise InputError(f"{endpoint} is not a control endpoint: give ipc://PATH, or use ssh")
         return f"ipc://{endpoint.removeprefix('ipc://')}"
     folders = (runtime_directory(), SERVICE_DIRECTORY)
     wanted = [folder / f"{name or DEFAULT_NAME}.sock" for folder in folders]
-    if path := next(filter(_is_taken, wanted), None):
+    if path := next(filter(_is_listening, wanted), None):
         return f"ipc://{path}"
-    running = [path for folder in folders for path in _named_sockets(folder) if _is_taken(path)]
+    running = [path for folder in folders for path in _named_sockets(folder) if _is_listening(path)]
     if len(running) == 1 and name is None:
         return f"ipc://{running[0]}"
     if running:
@@ -57,7 +57,7 @@ def find_all_controls() -> list[str]:
     paths = _all_sockets(runtime_directory())
     paths += [path for path in _all_sockets(SERVICE_DIRECTORY) if os.access(path, os.W_OK)]
     distinct = {os.path.realpath(path): path for path in paths}
-    return sorted(f"ipc://{path}" for path in distinct.values() if _is_taken(path))
+    return sorted(f"ipc://{path}" for path in distinct.values() if _is_listening(path))
 
 
 def _named_sockets(folder: Path) -> list[Path]:
@@ -72,12 +72,12 @@ def _all_sockets(folder: Path) -> list[Path]:
     return paths
 
 
-def _is_taken(path: Path) -> bool:
-    return not isinstance(_refusal(str(path)), FileNotFoundError | ConnectionRefusedError)
+def _is_listening(path: Path) -> bool:
+    return not isinstance(_connect_error(str(path)), FileNotFoundError | ConnectionRefusedError)
 
 
-def _refusal(path: str) -> OSError | None:
-    """ZeroMQ would retry for ever without saying why."""
+def _connect_error(path: str) -> OSError | None:
+    """ZeroMQ would retry forever without saying why."""
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(ANSWER_TIME)
         try:
@@ -98,7 +98,7 @@ class Connection:
         self._socket.setsockopt(zmq.LINGER, 0)
         self._socket.setsockopt(zmq.SNDTIMEO, round(1000 * ANSWER_TIME))
         self._socket.connect(endpoint)
-        self._asked = 0
+        self._last_id = 0
 
     def close(self) -> None:
         self._context.destroy()
@@ -106,9 +106,9 @@ class Connection:
     def request(
         self, command: str, on_status: Callable[[dict[str, Any]], None] | None = None, **fields: Any
     ) -> dict[str, Any]:
-        """The reply, however long the work takes. Meanwhile, `status` shows the daemon alive."""
-        asked = heard = self._send(command, fields)
-        # Counted, and not read from the clock, which runs on while this process is suspended.
+        """Wait for the reply without a time limit, and poll `status` to detect a frozen daemon."""
+        request_id = last_answered = self._send(command, fields)
+        # The time is counted in polls, since the clock also runs while this process is suspended.
         silence, interval = 0.0, _PROGRESS_INTERVAL if on_status else _CHECK_INTERVAL
         while True:
             if not self._socket.poll(round(1000 * interval)):
@@ -119,13 +119,13 @@ class Connection:
                         f"the daemon at {self.endpoint} has not answered for {ANSWER_TIME:g} s: "
                         "it is frozen, and the device's watchdog cuts the torque; restart it"
                     )
-                if heard == self._asked:
+                if last_answered == self._last_id:
                     self._send("status", {})
                 continue
             reply: dict[str, Any] = msgpack.unpackb(self._socket.recv_multipart()[-1])
-            answers = reply.pop("id", asked)
-            heard, silence = max(heard, answers), 0.0
-            if answers != asked:
+            reply_id = reply.pop("id", request_id)
+            last_answered, silence = max(last_answered, reply_id), 0.0
+            if reply_id != request_id:
                 if on_status and "state" in reply:
                     on_status(reply)
             elif "error" in reply:
@@ -134,23 +134,23 @@ class Connection:
                 return reply
 
     def _send(self, command: str, fields: dict[str, Any]) -> int:
-        self._asked += 1
-        request = fields | {"command": command, "id": self._asked, "sent": time.time()}
+        self._last_id += 1
+        request = fields | {"command": command, "id": self._last_id, "sent": time.time()}
         try:
             packed = msgpack.packb(request, default=lambda value: value.tolist())
         except (AttributeError, ValueError, OverflowError) as error:
-            raise InputError(f"a value in {fields!r:.200} is no number, text or list") from error
+            raise InputError(f"a value in {fields!r:.200} is not a number, text or list") from error
         try:
             self._socket.send_multipart([b"", packed])
         except zmq.Again:
             raise DaemonError(
-                f"{self.endpoint} takes no commands, so none was given: is it the stream? "
+                f"{self.endpoint} takes no commands, so none was sent: is it the stream? "
                 "`seadaq run` prints its control endpoint when it starts"
             ) from None
-        return self._asked
+        return self._last_id
 
     def check_reachable(self) -> None:
-        error = _refusal(self.endpoint.removeprefix("ipc://"))
+        error = _connect_error(self.endpoint.removeprefix("ipc://"))
         if isinstance(error, PermissionError):
             raise DaemonError(
                 f"you may not command the daemon at {self.endpoint}: only its owner and group can"
@@ -160,8 +160,6 @@ class Connection:
 
 
 def request(endpoint: str, command: str, **fields: Any) -> dict[str, Any]:
-    connection = Connection(endpoint)
-    try:
+    """One request on a new connection."""
+    with contextlib.closing(Connection(endpoint)) as connection:
         return connection.request(command, **fields)
-    finally:
-        connection.close()

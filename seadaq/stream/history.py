@@ -34,7 +34,7 @@ class Position(NamedTuple):
 
 
 class History:
-    """The rows lie in one ring, since batches of every size would fragment the heap."""
+    """The rows are in one ring buffer, since batches of every size would fragment the heap."""
 
     def __init__(self, rows: int) -> None:
         self.end = Position()
@@ -49,9 +49,9 @@ class History:
         self._append(payload, 0, self.end.after_event(event))
 
     def add_rows(self, head: bytes, batch: bytes) -> bytes:
-        """The batch's payload. `head` is its packed map, but for the last three keys."""
+        """The batch's payload. `head` is its packed map, without the last three keys."""
         at = self.end
-        first, second = self._places(at, len(batch))
+        first, second = self._slices(at, len(batch))
         first[:], second[:] = batch[: len(first)], batch[len(first) :]
         self._append(head, len(batch), at.after_rows(len(batch) // ROW.itemsize))
         return self._payload(head, at, batch)
@@ -59,7 +59,7 @@ class History:
     def since(self, first: int, last: int) -> tuple[Position, list[bytes]]:
         """The frames that are still kept of the messages `first` to `last`, and where they start.
 
-        A long stretch is cut, and the subscriber asks again for the rest.
+        A long range is truncated, and the subscriber asks again for the rest.
         """
         skipped = max(first - self.end.sequence + len(self._messages), 0)
         if skipped >= len(self._messages):
@@ -70,7 +70,7 @@ class History:
             if at.sequence > last or size > MAX_REPLY_BYTES:
                 break
             if batch_size:
-                frames += SAMPLES, self._payload(packed, at, b"".join(self._places(at, batch_size)))
+                frames += SAMPLES, self._payload(packed, at, b"".join(self._slices(at, batch_size)))
             else:
                 frames += EVENTS, packed
             size += len(frames[-1])
@@ -83,8 +83,8 @@ class History:
         while len(messages) > 1 and end.row - messages[1][0].row >= self._rows:
             messages.popleft()
 
-    def _places(self, at: Position, size: int) -> tuple[memoryview, memoryview]:
-        """Up to the ring's end, and on from its start."""
+    def _slices(self, at: Position, size: int) -> tuple[memoryview, memoryview]:
+        """The part up to the ring's end, and the part that wraps around to its start."""
         start = at.row * ROW.itemsize % len(self._ring)
         first = self._ring[start : start + size]
         return first, self._ring[: size - len(first)]

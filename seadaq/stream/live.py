@@ -12,11 +12,22 @@ from seadaq.stream.subscriber import Subscriber
 
 
 def live_samples(stream: str = DEFAULT_STREAM, *, timeout: float | None = 5.0) -> Iterator[Rows]:
-    """Each batch of rows as it arrives, as a structured array, until the daemon exits.
+    """Iterate over a running daemon's rows, until the daemon exits.
 
     A running experiment is given from its start. Rows that a slow loop has missed are fetched
-    again, and those that are too old for that raise a warning. After `timeout` seconds without a
-    word from the daemon, the iteration raises `DaemonError`.
+    again, and a `RuntimeWarning` reports those that are too old for that.
+
+    Parameters
+    ----------
+    stream : str
+        `endpoints.stream` of the daemon's bench file.
+    timeout : float or None
+        Seconds without a message, after which `DaemonError` is raised. None waits forever.
+
+    Yields
+    ------
+    numpy.ndarray
+        Each batch of rows as it arrives: a structured array with a field for each signal.
     """
     with Subscriber(stream) as subscriber:
         waited = 0.0

@@ -1,4 +1,4 @@
-"""The messages of the stream and of the replay socket, and where that socket lies."""
+"""The messages of the stream and of the replay socket, and that socket's endpoint."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -45,7 +45,7 @@ def unpack(payload: bytes) -> dict[str, Any]:
     return fields
 
 
-def beside(stream: str) -> str:
+def default_replay(stream: str) -> str:
     """The replay socket's default endpoint: the next port, or the path with a suffix."""
     if not stream.startswith("tcp://"):
         return f"{stream}.replay"
@@ -59,10 +59,10 @@ def locate_replay(reached_at: str, stream: str, replay: str) -> str:
     The daemon does not know the host name or tunnel by which it is reached, so the subscriber
     keeps its own host and the distance between the two ports.
     """
-    if replay == beside(stream):
-        return beside(reached_at)
+    if replay == default_replay(stream):
+        return default_replay(reached_at)
     if not all(endpoint.startswith("tcp://") for endpoint in (reached_at, stream, replay)):
-        return replay if reached_at.startswith("ipc://") else beside(reached_at)
+        return replay if reached_at.startswith("ipc://") else default_replay(reached_at)
     host, _, port = reached_at.rpartition(":")
     distance = int(replay.rpartition(":")[2]) - int(stream.rpartition(":")[2])
     return f"{host}:{int(port) + distance}"

@@ -1,4 +1,4 @@
-"""Putting one run's messages in order, and saying what is missing for good."""
+"""Putting one run's messages in order, and reporting those that are lost."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ class Ordering:
 
     @property
     def missing(self) -> tuple[int, int] | None:
-        """The first and last sequence number of the next hole."""
+        """The first and last sequence number of the next gap."""
         if self.position is None or self.position.sequence > self.latest:
             return None
         return self.position.sequence, min(self._waiting, default=self.latest + 1) - 1
@@ -54,8 +54,8 @@ class Ordering:
             released.append(message)
         return released
 
-    def skip_hole(self) -> list[Message]:
-        """Go on without the replay socket, from the first message that did arrive."""
+    def skip_gap(self) -> list[Message]:
+        """Continue without the replay socket, from the first message that did arrive."""
         if not self._waiting:
             return []
         sequence = min(self._waiting)
@@ -65,16 +65,16 @@ class Ordering:
         return self._jump(known._replace(sequence=sequence, row=row)) + self.release()
 
     def skip_to(self, target: Position) -> list[Message]:
-        """Go on from `target`, before which the publisher has nothing left."""
+        """Continue from `target`, before which the publisher has nothing left."""
         released = self.release()
         while self.position and min(self._waiting, default=target.sequence) < target.sequence:
-            released += self.skip_hole()
+            released += self.skip_gap()
         if self.position is None or self.position.sequence < target.sequence:
             released += self._jump(target)
         return released
 
     def _jump(self, target: Position) -> list[Message]:
-        """The events that stand in for what lay between here and `target`."""
+        """Move to `target`, and return the events that replace the skipped messages."""
         here, self.position = self.position, target
         self._waiting = {n: item for n, item in self._waiting.items() if n >= target.sequence}
         events: list[Message] = []
@@ -83,7 +83,7 @@ class Ordering:
             lost = target.row - here.row
             message = f"{lost:,} rows and any events among them were lost from the stream"
             events.append(Event(kind="gap", row=here.row, rows=lost, message=message))
-        changed = _take(running) != _take(target.experiment)
+        changed = _experiment_id(running) != _experiment_id(target.experiment)
         if here and running and changed:
             reason = "its end was lost from the stream"
             names = {"experiment": running.get("experiment"), "take": running.get("take")}
@@ -98,7 +98,7 @@ class Ordering:
         return events
 
 
-def _take(start: dict[str, Any] | None) -> object:
+def _experiment_id(start: dict[str, Any] | None) -> object:
     return start and (start.get("take"), start["row"])
 
 

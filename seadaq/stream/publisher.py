@@ -1,4 +1,4 @@
-"""The daemon's side of the stream, and of the replay socket, which cannot command."""
+"""The daemon's side of the stream, and of the replay socket, which accepts no commands."""
 
 import contextlib
 import time
@@ -14,7 +14,7 @@ from seadaq.bench.signals import ROW
 from seadaq.errors import DaemonError
 from seadaq.stream import messages
 from seadaq.stream.history import MAX_MESSAGE_ROWS, History
-from seadaq.stream.messages import STREAM_FORMAT, beside, pack, unpack
+from seadaq.stream.messages import STREAM_FORMAT, default_replay, pack, unpack
 from seadaq.stream.sockets import bind
 
 HISTORY_SECONDS = 30
@@ -22,7 +22,7 @@ MAX_REQUEST_BYTES = 65_536
 MAX_RECORDERS = 32
 MAX_SAVED = 1000
 PING_INTERVAL = 0.1
-_REQUESTS_A_TURN = 64
+_MAX_REQUESTS_PER_CALL = 64
 _LAYOUT = describe_layout(ROW)
 _MAX_MESSAGE_BYTES = MAX_MESSAGE_ROWS * ROW.itemsize
 # Arithmetic on pyzmq's enumerations is slow.
@@ -31,7 +31,7 @@ _MORE, _EVENTS, _READABLE = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)
 
 @dataclass
 class RecorderState:
-    """What a registered recorder last said about itself."""
+    """What a registered recorder last reported."""
 
     address: bytes
     rows: int = 0
@@ -40,8 +40,8 @@ class RecorderState:
     failure: str | None = None
     left: bool = False
     saved: dict[int, str] = field(default_factory=dict)
-    """The finished recording of each take."""
-    heard: float = 0.0
+    """The path of each finished recording, by its `take` number."""
+    last_report_at: float = 0.0
 
 
 class Publisher:
@@ -63,7 +63,7 @@ class Publisher:
         self._replay.setsockopt(zmq.ROUTER_MANDATORY, 1)
         try:
             self.stream = _bind(self._stream, stream, "stream")
-            self.replay = _bind(self._replay, replay or beside(stream), "replay")
+            self.replay = _bind(self._replay, replay or default_replay(stream), "replay")
         except DaemonError:
             self.close()
             raise
@@ -87,7 +87,7 @@ class Publisher:
 
     @units.setter
     def units(self, units: dict[str, str]) -> None:
-        """What every batch repeats is packed here, since packing it costs more than the rows."""
+        """Pack the constant fields of a batch once, since that costs more than its rows."""
         self._units = dict(units)
         fixed = self._envelope | {"dtype": _LAYOUT, "units": self._units}
         self._samples_head = msgpack.Packer().pack_map_header(len(fixed) + 3) + pack(fixed)[1:]
@@ -135,24 +135,24 @@ class Publisher:
         self._stream.send(payload)
 
     def _answer_requests(self) -> None:
-        for _ in range(_REQUESTS_A_TURN):
+        for _ in range(_MAX_REQUESTS_PER_CALL):
             if not int(self._replay.get(_EVENTS)) & _READABLE:
                 return
             address, *frames = self._replay.recv_multipart()
-            # Anyone who can reach the stream can write here, so nonsense is simply dropped.
+            # Anyone who can reach the stream can write here, so invalid requests are dropped.
             with contextlib.suppress(ValueError, TypeError, LookupError, OverflowError):
                 request = unpack(frames[0])
                 if request["request"] == "replay":
                     self._replay_to(address, request)
                 elif request["request"] == "report" and request["run"] == self.run:
-                    self._take_report(address, request)
+                    self._handle_report(address, request)
 
     def _replay_to(self, address: bytes, request: dict[str, Any]) -> None:
         end = self._history.end
         first, last = request.get("first"), request.get("last", end.sequence)
         joining = first is None or request.get("run", self.run) != self.run
         if first is None or joining:
-            # A newcomer starts with the running experiment, as far back as that is kept.
+            # A new subscriber starts with the running experiment, as far back as that is kept.
             first, last = end.experiment["sequence"] if end.experiment else end.sequence, -1
         start, frames = self._history.since(int(first), int(last))
         head = self._envelope | start._asdict() | {"joining": joining}
@@ -162,7 +162,7 @@ class Publisher:
                 [address, messages.REPLAY, pack(head), *frames], zmq.DONTWAIT
             )
 
-    def _take_report(self, address: bytes, report: dict[str, Any]) -> None:
+    def _handle_report(self, address: bytes, report: dict[str, Any]) -> None:
         name, failure = report["recorder"], report["failure"]
         if not isinstance(name, str) or not isinstance(failure, str | None):
             return
@@ -172,7 +172,7 @@ class Publisher:
             return
         state = self.recorders.setdefault(name, RecorderState(address))
         state.address, state.failure, state.left = address, failure, left
-        state.heard = time.monotonic()
+        state.last_report_at = time.monotonic()
         state.rows = min(rows, self.rows_sent)
         state.sequence = min(sequence, self._history.end.sequence - 1)
         state.saved |= saved
@@ -183,7 +183,11 @@ class Publisher:
         """A paused recorder's connection stays open, and a dead one's is closed by its kernel."""
         closed = []
         for state in self.recorders.values():
-            if state.failure or state.left or self._pinged - state.heard < 1.5 * PING_INTERVAL:
+            if (
+                state.failure
+                or state.left
+                or self._pinged - state.last_report_at < 1.5 * PING_INTERVAL
+            ):
                 continue
             try:
                 self._replay.send_multipart([state.address, messages.PING], zmq.DONTWAIT)
@@ -192,7 +196,7 @@ class Publisher:
             except zmq.ZMQError:
                 closed.append((state, state.address))
         if closed:
-            # Its last words may have arrived together with the close.
+            # Its last report may have arrived together with the close.
             self._answer_requests()
         for state, address in closed:
             if state.address == address and not (state.failure or state.left):

@@ -26,7 +26,7 @@ def bind(bound: zmq.Socket[bytes], endpoint: str, purpose: str, remedy: str) -> 
 
 
 def _is_served(endpoint: str) -> bool:
-    """ZeroMQ would take an ipc path from a running daemon without a word."""
+    """ZeroMQ would silently take over the ipc path of a running daemon."""
     if not endpoint.startswith("ipc://"):
         return False
     with socket.socket(socket.AF_UNIX) as probe:

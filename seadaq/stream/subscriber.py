@@ -17,10 +17,10 @@ from seadaq.stream.ordering import Ordering, decode
 MAX_MESSAGE_BYTES = 16 * 2**20
 RECONNECT_GRACE = 1.0
 """Seconds for which a closed connection may come back before the daemon counts as gone."""
-REPLAY_PATIENCE = 3.0
-"""Seconds for which a replay socket that accepts no connection is waited for."""
-_ASK_AGAIN = 0.5
-_MESSAGES_A_TURN = 64
+REPLAY_TIMEOUT = 3.0
+"""Seconds to wait for a replay socket that accepts no connection."""
+_RETRY_INTERVAL = 0.5
+_MAX_MESSAGES_PER_POLL = 64
 _MALFORMED = (ValueError, TypeError, LookupError, OverflowError)
 
 
@@ -39,7 +39,7 @@ class Subscriber:
         self._replaced_run: str | None = None
         self._ordering = Ordering()
         self._joined_at = -1
-        self._asked: tuple[object, float] = (None, 0.0)
+        self._last_request: tuple[object, float] = (None, 0.0)
         self._unreachable_since: float | None = None
         self._closed_since: float | None = None
         self._out: list[Message] = []
@@ -86,17 +86,20 @@ class Subscriber:
         for frames in _ready(self._monitor):
             closed = parse_monitor_message(frames)["event"] == zmq.EVENT_DISCONNECTED
             self._closed_since = (self._closed_since or time.monotonic()) if closed else None
-        heard = False
-        for source, take in ((self._stream, self._take), (self._replay, self._take_reply)):
+        received = False
+        for source, handle in (
+            (self._stream, self._handle_message),
+            (self._replay, self._handle_reply),
+        ):
             for frames in _ready(source):
-                heard = True
+                received = True
                 with contextlib.suppress(*_MALFORMED):
-                    take(frames)
+                    handle(frames)
         self._out += self._ordering.release()
         closed_for = time.monotonic() - (self._closed_since or time.monotonic())
-        if closed_for > RECONNECT_GRACE and not heard:
+        if closed_for > RECONNECT_GRACE and not received:
             self._end_run()
-        self._ask_for_missing()
+        self._request_missing()
         out, self._out = self._out, []
         return out
 
@@ -114,7 +117,7 @@ class Subscriber:
         made.setsockopt(zmq.RCVHWM, 256)
         made.setsockopt(zmq.RECONNECT_IVL, 50)
         made.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE_BYTES)
-        # The kernel answers these for a paused daemon, but nobody does for a machine that is off.
+        # Keepalives detect a machine that is off. For a paused daemon, its kernel answers them.
         made.setsockopt(zmq.TCP_KEEPALIVE, 1)
         made.setsockopt(zmq.TCP_KEEPALIVE_IDLE, 10)
         made.setsockopt(zmq.TCP_KEEPALIVE_INTVL, 2)
@@ -128,8 +131,8 @@ class Subscriber:
             _connect(self._replay, endpoint)
             self._replay_endpoint = endpoint
 
-    def _open(self, payload: bytes) -> dict[str, Any]:
-        """The fields of a message of the present run, which a message of a new run replaces."""
+    def _unpack(self, payload: bytes) -> dict[str, Any]:
+        """A message's fields. If it is from a new run of the daemon, the present run ends."""
         fields = unpack(payload)
         if fields["format"] > STREAM_FORMAT:
             raise InputError(
@@ -138,19 +141,19 @@ class Subscriber:
             )
         run, name = str(fields["run"]), fields["name"]
         if run == self._replaced_run:
-            raise ValueError("a straggler")
+            raise ValueError("a late message of the previous run")
         if run != self.run:
             self._replaced_run = self.run
             self._end_run()
             self.run = run
-            # The replay socket may be the first to reach a new daemon: give the stream its time.
+            # The replay socket may be the first to reach a new daemon: restart the grace period.
             self._closed_since = self._closed_since and time.monotonic()
             self._out.append(Event(kind="connected", name=name, message=f"connected to {name}"))
         return fields
 
-    def _take(self, frames: list[bytes]) -> None:
+    def _handle_message(self, frames: list[bytes]) -> None:
         topic, payload = frames
-        fields = self._open(payload)
+        fields = self._unpack(payload)
         sequence = int(fields["sequence"])
         if topic == messages.STATUS:
             self._ordering.latest = max(self._ordering.latest, sequence)
@@ -161,13 +164,13 @@ class Subscriber:
         elif topic in (messages.SAMPLES, messages.EVENTS):
             self._ordering.add(sequence, decode(topic, fields))
 
-    def _take_reply(self, frames: list[bytes]) -> None:
+    def _handle_reply(self, frames: list[bytes]) -> None:
         if frames[0] != messages.REPLAY:
             return
-        head = self._open(frames[1])
+        head = self._unpack(frames[1])
         ordering = self._ordering
         if head["joining"] and ordering.position:
-            # The answer to a repeated request, whose later start is no gap.
+            # The answer to a repeated request, whose later start is not a gap.
             return
         if ordering.position is None:
             self._joined_at = int(head["latest"])
@@ -178,7 +181,7 @@ class Subscriber:
             fields = unpack(payload)
             ordering.add(int(fields["sequence"]), decode(topic, fields), replayed=True)
 
-    def _ask_for_missing(self) -> None:
+    def _request_missing(self) -> None:
         now = time.monotonic()
         request: dict[str, Any] = {"request": "replay"}
         if missing := self._ordering.missing:
@@ -186,24 +189,24 @@ class Subscriber:
         elif self._ordering.position:
             return
         subject = (self.run, request.get("first"))
-        if subject == self._asked[0] and now - self._asked[1] < _ASK_AGAIN:
+        if subject == self._last_request[0] and now - self._last_request[1] < _RETRY_INTERVAL:
             return
         if self.send(request):
-            self._asked, self._unreachable_since = (subject, now), None
+            self._last_request, self._unreachable_since = (subject, now), None
         elif self.run:
             self._unreachable_since = self._unreachable_since or now
-            if now - self._unreachable_since > REPLAY_PATIENCE:
-                self._out += self._ordering.skip_hole()
+            if now - self._unreachable_since > REPLAY_TIMEOUT:
+                self._out += self._ordering.skip_gap()
 
     def _end_run(self) -> None:
         if self.run is None:
             return
         self._out += self._ordering.release()
-        while rest := self._ordering.skip_hole():
+        while rest := self._ordering.skip_gap():
             self._out += rest
         self._out.append(Event(kind="disconnected", message="the daemon has gone"))
         self.run, self._ordering, self._joined_at = None, Ordering(), -1
-        self._asked, self._unreachable_since = (None, 0.0), None
+        self._last_request, self._unreachable_since = (None, 0.0), None
 
 
 def _connect(connecting: zmq.Socket[bytes], endpoint: str) -> None:
@@ -218,5 +221,5 @@ def _connect(connecting: zmq.Socket[bytes], endpoint: str) -> None:
 
 def _ready(source: zmq.Socket[bytes]) -> Iterator[list[bytes]]:
     with contextlib.suppress(zmq.Again):
-        for _ in range(_MESSAGES_A_TURN):
+        for _ in range(_MAX_MESSAGES_PER_POLL):
             yield source.recv_multipart(zmq.DONTWAIT)

@@ -14,17 +14,19 @@ def test_record_prints_and_saves_results_and_finishes_its_file_on_sigterm(socket
     stairs, chirp = (play(bench, name) for name in ("plateaus", "sweep"))
     (tmp_path / "sweep.frf.json").write_text("mine")
     with (
-        Feed(f"ipc://{sockets}/stream", bench=bench) as feed,
-        running("-m", "seadaq", "record", "--stream", feed.stream, "--out", tmp_path) as process,
+        Feed(f"ipc://{sockets}/stream", bench=bench) as publisher,
+        running(
+            "-m", "seadaq", "record", "--stream", publisher.stream, "--out", tmp_path
+        ) as process,
     ):
-        state = feed.recorder()
-        feed.start("plateaus")
-        feed.send_rows(stairs.tobytes())
-        feed.end()
-        feed.until(lambda: state.saved)
-        feed.start("sweep")
-        feed.send_rows(chirp[:17_000].tobytes())
-        feed.until(lambda: state.rows == feed.rows_sent)
+        state = publisher.recorder()
+        publisher.start("plateaus")
+        publisher.send_rows(stairs.tobytes())
+        publisher.end()
+        publisher.until(lambda: state.saved)
+        publisher.start("sweep")
+        publisher.send_rows(chirp[:17_000].tobytes())
+        publisher.until(lambda: state.rows == publisher.rows_sent)
         process.send_signal(signal.SIGTERM)
         out, err = process.communicate()
     assert (process.returncode, "Traceback" in err) == (0, False)

@@ -162,7 +162,7 @@ def test_an_experiment_within_the_models_doubt_runs_after_a_warning(benches):
     keys = {"fixture": "locked", "amplitude": 0.04, "duration": 5}
     with pytest.raises(DeviceError, match="a fault ended sweep"):
         running.client.do("sweep", **keys)
-    wait_for(lambda: any("would fit" in str(notice) for notice in running.daemon.feed.notices))
+    wait_for(lambda: any("would fit" in str(notice) for notice in running.daemon.publisher.notices))
 
 
 def test_a_static_outside_torque_at_an_efficiency_of_a_half(benches):

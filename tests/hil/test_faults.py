@@ -78,9 +78,9 @@ CASES = {
 
 @pytest.mark.parametrize("cause", CASES)
 def test_a_fault_latches_until_it_is_reset(benches, cause):
-    changes, happening, limit, keeps_zero = CASES[cause]
+    changes, injection, limit, keeps_zero = CASES[cause]
     running = benches.in_process(**HOLDING | changes).arm("held")
-    running.simulator.inject(**happening)
+    running.simulator.inject(**injection)
     fault = running.fault()
     assert fault["cause"] == cause
     assert fault["remedy"]
@@ -111,17 +111,17 @@ def test_a_pressed_emergency_stop_cannot_be_reset(benches):
 
 
 @pytest.mark.parametrize(
-    ("fixture", "happening", "cause"),
+    ("fixture", "injection", "cause"),
     [
         ("locked", {"kind": "stuck_encoder", "place": "motor"}, "motor_encoder_frozen"),
         ("free", {"kind": "stuck_encoder", "place": "load"}, "load_encoder_frozen"),
         ("free", {"kind": "reversed_encoder", "place": "load"}, "deflection"),
     ],
 )
-def test_a_stuck_or_reversed_encoder_ends_an_experiment(benches, fixture, happening, cause):
+def test_a_stuck_or_reversed_encoder_ends_an_experiment(benches, fixture, injection, cause):
     swing = SWING | {"fixture": fixture}
     running = benches.in_process(experiments={"swing": swing}, sim={"fixture": fixture}).arm()
-    running.simulator.inject(**happening)
+    running.simulator.inject(**injection)
     with pytest.raises(DeviceError, match="a fault ended swing"):
         running.client.do("swing")
     assert running.fault()["cause"] == cause
@@ -172,7 +172,7 @@ def test_silence_with_the_port_still_there_is_a_fault(benches):
 
 
 def test_stop_does_not_claim_what_the_device_has_not_confirmed(benches, monkeypatch):
-    monkeypatch.setattr("seadaq.daemon.control_server.STOP_PATIENCE", 0)
+    monkeypatch.setattr("seadaq.daemon.control_server.STOP_TIMEOUT", 0)
     running = benches.in_process(**HOLDING).arm("held")
     os.kill(running.simulator.pid, signal.SIGSTOP)
     try:
@@ -186,12 +186,14 @@ def test_stop_does_not_claim_what_the_device_has_not_confirmed(benches, monkeypa
 
 def test_a_second_reader_is_a_fault(benches):
     """It waits in a read, as a serial monitor does, so the daemon soon finds its bytes gone."""
-    patient = FORGIVING | {"watchdog": 2.0}
+    long_watchdog = FORGIVING | {"watchdog": 2.0}
     encoders = {place: {"wraps_at": 2**32} for place in ("motor", "load")}
-    running = benches.in_process(lockstep=False, device=patient, encoders=encoders, **HOLDING).arm()
-    thief = os.open(running.simulator.port, os.O_RDONLY | os.O_NOCTTY)
-    monitor = benches.own(subprocess.Popen(["cat"], stdin=thief, stdout=subprocess.DEVNULL))
-    os.close(thief)
+    running = benches.in_process(
+        lockstep=False, device=long_watchdog, encoders=encoders, **HOLDING
+    ).arm()
+    second_reader = os.open(running.simulator.port, os.O_RDONLY | os.O_NOCTTY)
+    monitor = benches.own(subprocess.Popen(["cat"], stdin=second_reader, stdout=subprocess.DEVNULL))
+    os.close(second_reader)
     assert running.fault()["cause"] == "second_reader"
     monitor.kill()
     wait_for(lambda: not running.simulator.state()["enabled"])

@@ -243,8 +243,8 @@ def test_a_damaged_memory_needs_reset_and_counts_as_a_hot_motor(benches, run, so
     assert (outcome.status, f"{path} is damaged" in outcome.err) == (1, True)
     assert not running.simulator.true_torque().any()
     with daemon(benches, running, reset=True):
-        assert running.daemon.state.pilot.memory.heat > HEAT_LIMIT / 2
-        assert any("counts as hot" in each["message"] for each in running.daemon.feed.notices)
+        assert running.daemon.state.connection.memory.heat > HEAT_LIMIT / 2
+        assert any("assumed hot" in each["message"] for each in running.daemon.publisher.notices)
 
 
 def test_a_memory_that_cannot_be_written_is_noticed(benches, sockets):
@@ -253,7 +253,7 @@ def test_a_memory_that_cannot_be_written_is_noticed(benches, sockets):
         (path,) = sockets.glob("*.seadaq-memory")
         path.with_suffix(".seadaq-draft").mkdir()
         running.simulator.inject("emergency_stop", ticks=1)
-        notices = running.daemon.feed.notices
+        notices = running.daemon.publisher.notices
         wait_for(lambda: any("cannot write" in each["message"] for each in list(notices)))
     with pytest.raises(DaemonError, match="cannot write"), daemon(benches, running):
         pass

@@ -73,7 +73,7 @@ def test_a_recorder_too_far_behind_stops_the_experiment(benches, monkeypatch):
 
 
 def test_an_experiment_waits_for_its_recorder(benches, monkeypatch):
-    monkeypatch.setattr("seadaq.daemon.operations.RECORDER_PATIENCE", 0.1)
+    monkeypatch.setattr("seadaq.daemon.operations.RECORDER_TIMEOUT", 0.1)
     running = benches.in_process(records=True, **HOLDING).arm()
     with pytest.raises(DaemonError, match="start `seadaq record`"):
         running.client.do("press")

@@ -11,8 +11,11 @@ import pytest
 from seadaq.files.recording.load import load_recording
 from tests.support.daemons import FORGIVING, LONG_STEP, wait_for
 
-NUDGE = {"kind": "step", "amplitude": 0.002, "duration": 0.2}
-TWO_FIXTURES = {"loose": NUDGE | {"fixture": "free"}, "held": NUDGE | {"fixture": "locked"}}
+SMALL_STEP = {"kind": "step", "amplitude": 0.002, "duration": 0.2}
+TWO_FIXTURES = {
+    "loose": SMALL_STEP | {"fixture": "free"},
+    "held": SMALL_STEP | {"fixture": "locked"},
+}
 
 
 def run_on(benches, running, *options, typed=""):
@@ -210,5 +213,5 @@ def test_a_folder_that_cannot_be_made_is_refused_before_anything_moves(benches, 
     (tmp_path / "notes").touch()
     running = benches.simulated(experiments=TWO_FIXTURES)
     refused = cli("run", running.bench_path, "--do=loose", "--yes", "--out", tmp_path / out)
-    assert (refused.status, "notes is no folder" in refused.err) == (2, True), refused.err
+    assert (refused.status, "notes is not a folder" in refused.err) == (2, True), refused.err
     assert not running.simulator.true_torque().any()

@@ -14,16 +14,18 @@ from tests.support.streams import Feed, plain_socket, running
 def test_each_row_is_a_flat_map_with_a_time_as_text_that_never_falls(sockets):
     to = f"ipc://{sockets}/bridge"
     with (
-        Feed(f"ipc://{sockets}/stream") as feed,
+        Feed(f"ipc://{sockets}/stream") as publisher,
         plain_socket(zmq.SUB, to) as juggler,
-        running("-m", "seadaq", "bridge", "--stream", feed.stream, "--to", to, "--json") as bridge,
+        running(
+            "-m", "seadaq", "bridge", "--stream", publisher.stream, "--to", to, "--json"
+        ) as bridge,
     ):
         juggler.subscribe(b"")
-        feed.until(lambda: feed.send_rows(make_rows(1).tobytes()) or juggler.poll(0))
+        publisher.until(lambda: publisher.send_rows(make_rows(1).tobytes()) or juggler.poll(0))
         rows = make_rows(300, first=1000, temperature=np.nan)
-        feed.start()
+        publisher.start()
         for _ in ("before a reboot", "after it"):
-            feed.send_rows(rows.tobytes())
+            publisher.send_rows(rows.tobytes())
         received = []
 
         def has_all():
@@ -33,7 +35,7 @@ def test_each_row_is_a_flat_map_with_a_time_as_text_that_never_falls(sockets):
                     received.append((topic, row, float(time.decode())))
             return len(received) == 600
 
-        feed.until(has_all)
+        publisher.until(has_all)
         bridge.send_signal(signal.SIGINT)
         assert bridge.wait() == 0
         assert json.load(bridge.stdout)["rows"] > 600
@@ -45,6 +47,6 @@ def test_each_row_is_a_flat_map_with_a_time_as_text_that_never_falls(sockets):
 
 
 def test_a_port_in_use_names_the_option(cli, sockets):
-    with Feed(f"ipc://{sockets}/stream") as feed:
-        outcome = cli("bridge", "--stream", feed.stream, "--to", feed.stream)
+    with Feed(f"ipc://{sockets}/stream") as publisher:
+        outcome = cli("bridge", "--stream", publisher.stream, "--to", publisher.stream)
     assert (outcome.status, "in use" in outcome.err, "--to" in outcome.err) == (1, True, True)

@@ -38,10 +38,10 @@ def test_the_short_subscriber_needs_nothing_from_seadaq(sockets):
     script = re.search(r"```python\n(import msgpack.*?)```", PAGE, re.DOTALL)[1]
     assert (len(script.splitlines()), "seadaq" in script) == (10, False)
     with (
-        Feed(f"ipc://{sockets}/stream") as feed,
-        running("-c", script.replace("tcp://127.0.0.1:5870", feed.stream)) as process,
+        Feed(f"ipc://{sockets}/stream") as publisher,
+        running("-c", script.replace("tcp://127.0.0.1:5870", publisher.stream)) as process,
     ):
-        feed.until(lambda: feed.play(1) or process.poll() is not None)
+        publisher.until(lambda: publisher.play(1) or process.poll() is not None)
         printed = [line.split() for line in process.stdout]
     assert (process.returncode, len(printed)) == (0, 10)
     for first, rows, deflection, unit in printed:

@@ -17,15 +17,15 @@ from tests.support.streams import Feed, plain_socket
 
 
 @pytest.fixture
-def feed(sockets):
-    with Feed(f"ipc://{sockets}/stream") as feed:
-        yield feed
+def publisher(sockets):
+    with Feed(f"ipc://{sockets}/stream") as publisher:
+        yield publisher
 
 
-def follow(feed, subscriber, condition):
+def follow(publisher, subscriber, condition):
     """The messages that arrive until `condition` holds for them."""
     seen = []
-    feed.until(lambda: seen.extend(subscriber.poll(0)) or condition(seen))
+    publisher.until(lambda: seen.extend(subscriber.poll(0)) or condition(seen))
     return seen
 
 
@@ -37,18 +37,18 @@ def kinds(messages):
     return [item["kind"] for item in messages if isinstance(item, Event)]
 
 
-def test_a_batch_is_a_plain_map_that_describes_itself(feed):
-    with plain_socket(zmq.SUB, feed.stream) as plain:
+def test_a_batch_is_a_plain_map_that_describes_itself(publisher):
+    with plain_socket(zmq.SUB, publisher.stream) as plain:
         plain.subscribe(b"samples")
-        feed.units = feed.units | {"excitation": "rad"}
-        feed.until(lambda: feed.play(3) or plain.poll(0))
+        publisher.units = publisher.units | {"excitation": "rad"}
+        publisher.until(lambda: publisher.play(3) or plain.poll(0))
         topic, payload = plain.recv_multipart()
     batch = msgpack.unpackb(payload)
     assert (topic, batch["format"], batch["name"], batch["run"]) == (
         b"samples",
         1,
         "feed",
-        feed.run,
+        publisher.run,
     )
     assert batch["units"]["excitation"] == "rad"
     rows = np.frombuffer(batch["rows"], [tuple(pair) for pair in batch["dtype"]])
@@ -58,20 +58,20 @@ def test_a_batch_is_a_plain_map_that_describes_itself(feed):
 
 def test_dropped_messages_are_refilled_over_tcp():
     any_port = "tcp://127.0.0.1:*"
-    with Feed(any_port, replay=any_port) as feed, Subscriber(feed.stream) as subscriber:
-        follow(feed, subscriber, lambda seen: "setup" in kinds(seen))
-        feed.play(20_000, batch=2)
-        seen = follow(feed, subscriber, lambda _: subscriber.position.row == 20_000)
+    with Feed(any_port, replay=any_port) as publisher, Subscriber(publisher.stream) as subscriber:
+        follow(publisher, subscriber, lambda seen: "setup" in kinds(seen))
+        publisher.play(20_000, batch=2)
+        seen = follow(publisher, subscriber, lambda _: subscriber.position.row == 20_000)
     assert (ticks(seen), kinds(seen)) == (list(range(20_000)), [])
 
 
-def test_without_the_replay_socket_a_subscriber_goes_on_and_counts_its_gaps(feed, monkeypatch):
-    monkeypatch.setattr(subscriber_module, "REPLAY_PATIENCE", 0.05)
-    with Subscriber(feed.stream, f"{feed.stream}.absent") as subscriber:
-        seen = follow(feed, subscriber, lambda seen: feed.play(1) or ticks(seen))
+def test_without_the_replay_socket_a_subscriber_goes_on_and_counts_its_gaps(publisher, monkeypatch):
+    monkeypatch.setattr(subscriber_module, "REPLAY_TIMEOUT", 0.05)
+    with Subscriber(publisher.stream, f"{publisher.stream}.absent") as subscriber:
+        seen = follow(publisher, subscriber, lambda seen: publisher.play(1) or ticks(seen))
         first = ticks(seen)[0]
-        feed.play(10_000, batch=2)
-        seen += follow(feed, subscriber, lambda new: feed.play(1) or "gap" in kinds(new))
+        publisher.play(10_000, batch=2)
+        seen += follow(publisher, subscriber, lambda new: publisher.play(1) or "gap" in kinds(new))
     lost = sum(item["rows"] for item in seen if isinstance(item, Event) and item["kind"] == "gap")
     assert 0 < lost == ticks(seen)[-1] + 1 - first - len(ticks(seen))
 
@@ -88,20 +88,20 @@ def test_the_replay_socket_is_found_through_a_tunnel(reached_at, stream, replay,
     assert locate_replay(reached_at, stream, replay) == found
 
 
-def test_the_replay_socket_ignores_what_it_does_not_know(feed):
+def test_the_replay_socket_ignores_what_it_does_not_know(publisher):
     nonsense = [b"", b"\xc1", *map(msgpack.packb, ([], {"request": "arm"}, {"request": "report"}))]
     nonsense.append(msgpack.packb({"request": "replay", "first": "x"}))
-    with plain_socket(zmq.DEALER, feed.replay) as plain:
+    with plain_socket(zmq.DEALER, publisher.replay) as plain:
         for request in [*nonsense, msgpack.packb({"request": "replay"})]:
             plain.send(request)
-        feed.until(lambda: plain.poll(0))
+        publisher.until(lambda: plain.poll(0))
         topic, head = plain.recv_multipart()
-    assert (topic, msgpack.unpackb(head)["joining"], feed.recorders) == (b"replay", True, {})
+    assert (topic, msgpack.unpackb(head)["joining"], publisher.recorders) == (b"replay", True, {})
 
 
-def test_an_endpoint_in_use_is_refused(feed):
+def test_an_endpoint_in_use_is_refused(publisher):
     with pytest.raises(DaemonError, match=r"in use.*endpoints\.stream"):
-        Feed(feed.stream)
+        Feed(publisher.stream)
 
 
 def test_a_file_in_the_place_of_an_endpoint_is_kept(tmp_path):
@@ -116,24 +116,26 @@ def test_a_newer_stream_and_a_bad_endpoint_are_refused(sockets, monkeypatch):
         Subscriber("5870")
     monkeypatch.setattr(publisher_module, "STREAM_FORMAT", 2)
     with (
-        Feed(f"ipc://{sockets}/stream") as feed,
-        Subscriber(feed.stream) as subscriber,
+        Feed(f"ipc://{sockets}/stream") as publisher,
+        Subscriber(publisher.stream) as subscriber,
         pytest.raises(InputError, match=r"format 2.*update seadaq"),
     ):
-        follow(feed, subscriber, lambda _: False)
+        follow(publisher, subscriber, lambda _: False)
 
 
-def test_live_samples_gives_every_row_and_ends_with_the_daemon(feed, monkeypatch):
+def test_live_samples_gives_every_row_and_ends_with_the_daemon(publisher, monkeypatch):
     monkeypatch.setattr(subscriber_module, "RECONNECT_GRACE", 0.05)
     batches = []
-    feed.start()
-    feed.play(100)
-    script = threading.Thread(target=lambda: batches.extend(live_samples(feed.stream, timeout=30)))
+    publisher.start()
+    publisher.play(100)
+    script = threading.Thread(
+        target=lambda: batches.extend(live_samples(publisher.stream, timeout=30))
+    )
     script.start()
-    feed.until(lambda: batches)
-    feed.play(900)
-    feed.until(lambda: sum(map(len, batches)) == 1000)
-    feed.close()
+    publisher.until(lambda: batches)
+    publisher.play(900)
+    publisher.until(lambda: sum(map(len, batches)) == 1000)
+    publisher.close()
     script.join()
     assert np.concatenate(batches).tobytes() == make_rows(1000).tobytes()
 

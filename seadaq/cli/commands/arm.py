@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, ForceFlag, JsonFlag, NameOption
-from seadaq.cli.remote import ask, print_reply
+from seadaq.cli.remote import print_reply, send_command
 
 PANEL = COMMANDING
 
@@ -18,5 +18,5 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Enable the motor, and fade in a controller."""
-    reply = ask(name, control, "arm", {"controller": controller, "force": force})
+    reply = send_command(name, control, "arm", {"controller": controller, "force": force})
     print_reply(reply, f"armed with {controller or 'zero torque'}", as_json=as_json)

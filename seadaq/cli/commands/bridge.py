@@ -6,7 +6,7 @@ import typer
 
 from seadaq.cli.options import WATCHING, JsonFlag
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, announce, interruption, say
+from seadaq.cli.watching import StreamOption, interruption, show, show_event
 from seadaq.stream import DEFAULT_STREAM
 
 PANEL = WATCHING
@@ -19,15 +19,15 @@ def command(
     ] = "tcp://127.0.0.1:9872",
     as_json: JsonFlag = False,
 ) -> None:
-    """Pass the stream on to PlotJuggler, until Ctrl-C."""
+    """Forward the stream to PlotJuggler, until Ctrl-C."""
     from seadaq.stream.bridge import Bridge
     from seadaq.stream.messages import Event
 
     with interruption() as interrupted, Bridge(stream, to) as bridge:
-        say(f"in PlotJuggler, start ZMQ Subscriber with protocol msgpack on {bridge.endpoint}")
-        say(f"waiting for a daemon at {stream}; Ctrl-C ends")
+        show(f"in PlotJuggler, start ZMQ Subscriber with protocol msgpack on {bridge.endpoint}")
+        show(f"waiting for a daemon at {stream}; Ctrl-C ends")
         while not interrupted.is_set():
             for message in bridge.step():
                 if isinstance(message, Event):
-                    announce(message)
+                    show_event(message)
     print_result({"rows": bridge.rows}, f"passed on {bridge.rows:,} rows", as_json=as_json)

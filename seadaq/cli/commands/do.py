@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, ForceFlag, JsonFlag, NameOption
-from seadaq.cli.remote import ask, print_reply
+from seadaq.cli.remote import print_reply, send_command
 from seadaq.views.text.terminal import Display
 
 PANEL = COMMANDING
@@ -23,7 +23,7 @@ def command(
     display = Display()
     fields = {"name": experiment, "scale": scale, "force": force}
     try:
-        reply = ask(name, control, "do", fields, display.show)
+        reply = send_command(name, control, "do", fields, display.show)
     finally:
         display.clear()
     print_reply(reply, reply["recording"] or f"{experiment} is done", as_json=as_json)

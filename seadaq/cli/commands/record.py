@@ -9,19 +9,19 @@ import typer
 
 from seadaq.cli.options import WATCHING, JsonFlag
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, interruption, say
+from seadaq.cli.watching import StreamOption, interruption, show
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 
 PANEL = WATCHING
-_BEAT_INTERVAL = 0.5
+_WATCHDOG_INTERVAL = 0.5
 
 
 def command(
     stream: StreamOption = DEFAULT_STREAM,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path("runs"),
     continuous: Annotated[
-        bool, typer.Option("--continuous", help="Also record all that lies between experiments.")
+        bool, typer.Option("--continuous", help="Also record the time between experiments.")
     ] = False,
     count: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="End after N experiments.")
@@ -37,31 +37,31 @@ def command(
     if not duration > 0:
         raise InputError(f"--duration should be above 0 s, and it is {duration:g}")
     with interruption() as interrupted:
-        from seadaq.cli.progress import Commentary
+        from seadaq.cli.progress import RecordingProgress
         from seadaq.daemon.notify import notify
-        from seadaq.daemon.realtime import give_way
+        from seadaq.daemon.realtime import allow_preemption
         from seadaq.recorder.recorder import Recorder, require_writable
 
         require_writable(out)
-        give_way()
+        allow_preemption()
         with (
             Recorder(stream, replay, out, continuous=continuous) as recorder,
-            Commentary(quiet=as_json) as commentary,
+            RecordingProgress(quiet=as_json) as progress,
         ):
-            say(f"waiting for a daemon at {stream}; Ctrl-C ends")
+            show(f"waiting for a daemon at {stream}; Ctrl-C ends")
             notify("READY=1")
-            deadline, next_beat = time.monotonic() + duration, 0.0
+            deadline, watchdog_due = time.monotonic() + duration, 0.0
             while not (interrupted.is_set() or time.monotonic() > deadline):
-                commentary.follow(recorder.step())
-                if time.monotonic() > next_beat:
+                progress.update(recorder.step())
+                if time.monotonic() > watchdog_due:
                     notify("WATCHDOG=1")
-                    next_beat = time.monotonic() + _BEAT_INTERVAL
-                if count and commentary.experiments >= count:
+                    watchdog_due = time.monotonic() + _WATCHDOG_INTERVAL
+                if count and progress.experiments >= count:
                     break
             notify("STOPPING=1")
-            commentary.follow(recorder.finish())
+            progress.update(recorder.finish())
     nothing = "nothing was recorded: no experiment ran, and --continuous records without one"
-    warnings = commentary.warnings if commentary.recordings else [nothing]
-    if as_json or not commentary.recordings:
-        result = {"recordings": commentary.recordings, "results": commentary.results}
+    warnings = progress.warnings if progress.recordings else [nothing]
+    if as_json or not progress.recordings:
+        result = {"recordings": progress.recordings, "results": progress.results}
         print_result(result, "", as_json=as_json, warnings=warnings)

@@ -1,7 +1,7 @@
 """`seadaq reset`."""
 
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
-from seadaq.cli.remote import ask, print_reply
+from seadaq.cli.remote import print_reply, send_command
 
 PANEL = COMMANDING
 
@@ -10,5 +10,5 @@ def command(
     name: NameOption = None, control: ControlOption = None, as_json: JsonFlag = False
 ) -> None:
     """Clear a latched fault. The daemon stays disarmed."""
-    reply = ask(name, control, "reset", {})
+    reply = send_command(name, control, "reset", {})
     print_reply(reply, reply["state"], as_json=as_json)

@@ -38,13 +38,13 @@ def command(
         bool, typer.Option("--yes", help="Confirm the zero and the first fixture.")
     ] = False,
     reset: Annotated[
-        bool, typer.Option("--reset", help="Clear a fault that stands from before this run.")
+        bool, typer.Option("--reset", help="Clear a fault that is latched from before this run.")
     ] = False,
     scale: Annotated[float, typer.Option(help="A factor on each amplitude and offset.")] = 1.0,
     force: ForceFlag = False,
     recorder: Annotated[
         Literal["own", "external", "none"],
-        typer.Option(help="Without --do: start a recorder, wait for one, or go without."),
+        typer.Option(help="Without --do: start a recorder, wait for one, or use none."),
     ] = "own",
     name: Annotated[str | None, typer.Option(help="In place of the bench file's name.")] = None,
     port: Annotated[str | None, typer.Option(help="In place of device.port.")] = None,
@@ -62,7 +62,7 @@ def command(
     if not do and (scale != 1 or force):
         raise InputError("--scale and --force need --do; `seadaq do` and `arm` take them too")
     from seadaq.campaign.experiments import Plan, chosen_experiments, run_experiments
-    from seadaq.campaign.rig import Options, Rig
+    from seadaq.campaign.supervisor import Options, Supervisor
 
     file = _read(bench, name, port, stream, control)
     out = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
@@ -71,15 +71,15 @@ def command(
         plan = Plan(chosen_experiments(file.bench, do), scale, yes, force)
         _report(run_experiments(file, options, plan), options.out, as_json=as_json)
         return
-    with Rig(file, options, scripted=False) as rig:
-        endpoints = rig.daemon.state.endpoints
+    with Supervisor(file, options, scripted=False) as supervisor:
+        endpoints = supervisor.daemon.state.endpoints
         print(
             f"streaming on {endpoints['stream']}, taking commands on {endpoints['control']}",
             file=sys.stderr,
         )
-        rig.serve()
+        supervisor.serve()
     if as_json:
-        print_result({"recordings": {}}, "", as_json=True, warnings=rig.view.warnings)
+        print_result({"recordings": {}}, "", as_json=True, warnings=supervisor.view.warnings)
 
 
 def _read(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, ForceFlag, JsonFlag, NameOption
-from seadaq.cli.remote import ask, print_reply
+from seadaq.cli.remote import print_reply, send_command
 from seadaq.errors import InputError
 
 PANEL = COMMANDING
@@ -24,15 +24,15 @@ def command(
 ) -> None:
     """Change values live, all at once and with no jump in torque. Limits can only tighten."""
     values = dict(map(_parse, changes))
-    reply = ask(name, control, "set", {"values": values, "force": force})
+    reply = send_command(name, control, "set", {"values": values, "force": force})
     print_reply(reply, f"set {', '.join(values)}", as_json=as_json)
 
 
 def _parse(change: str) -> tuple[str, Any]:
-    key, equals, written = (part.strip() for part in change.partition("="))
+    key, equals, text = (part.strip() for part in change.partition("="))
     if not (key and equals):
         raise InputError(f"'{change}' should be KEY=VALUE, such as limits.motor_torque=0.05")
     try:
-        return key, tomllib.loads(f"value = {written}")["value"] if written else None
+        return key, tomllib.loads(f"value = {text}")["value"] if text else None
     except (ValueError, RecursionError):
-        return key, written  # the shell takes the quotes off a word
+        return key, text  # the shell removes the quotes around a string

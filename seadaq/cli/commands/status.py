@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
-from seadaq.cli.remote import ask, print_reply
+from seadaq.cli.remote import print_reply, send_command
 from seadaq.views.text.terminal import Display, details, headline
 
 PANEL = COMMANDING
@@ -26,7 +26,7 @@ def command(
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as shown:
         shown.callback(display.clear)
         while True:
-            status = ask(name, control, "status", {})
+            status = send_command(name, control, "status", {})
             lines = [headline(status), *details(status)]
             if in_place:
                 display.show(status)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
-from seadaq.cli.remote import ask, print_reply
+from seadaq.cli.remote import print_reply, send_command
 
 PANEL = COMMANDING
 
@@ -19,5 +19,5 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Take the zero. The actuator must be disarmed, still and unloaded."""
-    reply = ask(name, control, "zero", {"force": force})
+    reply = send_command(name, control, "zero", {"force": force})
     print_reply(reply, "zero taken", as_json=as_json)

@@ -85,7 +85,9 @@ def test_a_script_that_armed_takes_the_torque_with_it(running, script, number):
     assert f"process {process.pid} " in running.client.status()["in_command"]
     process.send_signal(number)
     assert_ramps_down(running)
-    assert any("which was in command" in each["message"] for each in running.daemon.feed.notices)
+    assert any(
+        "which was in command" in each["message"] for each in running.daemon.publisher.notices
+    )
 
 
 def test_the_ramp_after_a_kill_ends_within_a_second(running, script):
@@ -132,7 +134,7 @@ def test_a_lease_does_not_outlast_its_holder(running, script):
     await_torque(running)
     process.kill()
     assert_ramps_down(running)
-    assert not any("lease" in each["message"] for each in running.daemon.feed.notices)
+    assert not any("lease" in each["message"] for each in running.daemon.publisher.notices)
 
 
 def test_a_request_whose_sender_dies_meanwhile_never_arms(running, script, monkeypatch):

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 
-from seadaq.daemon.publisher_thread import Feed
+from seadaq.daemon.publisher_thread import PublisherThread
 from seadaq.errors import DaemonError, DeviceError
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, children_of, has_ended, wait_for
 
@@ -166,7 +166,7 @@ def test_a_closed_terminal_ramps_down(benches):
 
 def test_an_exception_in_a_thread_cuts_the_torque(benches, monkeypatch):
     running = benches.in_process(**HOLDING).arm("held")
-    monkeypatch.setattr(Feed, "_pass_on", lambda _: 1 / 0)
+    monkeypatch.setattr(PublisherThread, "_publish_new", lambda _: 1 / 0)
     wait_for(lambda: not running.simulator.state()["enabled"])
     assert isinstance(running.daemon.threads.crash, ZeroDivisionError)
     assert not running.daemon.is_alive
@@ -176,7 +176,7 @@ def test_an_exception_in_a_thread_cuts_the_torque(benches, monkeypatch):
     ("hung", "cause"),
     [
         ("seadaq.daemon.control_server.ControlServer._confirm_stops", "heartbeat"),
-        ("seadaq.daemon.publisher_thread.Feed._pass_on", "ring_full"),
+        ("seadaq.daemon.publisher_thread.PublisherThread._publish_new", "ring_full"),
     ],
 )
 def test_a_hung_thread_cuts_the_torque(benches, monkeypatch, hung, cause):

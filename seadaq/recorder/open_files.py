@@ -13,24 +13,24 @@ from seadaq.stream.messages import Event, Message, Samples
 
 BEFORE_FAULT = 10.0
 AFTER_FAULT = 0.5
-"""Seconds that a fault's recording goes on for, to show what the actuator did next."""
+"""Seconds for which a fault's recording continues, to show what the actuator did next."""
 _MAX_RECENT = 20_000
 
 
 @dataclass(frozen=True)
 class Saved:
-    """A finished recording, with the name and take of its experiment if it has one."""
+    """A finished recording, with its experiment's name and `take` number if it has them."""
 
     path: Path
     experiment: str | None = None
     take: int | None = None
 
 
-class Takes:
+class OpenFiles:
     def __init__(self, out: Path, *, continuous: bool = False, part_bytes: int = PART_BYTES):
         self.out = out
         self.saved: list[Saved] = []
-        """Finished recordings, which the caller takes away."""
+        """Finished recordings, which the caller removes from this list."""
         self._is_continuous, self._part_bytes = continuous, part_bytes
         self._writers: dict[str, RecordingWriter] = {}
         self._layout: Layout = ROW
@@ -39,7 +39,7 @@ class Takes:
         self._start = Event()
         self._recent: deque[tuple[Samples | Event, Event]] = deque(maxlen=_MAX_RECENT)
         self._fault_is_saved = False
-        self._fault_ends = (0.0, 0.0)
+        self._fault_deadlines = (0.0, 0.0)
         self._device_time = 0.0
 
     @property
@@ -56,7 +56,7 @@ class Takes:
     def flush_if_due(self) -> None:
         for writer in self._writers.values():
             writer.flush_if_due()
-        if "fault" in self._writers and time.monotonic() > self._fault_ends[1]:
+        if "fault" in self._writers and time.monotonic() > self._fault_deadlines[1]:
             self._finish("fault")
 
     def finish(self) -> None:
@@ -76,8 +76,8 @@ class Takes:
         for writer in self._writers.values():
             writer.add_rows(samples.rows, samples.first)
         self._device_time = float(samples.rows["time"][-1])
-        self._remember(samples, self._setup)
-        if "fault" in self._writers and self._device_time >= self._fault_ends[0]:
+        self._keep_recent(samples, self._setup)
+        if "fault" in self._writers and self._device_time >= self._fault_deadlines[0]:
             self._finish("fault")
 
     def _handle_event(self, event: Event) -> None:
@@ -89,7 +89,7 @@ class Takes:
         if kind == "setup":
             self._setup = event
         if self._setup is not None:
-            self._remember(event, self._setup)
+            self._keep_recent(event, self._setup)
         if kind == "experiment_start" and self._setup is not None:
             self._start = event
             name = re.sub(r"[^\w-]", "_", str(event.get("experiment")))[:64] or "experiment"
@@ -106,7 +106,7 @@ class Takes:
             self._setup, self._fault_is_saved = None, False
             self._recent.clear()
 
-    def _remember(self, message: Samples | Event, setup: Event) -> None:
+    def _keep_recent(self, message: Samples | Event, setup: Event) -> None:
         recent = self._recent
         recent.append((message, setup))
         while recent and not self._is_recent(recent[0][0]):
@@ -127,7 +127,7 @@ class Takes:
             else:
                 writer.add_event(message)
         # After an unplug no more rows come, so the wall clock ends the recording too.
-        self._fault_ends = self._device_time + AFTER_FAULT, time.monotonic() + 2 * AFTER_FAULT
+        self._fault_deadlines = self._device_time + AFTER_FAULT, time.monotonic() + 2 * AFTER_FAULT
 
     def _open(
         self, purpose: str, name: str, first: Samples | Event, setup: Event

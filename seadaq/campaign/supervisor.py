@@ -1,4 +1,4 @@
-"""A daemon with all that `seadaq run` starts around it: simulator, recorder, view and signals."""
+"""Starts and ends a daemon together with its simulator, recorder, view and signal handlers."""
 
 import contextlib
 import dataclasses
@@ -16,13 +16,14 @@ from seadaq.daemon import realtime
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.notify import notify
 from seadaq.errors import DaemonError, InputError
+from seadaq.session import Session
 from seadaq.sim.simulator import Simulator
 from seadaq.views.text.terminal import TerminalView
 
 RecorderChoice = Literal["own", "external", "none"]
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _RESTART_INTERVAL = 5.0
-_LAST_ROWS_PATIENCE = 2.0
+_LAST_ROWS_TIMEOUT = 2.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +35,10 @@ class Options:
     reset: bool = False
 
 
-class Rig:
+class Supervisor:
     def __init__(self, file: BenchFile, options: Options, *, scripted: bool) -> None:
         self.options = options
-        self.signalled: int | None = None
+        self._last_signal: int | None = None
         self.simulator: Simulator | None = None
         self._recorder: Child | None = None
         self._recorder_started = 0.0
@@ -54,14 +55,14 @@ class Rig:
                 records=options.recorder != "none",
                 scripted=scripted,
                 reset=options.reset,
-                staging=self._staged,
+                set_fixture=self._simulated_fixture,
             )
-            self.view = TerminalView(self.daemon.state.status, self.daemon.feed.notices)
-            # In reverse: the daemon ends while signals are still caught, and the view shows it.
+            self.view = TerminalView(self.daemon.state.status, self.daemon.publisher.notices)
+            # These exit in reverse order, so the handlers and the view outlive the daemon.
             opened.enter_context(self._catching_signals())
             opened.enter_context(self.view)
             opened.enter_context(self.daemon)
-            opened.callback(self._let_recorder_finish)
+            opened.callback(self._finish_recording)
             if options.recorder == "own":
                 self._start_recorder()
             self.close: Callable[[], None] = opened.pop_all().close
@@ -72,15 +73,29 @@ class Rig:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def session(self, *, yes: bool, force: bool) -> Session:
+        """The one session of a `scripted` daemon. It asks its questions at the terminal."""
+        return Session(
+            self.daemon,
+            confirm=self.view.confirm,
+            simulator=self.simulator,
+            yes=yes,
+            reset=self.options.reset,
+            force=force,
+        )
+
+    def warn(self, message: str) -> None:
+        self.daemon.publisher.post("warning", message)
+
     def serve(self) -> None:
-        """Take commands until a signal comes."""
-        realtime.return_freed_arrays()
+        """Accept commands until a signal arrives."""
+        realtime.release_freed_memory()
         notify("READY=1")
-        while self.signalled is None:
+        while self._last_signal is None:
             self.check_health()
             dead = self._recorder is not None and not self._recorder.is_running
             due = time.monotonic() > self._recorder_started + _RESTART_INTERVAL
-            if dead and due and self.daemon.state.take is None:
+            if dead and due and self.daemon.state.experiment_run is None:
                 self._start_recorder()
             notify(f"WATCHDOG=1\nSTATUS={self.daemon.state.state}")
             time.sleep(0.2)
@@ -91,7 +106,7 @@ class Rig:
             raise DaemonError(f"an internal error cut the torque: {crash!r}") from crash
 
     @contextlib.contextmanager
-    def _staged(self, experiment: Experiment) -> Iterator[None]:
+    def _simulated_fixture(self, experiment: Experiment) -> Iterator[None]:
         """The simulator sets each experiment's fixture itself, and moves a back-driven load."""
         if self.simulator is None:
             yield
@@ -106,13 +121,13 @@ class Rig:
     @contextlib.contextmanager
     def _catching_signals(self) -> Iterator[None]:
         def on_signal(number: int, _: object) -> None:
-            # A closing terminal sends its signal twice, so only Ctrl-C can hurry the ramp.
-            now = self.signalled is not None and number == signal.SIGINT
+            # A closing terminal sends its signal twice, so only a Ctrl-C cuts the ramp short.
+            now = self._last_signal is not None and number == signal.SIGINT
             self.daemon.stop(now=now)
-            self.signalled = number
+            self._last_signal = number
             if self.daemon.state.state == "armed":
                 doing = "cutting the torque" if now else "ramping down; Ctrl-C cuts at once"
-                self.daemon.feed.notices.append({"kind": "signal", "message": doing})
+                self.daemon.publisher.notices.append({"kind": "signal", "message": doing})
             if self.view.is_asking:
                 raise KeyboardInterrupt
 
@@ -136,13 +151,17 @@ class Rig:
             f"--replay={_reachable(endpoints['replay'])}",
             f"--out={self.options.out.absolute()}",
         )
-        realtime.give_way(self._recorder.process.pid)
+        realtime.allow_preemption(self._recorder.process.pid)
 
-    def _let_recorder_finish(self) -> None:
-        """While the stream is still there to refill a gap."""
-        self.daemon.wind_down()
-        deadline = time.monotonic() + _LAST_ROWS_PATIENCE
-        while self.daemon.state.take and self.daemon.is_alive and time.monotonic() < deadline:
+    def _finish_recording(self) -> None:
+        """End the recorder before the daemon, whose stream it needs to refill a gap."""
+        self.daemon.disarm()
+        deadline = time.monotonic() + _LAST_ROWS_TIMEOUT
+        while (
+            self.daemon.state.experiment_run
+            and self.daemon.is_alive
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.01)
         self._end_recorder()
 
@@ -152,10 +171,10 @@ class Rig:
 
 
 def _check_writable(out: Path) -> None:
-    """The recorder makes the folder only with its first file, when the motor already moves."""
+    """The recorder creates the folder only with its first file, when the motor already moves."""
     nearest = next(filter(os.path.lexists, (out, *out.absolute().parents)))
     if not (os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir()):
-        raise InputError(f"{nearest} is no folder that you can write to: choose another --out")
+        raise InputError(f"{nearest} is not a folder that you can write to: choose another --out")
 
 
 def _reachable(bound: str) -> str:

@@ -15,31 +15,32 @@ _ACTIVITIES = {
 
 @dataclass(eq=False)
 class Claim:
-    """One request's reason for its sender to be in command."""
+    """A request that puts its sender in command."""
 
     peer: Peer
     name: str
     command: str
     stops_seen: int
-    is_at_work: bool = True
+    is_pending: bool = True
 
-    def trouble(self) -> str | None:
-        # A lease lapses by itself, and its holder may renew it on a new connection.
+    def problem(self) -> str | None:
+        """Why the client can no longer control the motor."""
+        # A lease expires by itself, and its holder may renew it on a new connection.
         has_left = self.command != "set_point" and not self.peer.is_connected
-        return self.peer.process_trouble() or ("has gone" if has_left else None)
+        return self.peer.process_problem() or ("has disconnected" if has_left else None)
 
 
-class Command:
+class Claims:
     def __init__(self, state: State) -> None:
         self._state = state
         self._claims: list[Claim] = []
 
     @property
-    def is_held(self) -> bool:
+    def is_claimed(self) -> bool:
         return bool(self._claims)
 
     def admit(self, peer: Peer, command: str, stops_seen: int, *, keep: bool) -> Claim | None:
-        """Raises if another client is in the way. An `arm` is a claim only with `keep`."""
+        """Raises if another client is in command. An `arm` is a claim only with `keep`."""
         if command not in _ACTIVITIES:
             return None
         self._update(self._claims)
@@ -60,12 +61,12 @@ class Command:
         return claim
 
     def finish(self, claim: Claim, *, succeeded: bool) -> None:
-        """An arming and a lease last until the daemon disarms, since a lapsed lease disarms it."""
+        """The claim of an `arm` or a `set_point` lasts until the daemon disarms."""
         if claim not in self._claims:
             return
-        claim.is_at_work = False
+        claim.is_pending = False
         if succeeded and claim.command != "do":
-            renewed = (c for c in self._claims if c.command == claim.command and not c.is_at_work)
+            renewed = (c for c in self._claims if c.command == claim.command and not c.is_pending)
             ended = set(renewed) - {claim}
         else:
             ended = {claim}
@@ -75,16 +76,16 @@ class Command:
         self._update([claim for claim in self._claims if not claim.peer.is_same_client(peer)])
 
     def find_lost(self) -> str | None:
-        """What became of a client in command that can no longer act. The caller must stop."""
+        """Describes a client in command that can no longer act. The caller must then stop."""
         self._update(self._claims)
         for claim in self._claims:
-            if trouble := claim.trouble():
+            if problem := claim.problem():
                 self.release(claim.peer)
-                return f"{claim.name}, which was in command, {trouble}"
+                return f"{claim.name}, which was in command, {problem}"
         return None
 
     def _update(self, claims: list[Claim]) -> None:
-        """A stop cancels every request that is at work."""
+        """A stop cancels every pending request."""
         stops, is_armed = self._state.loop.tick.stops, self._state.state == "armed"
-        self._claims = [c for c in claims if (c.stops_seen == stops if c.is_at_work else is_armed)]
+        self._claims = [c for c in claims if (c.stops_seen == stops if c.is_pending else is_armed)]
         self._state.in_command = self._claims[-1].name if self._claims else None
