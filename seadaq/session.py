@@ -4,7 +4,7 @@ import sys
 import termios
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from seadaq.daemon.faults import explain
 from seadaq.daemon.operations import Call
 from seadaq.errors import DaemonError, DeviceError
 from seadaq.files.recording.load import Recording, load_recording
-
-if TYPE_CHECKING:
-    from seadaq.sim.simulator import Simulator
+from seadaq.sim.simulator import Simulator
 
 _FIXTURE_INSTRUCTIONS = {
     "free": "Let the load turn freely, and stand clear.",
@@ -50,9 +48,9 @@ class Session:
     def __init__(
         self,
         daemon: Daemon,
-        *,
         confirm: Callable[[str], bool] = lambda _: False,
-        simulator: "Simulator | None" = None,
+        simulator: Simulator | None = None,
+        *,
         yes: bool = False,
         reset: bool = False,
         force: bool = False,

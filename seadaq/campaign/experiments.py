@@ -8,19 +8,9 @@ from seadaq.analysis.design.forecast import Start
 from seadaq.analysis.design.precheck import check_experiment, check_waveform, enforce
 from seadaq.bench.changes import experiment_for
 from seadaq.bench.loading import BenchFile
-from seadaq.bench.schema import Bench
-from seadaq.campaign.self_tuning import tune_from
 from seadaq.campaign.supervisor import Options, Supervisor
 from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, InputError, SeadaqError
-
-
-@dataclass(frozen=True)
-class Plan:
-    names: Sequence[str]
-    scale: float = 1.0
-    yes: bool = False
-    force: bool = False
 
 
 @dataclass
@@ -34,20 +24,20 @@ class Outcome:
     """The gains, if the run tuned them."""
 
 
-def chosen_experiments(bench: Bench, names: Sequence[str]) -> list[str]:
-    if "all" in names and not bench.experiments:
-        raise InputError("the bench file has no [experiments]: `seadaq init` writes examples")
-    return [each for name in names for each in (bench.experiments if name == "all" else [name])]
-
-
-def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
+def run_experiments(
+    file: BenchFile, options: Options, names: Sequence[str], scale: float = 1.0
+) -> Outcome:
     """Raises if nothing has moved yet; after that, a failure is part of the outcome."""
-    for name in plan.names:
-        experiment = experiment_for(file.bench, name, {}, plan.scale)
+    in_file = file.bench.experiments
+    if "all" in names and not in_file:
+        raise InputError("the bench file has no [experiments]: `seadaq init` writes examples")
+    names = [each for name in names for each in (in_file if name == "all" else [name])]
+    for name in names:
+        experiment = experiment_for(file.bench, name, {}, scale)
         table, _ = table_and_warnings(experiment, file)
         is_untuned = experiment.controller is not None and file.bench.awaits_tuning
         check = check_waveform if is_untuned else check_experiment
-        enforce(check(file.bench, name, experiment, table, Start()), force=plan.force)
+        enforce(check(file.bench, name, experiment, table, Start()), force=options.force)
     outcome = Outcome()
     with Supervisor(file, options, scripted=True) as supervisor:
         if (options.out / "report.html").exists():
@@ -56,7 +46,7 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
                 "recordings of both. The earlier report and calibration get numbered names"
             )
         try:
-            _run_plan(supervisor, plan, outcome)
+            _run_all(supervisor, names, scale, outcome)
         except SeadaqError as error:
             outcome.failure = error
         except KeyboardInterrupt:
@@ -66,11 +56,13 @@ def run_experiments(file: BenchFile, options: Options, plan: Plan) -> Outcome:
     return outcome
 
 
-def _run_plan(supervisor: Supervisor, plan: Plan, outcome: Outcome) -> None:
-    session = supervisor.session(yes=plan.yes, force=plan.force)
-    for name in plan.names:
-        experiment = experiment_for(session.bench, name, {}, plan.scale)
+def _run_all(supervisor: Supervisor, names: Sequence[str], scale: float, outcome: Outcome) -> None:
+    session = supervisor.session()
+    for name in names:
+        experiment = experiment_for(session.bench, name, {}, scale)
         if experiment.controller is not None and session.bench.awaits_tuning:
+            from seadaq.campaign.self_tuning import tune_from  # slow to import
+
             tuning, tables = tune_from(outcome.finished, session.bench)
             # These values have just been measured, so they may be far from the earlier ones.
             session.set(tables, force=True)

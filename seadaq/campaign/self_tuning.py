@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from seadaq.analysis.design.tune import Tuning, tune_bench
 from seadaq.bench.schema import Bench
+from seadaq.campaign.results import analyse_recordings
 from seadaq.errors import AnalysisError
 
-if TYPE_CHECKING:
-    from seadaq.analysis.design.tune import Tuning
 
-
-def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple["Tuning", dict[str, Any]]:
+def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple[Tuning, dict[str, Any]]:
     """The tuning for the bench as `recordings` calibrate it, and the tables that apply it."""
-    from seadaq.analysis.design.tune import tune_bench
-    from seadaq.campaign.results import analyse_recordings
-
     warnings = []
     if recordings:
         results = analyse_recordings(recordings)

@@ -5,14 +5,14 @@ import dataclasses
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.child import Child
-from seadaq.daemon import realtime
+from seadaq.daemon import interrupts, realtime
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.notify import notify
 from seadaq.errors import DaemonError, InputError
@@ -20,8 +20,6 @@ from seadaq.session import Session
 from seadaq.sim.simulator import Simulator
 from seadaq.views.text.terminal import TerminalView
 
-RecorderChoice = Literal["own", "external", "none"]
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _RESTART_INTERVAL = 5.0
 _LAST_ROWS_TIMEOUT = 2.0
 
@@ -31,14 +29,17 @@ class Options:
     out: Path
     sim: bool = False
     lockstep: bool = False
-    recorder: RecorderChoice = "own"
+    recorder: Literal["own", "external", "none"] = "own"
     reset: bool = False
+    yes: bool = False
+    force: bool = False
 
 
-class Supervisor:
+class Supervisor(contextlib.ExitStack):
     def __init__(self, file: BenchFile, options: Options, *, scripted: bool) -> None:
+        super().__init__()
         self.options = options
-        self._last_signal: int | None = None
+        self._is_interrupted = False
         self.simulator: Simulator | None = None
         self._recorder: Child | None = None
         self._recorder_started = 0.0
@@ -59,30 +60,18 @@ class Supervisor:
             )
             self.view = TerminalView(self.daemon.state.status, self.daemon.publisher.notices)
             # These exit in reverse order, so the handlers and the view outlive the daemon.
-            opened.enter_context(self._catching_signals())
+            opened.enter_context(interrupts.handled_by(self._on_signal))
             opened.enter_context(self.view)
             opened.enter_context(self.daemon)
             opened.callback(self._finish_recording)
             if options.recorder == "own":
                 self._start_recorder()
-            self.close: Callable[[], None] = opened.pop_all().close
+            self.push(opened.pop_all())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def session(self, *, yes: bool, force: bool) -> Session:
+    def session(self) -> Session:
         """The one session of a `scripted` daemon. It asks its questions at the terminal."""
-        return Session(
-            self.daemon,
-            confirm=self.view.confirm,
-            simulator=self.simulator,
-            yes=yes,
-            reset=self.options.reset,
-            force=force,
-        )
+        flags = {"yes": self.options.yes, "reset": self.options.reset, "force": self.options.force}
+        return Session(self.daemon, self.view.confirm, self.simulator, **flags)
 
     def warn(self, message: str) -> None:
         self.daemon.publisher.post("warning", message)
@@ -91,7 +80,7 @@ class Supervisor:
         """Accept commands until a signal arrives."""
         realtime.release_freed_memory()
         notify("READY=1")
-        while self._last_signal is None:
+        while not self._is_interrupted:
             self.check_health()
             dead = self._recorder is not None and not self._recorder.is_running
             due = time.monotonic() > self._recorder_started + _RESTART_INTERVAL
@@ -118,28 +107,16 @@ class Supervisor:
             if experiment.fixture == "moved":
                 self.simulator.inject("fixture", fixture="locked")
 
-    @contextlib.contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        def on_signal(number: int, _: object) -> None:
-            # A closing terminal sends its signal twice, so only a Ctrl-C cuts the ramp short.
-            now = self._last_signal is not None and number == signal.SIGINT
-            self.daemon.stop(now=now)
-            self._last_signal = number
-            if self.daemon.state.state == "armed":
-                doing = "cutting the torque" if now else "ramping down; Ctrl-C cuts at once"
-                self.daemon.publisher.notices.append({"kind": "signal", "message": doing})
-            if self.view.is_asking:
-                raise KeyboardInterrupt
-
-        # nohup ignores SIGHUP so that the daemon outlives its terminal.
-        ignored = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-        caught = _ENDING_SIGNALS[:-1] if ignored else _ENDING_SIGNALS
-        before = {number: signal.signal(number, on_signal) for number in caught}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _on_signal(self, number: int, _: object) -> None:
+        # A closing terminal sends its signal twice, so only a Ctrl-C cuts the ramp short.
+        now = self._is_interrupted and number == signal.SIGINT
+        self.daemon.stop(now=now)
+        self._is_interrupted = True
+        if self.daemon.state.state == "armed":
+            doing = "cutting the torque" if now else "ramping down; Ctrl-C cuts at once"
+            self.daemon.publisher.notices.append({"kind": "signal", "message": doing})
+        if self.view.is_asking:
+            raise KeyboardInterrupt
 
     def _start_recorder(self) -> None:
         self._end_recorder()

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from seadaq.analysis.live import LiveEstimator
 from seadaq.analysis.online import Estimate, Run
@@ -21,10 +21,11 @@ from seadaq.stream.messages import Event, Message, Samples
 _PLAIN_INTERVAL = 5.0
 
 
-class RecordingProgress:
+class RecordingProgress(contextlib.ExitStack):
     """When `quiet`, it prints nothing on stdout, and collects the results for --json."""
 
     def __init__(self, *, quiet: bool) -> None:
+        super().__init__()
         self.experiments = 0
         self.recordings: dict[str, Path] = {}
         self.results: dict[str, dict[str, Any]] = {}
@@ -36,16 +37,11 @@ class RecordingProgress:
         self._paths: dict[Run, Path] = {}
         self._shown_at = 0.0
         # Drawing a figure takes longer than the recorder may pause.
-        self._saver = ThreadPoolExecutor(max_workers=1)
+        self._saver = self.enter_context(ThreadPoolExecutor(max_workers=1))
         self._saving: deque[Future[None]] = deque()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._saver, contextlib.closing(self._estimator):
-            self._estimator.end_run()
-            self._collect_estimates(wait=True)
+        self.callback(self._estimator.close)
+        self.callback(self._collect_estimates, wait=True)
+        self.callback(self._estimator.end_run)
 
     def update(self, handled: Iterable[Message | Saved]) -> None:
         for item in handled:

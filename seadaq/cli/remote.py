@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from seadaq.cli.output import print_result
+from seadaq.daemon import interrupts
 from seadaq.errors import DaemonError
 from seadaq.stream.control import Connection, find_control
 
@@ -21,21 +22,15 @@ def send_command(
     with contextlib.closing(Connection(find_control(name, control))) as connection:
         if command not in ("arm", "do"):
             return connection.request(command, on_status, **fields)
-        endings = (signal.SIGTERM, signal.SIGHUP)
-        caught = [each for each in endings if signal.getsignal(each) is signal.SIG_DFL]
-        for number in caught:
-            signal.signal(number, signal.default_int_handler)
-        try:
-            return connection.request(command, on_status, **fields)
-        except KeyboardInterrupt:
+        with interrupts.handled_by(signal.default_int_handler):
             try:
-                connection.request("stop")
+                return connection.request(command, on_status, **fields)
             except KeyboardInterrupt:
-                connection.request("stop", now=True)
-            raise DaemonError("interrupted, and the motor is off") from None
-        finally:
-            for number in caught:
-                signal.signal(number, signal.SIG_DFL)
+                try:
+                    connection.request("stop")
+                except KeyboardInterrupt:
+                    connection.request("stop", now=True)
+                raise DaemonError("interrupted, and the motor is off") from None
 
 
 def print_reply(reply: dict[str, Any], text: str, *, as_json: bool) -> None:

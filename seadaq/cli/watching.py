@@ -1,13 +1,14 @@
 """What the commands that subscribe to the stream share."""
 
 import contextlib
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TextIO
 
 import typer
+
+from seadaq.daemon import interrupts
 
 StreamOption = Annotated[
     str, typer.Option(metavar="ENDPOINT", help="The endpoints.stream of the daemon's bench file.")
@@ -18,15 +19,8 @@ StreamOption = Annotated[
 def interruption() -> Iterator[threading.Event]:
     """Set by Ctrl-C, SIGTERM or a closed terminal, so that the command can finish its work."""
     interrupted = threading.Event()
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        numbers.append(signal.SIGHUP)
-    before = [signal.signal(number, lambda *_: interrupted.set()) for number in numbers]
-    try:
+    with interrupts.handled_by(lambda *_: interrupted.set()):
         yield interrupted
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
 def show(message: str, *, to: TextIO | None = None, replaceable: bool = False) -> None:

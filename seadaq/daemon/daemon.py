@@ -4,7 +4,6 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable
-from typing import Self
 
 from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
@@ -23,7 +22,7 @@ _JOIN_TIMEOUT = 10.0
 _FIRST_ROWS_TIMEOUT = 2.0
 
 
-class Daemon:
+class Daemon(contextlib.ExitStack):
     def __init__(
         self,
         file: BenchFile,
@@ -39,6 +38,7 @@ class Daemon:
         With `records`, each experiment needs a recorder. With `reset`, a daemon that is not
         scripted clears a standing fault before it takes commands.
         """
+        super().__init__()
         bench = file.bench
         loop = Loop(tick_settings(bench), pauses=scripted)
         connection = Pilot(bench, loop, self._on_connect, reset=reset)
@@ -93,13 +93,7 @@ class Daemon:
             self._start(opened, "control", server.run, server.end)
             opened.callback(loop_exit.close)
             opened.callback(self.disarm)
-            self.close: Callable[[], None] = opened.pop_all().close
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+            self.push(opened.pop_all())
 
     @property
     def is_alive(self) -> bool:

@@ -134,7 +134,10 @@ class DeviceMemory:
         record = self._record
         record.heat, record.written_at = self.heat, host_time()
         try:
-            _replace(self._path, json.dumps(record.model_dump()))
+            # No fsync: the file must survive the process, but not a reboot.
+            draft = self._path.with_suffix(".seadaq-draft")
+            draft.write_text(json.dumps(record.model_dump()))
+            draft.replace(self._path)
         except OSError as error:
             failure = WarningText(
                 f"cannot write {self._path} ({error.strerror}), so the next run would not know of "
@@ -149,10 +152,3 @@ class DeviceMemory:
 
 def _read(path: Path) -> _Record:
     return _Record.model_validate(json.loads(path.read_text()))
-
-
-def _replace(path: Path, text: str) -> None:
-    """No fsync: the file must survive the process, but not a reboot."""
-    draft = path.with_suffix(".seadaq-draft")
-    draft.write_text(text)
-    draft.replace(path)

@@ -218,7 +218,7 @@ class PublisherThread:
         rate = state.bench.device.rate
         for name, recorder in list(stream.recorders.items()):
             if recorder.failure or recorder.left:
-                stream.forget(name)
+                del stream.recorders[name]
             if recorder.failure:
                 self.post("warning", f"a recorder failed: {recorder.failure}")
         state.recorders = len(stream.recorders)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 
 from seadaq._cext.core import Tick
+from seadaq.daemon import interrupts
 
 
 class Threads:
@@ -15,7 +16,7 @@ class Threads:
     def start(self, name: str, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
             # Only the main thread may handle these. They must not interrupt the loop.
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+            signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.SIGNALS)
             try:
                 work()
             except BaseException as error:

@@ -20,15 +20,12 @@ def main() -> int:
     parser.add_argument("--stream", required=True)
     parser.add_argument("--replay")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--continuous", action="store_true")
     options = parser.parse_args()
     # These reach a whole process group, and the daemon's ramp down must still be recorded.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     try:
-        with Recorder(
-            options.stream, options.replay, options.out, continuous=options.continuous
-        ) as recorder:
+        with Recorder(options.stream, options.replay, options.out) as recorder:
             while not _parent_is_gone():
                 recorder.step()
             recorder.finish()

@@ -1,5 +1,6 @@
 """The recorder: a subscriber that writes the stream to files and reports its progress."""
 
+import contextlib
 import os
 import socket
 import tempfile
@@ -7,7 +8,7 @@ import time
 import uuid
 from collections import deque
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from seadaq.errors import InputError, SeadaqError
 from seadaq.files.recording.writer import PART_BYTES
@@ -32,7 +33,7 @@ def require_writable(out: Path) -> None:
         raise InputError(f"cannot record to {out}: {cause}; choose another --out") from error
 
 
-class Recorder:
+class Recorder(contextlib.ExitStack):
     """Call `step` in a loop. Leaving the `with` block finishes the open files."""
 
     def __init__(
@@ -44,19 +45,15 @@ class Recorder:
         continuous: bool = False,
         part_bytes: int = PART_BYTES,
     ) -> None:
-        self._subscriber = Subscriber(stream, replay)
+        super().__init__()
+        self._subscriber = self.enter_context(Subscriber(stream, replay))
+        self.callback(self._write, [], last=True)
         self._files = OpenFiles(out, continuous=continuous, part_bytes=part_bytes)
         self._id = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:6]}"
         self._recently_saved: deque[tuple[int, str]] = deque(maxlen=8)
         self._report: dict[str, Any] = {}
         self._reported = 0.0
         self._failed = self._is_report_due = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def step(self) -> list[Message | Saved]:
         """Write what has arrived, and return it along with the recordings that it finished."""
@@ -71,12 +68,6 @@ class Recorder:
             if time.monotonic() > deadline:
                 break
         return handled + self._write([], last=True)
-
-    def close(self) -> None:
-        try:
-            self._write([], last=True)
-        finally:
-            self._subscriber.close()
 
     def _write(self, messages: list[Message], *, last: bool = False) -> list[Message | Saved]:
         handled: list[Message | Saved] = []

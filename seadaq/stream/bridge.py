@@ -1,6 +1,6 @@
 """The stream in the format of PlotJuggler's ZMQ subscriber: one flat map for each row."""
 
-from typing import Self
+import contextlib
 
 import msgpack
 import numpy as np
@@ -14,14 +14,15 @@ from seadaq.stream.subscriber import Subscriber
 _QUEUED_ROWS = 50_000
 
 
-class Bridge:
+class Bridge(contextlib.ExitStack):
     """Call `step` in a loop. A message is the bench's name, the map, and the time as text."""
 
     def __init__(self, stream: str, to: str) -> None:
+        super().__init__()
         self.rows = 0
-        self._subscriber = Subscriber(stream)
-        self._context = zmq.Context()
-        self._out = self._context.socket(zmq.PUB)
+        self._subscriber = self.enter_context(Subscriber(stream))
+        self.callback((context := zmq.Context()).destroy)
+        self._out = context.socket(zmq.PUB)
         self._out.setsockopt(zmq.SNDHWM, _QUEUED_ROWS)
         self._out.setsockopt(zmq.LINGER, 200)
         self._pack = msgpack.Packer().pack
@@ -32,16 +33,6 @@ class Bridge:
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._subscriber.close()
-        self._context.destroy()
 
     def step(self) -> list[Message]:
         """Forward the rows that have arrived, and return every message."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ import msgpack
 import zmq
 
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
+from seadaq.stream.sockets import connect_error
 
 DEFAULT_NAME = "bench"
 SERVICE_DIRECTORY = Path("/run/seadaq")
@@ -73,18 +73,7 @@ def _all_sockets(folder: Path) -> list[Path]:
 
 
 def _is_listening(path: Path) -> bool:
-    return not isinstance(_connect_error(str(path)), FileNotFoundError | ConnectionRefusedError)
-
-
-def _connect_error(path: str) -> OSError | None:
-    """ZeroMQ would retry forever without saying why."""
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(ANSWER_TIME)
-        try:
-            probe.connect(path)
-        except OSError as error:
-            return error
-    return None
+    return not isinstance(connect_error(str(path)), FileNotFoundError | ConnectionRefusedError)
 
 
 class Connection:
@@ -150,7 +139,7 @@ class Connection:
         return self._last_id
 
     def check_reachable(self) -> None:
-        error = _connect_error(self.endpoint.removeprefix("ipc://"))
+        error = connect_error(self.endpoint.removeprefix("ipc://"))
         if isinstance(error, PermissionError):
             raise DaemonError(
                 f"you may not command the daemon at {self.endpoint}: only its owner and group can"

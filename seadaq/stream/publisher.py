@@ -4,7 +4,7 @@ import contextlib
 import time
 import uuid
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import msgpack
 import zmq
@@ -44,12 +44,13 @@ class RecorderState:
     last_report_at: float = 0.0
 
 
-class Publisher:
+class Publisher(contextlib.ExitStack):
     """Not thread safe, and never blocks on a subscriber."""
 
     def __init__(
         self, *, name: str, stream: str, replay: str | None, rate: float, units: dict[str, str]
     ) -> None:
+        super().__init__()
         self.run = uuid.uuid4().hex
         self.recorders: dict[str, RecorderState] = {}
         self._envelope = {"format": STREAM_FORMAT, "name": name, "run": self.run}
@@ -57,6 +58,7 @@ class Publisher:
         self._history = History(round(HISTORY_SECONDS * rate))
         self._pinged = 0.0
         self._context = zmq.Context()
+        self.callback(self._context.destroy)
         # The high-water marks bound the memory that a stalled peer can hold.
         self._stream = self._socket(zmq.PUB, queue=256, linger_ms=500)
         self._replay = self._socket(zmq.ROUTER, queue=16, linger_ms=0)
@@ -67,15 +69,6 @@ class Publisher:
         except DaemonError:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._context.destroy()
 
     @property
     def rows_sent(self) -> int:
@@ -118,9 +111,6 @@ class Publisher:
         if time.monotonic() - self._pinged >= PING_INTERVAL:
             self._pinged = time.monotonic()
             self._ping_recorders()
-
-    def forget(self, recorder_id: str) -> None:
-        self.recorders.pop(recorder_id, None)
 
     def _socket(self, kind: int, *, queue: int, linger_ms: int) -> zmq.Socket[bytes]:
         made: zmq.Socket[bytes] = self._context.socket(kind)

@@ -7,6 +7,8 @@ import zmq
 
 from seadaq.errors import DaemonError
 
+_CONNECT_TIMEOUT = 5.0
+
 
 def bind(bound: zmq.Socket[bytes], endpoint: str, purpose: str, remedy: str) -> str:
     """Returns the endpoint, with the port filled in if it was `*`."""
@@ -15,7 +17,8 @@ def bind(bound: zmq.Socket[bytes], endpoint: str, purpose: str, remedy: str) -> 
     path = Path(endpoint.removeprefix("ipc://"))
     if endpoint.startswith("ipc://") and path.exists() and not path.is_socket():
         raise DaemonError(f"{failure}: that would delete the file {path}; {remedy}")
-    if _is_served(endpoint):
+    # ZeroMQ would silently take over the ipc path of a running daemon.
+    if endpoint.startswith("ipc://") and connect_error(str(path)) is None:
         raise DaemonError(in_use)
     try:
         bound.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
@@ -25,14 +28,12 @@ def bind(bound: zmq.Socket[bytes], endpoint: str, purpose: str, remedy: str) -> 
     return bound.getsockopt_string(zmq.LAST_ENDPOINT)
 
 
-def _is_served(endpoint: str) -> bool:
-    """ZeroMQ would silently take over the ipc path of a running daemon."""
-    if not endpoint.startswith("ipc://"):
-        return False
+def connect_error(path: str) -> OSError | None:
+    """Why a Unix socket accepts no connection. ZeroMQ would retry forever without saying why."""
     with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1.0)
+        probe.settimeout(_CONNECT_TIMEOUT)
         try:
-            probe.connect(endpoint.removeprefix("ipc://"))
-        except OSError:
-            return False
-        return True
+            probe.connect(path)
+        except OSError as error:
+            return error
+    return None

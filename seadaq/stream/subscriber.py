@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import zmq
 from zmq.utils.monitor import parse_monitor_message
@@ -24,7 +24,7 @@ _MAX_MESSAGES_PER_POLL = 64
 _MALFORMED = (ValueError, TypeError, LookupError, OverflowError)
 
 
-class Subscriber:
+class Subscriber(contextlib.ExitStack):
     """Besides the daemon's own events, it gives `connected`, `gap` and `disconnected`.
 
     It starts with the layout, as `Samples` of no rows, then the latest `setup`, and then the
@@ -32,6 +32,7 @@ class Subscriber:
     """
 
     def __init__(self, stream: str = DEFAULT_STREAM, replay: str | None = None) -> None:
+        super().__init__()
         self.stream = stream
         self.run: str | None = None
         self._replay_given = replay
@@ -44,11 +45,13 @@ class Subscriber:
         self._closed_since: float | None = None
         self._out: list[Message] = []
         self._context = zmq.Context()
+        self.callback(self._context.destroy)
         self._stream = self._socket(zmq.SUB)
         self._stream.subscribe(b"")
         self._monitor = self._stream.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         )
+        self.callback(self._stream.disable_monitor)
         self._replay = self._socket(zmq.DEALER)
         self._replay.setsockopt(zmq.IMMEDIATE, 1)
         self._replay.setsockopt(zmq.LINGER, 500)
@@ -62,17 +65,6 @@ class Subscriber:
         except InputError:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        if not self._context.closed:
-            self._stream.disable_monitor()
-            self._context.destroy()
 
     @property
     def position(self) -> Position | None:

@@ -35,7 +35,7 @@ def is_enabled(running):
 def test_each_step_is_sized_from_the_last_and_recorded(benches, tmp_path):
     file, options = read_bench_file(benches.write(**BENCH)), Options(tmp_path, True, True)
     with Supervisor(file, options, scripted=True) as supervisor:
-        session = supervisor.session(yes=False, force=False)
+        session = supervisor.session()
         probe = session.run(step(0.01, 2), "probe")
         assert not supervisor.simulator.state()["enabled"]
         sized = session.run(step(0.01 * 0.1 / probe["deflection"].max(), 2))

@@ -61,15 +61,14 @@ def command(
         raise InputError("--do analyses its own recordings: leave out --recorder")
     if not do and (scale != 1 or force):
         raise InputError("--scale and --force need --do; `seadaq do` and `arm` take them too")
-    from seadaq.campaign.experiments import Plan, chosen_experiments, run_experiments
+    from seadaq.campaign.experiments import run_experiments
     from seadaq.campaign.supervisor import Options, Supervisor
 
     file = _read(bench, name, port, stream, control)
     out = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
-    options = Options(out, sim, lockstep, recorder, reset)
+    options = Options(out, sim, lockstep, recorder, reset, yes, force)
     if do:
-        plan = Plan(chosen_experiments(file.bench, do), scale, yes, force)
-        _report(run_experiments(file, options, plan), options.out, as_json=as_json)
+        _report(run_experiments(file, options, do, scale), out, as_json=as_json)
         return
     with Supervisor(file, options, scripted=False) as supervisor:
         endpoints = supervisor.daemon.state.endpoints
