@@ -8,7 +8,6 @@ its safety gate hold throughout.
 import math
 import threading
 import time
-from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -22,6 +21,7 @@ from seadaq.bench.tables.experiments import Fixture, Sine
 from seadaq.daemon import realtime
 from seadaq.daemon.memory import DeviceMemory, Fault
 from seadaq.doctor.finding import Finding
+from seadaq.doctor.pulses import PulseResponse
 from seadaq.errors import DeviceError
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
@@ -31,15 +31,6 @@ _FIRST_SHARE, _GROWTH = 1 / 512, 1.25
 _SHORTEST, _LONGEST, _FEWEST_TICKS = 0.25, 2.0, 10
 _BROKEN_FREE = 1 / 32
 _POLL = 0.002
-
-
-@dataclass
-class Nudge:
-    at_rest: Rows
-    pulses: list[Rows] = field(default_factory=list)
-    cause: str | None = None
-    fault: Finding | None = None
-    """What ended it early."""
 
 
 def strongest_torque(bench: Bench) -> float:
@@ -56,12 +47,12 @@ def planned_travel(bench: Bench) -> float:
     return math.copysign(min(usual, max(highest, -lowest) / 2), 1 if highest >= -lowest else -1)
 
 
-def nudge(bench: Bench, link: Link, fixture: Fixture, memory: DeviceMemory) -> Nudge:
+def nudge(bench: Bench, link: Link, fixture: Fixture, memory: DeviceMemory) -> PulseResponse:
     """Take a zero, arm, and pulse until the motion is enough, a fault comes or torque runs out."""
     with _RunningLoop(bench, link, memory) as loop:
         rows = loop.obey(LoopRequest.zero())
         # The zero takes half a second at rest, and shifts the angles at its end.
-        result = Nudge(rows[rows["flags"] & Flag.NO_ZERO != 0][-(bench.device.rate // 4) :])
+        result = PulseResponse(rows[rows["flags"] & Flag.NO_ZERO != 0][-(bench.device.rate // 4) :])
         loop.obey(LoopRequest.arm(bench, None))
         strongest, travel = strongest_torque(bench), planned_travel(bench)
         torque, length = _FIRST_SHARE * strongest, max(_SHORTEST, _FEWEST_TICKS / bench.device.rate)
