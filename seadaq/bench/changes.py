@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.actuator import GEOMETRY_KEYS
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.bench.tables.hardware import Limits
 from seadaq.bench.validation import refuse, validate_bench
@@ -21,8 +22,6 @@ LIVE_TABLES = (
     "uncertainty",
 )
 MAX_KEY_DEPTH = 8
-# The zero and the units depend on these.
-_GEOMETRY = ("type", "output", "gear_ratio", "alpha", "beta")
 _ORIGIN = "the change"
 
 
@@ -35,7 +34,7 @@ def changed(bench: Bench, values: Mapping[str, Any]) -> Bench:
     max_temperature = bench.limits.highest_temperature
     problems = [
         (f"actuator.{key}", "cannot change while the daemon runs: edit the file and restart")
-        for key in _GEOMETRY
+        for key in GEOMETRY_KEYS
         if getattr(new.actuator, key) != getattr(bench.actuator, key)
     ]
     problems += [

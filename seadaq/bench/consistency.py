@@ -31,11 +31,8 @@ def inconsistencies(tables: Mapping[str, Any]) -> Problems:
 def _watchdog(device: Device) -> Problems:
     shortest = (device.delay_ticks + 2) / device.rate
     if device.watchdog < shortest:
-        yield (
-            "device.watchdog",
-            f"{device.watchdog:g} s expires before a command can arrive: "
-            f"make it at least {shortest:g} s",
-        )
+        problem = f"{device.watchdog:g} s expires before a command can arrive"
+        yield "device.watchdog", f"{problem}: make it at least {shortest:g} s"
 
 
 def _encoder_units(actuator: Actuator, encoders: Encoders) -> Problems:
@@ -106,10 +103,8 @@ def _gravity(actuator: Actuator, controllers: Mapping[str, Controller]) -> Probl
     for name, controller in controllers.items():
         for part, element in controller.elements.items():
             if element.kind == "gravity" and actuator.output == "linear":
-                yield (
-                    f"controllers.{name}.elements.{part}",
-                    'a weight on a linear output is a constant force: use kind = "torque"',
-                )
+                problem = 'a weight on a linear output is a constant force: use kind = "torque"'
+                yield f"controllers.{name}.elements.{part}", problem
 
 
 _CHECKS: tuple[Callable[..., Problems], ...] = (

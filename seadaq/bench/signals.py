@@ -78,10 +78,7 @@ def signal_units(
 ) -> dict[str, str]:
     """The unit of each signal, for a rotary or linear output and what is being excited."""
     position, effort = ("m", "N") if linear else ("rad", "Nm")
-    excitation = {"motor_torque": "Nm", "output_torque": effort, "rest_angle": position}[excite]
-    return {
-        signal.name: signal.unit.format(
-            position=position, effort=effort, deflection=deflection, excitation=excitation
-        )
-        for signal in SIGNALS
-    }
+    excitations = {"motor_torque": "Nm", "output_torque": effort, "rest_angle": position}
+    units = {"position": position, "effort": effort, "deflection": deflection}
+    units["excitation"] = excitations[excite]
+    return {signal.name: signal.unit.format_map(units) for signal in SIGNALS}

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from seadaq.bench.consistency import inconsistencies
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import AnyExperiment
 from seadaq.bench.tables.section import Section, kind_of
 from seadaq.errors import InputError
 
@@ -50,18 +51,20 @@ def _valid_tables(table: Mapping[str, Any]) -> dict[str, Any]:
     for name, field in Bench.model_fields.items():
         with contextlib.suppress(ValidationError):
             value = lowered.get(name, field.get_default(call_default_factory=True))
-            valid[name] = _adapter(name).validate_python(value)
+            valid[name] = adapter(name).validate_python(value)
     if "experiments" not in valid and isinstance(lowered["experiments"], dict):
         valid["experiments"] = {}
         for name, experiment in lowered["experiments"].items():
             with contextlib.suppress(ValidationError):
-                valid["experiments"] |= _adapter("experiments").validate_python({name: experiment})
+                valid["experiments"] |= adapter("experiments").validate_python({name: experiment})
     return valid
 
 
 @functools.cache
-def _adapter(table: str) -> TypeAdapter[Any]:
-    return TypeAdapter(Bench.model_fields[table].rebuild_annotation())
+def adapter(name: str) -> TypeAdapter[Any]:
+    """The validator of a "bench", an "experiment", or a table of the bench file."""
+    schema = {"bench": Bench, "experiment": AnyExperiment}.get(name)
+    return TypeAdapter(schema or Bench.model_fields[name].rebuild_annotation())
 
 
 def _dotted_key(detail: ErrorDetails, table: Any) -> str:

@@ -1,5 +1,7 @@
 """The `seadaq` command: turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import getopt
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,8 @@ from seadaq.errors import SeadaqError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if arguments is None:
+        atexit.register(gc.freeze)  # the last garbage collection takes up to 0.4 s, to no purpose
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if not _run_fast_stop(arguments):

@@ -17,6 +17,9 @@ from seadaq.files.recording.writer import RecordingWriter, unused_path
 from tests.support.benches import make_bench
 from tests.support.recordings import make_rows, setup_event, write_recording
 
+# For the tests that load a file once for each of its bytes.
+SHORT_SETUP = {"bench": {"name": "short"}}
+
 
 @pytest.fixture
 def path(tmp_path):
@@ -90,7 +93,7 @@ def chunks_of(path):
 
 def test_a_recording_cut_at_any_byte_gives_its_intact_prefix(path):
     rows = make_rows(16, rate=50)
-    chunks = chunks_of(write_recording(path, rows))
+    chunks = chunks_of(write_recording(path, rows, setup=SHORT_SETUP))
     assert sum(count > 0 for _, _, count in chunks) == 3
     for size in reversed(range(path.stat().st_size)):
         os.truncate(path, size)
@@ -107,7 +110,7 @@ def test_a_recording_cut_at_any_byte_gives_its_intact_prefix(path):
 
 def test_a_flipped_bit_anywhere_loses_at_most_its_chunk_and_is_reported(path):
     rows = make_rows(16, rate=50)
-    chunks = chunks_of(write_recording(path, rows))
+    chunks = chunks_of(write_recording(path, rows, setup=SHORT_SETUP))
     with path.open("r+b", buffering=0) as file:
         for place, byte in enumerate(path.read_bytes()):
             os.pwrite(file.fileno(), bytes([byte ^ 1 << place % 8]), place)

@@ -64,7 +64,7 @@ def end_event(name, row, take=1, outcome="done"):
     return make_event("experiment_end", row, experiment=name, take=take, outcome=outcome, reason="")
 
 
-def write_recording(path, rows, bench=None, name="sweep", **options):
+def write_recording(path, rows, bench=None, name="sweep", setup=None, **options):
     """The recording of `rows` as the experiment `name` of `bench`."""
     bench = bench or make_bench()
     start = start_event(bench, name) if name else None
@@ -73,7 +73,7 @@ def write_recording(path, rows, bench=None, name="sweep", **options):
         layout=rows.dtype,
         units=start["units"] if start else signal_units(),
         row=0,
-        setup=setup_event(bench),
+        setup=setup_event(bench) | (setup or {}),
         experiment=start,
         **options,
     )

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from seadaq.views.live.traces import Traces
 from tests.support.recordings import make_rows
 
+LONG_ROWS = make_rows(20_000)
+
 
 def traces_of(*parts, capacity=20_000):
     traces = Traces(["deflection", "load_cell", "temperature"], capacity, 1000)
@@ -16,7 +18,7 @@ def traces_of(*parts, capacity=20_000):
 
 @given(st.integers(0, 19_999), st.sampled_from([-9.0, 9.0]), st.integers(20, 3000))
 def test_decimation_keeps_a_spike_of_one_sample(place, height, columns):
-    rows = make_rows(20_000)
+    rows = LONG_ROWS.copy()
     rows["deflection"][place] = height
     traces = traces_of(make_rows(777, first=-777), rows)
     line = traces.line("deflection", 0, 20, columns)

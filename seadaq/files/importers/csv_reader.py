@@ -1,5 +1,6 @@
 """Reading a text table, with any common separator, decimal mark, header and footer."""
 
+import contextlib
 import math
 import re
 from pathlib import Path
@@ -110,17 +111,13 @@ class _RowParser:
 
     def _block(self, start: int, end: int) -> NDArray[np.float64]:
         layout, lines = self.layout, self.lines[start:end]
-        if layout.decimal == "comma" and layout.separator != ",":
+        plain = layout.decimal != "comma"
+        if not plain and layout.separator != ",":
             plain = not any("." in line for line in lines)
             lines = [line.replace(",", ".") for line in lines]
-        else:
-            plain = layout.decimal != "comma"
         if plain and layout.separator != "\n" and any(line.strip() for line in lines):
-            try:
+            with contextlib.suppress(ValueError):  # irregular lines take the slow path below
                 block = np.loadtxt(lines, delimiter=layout.separator, comments=None, ndmin=2)
-            except ValueError:
-                pass
-            else:
                 if block.shape[1] == self.width:
                     return block
         rows = [row for index in range(start, end) if (row := self._row(index)) is not None]

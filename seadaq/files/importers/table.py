@@ -31,14 +31,8 @@ class Table:
 
     def __post_init__(self) -> None:
         self._length = Counter(len(column.values) for column in self._columns).most_common(1)[0][0]
-
-    @property
-    def names(self) -> list[str]:
-        return [column.name for column in self._columns]
-
-    @property
-    def listed_names(self) -> str:
-        return _listed(self.names)
+        self.names = [column.name for column in self._columns]
+        self.listed_names = _listed(self.names)
 
     def column(self, spec: str) -> NDArray[np.float64]:
         """`NAME[:SCALE]` in SI units, with NaN where a value is missing."""
@@ -75,7 +69,7 @@ class Table:
 
     def _parse(self, spec: str) -> tuple[Column, str]:
         name, scale = spec, ""
-        if ":" in spec and not any(column.name == spec for column in self._columns):
+        if ":" in spec and spec not in self.names:
             name, _, scale = spec.rpartition(":")
         return self._find(name.strip()), scale.strip()
 

@@ -93,11 +93,9 @@ class McapReader:
 
     def _messages(self, chunk: bytes) -> Iterator[Block | dict[str, Any]]:
         channel, number, _, _ = MESSAGE.unpack_from(chunk, PREFIX.size)
-        if chunk[0] != Op.MESSAGE:
-            return
-        if channel == mcap.EVENTS:
+        if chunk[0] == Op.MESSAGE and channel == mcap.EVENTS:
             yield from self._events(chunk)
-        elif channel == mcap.SAMPLES and self._layout is not None:
+        elif chunk[0] == Op.MESSAGE and channel == mcap.SAMPLES and self._layout is not None:
             # The file keeps the low 32 bits of a row's index.
             first = self._next_row + (number - self._next_row) % 2**32
             rows = np.frombuffer(chunk, self._record)["row"].view(self._layout)

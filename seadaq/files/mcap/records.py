@@ -21,8 +21,6 @@ MESSAGE = struct.Struct("<HIQQ")
 """Channel, sequence, log time and publish time."""
 CHUNK = struct.Struct("<QQQI8sQ")
 """First and last time, size and CRC when uncompressed, compression, and compressed size."""
-FOOTER = struct.Struct("<QQ")
-"""Where the summary and its offsets start; a CRC follows."""
 ZSTD = b"\x04\x00\x00\x00zstd"
 
 

@@ -24,7 +24,7 @@ class McapWriter:
     """Writes to `file` without buffering, and closes it at the end."""
 
     def __init__(self, file: BinaryIO, layout: Layout, units: Mapping[str, str]) -> None:
-        self._file = file
+        self.file = file
         self.size = 0
         self._record = mcap.sample_record(layout)
         self._compressor = zstandard.ZstdCompressor(level=1)
@@ -74,7 +74,7 @@ class McapWriter:
         self._add_to_summary(Op.ATTACHMENT_INDEX, location, times, size, names)
 
     def sync(self) -> None:
-        os.fsync(self._file.fileno())
+        os.fsync(self.file.fileno())
 
     def finish(self) -> None:
         """Write the index that lets other programs seek in the file, and close it."""
@@ -88,14 +88,11 @@ class McapWriter:
                 location = struct.pack("<BQQ", op, self.size, len(group))
                 offsets.append(record(Op.SUMMARY_OFFSET, location))
                 self._write(group)
-        footer = mcap.FOOTER.pack(summary_start, self.size)
+        footer = struct.pack("<QQ", summary_start, self.size)  # a CRC follows
         self._write(b"".join(offsets) + mcap.PREFIX.pack(Op.FOOTER, len(footer) + 4) + footer)
         self._write(struct.pack("<I", self._crc) + mcap.MAGIC)
         self.sync()
-        self.close()
-
-    def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
     def _write_chunk(
         self, channel: int, messages: bytes, times: NDArray[np.int64], offsets: NDArray[np.int64]
@@ -142,7 +139,7 @@ class McapWriter:
     def _write(self, content: bytes) -> None:
         rest = memoryview(content)
         while rest:
-            rest = rest[self._file.write(rest) :]
+            rest = rest[self.file.write(rest) :]
         self.size += len(content)
         self._crc = zlib.crc32(content, self._crc)
 

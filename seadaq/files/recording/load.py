@@ -78,20 +78,15 @@ class Recording:
     @cached_property
     def bench(self) -> "Bench":
         """The bench that ran, with its calibration applied."""
-        from seadaq.bench.schema import Bench
-
-        return cast(Bench, self._validated(Bench, self.setup.get("bench"), "bench"))
+        return cast("Bench", self._validated("bench", self.setup.get("bench")))
 
     @cached_property
     def experiment(self) -> "Experiment | None":
         """The experiment as it was played; None for a continuous or fault recording."""
-        from seadaq.bench.tables.experiments import AnyExperiment
-
         if self.experiment_name is None:
             return None
         start = next(event for event in self.events if event["kind"] == "experiment_start")
-        definition = start.get("definition")
-        return cast("Experiment", self._validated(AnyExperiment, definition, "experiment"))
+        return cast("Experiment", self._validated("experiment", start.get("definition")))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A DataFrame with one column per signal, and with the units in `attrs["units"]`."""
@@ -103,11 +98,13 @@ class Recording:
         frame.attrs["units"] = dict(self.units)
         return frame
 
-    def _validated(self, schema: Any, table: Any, what: str) -> Any:
-        from pydantic import TypeAdapter, ValidationError
+    def _validated(self, what: str, table: Any) -> Any:
+        from pydantic import ValidationError
+
+        from seadaq.bench.validation import adapter
 
         try:
-            return TypeAdapter(schema).validate_python(table)
+            return adapter(what).validate_python(table)
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(

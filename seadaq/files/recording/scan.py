@@ -95,8 +95,7 @@ class RecordingScan:
         self._warn_of_losses()
 
     def _later_parts(self) -> Iterator[Path]:
-        stem = len(f"{self.path.stem}.part")
-        numbers = {path.stem[stem:] for path in self.path.parent.iterdir()}
+        numbers = {path.stem.rpartition(".part")[2] for path in self.path.parent.iterdir()}
         for part in sorted({int(number) for number in numbers if number.isdecimal()}):
             if part > 1 and (path := part_path(self.path, part)).exists():
                 yield path

@@ -116,7 +116,7 @@ class RecordingWriter:
             self.flush()
         if now - self._synced >= SYNC_INTERVAL and (not self._syncing or self._syncing.done()):
             self._await_sync()
-            self._syncing, self._synced = self._syncer.submit(self._file.sync), now
+            self._syncing, self._synced = self._syncer.submit(self._mcap.sync), now
 
     def flush(self) -> None:
         self._flushed = time.monotonic()
@@ -127,10 +127,10 @@ class RecordingWriter:
         by_time = int((times[-1] - times[0]) / (1e9 * FLUSH_INTERVAL))
         chunks = min(max(by_time, -(-len(rows) // MAX_CHUNK_ROWS)), len(rows))
         for start, end in itertools.pairwise(np.linspace(0, len(rows), chunks + 1, dtype=int)):
-            if self._file.size >= self._part_bytes:
+            if self._mcap.size >= self._part_bytes:
                 self._finish_part(continues=True)
                 self._open_part()
-            self._file.write_rows(rows[start:end], self.written, times[start:end])
+            self._mcap.write_rows(rows[start:end], self.written, times[start:end])
             self.written += int(end - start)
             self._log_time = int(times[end - 1])
 
@@ -146,7 +146,7 @@ class RecordingWriter:
     def abandon(self) -> None:
         """Close the file without writing its index, after an error."""
         self._syncer.shutdown()
-        self._file.close()
+        self._mcap.file.close()
 
     def _log_times(self, rows: Rows) -> NDArray[np.int64]:
         """Unix time in ns that follows the device's clock, and stays monotonic if it restarts."""
@@ -160,13 +160,13 @@ class RecordingWriter:
     def _open_part(self) -> None:
         self._part += 1
         file = self._create(part_path(self.path, self._part))
-        self._file = McapWriter(file, self._layout, self._units)
+        self._mcap = McapWriter(file, self._layout, self._units)
         try:
             start = self._description | {"part": self._part, "row": self.written}
             self._write_events(start, self._setup, *filter(None, [self._experiment]))
             for name in ("bench", "calibration"):
                 if text := self._setup.get(f"{name}_text"):
-                    self._file.attach(
+                    self._mcap.attach(
                         f"{name}.toml", "application/toml", text.encode(), self._log_time
                     )
         except OSError:
@@ -176,10 +176,10 @@ class RecordingWriter:
     def _finish_part(self, *, continues: bool) -> None:
         self._write_events({"kind": "recording_end", "row": self.written, "continues": continues})
         self._await_sync()
-        self._file.finish()
+        self._mcap.finish()
 
     def _write_events(self, *events: Mapping[str, Any]) -> None:
-        self._file.write_events(events, self._events, self._log_time)
+        self._mcap.write_events(events, self._events, self._log_time)
         self._events += len(events)
 
     def _await_sync(self) -> None:

@@ -7,12 +7,13 @@ from typing import NamedTuple, Self
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
 
 from seadaq.views.plots.figure import WIDTH
 
 # In inches: left, right, bottom and top. Fixed margins take half the time of a solved layout.
 _MARGINS = (0.85, 0.15, 0.55, 0.12)
+_X_LABEL_DISTANCE = 20 / 72
 
 
 class Paragraph(NamedTuple):
@@ -55,12 +56,19 @@ def plot(figure: Figure, caption: str) -> Plot:
         left / width, bottom / height, 1 - right / width, 1 - top / height, wspace=0.21, hspace=0.1
     )
     for axes in figure.axes:
-        axes.yaxis.set_label_coords(-0.68 / (width * axes.get_position().width), 0.5)
+        box = axes.get_position()
+        axes.yaxis.set_label_coords(-0.68 / (width * box.width), 0.5)
+        axes.xaxis.set_label_coords(0.5, -_X_LABEL_DISTANCE / (height * box.height))
         if axes.get_xscale() == "log":
             low, high = axes.get_xlim()
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 3e3 * low else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_locator(NullLocator())
+        for axis in (axes.xaxis, axes.yaxis):
+            # Ticks take most of the time, and Matplotlib also builds those that are out of view.
+            low, high = sorted(axis.get_view_interval())
+            ticks, slack = axis.get_majorticklocs(), 1e-10 * (high - low)
+            axis.set_major_locator(FixedLocator(ticks[abs(ticks.clip(low, high) - ticks) <= slack]))
     image = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "seadaq"}):
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})

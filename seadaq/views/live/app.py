@@ -43,7 +43,8 @@ def open_window(
     with contextlib.closing(data), contextlib.closing(Window(data, groups, span)) as window:
         window.draw_frame()
         window.show()
-        yield window
+        with window.stop.workers:  # on exit, waits for a stop request that is still being sent
+            yield window
 
 
 def run_window(window: Window, until: Callable[[], object]) -> None:

@@ -59,7 +59,3 @@ class Panel(QWidget):
     def set_header(self, title: str, *labels: str) -> None:
         """`title` is plain text, and each of `labels` comes from `coloured`."""
         self.header.setText(" &nbsp; ".join([f"<b>{html.escape(title)}</b>", *labels]))
-
-    def set_footer(self, warning: str) -> None:
-        self.footer.setText(warning)
-        self.footer.setVisible(bool(warning))

@@ -187,4 +187,5 @@ def _show_warnings(panel: Panel, estimate: Estimate) -> None:
     """Only for the final estimate: an earlier failure just means that there is too little data."""
     result = estimate.frf or estimate.efficiency
     labels = result.warnings if result else [estimate.refusal or ""]
-    panel.set_footer("; ".join(labels) if estimate.final else "")
+    panel.footer.setText("; ".join(labels) if estimate.final else "")
+    panel.footer.setVisible(bool(panel.footer.text()))

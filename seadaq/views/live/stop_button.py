@@ -29,7 +29,7 @@ class StopButton(QPushButton):
         # Not `clicked`, which waits for the release.
         self.pressed.connect(self._press)
         # One thread may wait for a probe or a first press while the next press goes out.
-        self._workers = ThreadPoolExecutor(max_workers=3)
+        self.workers = ThreadPoolExecutor(max_workers=3)
         self._daemon: tuple[Any, Any] = (None, None)
         self._probe: Future[bool] | None = None
         self._probed = 0.0
@@ -49,7 +49,7 @@ class StopButton(QPushButton):
         is_due = time.monotonic() - self._probed > _PROBE_INTERVAL
         if is_due and not (self._probe or self.isEnabled()):
             self._probe, self._probed = (
-                self._workers.submit(_is_reachable, *daemon),
+                self.workers.submit(_is_reachable, *daemon),
                 time.monotonic(),
             )
         if self._stopping and self._stopping.done():
@@ -59,15 +59,12 @@ class StopButton(QPushButton):
         if status.get("state") != "armed":
             self._pressed, self.failure = False, None
 
-    def shut_down(self) -> None:
-        self._workers.shutdown()
-
     def _set_reachable(self, reachable: bool) -> None:
         self.setEnabled(reachable)
         self.setToolTip(_REACHABLE if reachable else _UNREACHABLE)
 
     def _press(self) -> None:
-        self._stopping = self._workers.submit(request, self._daemon[0], "stop", now=self._pressed)
+        self._stopping = self.workers.submit(request, self._daemon[0], "stop", now=self._pressed)
         self._pressed = True
 
 

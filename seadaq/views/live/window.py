@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QLayout, QPushButton, QSplitter, QVBoxLayout, QWidget
 
 from seadaq.analysis.online import Estimate
@@ -71,10 +70,6 @@ class Window(QWidget):
         if not self.is_paused:
             self._draw_estimate(self.bode, self.watch.frf)
             self._draw_estimate(self.efficiency, self.watch.efficiency)
-
-    def closeEvent(self, event: QCloseEvent) -> None:
-        self.stop.shut_down()
-        super().closeEvent(event)
 
     def _lay_out(self) -> None:
         self.setWindowTitle(f"seadaq: {self.watch.name}")

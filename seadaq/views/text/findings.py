@@ -8,29 +8,16 @@ from typing import Any
 from seadaq.analysis.control_runs import Tracking
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.result import Identification
-from seadaq.analysis.static.recordings import spring_units
 from seadaq.bench.schema import Bench
 from seadaq.files.recording.load import Recording
+from seadaq.model.parameters import actuator_units
 from seadaq.views.text import static
 from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
 
 
 def parameter_units(bench: Bench) -> dict[str, str]:
-    """By key of `[actuator]`."""
-    rotary, linear = ("kg·m²", "Nm·s/rad"), ("kg", "N·s/m")
-    effort, deflection = spring_units(bench)
-    bodies = {
-        "motor": rotary,
-        "load": linear if bench.actuator.output == "linear" else rotary,
-        "spring": linear if deflection == "m" else rotary,
-    }
-    return {
-        "stiffness": f"{effort}/{deflection}",
-        **{f"{body}_inertia": units[0] for body, units in bodies.items()},
-        **{f"{body}_damping": units[1] for body, units in bodies.items()},
-        "motor_friction": "Nm",
-        "delay": "s",
-    }
+    """The unit of each parameter in `[actuator]`."""
+    return {key: unit.replace(" ", "·") for key, unit in actuator_units(bench.units()).items()}
 
 
 def output_stiffness_unit(bench: Bench) -> str:
