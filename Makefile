@@ -9,21 +9,23 @@ QT_LIBRARIES := libegl1 libgl1 libxkbcommon0 libdbus-1-3 libfontconfig1 libglib2
 # The tests start hundreds of interpreters: each would otherwise compile SciPy afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test long-test guard-coverage lint bench soak fuzz firmware-test package-test
+.PHONY: demo dev test long-test guard-coverage lint bench soak fuzz firmware-test package-test
 
 demo: $(VENV)/.core
 	$(BIN)/seadaq run --sim --lockstep --do all $(DEMO_OPTIONS)
 
-test: $(VENV)/.dev $(VENV)/.core $(VENV)/.qt
+dev: $(VENV)/.dev $(VENV)/.core
+
+test: dev $(VENV)/.qt
 	$(PYTEST) -m 'not long'
 
-long-test: $(VENV)/.dev $(VENV)/.core $(VENV)/.qt
+long-test: dev $(VENV)/.qt
 	$(PYTEST) -m long
 
-guard-coverage: $(VENV)/.dev $(VENV)/.core
+guard-coverage: dev
 	$(BIN)/python tests/guard_coverage.py
 
-lint: $(VENV)/.dev $(VENV)/.core
+lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint cext/*/*.p?? benchmarks/*/*.pyx
@@ -41,10 +43,10 @@ soak: $(VENV)/.core
 fuzz:
 	$(MAKE) -C firmware_protocol fuzz
 
-firmware-test: $(VENV)/.dev $(VENV)/.core
+firmware-test: dev
 	$(BIN)/pytest -q tests/firmware/emulated
 
-package-test: $(VENV)/.dev $(VENV)/.core
+package-test: dev
 	$(BIN)/pytest -q tests/packaging
 
 $(BIN)/pip:

@@ -13,13 +13,16 @@ from tests.support.pages import PAGES, ROOT, examples_of
 pytestmark = pytest.mark.timeout(1200)
 
 
-def without_our_path():
-    return {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+def user_environment():
+    """Without our path. Python compiles the few modules that it imports, so pip need not."""
+    kept = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    return kept | {"PIP_COMPILE": "0"}
 
 
 def from_wheel(folder):
     """`build` makes the wheel from the sdist."""
-    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, ROOT], check=True)
+    command = [sys.executable, "-m", "build", "--outdir", folder, ROOT]
+    subprocess.run(command, env=user_environment(), check=True)
     [wheel] = folder.glob("*.whl")
     return wheel
 
@@ -31,7 +34,7 @@ def from_git(_):
 @pytest.mark.parametrize("source", [from_wheel, from_git])
 def test_the_core_install_characterises_the_simulator(source, tmp_path, sockets):
     venv.create(tmp_path / "env", with_pip=True)
-    environment = without_our_path()
+    environment = user_environment()
 
     def run(program, *arguments, cwd=tmp_path):
         command = [tmp_path / "env/bin" / program, *arguments]
@@ -58,7 +61,7 @@ def test_the_core_install_characterises_the_simulator(source, tmp_path, sockets)
 def test_the_readme_works_in_a_fresh_clone(tmp_path, sockets):
     subprocess.run(["git", "clone", "--quiet", ROOT, clone := tmp_path / "clone"], check=True)
     [example] = [each for page in PAGES for each in examples_of(page) if each.needs == "clone"]
-    env = without_our_path() | {"DEMO_OPTIONS": f"--stream=ipc://{sockets}/stream"}
+    env = user_environment() | {"DEMO_OPTIONS": f"--stream=ipc://{sockets}/stream"}
     script = f"{example.code}seadaq plot runs/*/sweep.mcap --screenshot sweep.png"
     printed = subprocess.check_output(["bash", "-ec", script], cwd=clone, env=env, text=True)
     assert "resonance" in printed
