@@ -4,7 +4,7 @@ import pytest
 
 from seadaq.analysis.design.check import check_controller
 from seadaq.analysis.design.predict import predict_experiment
-from seadaq.bench.tables.actuator import DYNAMIC_KEYS
+from seadaq.model.parameters import TORQUE_KEYS
 from seadaq.sim.actuator import true_plant
 from tests.support.benches import JOINTS, make_bench
 from tests.support.closed_loop import Joint
@@ -16,7 +16,7 @@ GUESSES = [(0.7, 0.7), (0.7, 1.3), (1.3, 0.7), (1.3, 1.3)]
 def guessed(name, factors, *, calibrated):
     """The joint as a bench file that is 30% off. A calibrated one claims to know better."""
     bench = make_bench(joint=name)
-    truth = {key: getattr(true_plant(bench), key) for key in DYNAMIC_KEYS}
+    truth = {key: getattr(true_plant(bench), key) for key in TORQUE_KEYS}
     nominal = {key: value * factors[key != "stiffness"] for key, value in truth.items()}
     changes = {"actuator": nominal | {"motor_friction": 0.0}, "sim": truth}
     if calibrated:
