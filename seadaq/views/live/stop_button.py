@@ -13,7 +13,7 @@ from seadaq.views.colours import ALARM
 
 _PROBE_INTERVAL = 2.0
 _REACHABLE = "Ramp the torque down (Esc). A second press cuts it at once."
-_UNREACHABLE = "This window cannot span the control socket: run `seadaq stop` at the bench."
+_UNREACHABLE = "This window cannot reach the control socket: run `seadaq stop` at the bench."
 
 
 class StopButton(QPushButton):

@@ -20,7 +20,7 @@ class Line(NamedTuple):
 
 
 class Traces:
-    """Keeps at min_span the last `capacity` rows of the signals `names`."""
+    """Keeps at least the last `capacity` rows of the signals `names`."""
 
     def __init__(self, names: Sequence[str], capacity: int, rate: float) -> None:
         self.seen: set[str] = set()
