@@ -1,22 +1,16 @@
 """Which analyses each kind of experiment gets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
+from seadaq.analysis import control_runs
 from seadaq.analysis.calibration.calibrate import calibrate
 from seadaq.analysis.calibration.live_changes import refuse_live_change
 from seadaq.analysis.calibration.measure import measure
-from seadaq.analysis.control_runs import (
-    rendering_of_run,
-    step_response_of_run,
-    tracking_of_run,
-    transparency_of_run,
-)
-from seadaq.analysis.findings import Findings, Note, PlantResponse
+from seadaq.analysis.findings import Findings, Note, PlantResponse, Topic
 from seadaq.analysis.frf.estimate import frf_of_run
 from seadaq.analysis.identify.recordings import Run
 from seadaq.bench.calibration import Calibration
@@ -24,13 +18,11 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 
-Found = TypeVar("Found")
-
 
 def characterise(
     runs: Mapping[str, Run], written: Bench, bench: Bench, earlier: Calibration
 ) -> Findings:
-    """`runs` go by name, from the oldest. What they do not measure stays as in `earlier`.
+    """Analyse `runs`, by name and oldest first. Values that they lack are kept from `earlier`.
 
     Raises Disagreement if they cannot all be of one actuator.
     """
@@ -46,7 +38,7 @@ def characterise(
     staircases = {name: run for name, (run, each) in played.items() if _shows_efficiency(each)}
     sweeps = {name: run for name, (run, each) in played.items() if _shows_plant(each)}
     accepted = measure(findings, staircases, sweeps)
-    findings.attempt("calibration", "these recordings", partial(calibrate, findings, accepted))
+    findings.attempt("calibration", "these recordings", lambda: calibrate(findings, accepted))
     for name, (run, experiment) in played.items():
         _analyse_alone(findings, name, run, experiment)
     return findings
@@ -72,30 +64,25 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
     bench = run.bench.model_copy(update={"actuator": findings.bench.physical_actuator})
     rows, is_backdriven = run.rows, experiment.source == "load"
     controller = run.bench.controllers.get(experiment.controller or "")
-    sprung = controller is not None and any(
-        "spring" in e.kind for e in controller.elements.values()
-    )
+    elements = controller.elements.values() if controller else ()
+    has_spring = any("spring" in element.kind for element in elements)
     pressed = experiment.excite == "rest_angle" and experiment.fixture == "locked"
-    attempt = findings.attempt
+    data = rows, bench, experiment
+
+    def add(results: dict[str, Any], topic: Topic, analyse: Callable[..., Any], *args: Any) -> None:
+        if (found := findings.attempt(topic, name, lambda: analyse(*args))) is not None:
+            results[name] = found
+
     if _shows_plant(experiment):
-        _keep(findings.responses, name, attempt("response", name, partial(_plant_response, run)))
+        add(findings.responses, "response", _plant_response, run)
     elif experiment.states_band and experiment.excite != "motor_torque":
-        tracking = partial(tracking_of_run, rows, bench, experiment)
-        _keep(findings.trackings, name, attempt("bandwidth", name, tracking))
+        add(findings.trackings, "bandwidth", control_runs.tracking_of_run, *data)
     if experiment.is_step:
-        step = partial(step_response_of_run, rows, bench, experiment)
-        _keep(findings.steps, name, attempt("step", name, step))
-    if sprung and (is_backdriven or (pressed and (experiment.is_step or experiment.hold_time))):
-        rendering = partial(rendering_of_run, rows, bench, experiment)
-        _keep(findings.renderings, name, attempt("rendering", name, rendering))
+        add(findings.steps, "step", control_runs.step_response_of_run, *data)
+    if has_spring and (is_backdriven or (pressed and (experiment.is_step or experiment.hold_time))):
+        add(findings.renderings, "rendering", control_runs.rendering_of_run, *data)
     elif is_backdriven:
-        transparency = partial(transparency_of_run, rows, bench)
-        _keep(findings.transparencies, name, attempt("transparency", name, transparency))
-
-
-def _keep(results: dict[str, Found], name: str, found: Found | None) -> None:
-    if found is not None:
-        results[name] = found
+        add(findings.transparencies, "transparency", control_runs.transparency_of_run, rows, bench)
 
 
 def _plant_response(run: Run) -> PlantResponse:

@@ -7,17 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from seadaq.analysis.frf.bandwidth import Bandwidth, torque_bandwidth
-from seadaq.analysis.frf.estimate import Frf, frf_of_run
-from seadaq.analysis.static.holds import Array, find_holds
-from seadaq.analysis.static.recordings import (
-    Rows,
-    driven,
-    response_signal,
-    signal_values,
-    spring_torque,
-    step_of_run,
-)
-from seadaq.analysis.static.scatter import white_noise
+from seadaq.analysis.frf.estimate import frf_of_run
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.numerics import white_noise
+from seadaq.analysis.static import recordings
+from seadaq.analysis.static.holds import find_holds
+from seadaq.analysis.static.recordings import Rows, driven, response_signal, signal_values
 from seadaq.analysis.static.step import StepMetrics
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
@@ -29,7 +25,7 @@ _TORQUE_TRACKING = ("output_torque", "locked")
 
 @dataclass(frozen=True)
 class Tracking:
-    """From the excitation to `signal`."""
+    """The frequency response from the excitation to `signal`."""
 
     signal: str
     frf: Frf
@@ -68,11 +64,11 @@ class Transparency:
     peak: float
     amplitude: float
     frequency: float
-    """Of the motion, as it was measured."""
-    time: Array
-    position: Array
-    torque: Array
-    """Averaged over a hundredth of a swing."""
+    """The measured frequency of the motion, in Hz."""
+    time: Floats
+    position: Floats
+    torque: Floats
+    """Smoothed over a hundredth of a cycle."""
 
 
 @dataclass(frozen=True)
@@ -82,39 +78,34 @@ class Rendering:
     signal: str
     requested: float
     rendered: float
-    stretch: Array
-    request: Array
-    torque: Array
+    stretch: Floats
+    request: Floats
+    torque: Floats
 
 
 def tracking_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Tracking:
-    signal = _followed_signal(rows, experiment)
+    signal = response_signal(rows, experiment)
+    signal = "spring_torque" if signal == "load_velocity" else signal
     output = signal_values(rows, bench, signal)
     band = experiment.unfaded_band(bench.device.rate)
     frf = frf_of_run(rows, bench, experiment, input="excitation", output=output, band=band)
     limited = rows["flags"] & Flag.SATURATED
-    # A torque loop's sweep may start where its gain has already sagged from the static 1.
+    # A torque loop's static gain is 1, but the gain may be lower where its sweep starts.
     followed = bench.torque_loop and (experiment.excite, experiment.fixture) == _TORQUE_TRACKING
     bandwidth = torque_bandwidth(frf.frequency, frf.response, frf.std, gain=1 if followed else None)
     return Tracking(signal, frf, bandwidth, float(np.mean(limited != 0)))
 
 
-def _followed_signal(rows: Rows, experiment: Experiment) -> str:
-    signal = response_signal(rows, experiment)
-    return "spring_torque" if signal == "load_velocity" else signal
-
-
 def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> StepResponse:
-    signal, metrics = step_of_run(rows, bench, experiment)
+    signal, metrics = recordings.step_of_run(rows, bench, experiment)
     held = driven(rows)[metrics.settled]
+    is_disturbance = experiment.controller is not None and experiment.excite == "motor_torque"
     if signal == "load_angle":
         requested = metrics.initial + (metrics.final - metrics.initial) / metrics.gain
-    elif signal == "load_velocity":
+    elif signal == "load_velocity" or is_disturbance:
         requested = math.nan
     elif experiment.controller is None:
         requested = bench.actuator.ratio * float(held["torque_applied"].mean())
-    elif experiment.excite == "motor_torque":
-        requested = math.nan
     else:
         requested = float(held["torque_request"].mean())
     return StepResponse(signal, metrics, requested)
@@ -128,21 +119,13 @@ def transparency_of_run(rows: Rows, bench: Bench) -> Transparency:
     frequency = _swing_frequency(rows)
     width = 2 * min(int(bench.device.rate / frequency / 200), len(raw) // 4) + 1
     torque = np.convolve(np.pad(raw, width // 2, "reflect"), np.ones(width) / width, "valid")
-    # A good torque loop leaves less than the sensor's noise, so the signal is averaged. That would
-    # hide a buzz, which shows by standing above the noise or by following the command.
+    # A good torque loop leaves less torque than the sensor's noise, so the signal is smoothed.
+    # That hides chatter, which is found as power above the noise or as following the command.
     noise = white_noise(raw, robust=True) ** 2
-    buzz = _following_the_command(raw, rows)
-    power = max(np.mean(torque**2), np.mean(raw**2) - 1.2 * noise, buzz.var())
-    return Transparency(
-        signal,
-        rms=math.sqrt(power),
-        peak=float(np.abs([torque, buzz]).max()),
-        amplitude=amplitude,
-        frequency=frequency,
-        time=rows["time"],
-        position=position,
-        torque=torque,
-    )
+    chatter = _following_the_command(raw, rows)
+    rms = math.sqrt(max(np.mean(torque**2), np.mean(raw**2) - 1.2 * noise, chatter.var()))
+    peak = float(np.abs([torque, chatter]).max())
+    return Transparency(signal, rms, peak, amplitude, frequency, rows["time"], position, torque)
 
 
 def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Rendering:
@@ -162,7 +145,7 @@ def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Render
         terms = [stretch, np.ones(len(holds))]
     slopes = np.linalg.lstsq(np.column_stack(terms), np.column_stack([request, torque]))[0][0]
     if np.ptp(stretch) == 0:
-        raise AnalysisError("the rest angle is constant, so no stiffness shows: step it")
+        raise AnalysisError("the rest angle is constant, so it gives no stiffness: step it")
     return Rendering(signal, float(slopes[0]), float(slopes[1]), stretch, request, torque)
 
 
@@ -176,21 +159,21 @@ def _in_motion(rows: Rows, bench: Bench) -> Rows:
     return rows[first + (last - first) // 5 : last + 1]
 
 
-def _felt_torque(rows: Rows, bench: Bench) -> tuple[str, Array]:
-    """A load cell in the fixture feels nothing of a load that is moved by hand."""
+def _felt_torque(rows: Rows, bench: Bench) -> tuple[str, Floats]:
+    """The load cell if it follows the motion, else the spring. A hand may bypass the load cell."""
     cell = rows["load_cell"].astype(np.float64)
     if np.isfinite(cell).all():
         motion = np.column_stack([np.ones(len(rows)), rows["load_angle"], rows["load_velocity"]])
         starts = np.unique(np.linspace(0, len(rows), 100, endpoint=False).astype(int))
         motion, sums = np.add.reduceat(motion, starts), np.add.reduceat(cell - cell.mean(), starts)
         left = sums - motion @ np.linalg.lstsq(motion, sums)[0]
-        buzz = _following_the_command(cell, rows)
-        if left.var() < 0.7 * sums.var() or buzz.var() > 0.3 * cell.var():
+        chatter = _following_the_command(cell, rows)
+        if left.var() < 0.7 * sums.var() or chatter.var() > 0.3 * cell.var():
             return "load_cell", cell
-    return "spring_torque", spring_torque(rows, bench)
+    return "spring_torque", signal_values(rows, bench, "spring_torque")
 
 
-def _following_the_command(torque: Array, rows: Rows) -> Array:
+def _following_the_command(torque: Floats, rows: Rows) -> Floats:
     """The part of `torque` that the last few commands explain."""
     applied = rows["torque_applied"].astype(np.float64)
     recent = sliding_window_view(np.pad(applied - applied.mean(), (3, 0)), 4)
@@ -198,7 +181,7 @@ def _following_the_command(torque: Array, rows: Rows) -> Array:
 
 
 def _swing_frequency(rows: Rows) -> float:
-    """Of a sine, from v² + ω² x² being constant, which holds over any part of a swing."""
+    """In Hz. For a sine, v² + ω² x² is constant, even over a part of a cycle."""
     position = rows["load_angle"] - (rows["load_angle"].max() + rows["load_angle"].min()) / 2
     speed = rows["load_velocity"].astype(np.float64)
     return float(np.sqrt(np.std(speed**2) / np.std(position**2))) / math.tau

@@ -1,11 +1,11 @@
-"""All that a set of recordings shows of an actuator."""
+"""The results of analysing a set of recordings of one actuator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from seadaq.analysis.control_runs import Rendering, StepResponse, Tracking, Transparency
-from seadaq.analysis.frf.estimate import Frf
+from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
@@ -48,7 +48,7 @@ class Note:
 
 @dataclass(frozen=True)
 class PlantResponse:
-    """From the applied torque."""
+    """The frequency responses from the applied torque."""
 
     deflection: Frf
     motor_speed: Frf
@@ -60,10 +60,10 @@ class PlantResponse:
 
 @dataclass
 class Findings:
-    """The dictionaries go by the name of a recording."""
+    """The keys of the result dictionaries are the names of recordings."""
 
     written: Bench
-    """The bench as its file has it, with no calibration."""
+    """The bench as in its file, without a calibration."""
     before: Bench
     """The bench that the first experiment ran with."""
     bench: Bench
@@ -84,35 +84,33 @@ class Findings:
 
     @property
     def standing_stiffness(self) -> float | None:
-        """What the user calls measured, which no load cell replaces."""
+        """The stiffness that the bench file declares as measured. No load cell replaces it."""
         calibrated = self.calibration.actuator.get("stiffness_source") == "measured"
         source = (self.written if calibrated else self.before).actuator.stiffness_source
         return self.before.actuator.stiffness if source == "measured" else None
 
-    def show_spring(self, source: str, fit: SpringFit) -> SpringFit:
+    def set_spring(self, source: str, fit: SpringFit) -> SpringFit:
         self.spring, self.spring_source = fit, source
         self.left_out.pop("spring", None)
         return fit
 
-    def judge(self, topic: Topic, source: str, objection: str | None) -> bool:
-        """Whether the result that is shown is accepted. If it is not, the reason is noted."""
-        if objection is None:
+    def accept_unless(self, topic: Topic, source: str, reason: str | None) -> bool:
+        """Accept the result for `topic`, unless there is a `reason` to reject it."""
+        if reason is None:
             self.left_out.pop(topic, None)
             return True
-        self.left_out[topic] = objection
-        text = f"{_CALIBRATED[topic]} was left out of the calibration: {objection}"
+        self.left_out[topic] = reason
+        text = f"{_CALIBRATED[topic]} was left out of the calibration: {reason}"
         self.notes.append(Note(topic, source, text))
         return False
 
-    def leave_out_all(self, objection: str) -> None:
-        shown = (self.efficiency, self.spring, self.identification)
-        self.left_out |= {
-            topic: objection for topic, found in zip(_CALIBRATED, shown, strict=True) if found
-        }
-        self.notes.append(Note("calibration", "", f"nothing entered the calibration: {objection}"))
+    def reject_all(self, reason: str) -> None:
+        results = zip(_CALIBRATED, (self.efficiency, self.spring, self.identification), strict=True)
+        self.left_out |= {topic: reason for topic, found in results if found}
+        self.notes.append(Note("calibration", "", f"nothing entered the calibration: {reason}"))
 
     def attempt(self, topic: Topic, source: str, analyse: Callable[[], Found]) -> Found | None:
-        """The result, with its warnings noted, or None. No failure may cost the other analyses."""
+        """Run `analyse` and note its warnings. On any error, note that and return None."""
         try:
             found = analyse()
         except Exception as error:
@@ -125,4 +123,4 @@ class Findings:
 def reason_for(error: Exception) -> str:
     if isinstance(error, SeadaqError):
         return str(error)
-    return f"a fault in seadaq, which is worth reporting ({type(error).__name__}: {error})"
+    return f"this is a bug in seadaq, please report it ({type(error).__name__}: {error})"

@@ -1,4 +1,4 @@
-"""Estimates that follow an experiment while its rows arrive, for `record` and `plot`."""
+"""Updates the estimates of an experiment while its rows arrive, for `record` and `plot`."""
 
 import time
 from collections import deque
@@ -15,13 +15,13 @@ from seadaq.bench.tables.experiments import AnyExperiment, Experiment
 
 MAX_LIVE_ROWS = 2_000_000
 UPDATE_INTERVAL = 0.5
-_REST = 5
-"""After an estimate the worker rests so many times as long, to leave the processor to others."""
+# After an estimate the worker is idle for this multiple of the time that the estimate took.
+_IDLE_FACTOR = 5
 _EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(AnyExperiment)
 
 
 class LiveEstimator:
-    """Give it the stream's events and rows, and call `collect` often. It works in a thread."""
+    """Estimates in a thread. Pass it the stream's events and rows, and call `collect` often."""
 
     def __init__(self) -> None:
         self.bench: Bench | None = None
@@ -92,7 +92,7 @@ class LiveEstimator:
                 )
                 estimate = Estimate(run, final, refusal=too_long if count else "it has no rows")
             now = time.monotonic()
-            self._due = now + max(UPDATE_INTERVAL, _REST * (now - began))
+            self._due = now + max(UPDATE_INTERVAL, _IDLE_FACTOR * (now - began))
             return estimate
 
         self._pending.append(self._worker.submit(work))

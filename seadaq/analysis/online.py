@@ -1,4 +1,4 @@
-"""What the rows of an experiment show so far: its frequency response or its efficiency."""
+"""The frequency response or the efficiency of an experiment that may still be running."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ _SAFELY_SWEPT = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One playing of an experiment."""
+    """One execution of an experiment."""
 
     name: str
     bench: Bench
@@ -48,7 +48,7 @@ class Estimate:
 
 
 def estimate_so_far(run: Run, rows: Rows, *, final: bool, whole: bool) -> Estimate:
-    """For a `whole` experiment, exactly what `seadaq frf` or `efficiency` gives."""
+    """Estimate from the rows so far. If `whole`, it equals `seadaq frf` or `seadaq efficiency`."""
     estimate = Estimate(run, final)
     bench, experiment = run.bench, run.experiment
     try:

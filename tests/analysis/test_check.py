@@ -19,11 +19,11 @@ from tests.support.closed_loop import (
 from tests.support.random_designs import random_designs
 
 
-def examined(*elements, **changes):
+def checked(*elements, **changes):
     return check_bench(bench_with(*elements, **changes)).controllers["c"]
 
 
-def shakes(bench, fixture):
+def is_unstable(bench, fixture):
     """Whether the real loop, once kicked, faults or rings more and more."""
     joint = Joint(bench, fixture)
     joint.order(LoopRequest.set_point("motor_torque", 0.004, 100), 0.015)
@@ -34,9 +34,9 @@ def shakes(bench, fixture):
 
 @pytest.mark.parametrize("start", [0.5, 4.0])
 def test_the_four_known_limits_from_either_side(start):
-    assert examined(spring(start, "motor")).max_stiffness == pytest.approx(1.97, rel=0.015)
-    assert examined(spring(start)).free.max_stiffness == pytest.approx(1.57, rel=0.015)
-    feedback = examined(torque_loop={"kp": start / 4})
+    assert checked(spring(start, "motor")).max_stiffness == pytest.approx(1.97, rel=0.015)
+    assert checked(spring(start)).free.max_stiffness == pytest.approx(1.57, rel=0.015)
+    feedback = checked(torque_loop={"kp": start / 4})
     assert start / 4 * feedback.locked.gain_margin == pytest.approx(0.41, rel=0.015)
     assert start / 4 * feedback.free.gain_margin == pytest.approx(0.28, rel=0.015)
 
@@ -44,7 +44,7 @@ def test_the_four_known_limits_from_either_side(start):
 def test_the_verdict_on_fifty_random_designs_is_what_the_real_loop_does():
     benches = random_designs(50, encoders=FINE_ENCODERS)
     verdicts = [check_controller(bench, "c").stable for bench in benches]
-    assert verdicts == [not (shakes(b, "free") or shakes(b, "locked")) for b in benches]
+    assert verdicts == [not (is_unstable(b, "free") or is_unstable(b, "locked")) for b in benches]
 
 
 @pytest.mark.parametrize("fixture", ["free", "locked"])
@@ -59,11 +59,11 @@ def test_the_phase_margin_is_the_delay_that_the_loop_can_take():
     s = 2j * np.pi * np.linspace(18, 30, 100_000)
     loop = 0.2 * 4.8 / (4e-4 * s**2 + 2.9e-3 * s + 4.8) * np.exp(-1.5e-3 * s)
     expected = np.angle(-loop[np.argmin(np.abs(np.abs(loop) - 1))], deg=True)
-    found = examined(torque_loop={"kp": 0.2}).locked.phase_margin_deg
+    found = checked(torque_loop={"kp": 0.2}).locked.phase_margin_deg
     assert found == pytest.approx(expected, abs=0.1)
 
 
-def test_passivity_is_whether_the_real_loop_can_feed_what_moves_the_load():
+def test_passivity_is_whether_the_real_loop_can_add_energy_to_the_load():
     def work_absorbed(hz, *elements):
         joint = Joint(bench_with(*elements, encoders=FINE_ENCODERS))
         joint.plant.set_fixture("moved", 0.02, hz)
@@ -71,10 +71,10 @@ def test_passivity_is_whether_the_real_loop_can_feed_what_moves_the_load():
         speed = 2j * np.pi * hz * phasor(rows, "load_angle", hz)
         return (1e-4 - phasor(rows, "load_cell", hz) / speed).real
 
-    assert examined(spring(1.0), damper(0.03, "motor")).passive
+    assert checked(spring(1.0), damper(0.03, "motor")).passive
     assert work_absorbed(10, spring(1.0), damper(0.03, "motor")) > 0
     # A damper at the load acts through the spring, which turns its phase round past resonance.
-    active = examined(damper(0.003))
+    active = checked(damper(0.003))
     assert (active.stable, active.passive) == (True, False)
     low = active.active_band_hz[0]
     assert work_absorbed(0.8 * low, damper(0.003)) > 0 > work_absorbed(1.2 * low, damper(0.003))
@@ -99,7 +99,7 @@ def test_a_design_must_hold_over_the_calibrations_uncertainty():
         {"kind": "polynomial_spring", "coefficients": [0.1, 0.0, 20.0]},
     ],
 )
-def test_a_nonlinear_element_is_judged_where_it_is_stiffest(element):
+def test_a_nonlinear_element_is_checked_where_it_is_stiffest(element):
     verdict = check_controller(bench_with(element), "c")
     assert verdict.stable is False
     assert "stability ends at 1.5" in verdict.message

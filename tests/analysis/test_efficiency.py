@@ -40,7 +40,7 @@ def test_the_reference_case_is_reproduced(degree, coefficients, r_squared):
     assert not any("clipped" in warning or "settled" in warning for warning in fit.warnings)
 
 
-def test_friction_is_told_from_efficiency_only_by_both_directions():
+def test_friction_is_separated_from_efficiency_only_by_both_directions():
     fit = fit_efficiency(TRIANGLE, TRIANGLE - 0.05 * DIRECTION, degree=1)
     assert (fit.coefficients[0], fit.friction) == pytest.approx((1, 0.05))
     rising = np.linspace(0.1, 1, 10)
@@ -91,7 +91,7 @@ def test_a_noisy_command_and_uneven_times_give_the_same_holds():
     assert fit.coefficients == pytest.approx([0.8, 0, -0.1], abs=0.005)
 
 
-def test_clipping_is_left_out_on_the_drivers_word_and_suspected_without_it():
+def test_clipping_is_left_out_by_the_drivers_reading_and_suspected_without_it():
     command = np.linspace(-1, 1, 21)
     driver = np.clip(command, -0.65, 0.65)
     measured = 0.9 * driver + noise(21)
@@ -136,7 +136,9 @@ def test_each_motor_with_its_own_sensor_gets_its_own_polynomial_and_friction():
         (np.sin(np.arange(99)), np.sin(np.arange(99)), {"time": np.arange(99)}, "no command is"),
     ],
 )
-def test_data_that_cannot_give_an_efficiency_is_refused_by_name(command, measured, options, named):
+def test_data_that_cannot_give_an_efficiency_is_refused_with_its_cause(
+    command, measured, options, named
+):
     with pytest.raises(AnalysisError, match=named):
         fit_efficiency(command, measured, **options)
 

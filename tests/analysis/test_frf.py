@@ -124,7 +124,7 @@ def test_lost_samples_are_put_back_at_their_ticks(case):
     kept = np.delete(np.arange(20_000), [3000, 9000, 9001, 14_000])
     frf, error = errors(estimate_frf(case[0][kept], case[1][kept], time=TIME[kept]))
     assert np.median(error) < 0.001
-    assert frf.warnings == ("missing samples, in short gaps, interpolated at their ticks: 4",)
+    assert frf.warnings == ("4 missing samples in short gaps were interpolated",)
 
 
 def test_an_empty_cell_is_a_lost_sample(case):
@@ -176,7 +176,7 @@ def test_milliseconds_read_as_seconds_are_pointed_out(case):
     assert "--time NAME:ms" in estimate_frf(*case, time=1000 * TIME).warnings[0]
 
 
-def test_a_long_pause_leaves_the_longest_stretch(case):
+def test_a_long_pause_leaves_the_longest_segment(case):
     time = np.where(TIME < 0.1, TIME, TIME + 1e6)
     frf, error = errors(estimate_frf(*case, time=time))
     assert np.median(error) < 0.001
@@ -218,6 +218,6 @@ def test_a_band_below_the_resonance_has_none(case):
         ({"method": "best"}, InputError, "local, welch, periodic"),
     ],
 )
-def test_what_cannot_be_estimated_is_named(case, change, error, message):
+def test_invalid_input_is_refused_with_its_cause(case, change, error, message):
     with pytest.raises(error, match=message):
         estimate_frf(**{"input": case[0], "output": case[1], "rate": 1000} | change)

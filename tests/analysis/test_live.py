@@ -15,7 +15,7 @@ from tests.support.simulated_runs import play
 @pytest.fixture
 def estimator(monkeypatch):
     monkeypatch.setattr(live, "UPDATE_INTERVAL", 0)
-    monkeypatch.setattr(live, "_REST", 0)
+    monkeypatch.setattr(live, "_IDLE_FACTOR", 0)
     with contextlib.closing(LiveEstimator()) as estimator:
         yield estimator
 
@@ -32,7 +32,7 @@ def after(estimator, rows):
 
 
 @pytest.mark.parametrize(("sweep", "reached"), [("log", [4.2, 34.7]), ("linear", [40.3, 80.1])])
-def test_the_response_grows_with_the_chirp_and_is_right_so_far(estimator, sweep, reached):
+def test_the_response_grows_with_the_chirp_and_is_right_at_each_stage(estimator, sweep, reached):
     bench = make_bench(experiments={"sweep": {"sweep": sweep}})
     rows = play(bench, "sweep")
     begin(estimator, bench, "sweep")
@@ -63,7 +63,7 @@ def test_a_staircase_gains_a_point_when_a_hold_has_settled(estimator):
     assert estimate.efficiency.coefficients == pytest.approx(CUBIC, rel=0.01, abs=0.01)
 
 
-def test_a_long_experiment_is_let_go_and_left_to_the_recording(estimator, monkeypatch):
+def test_a_long_experiment_gets_no_live_estimate(estimator, monkeypatch):
     monkeypatch.setattr(live, "MAX_LIVE_ROWS", 1000)
     begin(estimator, make_bench(), "sweep")
     assert "seadaq frf" in after(estimator, make_rows(1001, flags=Flag.PLAYING)).refusal

@@ -73,7 +73,7 @@ def test_noise_is_not_taken_for_distortion(command):
 
 
 @pytest.mark.parametrize(("power", "kind", "other"), [(2, "even", "odd"), (3, "odd", "even")])
-def test_distortion_is_told_from_noise_and_by_its_kind(waveform, command, power, kind, other):
+def test_distortion_is_separated_from_noise_and_by_its_kind(waveform, command, power, kind, other):
     output = command + 0.3 * command**power + noise(len(command), 0.002)
     frf = estimate_frf(command, output, rate=1000, period=2)
     distortion, spectrum = frf.distortion, np.abs(np.fft.rfft(waveform + 0.3 * waveform**power))

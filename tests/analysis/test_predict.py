@@ -65,7 +65,7 @@ def test_a_spring_with_a_distant_rest_counts_as_a_preload():
         ({}, {"travel": [-3, 3]}, "load_angle", "travel"),
     ],
 )
-def test_the_suggested_amplitude_runs_where_the_written_one_faults(keys, limits, signal, fault):
+def test_the_suggested_amplitude_runs_where_the_original_faults(keys, limits, signal, fault):
     bench, keys = bench_with(limits=limits), CHIRP | {"fixture": "free"} | keys
     found = predicted(bench, **keys)
     assert not found.fits
@@ -91,7 +91,7 @@ def test_a_sweep_of_a_week_is_predicted_at_once():
     assert found.deflection == pytest.approx(at_resonance, rel=0.02)
 
 
-def test_nothing_is_predicted_without_grounds():
+def test_nothing_is_predicted_without_a_stable_model():
     no_model = bench_with(*HOLD, actuator={"motor_inertia": None})
     assert predicted(no_model, **CHIRP, controller="c") is None
     assert predicted(bench_with(spring(9.0)), **CHIRP, controller="c") is None

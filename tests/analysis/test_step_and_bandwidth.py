@@ -28,7 +28,7 @@ def test_a_first_order_step_has_the_textbook_times(size):
     assert (step.overshoot, step.warnings) == (0, ())
 
 
-def test_overshoot_is_measured_through_noise_and_noise_is_no_overshoot():
+def test_overshoot_is_measured_through_noise_and_noise_is_not_taken_for_overshoot():
     noise = np.random.default_rng(0).normal(0, 0.02, len(TIME))
     overshoot = step_metrics(TIME, STEP, second_order(0.4) + noise).overshoot
     assert overshoot == pytest.approx(np.exp(-np.pi * 0.4 / np.sqrt(1 - 0.4**2)), abs=0.02)
@@ -52,7 +52,7 @@ def test_a_response_that_still_rings_or_creeps_has_no_settling_time(response):
         (1.0 * (TIME > 1.995), STEP, "too short"),
     ],
 )
-def test_data_with_no_step_response_is_refused_by_name(command, response, named):
+def test_data_with_no_step_response_is_refused_with_its_cause(command, response, named):
     with pytest.raises(AnalysisError, match=named):
         step_metrics(TIME, command, response)
 

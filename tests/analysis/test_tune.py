@@ -1,4 +1,4 @@
-"""What `tune` designs, judged on the real tick and the simulated actuator."""
+"""What `tune` designs, checked on the real tick and the simulated actuator."""
 
 import numpy as np
 import pytest
@@ -39,7 +39,7 @@ def test_the_other_types_get_a_stable_loop_and_their_true_overshoot(kind):
     bench, tuning = tuned(actuator=actuator)
     coarse = [text for text in tuning.warnings if "one encoder count is 0.184 Nm, 15.3%" in text]
     assert len(coarse) == (kind == "rfsea")
-    assert any("output buzzes" in text for text in tuning.warnings) == (kind == "rfsea")
+    assert any("output vibrates" in text for text in tuning.warnings) == (kind == "rfsea")
 
     gains = tuning.torque_loop.gains() | {"friction": 0.0}
     exact = bench_with(actuator=actuator, encoders=FINE_ENCODERS, torque_loop=gains)
@@ -73,7 +73,7 @@ def test_a_requested_bandwidth_and_margin_are_met():
 
 
 @pytest.mark.long
-def test_a_damper_that_would_shake_the_fastest_loop_gets_a_slower_one():
+def test_a_damper_that_would_destabilise_the_fastest_loop_gets_a_slower_one():
     elements = spring(1.0), damper(0.05, "motor")
     _, alone = tuned()
     bench, together = tuned(*elements)
@@ -131,7 +131,7 @@ def test_other_actuators_reach_the_bandwidth_that_is_promised(changes, amplitude
     ],
 )
 @pytest.mark.long
-def test_what_cannot_be_had_is_refused(elements, goals, error, problem):
+def test_an_impossible_goal_is_refused(elements, goals, error, problem):
     with pytest.raises(error, match=problem):
         tuned(*elements, goals=goals)
 

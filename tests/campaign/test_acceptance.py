@@ -54,10 +54,10 @@ def no_plots(monkeypatch):
 
 @pytest.fixture
 def run(tmp_path):
-    """Records a joint that differs by `sim`, under a bench file that differs by `written`."""
+    """Records a joint that differs by `sim`, under a bench file that differs by `config`."""
 
-    def record(*names, folder="run", sim=(), written=(), signals=(), **options):
-        changes, paths = quick(**dict(written)), []
+    def record(*names, folder="run", sim=(), config=(), signals=(), **options):
+        changes, paths = quick(**dict(config)), []
         for name in names:
             rows = played(name, tuple(dict(sim).items())).copy()
             for signal, change in dict(signals).items():
@@ -71,18 +71,18 @@ def run(tmp_path):
     return record
 
 
-def said(results, words):
+def warned(results, words):
     return any(words in warning for warning in results.warnings)
 
 
 def test_a_nominal_stiffness_gives_no_efficiency(run, cli):
     guess = {"actuator": {"stiffness": 1.6}}
-    paths = run("plateaus", "sweep", written=guess, signals=NO_LOAD_CELL)
+    paths = run("plateaus", "sweep", config=guess, signals=NO_LOAD_CELL)
     results = analyse_recordings(paths)
     actuator = results.calibration.actuator
     assert (results.calibration.efficiency, actuator["torque_reference"]) == (None, "commanded")
     assert actuator["stiffness"] == pytest.approx(STIFFNESS / GAIN, rel=0.003)
-    assert said(results, "nominal stiffness of 1.6")
+    assert warned(results, "nominal stiffness of 1.6")
     found = cli("identify", *paths, "--json").json["parameters"]["stiffness"]["value"]
     assert found == pytest.approx(STIFFNESS / GAIN, rel=0.003)
 
@@ -95,21 +95,21 @@ def test_a_load_cell_with_the_wrong_scale_gives_neither_efficiency_nor_stiffness
     assert (results.calibration.efficiency, actuator["stiffness_source"]) == (None, "identified")
     assert actuator["stiffness"] == pytest.approx(STIFFNESS / GAIN, rel=0.003)
     assert results.as_json()["left_out"].keys() == {"efficiency", "spring"}
-    assert said(results, "load_cell.scale")
+    assert warned(results, "load_cell.scale")
     assert "efficiency" not in results.summary()
 
 
 def test_a_low_gain_enters_where_the_bench_file_expects_it(run):
     expecting = {"efficiency": {"coefficients": 0.2}}
-    results = analyse_recordings(run("plateaus", sim={"efficiency": 0.15}, written=expecting))
+    results = analyse_recordings(run("plateaus", sim={"efficiency": 0.15}, config=expecting))
     assert results.calibration.efficiency.coefficients[0] == pytest.approx(0.15, rel=0.01)
 
 
 def test_a_load_cell_that_contradicts_a_measured_stiffness_calibrates_nothing(run):
-    written = {"actuator": {"stiffness": 3.2, "stiffness_source": "measured"}}
-    results = analyse_recordings(run("plateaus", "sweep", written=written))
+    config = {"actuator": {"stiffness": 3.2, "stiffness_source": "measured"}}
+    results = analyse_recordings(run("plateaus", "sweep", config=config))
     assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
-    assert said(results, "calls 3.2 measured")
+    assert warned(results, "gives 3.2 as measured")
 
 
 def test_rows_that_the_driver_limited_give_neither_model_nor_efficiency(run):
@@ -120,7 +120,7 @@ def test_rows_that_the_driver_limited_give_neither_model_nor_efficiency(run):
     assert results.calibration.efficiency is None
     assert "motor_damping" not in results.calibration.actuator
     assert results.calibration.actuator["stiffness"] == pytest.approx(STIFFNESS, rel=0.003)
-    assert said(results, "driver's own speed and current limits")
+    assert warned(results, "driver's own speed and current limits")
     assert "resonance" not in results.summary()
 
 
@@ -139,19 +139,19 @@ def test_a_sweep_that_the_model_does_not_explain_is_left_out(run):
     assert "unexplained" in results.as_json()["left_out"]["identification"]
 
 
-def test_backlash_does_not_pass_for_torque_without_a_load_cell(run):
+def test_backlash_is_not_counted_as_torque_without_a_load_cell(run):
     measured = {"actuator": {"stiffness_source": "measured"}}
-    paths = run("plateaus", sim={"backlash": 0.05}, written=measured, signals=NO_LOAD_CELL)
+    paths = run("plateaus", sim={"backlash": 0.05}, config=measured, signals=NO_LOAD_CELL)
     results = analyse_recordings(paths)
     assert results.calibration.efficiency is None
-    assert said(results, "is backlash")
+    assert warned(results, "is backlash")
 
 
 def test_a_gear_ratio_that_the_angles_contradict_calibrates_nothing(run, cli):
     paths = run("plateaus", "sweep", sim={"gear_ratio": 10.5})
     results = analyse_recordings(paths)
     assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
-    assert said(results, "a gear ratio of 10.5, and the bench file has 10.")
+    assert warned(results, "a gear ratio of 10.5, but the bench file has 10.")
     assert cli("identify", paths[1]).status == 1
 
 
@@ -238,8 +238,8 @@ def test_a_run_that_tuned_itself_to_a_new_spring_keeps_its_staircase(tmp_path):
 
 
 def test_a_run_with_another_load_cell_scale_is_left_out(run):
-    older = run("plateaus", folder="a", written={"load_cell": {"scale": 1.02e-6}})
-    newer = run("plateaus", folder="b", written={"load_cell": {"scale": 1e-6}}, day=1)
+    older = run("plateaus", folder="a", config={"load_cell": {"scale": 1.02e-6}})
+    newer = run("plateaus", folder="b", config={"load_cell": {"scale": 1e-6}}, day=1)
     assert [each.path for each in analyse_recordings(older + newer).recordings.values()] == newer
 
 
@@ -287,7 +287,7 @@ def test_a_set_during_an_experiment_gives_no_result(run, cli, name, key, command
     paths = run(name, sets={key: 2.0})
     results = analyse_recordings(paths)
     assert (results.summary(), results.measured) == ("", False)
-    assert said(results, f"{key} was set during the experiment")
+    assert warned(results, f"{key} was set during the experiment")
     assert command is None or cli(command, *paths).status == 1
 
 
@@ -315,13 +315,21 @@ MEASURED = {"stiffness_source": "measured"}
 WIRED = {"load_cell": {"scale": 1e-6}, "device": {"torque_constant": 0.03}}
 
 
+@pytest.fixture(scope="module")
+def analysed():
+    """Results by their inputs, since many tests edit the bench file of the same calibration."""
+    return {}
+
+
 @pytest.fixture
-def edited(run, tmp_path):
+def edited(run, analysed, tmp_path):
     """Calibrates, edits the bench file and loads it."""
 
-    def load(edits, names=("plateaus",), written=WIRED, signals=()):
-        write_results(analyse_recordings(run(*names, written=written, signals=signals)), tmp_path)
-        changes = quick(**written)
+    def load(edits, names=("plateaus",), config=WIRED, signals=()):
+        if (key := repr((names, config, signals))) not in analysed:
+            analysed[key] = analyse_recordings(run(*names, config=config, signals=signals))
+        write_results(analysed[key], tmp_path)
+        changes = quick(**config)
         changes |= {name: keys and changes.get(name, {}) | keys for name, keys in edits.items()}
         return load_bench(
             write_bench(tmp_path / "b.toml", **changes, calibration="calibration.toml")
@@ -350,7 +358,7 @@ def test_a_calibration_is_refused_once_its_basis_has_changed(edited, edits, word
         edited(edits)
 
 
-def test_innocent_edits_keep_the_calibration(edited):
+def test_harmless_edits_keep_the_calibration(edited):
     guessed = WIRED | {"actuator": {"stiffness": 6.0}}
     edits = {
         "actuator": {"stiffness": 4.8, "motor_inertia": 9e-6, "load_damping": 0.1} | MEASURED,
@@ -360,14 +368,14 @@ def test_innocent_edits_keep_the_calibration(edited):
         "efficiency": {"coefficients": 0.5, "apply": "estimate"},
         "load_cell": None,
     }
-    bench = edited(edits, written=guessed)
+    bench = edited(edits, config=guessed)
     assert bench.efficiency.coefficients[0] == pytest.approx(GAIN, rel=0.003)
 
 
 @pytest.mark.parametrize("edit", [{"stiffness": 4.9}, {"stiffness_source": "nominal"}], ids=str)
-def test_an_efficiency_from_the_spring_goes_with_its_measured_stiffness(edited, edit):
+def test_an_efficiency_from_the_spring_depends_on_its_measured_stiffness(edited, edit):
     with pytest.raises(InputError, match=r"stiffness was 4.8 \(measured\)"):
-        edited({"actuator": edit}, written={"actuator": MEASURED}, signals=NO_LOAD_CELL)
+        edited({"actuator": edit}, config={"actuator": MEASURED}, signals=NO_LOAD_CELL)
 
 
 def test_a_stiffness_that_is_measured_later_scales_a_sweeps_values(edited):
@@ -376,21 +384,21 @@ def test_a_stiffness_that_is_measured_later_scales_a_sweeps_values(edited):
     assert bench.actuator.load_inertia == pytest.approx(6.5e-4, rel=0.003)
 
 
-def test_a_sweeps_values_go_with_the_efficiency_that_scaled_them(edited):
+def test_a_sweeps_values_depend_on_the_efficiency_that_scaled_them(edited):
     with pytest.raises(InputError, match=r"efficiency.coefficients was \[0.85\]"):
         edited(
             {"efficiency": {"coefficients": 0.6}}, ["sweep"], {"efficiency": {"coefficients": 0.85}}
         )
 
 
-def test_a_gear_ratio_is_held_as_tightly_as_the_sweep_fixes_it(run):
+def test_a_gear_ratio_is_checked_as_precisely_as_the_sweep_measures_it(run):
     assert analyse_recordings(run("sweep", folder="a", sim={"gear_ratio": 10.09})).failure
     near = analyse_recordings(run("sweep", folder="b", sim={"gear_ratio": 10.015})).calibration
     margin = 1.96 * near.uncertainty["stiffness"]
     assert near.actuator["stiffness"] == pytest.approx(STIFFNESS / GAIN, abs=margin)
 
 
-def test_a_sweep_joins_its_folders_staircase_and_then_tells_a_swapped_spring(run, tmp_path):
+def test_a_sweep_joins_its_folders_staircase_and_then_detects_a_swapped_spring(run, tmp_path):
     for name in BOTH:
         (path,) = run(name)
         _report(Outcome({name: path}, [path]), path.parent, as_json=True)

@@ -1,4 +1,4 @@
-"""The acceptance test on full-size joints, whose friction and backlash blur the evidence."""
+"""The acceptance test on full-size joints, with realistic friction and backlash."""
 
 import functools
 import json
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tomlkit
 
-from seadaq.analysis.calibration.acceptance import against_spring
+from seadaq.analysis.calibration.acceptance import check_spring
 from seadaq.analysis.static.spring import fit_spring
 from seadaq.bench.calibration import load_calibration
 from seadaq.bench.loading import read_bench_file
@@ -74,15 +74,15 @@ def test_a_deflection_of_play_or_a_few_counts_gives_no_stiffness(run, joint, cha
 
 
 @pytest.mark.parametrize(
-    ("cell", "written"), [(0.5, {}), (0.6, {}), (0.5, {"efficiency": {"coefficients": 0.88}})]
+    ("cell", "config"), [(0.5, {}), (0.6, {}), (0.5, {"efficiency": {"coefficients": 0.88}})]
 )
-def test_a_load_cell_at_about_half_its_scale_calibrates_nothing(run, cell, written):
-    results = analyse_recordings(run("ankle", "plateaus", cell=cell, **written))
+def test_a_load_cell_at_about_half_its_scale_calibrates_nothing(run, cell, config):
+    results = analyse_recordings(run("ankle", "plateaus", cell=cell, **config))
     assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
     assert "load_cell.scale" in results.findings.left_out["efficiency"]
 
 
-def test_a_poor_gear_with_a_stiffness_guessed_30_percent_off_is_no_wrong_scale(run):
+def test_a_poor_gear_with_a_stiffness_guessed_30_percent_off_is_not_taken_for_a_wrong_scale(run):
     paths = run("ankle", "plateaus", sim={"efficiency": [0.55], "stiffness": 280})
     assert analyse_recordings(paths).calibration.efficiency.coefficients[0] == pytest.approx(
         0.55, rel=0.02
@@ -92,11 +92,11 @@ def test_a_poor_gear_with_a_stiffness_guessed_30_percent_off_is_no_wrong_scale(r
 @pytest.mark.parametrize(("joint", "amplitude"), [("high_ratio", 0.0045), ("ankle", 0.01)])
 def test_a_motor_that_sticks_is_not_blamed_on_the_load_cell(run, joint, amplitude):
     results = analyse_recordings(run(joint, "plateaus", experiments=staircase(amplitude)))
-    said = " ".join(results.warnings)
+    warnings = " ".join(results.warnings)
     assert results.failure
-    assert "sticks in its friction" in said
-    assert "load_cell.scale" not in said
-    assert "coefficients" not in said
+    assert "sticks in its friction" in warnings
+    assert "load_cell.scale" not in warnings
+    assert "coefficients" not in warnings
 
 
 def test_an_implausible_calibration_is_refused_and_a_report_says_that_it_stands(run, cli, tmp_path):
@@ -157,7 +157,7 @@ def test_a_load_that_rattles_in_its_backlash_gets_its_model(run):
 
 
 @pytest.mark.long
-def test_backlash_does_not_excuse_a_driver_that_limits_unflagged(tmp_path):
+def test_backlash_does_not_hide_a_driver_that_limits_without_a_flag(tmp_path):
     table = bench_table("ankle", sim={"load_inertia": 0.05})
     rows, bench = played(json.dumps(table), "sweep").copy(), validate_bench(table, "the joint")
     speed = abs(rows["motor_velocity"])
@@ -211,7 +211,7 @@ def test_a_gear_ratio_under_1_percent_off_calibrates_nothing(run):
 
 
 @pytest.mark.long
-def test_a_calibration_with_no_sweep_of_its_own_still_tells_a_swapped_spring(run):
+def test_a_calibration_with_no_sweep_of_its_own_still_detects_a_swapped_spring(run):
     finish(run("knee", "plateaus"))
     assert analyse_recordings(run("knee", "sweep", folder="b", under="run", **SWAPPED)).failure
 
@@ -223,4 +223,4 @@ def test_play_between_a_few_resting_points_gives_no_stiffness():
     noisy = (rng.normal(deflection, 2e-4), rng.normal(torque, 0.1))
     fit = fit_spring(*noisy)
     assert fit.stiffness < 0.7 * 330
-    assert "deflection is too small" in against_spring(fit)
+    assert "deflection is too small" in check_spring(fit)

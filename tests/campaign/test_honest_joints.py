@@ -1,4 +1,4 @@
-"""A false refusal is a fault too: flawed joints, described 30% off, get their calibration."""
+"""No false refusals: realistic joints whose bench file is 30% off get their calibration."""
 
 import copy
 import tomllib
@@ -55,7 +55,7 @@ def calibrated(table, folder):
         for first, case in ((True, (1.3, 0)), (False, (0.7, 2)))
     ],
 )
-def test_an_honest_run_gets_its_calibration(tmp_path, name, factor, seed):
+def test_a_valid_run_gets_its_calibration(tmp_path, name, factor, seed):
     table = described(JOINTS[name], factor, seed=seed)
     results, truth = calibrated(table, tmp_path), table["sim"]
     found, efficiency = results.calibration.actuator, results.calibration.efficiency
@@ -95,7 +95,7 @@ def test_backlash_neither_hides_nor_fakes_a_wrong_gear_ratio(joint, factor):
     assert shown == pytest.approx(ratio, rel=0.01)
 
 
-def test_gravity_on_the_load_is_no_wrong_gear_ratio():
+def test_gravity_on_the_load_is_not_taken_for_a_wrong_gear_ratio():
     motor, load, spring, weight, time = 4e-6 * 10**2, 6.5e-4, 4.8, 0.24, np.arange(6000) / 1000
     torque = 0.01 * np.sin(2 * np.pi * (time + 3 * time**2))
     dynamics = [

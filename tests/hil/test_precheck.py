@@ -130,7 +130,7 @@ def test_no_change_multiplies_a_gain_or_the_torque_that_is_held(benches):
         ({"torque_loop.kd": 0.5}, "torque_loop.kd by 10"),
         ({"controllers.held.elements.e0.torque": 40}, "from 4 to 40 Nm"),
         ({"controllers.held.elements.e1.damping": 10}, "damping of 'e1' by 10"),
-        ({"torque_loop.ki": 0, "torque_loop.feedforward": 3}, "can stray"),
+        ({"torque_loop.ki": 0, "torque_loop.feedforward": 3}, "torque error can reach"),
         ({"torque_loop.friction": 1.7}, "not at the output"),
         ({"limits.deflection": 0.005}, "deflection reaches"),
     ]:
@@ -162,7 +162,7 @@ def test_a_rest_of_one_meant_as_a_degree_is_refused_though_nothing_is_held(bench
         running.client.set({"controllers.stance.elements.b.damping": damping})
 
 
-def test_an_unlikely_efficiency_that_was_only_typed_drives_no_controller(benches):
+def test_an_unlikely_efficiency_that_was_not_measured_drives_no_controller(benches):
     running = benches.in_process(**HOLDING, efficiency={"coefficients": [0.088]})
     running.client.zero()
     with pytest.raises(DaemonError, match=r"not measured.*by 11\.4"):

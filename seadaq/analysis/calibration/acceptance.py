@@ -1,6 +1,6 @@
-"""The acceptance test: what may enter a calibration, and so drive a motor.
+"""The acceptance test, which decides what may enter a calibration and so drive a motor.
 
-Each function gives its evidence against a result, with the remedy, or None if it has none.
+Each `check_` function returns the reason to reject a result, with the remedy, or else None.
 """
 
 import math
@@ -12,7 +12,7 @@ from seadaq.analysis.calibration.equations import Equations
 from seadaq.analysis.identify.result import Identification, Parameter
 from seadaq.analysis.identify.validity import ALARM_RATIO
 from seadaq.analysis.static.efficiency import EfficiencyFit
-from seadaq.analysis.static.hold_checks import looks_clipped
+from seadaq.analysis.static.hold_checks import flat_torque
 from seadaq.analysis.static.recordings import Rows, driven
 from seadaq.analysis.static.spring import SpringFit, fit_spring
 from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION, plausible_gains
@@ -22,38 +22,30 @@ from seadaq.bench.tables.actuator import Efficiency
 from seadaq.model.efficiency import delivered_torque, rising_range
 
 _WIDEST_STD, _LOWEST_R_SQUARED = 0.05, 0.95
-# Of full scale, while a hold is averaged.
-_LARGEST_DRIFT = 0.05
-# Of the largest deflection. The efficiency comes out too high by about as much.
-_LARGEST_PLAY = 0.05
-# The deflection outside the play must span this share of the whole, and this many counts.
-_LEAST_WOUND, _FEWEST_COUNTS = 0.5, 15
-# Of the largest command.
-_STICKING_FRICTION = 0.3
-# A staircase is averaged down to this many points, so that noise hides no play.
-_QUIET_POINTS = 400
-# A stiffness over the bench file's, where the file is an honest guess.
-_GUESSED_STIFFNESS = (0.65, 1.55)
-# A gain that draws suspicion once the stiffness is off by the same factor.
-_UNSUSPECTED_GAIN = (0.65, 1.1)
-# Of the deflection. Past it, the equations of motion must vouch for the model's values.
-_LARGEST_FIT_ERROR = 0.35
-# The most that those may leave unexplained to count, and the least play that explains a misfit.
+_LARGEST_DRIFT = 0.05  # of full scale, while a hold is averaged
+_LARGEST_BACKLASH = 0.05  # of the largest deflection; the efficiency is too high by about as much
+# The deflection outside the backlash must span this share of the whole, and this many counts.
+_LEAST_ENGAGED, _FEWEST_COUNTS = 0.5, 15
+_STICKING_FRICTION = 0.3  # of the largest command
+_AVERAGED_POINTS = 400  # a staircase is averaged down to these, so that noise hides no backlash
+_GUESSED_STIFFNESS = (0.65, 1.55)  # the measured stiffness divided by a reasonable guess
+_USUAL_GAIN = (0.65, 1.1)  # another gain is suspect if the stiffness is off by the same factor
+_LARGEST_FIT_ERROR = 0.35  # of the deflection; above it the equations of motion must agree
+# For that they may leave this share unexplained, and must show at least this much backlash.
 _LARGEST_EQUATION_ERROR, _RATTLING_PLAY = 0.1, 0.1
-# A gear ratio may be off by the first share and three deviations, but seldom by the second.
+# A gear ratio may be off by the first share plus three deviations, but seldom by the second.
 _SAME_RATIO, _OTHER_RATIO = 0.002, 0.01
 # How far a sweep's stiffness may be from a staircase's: for a spring that is known to be linear,
 # for one whose shape a new staircase can show, and for any spring.
 _SWEPT_LINEAR_STIFFNESS, _SWEPT_CALIBRATED_STIFFNESS, _SWEPT_STIFFNESS = 0.08, 0.15, 0.22
 # How far two recordings of one actuator may differ, on top of three standard deviations.
 _SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
-# Of the range of an earlier efficiency.
-_SMALL_RANGE = 0.5
+_SMALL_RANGE = 0.5  # of the range of an earlier efficiency
 _MAIN_KEYS = ("stiffness", "motor_inertia", "load_inertia")
 
 
-def against_commands(rows: Rows) -> str | None:
-    """For whatever takes the command for the motor's torque."""
+def check_commands(rows: Rows) -> str | None:
+    """Applies to every result that takes the command as the motor's torque."""
     flags = driven(rows)["flags"]
     if not (limited := np.count_nonzero(flags & Flag.DRIVER_LIMITED)):
         return None
@@ -64,81 +56,79 @@ def against_commands(rows: Rows) -> str | None:
     )
 
 
-def against_gear_ratio(shown: Parameter, bench: Bench) -> str | None:
-    """For every result, since the deflection and the torque at the motor both rest on it."""
-    written = bench.actuator.ratio
-    spread = shown.std / written
-    if abs(shown.value / written - 1) <= min(
-        _SAME_RATIO + 3 * spread, max(_OTHER_RATIO, 2 * spread)
-    ):
+def check_gear_ratio(shown: Parameter, bench: Bench) -> str | None:
+    """Applies to every result, because the deflection and the torque both depend on the ratio."""
+    ratio = bench.actuator.ratio
+    spread = shown.std / ratio
+    if abs(shown.value / ratio - 1) <= min(_SAME_RATIO + 3 * spread, max(_OTHER_RATIO, 2 * spread)):
         return None
     return (
-        f"the angles show a gear ratio of {shown.value:.4g}, and the bench file has {written:g}. "
+        f"the angles show a gear ratio of {shown.value:.4g}, but the bench file has {ratio:g}. "
         "Correct the gear ratio, or an encoder's counts or alignment, and run again"
     )
 
 
-def against_gain(gain: float, written: Bench, fit: EfficiencyFit | None) -> str | None:
-    """For whatever rests on the sensor that measured this share of the commanded torque."""
-    lowest, highest = plausible_gains(written)
+def check_gain(gain: float, config: Bench, fit: EfficiencyFit | None) -> str | None:
+    """`gain` is measured over commanded torque. It applies to every result from that sensor."""
+    lowest, highest = plausible_gains(config)
     if lowest <= gain <= highest:
         return None
-    # A wrong scale leaves the holds on their curve, and a motor that sticks does not.
+    # With a wrong scale the holds still lie on a curve. With a motor that sticks they do not.
     if gain < lowest and (fit is None or _is_uncertain(fit)):
         return (
             f"the torque hardly follows the command (a gain of {gain:.2g}), as when the motor "
             "sticks in its friction. Raise the staircase's amplitude well above the friction"
         )
     return (
-        f"the motor seems to deliver {gain:.3g} times its command, and only {lowest:.2g} to "
+        f"the motor seems to deliver {gain:.3g} times its command, but only {lowest:.2g} to "
         f"{highest:.2g} is plausible. Check load_cell.scale, the torque constant, the gear ratio "
-        "and a measured stiffness. If the gain is real, write it as [efficiency] coefficients in "
-        "the bench file, and run again"
+        "and any measured stiffness. If the gain is real, write it as [efficiency] coefficients "
+        "in the bench file, and run again"
     )
 
 
-def against_load_cell(gain: float, spring: SpringFit, written: Bench) -> str | None:
-    """A wrong scale puts the gain and the stiffness off by one factor; a poor guess only one."""
-    factor = spring.stiffness / written.actuator.stiffness
-    low, high = _UNSUSPECTED_GAIN
-    if written.efficiency is not None:
-        low, high = (share * written.efficiency.coefficients[0] for share in (0.75, 1.25))
+def check_load_cell(gain: float, spring: SpringFit, config: Bench) -> str | None:
+    """A wrong scale changes the gain and the stiffness by the same factor. A bad guess does not."""
+    factor = spring.stiffness / config.actuator.stiffness
+    low, high = _USUAL_GAIN
+    if config.efficiency is not None:
+        low, high = (share * config.efficiency.coefficients[0] for share in (0.75, 1.25))
     both_low = factor < _GUESSED_STIFFNESS[0] and gain < low
     both_high = factor > _GUESSED_STIFFNESS[1] and gain > high
-    lowest, highest = plausible_gains(written)
+    lowest, highest = plausible_gains(config)
     if not ((both_low or both_high) and lowest <= gain / factor <= highest):
         return None
     return (
         f"the load cell gives {factor:.2g} times the bench file's stiffness and a gain of "
-        f"{gain:.2g}, as a wrong scale would. Check load_cell.scale against a known weight. If it "
-        "is right, correct the stiffness in the bench file, and run again"
+        f"{gain:.2g}, which suggests a wrong scale. Check load_cell.scale against a known weight. "
+        "If it is right, correct the stiffness in the bench file, and run again"
     )
 
 
-def against_readings(fit: EfficiencyFit) -> str | None:
-    """For the spring too, since it may be the load cell that clips."""
-    if not looks_clipped(fit.holds, fit.used):
+def check_clipping(fit: EfficiencyFit) -> str | None:
+    """Applies to the spring too, because it may be the load cell that clips."""
+    if not flat_torque(fit.holds.command[fit.used, 0], fit.holds.measured[fit.used, 0]).any():
         return None
     return (
-        "the largest holds stop at one torque, so the driver or the load cell clips. Lower the "
-        "staircase's amplitude, or raise that limit"
+        "the largest holds all give the same torque, so the driver or the load cell clips. Lower "
+        "the staircase's amplitude, or raise the limit that clips"
     )
 
 
-def against_efficiency(fit: EfficiencyFit) -> str | None:
+def check_efficiency(fit: EfficiencyFit) -> str | None:
     holds, spread = fit.holds, fit.std[0] / fit.coefficients[0]
     drift = np.abs(holds.drift[fit.used]).max() / np.abs(holds.measured).max()
     if _is_uncertain(fit):
         return (
-            f"it is too uncertain (c1 has a standard deviation of {abs(spread):.1%}, and R² is "
-            f"{fit.r_squared:.3f}). Raise the staircase's amplitude well above the friction"
+            f"the fit is too uncertain (c1 has a standard deviation of {abs(spread):.1%}, and R² "
+            f"is {fit.r_squared:.3f}). Raise the staircase's amplitude well above the friction"
         )
     if rising_range(fit.coefficients.tolist()) <= 1.001 * float(fit.range):
-        return "it does not rise over its whole range. Lower the staircase's amplitude"
+        return "the polynomial does not rise over its whole range. Lower the staircase's amplitude"
     if drift > _LARGEST_DRIFT:
-        return f"the torque still moves by {drift:.0%} of full scale in a hold. Hold for longer"
+        return f"the torque drifts by {drift:.0%} of full scale during a hold. Hold for longer"
     if math.isnan(fit.friction):
-        return "it contains the friction. Run the whole staircase, up and down"
+        return "the friction could not be separated from it. Run the whole staircase, up and down"
     return None
 
 
@@ -147,8 +137,8 @@ def _is_uncertain(fit: EfficiencyFit) -> bool:
     return not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED
 
 
-def against_backlash(fit: EfficiencyFit) -> str | None:
-    """For an efficiency from the spring's deflection, which takes any play for torque."""
+def check_backlash(fit: EfficiencyFit) -> str | None:
+    """Applies to an efficiency from the spring's deflection, which counts backlash as torque."""
     command, reading = fit.holds.command[:, 0], fit.holds.measured[:, 0] - fit.offset
     # A motor that sticks in its friction repeats the hold before.
     moved = fit.used & (np.abs(np.diff(reading, prepend=0)) > 0.02 * np.abs(reading).max())
@@ -160,87 +150,83 @@ def against_backlash(fit: EfficiencyFit) -> str | None:
         return None
     variance = squares[0] / (len(reading) - len(values)) * np.linalg.inv(terms.T @ terms)[0, 0]
     share = values[0] / np.abs(reading).max()
-    if share <= _LARGEST_PLAY or values[0] <= 3 * math.sqrt(variance):
+    if share <= _LARGEST_BACKLASH or values[0] <= 3 * math.sqrt(variance):
         return None
     return (
-        f"{share:.0%} of the largest deflection is backlash, which passes for torque. Use a load "
-        "cell, or raise the staircase's amplitude"
+        f"{share:.0%} of the largest deflection is backlash, which would be counted as torque. Use "
+        "a load cell, or raise the staircase's amplitude"
     )
 
 
-def against_spring(fit: SpringFit) -> str | None:
+def check_spring(fit: SpringFit) -> str | None:
     spread = fit.stiffness_std / fit.stiffness
     if fit.slipped:
         return "the spring yielded or a clamp slipped. Tighten the rig, and use less torque"
     if not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED:
         return (
-            f"it is too uncertain (a standard deviation of {abs(spread):.1%}, and R² is "
+            f"the fit is too uncertain (its standard deviation is {abs(spread):.1%}, and R² is "
             f"{fit.r_squared:.3f}). Raise the staircase's amplitude, and check actuator.type"
         )
-    return _against_small_deflection(fit)
-
-
-def _against_small_deflection(fit: SpringFit) -> str | None:
-    width = max(1, len(fit.torque) // _QUIET_POINTS)
+    width = max(1, len(fit.torque) // _AVERAGED_POINTS)
     deflection, torque = (
         values[: len(values) // width * width].reshape(-1, width).mean(axis=1)
         for values in (fit.deflection, fit.torque)
     )
-    quiet, span = fit_spring(deflection, torque), float(np.ptp(fit.deflection))
-    play = float(np.nanmax([0, fit.backlash, quiet.backlash]))
-    bias = max(abs(fit.stiffness / each.wound_stiffness - 1) for each in (fit, quiet))
+    averaged, span = fit_spring(deflection, torque), float(np.ptp(fit.deflection))
+    play = float(np.nanmax([0, fit.backlash, averaged.backlash]))
+    bias = max(abs(fit.stiffness / each.engaged_stiffness - 1) for each in (fit, averaged))
     counts = (span - play) / np.median(np.diff(np.unique(fit.deflection)))
-    if play > (1 - _LEAST_WOUND) * span or bias > _LARGEST_PLAY:
-        cause = f"backlash, which is {play / span:.0%} of it, and noise"
+    if play > (1 - _LEAST_ENGAGED) * span or bias > _LARGEST_BACKLASH:
+        cause = f"the noise and the backlash, which is {play / span:.0%} of it"
     elif counts < _FEWEST_COUNTS:
-        cause = f"the encoders' steps, of which it spans {counts:.0f}"
+        cause = f"the encoders' resolution: it spans only {counts:.0f} counts"
     else:
         return None
-    return f"the deflection is too small against {cause}. Raise the staircase's amplitude"
+    return f"the deflection is too small compared with {cause}. Raise the staircase's amplitude"
 
 
-def against_resting_points(fit: EfficiencyFit) -> str | None:
-    """For the spring. A motor that sticks rests at too few points to show the play between."""
+def check_sticking(fit: EfficiencyFit) -> str | None:
+    """Applies to the spring. A motor that sticks rests at too few points to show the backlash."""
     if not (_is_uncertain(fit) and fit.friction > _STICKING_FRICTION * fit.range):
         return None
     return "the motor sticks in its friction for most holds. Raise the staircase's amplitude"
 
 
-def against_measured_stiffness(fit: SpringFit, measured: float) -> str | None:
-    """For every result, since either the load cell or the bench file has the wrong scale."""
+def check_measured_stiffness(fit: SpringFit, measured: float) -> str | None:
+    """Applies to every result, because the load cell or the bench file has the wrong scale."""
     if abs(fit.stiffness / measured - 1) <= STIFFNESS_CONTRADICTION:
         return None
     return (
-        f"the load cell gives a stiffness of {fit.stiffness:.4g}, and the bench file calls "
-        f"{measured:.4g} measured. Correct load_cell.scale, or remove stiffness_source to take "
-        "the load cell's, and run again"
+        f"the load cell gives a stiffness of {fit.stiffness:.4g}, but the bench file gives "
+        f"{measured:.4g} as measured. Correct load_cell.scale, or remove stiffness_source to use "
+        "the load cell's value, and run again"
     )
 
 
-def fixes_values(equations: Equations) -> bool:
+def determines_values(equations: Equations) -> bool:
     return bool(equations.values) and equations.error <= _LARGEST_EQUATION_ERROR
 
 
-def against_fit(found: Identification, equations: Collection[Equations | None]) -> str | None:
+def check_fit(found: Identification, equations: Collection[Equations | None]) -> str | None:
     """`equations` are those of each sweep in the fit."""
     misfits = found.fit_error > _LARGEST_FIT_ERROR and found.residual_ratio > ALARM_RATIO
     if misfits and not all(_only_rattles(found, each) for each in equations):
         return (
-            f"the model leaves {found.fit_error:.0%} of the deflection unexplained. Sweep harder, "
-            "so that friction and backlash matter less, and check actuator.type and the driver's "
-            "own limits"
+            f"the model leaves {found.fit_error:.0%} of the deflection unexplained. Raise the "
+            "sweep's amplitude, so that friction and backlash matter less, and check actuator.type "
+            "and the driver's own limits"
         )
     if found.validation_error > max(_LARGEST_FIT_ERROR, 2 * found.fit_error):
         return (
-            f"the model misses {found.validation_error:.0%} of the data that was left out of the "
-            "fit. Sweep wider, or for longer"
+            f"the model has an error of {found.validation_error:.0%} on the data that was left out "
+            "of the fit. Sweep over a wider band, or for longer"
         )
     return None
 
 
 def _only_rattles(found: Identification, equations: Equations | None) -> bool:
-    """No simulation stays in step with a load that rattles in its play, even with true values."""
-    if equations is None or not fixes_values(equations) or equations.play < _RATTLING_PLAY:
+    """Whether backlash explains a poor fit: even a true model cannot follow a rattling load."""
+    if equations is None or not determines_values(equations) or equations.play < _RATTLING_PLAY:
         return False
     return not any(
         _differ(key, found.parameters[key].value, theirs.value, theirs.std, _SAME_VALUE)
@@ -248,11 +234,11 @@ def _only_rattles(found: Identification, equations: Equations | None) -> bool:
     )
 
 
-def against_values(found: Identification) -> str | None:
+def check_values(found: Identification) -> str | None:
     for key in _MAIN_KEYS:
         parameter = found.parameters[key]
         if math.isfinite(parameter.value) and not parameter.determined:
-            return f"the data cannot fix {key}. Add {parameter.remedy}"
+            return f"{key} is not identifiable from this data. Add {parameter.remedy}"
     return None
 
 
@@ -260,12 +246,12 @@ def against_scale(
     found: Identification,
     swept: Parameter | None,
     measured: SpringFit | float,
-    written: Bench,
+    config: Bench,
     *,
     gain_is_measured: bool,
     gain_spread: float = 0.0,
 ) -> str | None:
-    """Whether the sweeps can be of a spring with this `measured` stiffness.
+    """Check the sweeps' stiffness against the `measured` one.
 
     `swept` is the stiffness in their equations of motion, which backlash does not soften.
     """
@@ -276,42 +262,42 @@ def against_scale(
         loop = measured.hysteresis / np.ptp(measured.torque)
         slack = float(np.nansum([3 * measured.nonlinearity, 2 * loop, 2 * gain_spread]))
         tolerance = min(tolerance, _SWEPT_LINEAR_STIFFNESS + slack)
-    elif written.actuator.stiffness_source != "measured":
+    elif config.actuator.stiffness_source != "measured":
         tolerance = _SWEPT_CALIBRATED_STIFFNESS
     if isinstance(measured, SpringFit):
         measured = measured.stiffness
     lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)
     if not gain_is_measured:
-        assumed = written.efficiency.coefficients[0] if written.efficiency else 1.0
-        least, most = plausible_gains(written)
+        assumed = config.efficiency.coefficients[0] if config.efficiency else 1.0
+        least, most = plausible_gains(config)
         lowest, highest = lowest * assumed / most, highest * assumed / least
     if lowest <= stiffness.interval[1] and stiffness.interval[0] <= highest:
         return None
     return (
-        f"the sweep gives a stiffness of {stiffness.value:.4g}, and {measured:.4g} was measured. "
+        f"the sweep gives a stiffness of {stiffness.value:.4g}, but {measured:.4g} was measured. "
         "Check the stiffness and the efficiency in the bench file, and run a sweep and a "
         "staircase on the actuator as it is now"
     )
 
 
-def against_earlier_sweep(swept: Parameter, earlier: Parameter) -> str | None:
-    """Like against like, so the spring's shape needs no allowance."""
+def check_earlier_sweep(swept: Parameter, earlier: Parameter) -> str | None:
+    """Two sweeps see the same part of the spring's curve, so nonlinearity needs no allowance."""
     if not sweeps_differ(earlier, swept):
         return None
     return (
-        f"the sweep gives a stiffness of {swept.value:.4g}, and the calibration's own gave "
+        f"the sweep gives a stiffness of {swept.value:.4g}, but the calibration's own sweep gave "
         f"{earlier.value:.4g}, so the spring or the efficiency has changed. Run a sweep and a "
         "staircase on the actuator as it is now"
     )
 
 
 def sweeps_differ(one: Parameter, other: Parameter) -> str | None:
-    """By the stiffness in their equations of motion."""
+    """Compare the stiffness in their equations of motion."""
     return _differ("stiffness", one.value, other.value, math.hypot(one.std, other.std), _SAME_VALUE)
 
 
 def efficiencies_differ(one: EfficiencyFit, other: EfficiencyFit) -> str | None:
-    """For each motor, over the commands that both have measured."""
+    """Compare each motor's mean gain over the commands that both fits cover."""
     for motor in range(one.holds.command.shape[1]):
         ours, theirs = (fit.holds.command[fit.used, motor] for fit in (one, other))
         low, high = max(ours.min(), theirs.min()), min(ours.max(), theirs.max())
@@ -325,7 +311,7 @@ def efficiencies_differ(one: EfficiencyFit, other: EfficiencyFit) -> str | None:
     return None
 
 
-def only_confirms(fit: EfficiencyFit, earlier: Efficiency) -> bool:
+def confirms_earlier(fit: EfficiencyFit, earlier: Efficiency) -> bool:
     """Whether `fit` covers a small part of an earlier efficiency, and agrees with it there."""
     if earlier.range is None or fit.range > _SMALL_RANGE * earlier.range:
         return False
@@ -352,7 +338,7 @@ def springs_differ(one: SpringFit, other: SpringFit) -> str | None:
 
 
 def models_differ(one: Identification, other: Identification) -> str | None:
-    # What the model leaves unexplained moves its values with the amplitude.
+    # The values of a model that fits poorly depend on the amplitude, so allow for that.
     tolerance = _SAME_VALUE + max(one.fit_error, other.fit_error) / 2
     for key in _MAIN_KEYS:
         ours, theirs = one.parameters[key], other.parameters[key]
@@ -363,7 +349,7 @@ def models_differ(one: Identification, other: Identification) -> str | None:
 
 
 def _differ(what: str, one: float, other: float, std: float, tolerance: float) -> str | None:
-    """A value that was not seen is NaN, and differs from nothing."""
+    """Describe a significant difference, if there is one. NaN differs from nothing."""
     if abs(one - other) > tolerance * min(abs(one), abs(other)) + 3 * std:
         return f"{what} {one:.4g} against {other:.4g}"
     return None

@@ -1,10 +1,10 @@
-"""The equations of motion of a free sweep, fitted instant by instant, as a check on the model.
+"""A check on the model: the equations of motion of a free sweep, fitted sample by sample.
 
-A load that rattles in its backlash soon leaves any simulation behind, but still obeys these.
+A simulation cannot follow a load that rattles in its backlash, but these equations still hold.
 
-With a wrong ratio, a share of the load's angle appears in the deflection. That share is fitted in
-the load's equation of motion, with backlash, and again in the motor's. Gravity or a cable that
-pulls on the load looks the same in the first, but not in the second.
+With a wrong gear ratio, a share of the load's angle appears in the deflection. That share is fitted
+in the load's equation, with backlash, and again in the motor's. Gravity or a cable that pulls on
+the load looks like a wrong ratio in the first equation, but not in the second.
 """
 
 import math
@@ -12,41 +12,38 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.signal import oaconvolve
 
 from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.result import Parameter
+from seadaq.analysis.numerics import jackknife_std, scaled_lstsq
 from seadaq.analysis.static.recordings import Rows, driven
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 
 _FEWEST_ROWS = 500
-# The share of each equation that its fit may leave unexplained.
-_WORST_ERROR = 0.35
-# The smoothing window lasts this many cycles of the sweep's highest frequency.
-_WINDOW_CYCLES = 3
-# Stretches of the record that the jackknife leaves out in turn.
-_BLOCKS = 10
+_WORST_ERROR = 0.35  # the share of each equation that its fit may leave unexplained
+_WINDOW_CYCLES = 3  # the smoothing window's length, in cycles of the sweep's highest frequency
+_BLOCKS = 10  # the parts of the record that the jackknife leaves out in turn
 
 
 @dataclass(frozen=True)
 class Equations:
     ratio: Parameter
-    """Of the two estimates, the nearer one to the bench's ratio, with the wider deviation."""
+    """The one of the two estimates that is nearer the bench's ratio, with the larger std."""
     ratio_doubt: float
     """How far the bench's ratio may be off, as a relative standard deviation."""
     values: dict[str, Parameter]
-    """The stiffness and both inertias. Empty for a sprung housing, which hides them."""
+    """The stiffness and both inertias. Empty for a sprung housing, where they do not show."""
     play: float
     """The backlash over the deflection's standard deviation."""
     error: float
-    """The share that is left unexplained, of the worse equation."""
+    """The share that the worse equation leaves unexplained."""
 
 
 def fit_equations(
     rows: Rows, bench: Bench, experiment: Experiment | None, gain: float = 1.0
 ) -> Equations | None:
-    """None if the data cannot tell. The motor delivers `gain` times its command."""
+    """Returns None if the data is unsuitable. The motor delivers `gain` times its command."""
     if experiment is None or experiment.fixture != "free":
         return None
     if not (band := experiment.band_at(bench.device.rate)):
@@ -61,6 +58,8 @@ def fit_equations(
     swings = min(np.ptp(load), np.ptp(deflection), np.ptp(torque)) > 0
     if not (swings and (np.diff(time) > 0).all()):
         return None
+
+    from scipy.signal import oaconvolve  # slow to import, and only a free sweep needs it
 
     def smooth(signal: Floats, derivative: int = 0) -> Floats:
         for _ in range(derivative):
@@ -103,7 +102,7 @@ def fit_equations(
     slopes = np.asarray(fit.jac)
     shifts = np.array([-np.linalg.lstsq(slopes[part], fit.fun[part])[0][0] for part in parts])
     shares = fit.x[0], fit.x[0] - pull / stiffness
-    stds = _jackknife(shifts), _jackknife(shifts - refits[:, 1] / refits[:, 0])
+    stds = jackknife_std(shifts), jackknife_std(shifts - refits[:, 1] / refits[:, 0])
     share = min(shares, key=abs) if shares[0] * shares[1] > 0 else 0.0
 
     (alpha, beta), ratio, values = bench.actuator.gearing, bench.actuator.ratio, {}
@@ -114,8 +113,8 @@ def fit_equations(
             "motor_inertia": inertia,
             "load_inertia": alpha**2 * stiffness / beta / push,
         }
-        # Friction that the equation misses biases them by up to the share that it leaves over.
-        spread = math.hypot(_jackknife(refits[:, 0]) / stiffness, error / 2)
+        # Friction that is not modelled biases them by up to the unexplained share.
+        spread = math.hypot(jackknife_std(refits[:, 0]) / stiffness, error / 2)
         values = {key: Parameter(float(v), float(spread * abs(v))) for key, v in found.items()}
     return Equations(
         ratio=Parameter(float(ratio * (1 + share)), ratio * max(stds)),
@@ -126,13 +125,8 @@ def fit_equations(
     )
 
 
-def _jackknife(estimates: Floats) -> float:
-    return float(np.std(estimates) * math.sqrt(len(estimates) - 1))
-
-
 def _regress(terms: list[Floats], target: Floats) -> tuple[Floats, Floats]:
     """The coefficients, and the errors as a share of the target's standard deviation."""
     design = np.column_stack(terms)
-    scale = np.abs(design).max(axis=0) + 1e-300
-    values = np.linalg.lstsq(design / scale, target)[0] / scale
+    values = scaled_lstsq(design, target)
     return values, (target - design @ values) / np.std(target)

@@ -8,7 +8,7 @@ from seadaq.errors import AnalysisError
 
 
 def refuse_live_change(run: Run) -> None:
-    """One result over the rows before and after such a change would be true of neither."""
+    """Raise if a `set` affected the experiment: its rows would mix two different settings."""
     if (experiment := run.experiment) is None:
         return
     for event in takewhile(lambda event: event["kind"] != "experiment_end", run.events):

@@ -13,7 +13,7 @@ from seadaq.errors import AnalysisError
 Key = TypeVar("Key")
 Found = TypeVar("Found")
 
-# Together they tell one row from any other.
+# Together these signals identify a row.
 _ROW_KEY = ("host_time", "time", "motor_angle", "load_angle", "torque_applied", "load_cell")
 
 
@@ -31,7 +31,7 @@ class Disagreement(AnalysisError):
     """The files cannot all be of one actuator."""
 
     def __init__(self, conflicts: list[Conflict]) -> None:
-        super().__init__(f"{conflicts[0]}, so they cannot be fitted together: analyse each apart")
+        super().__init__(f"{conflicts[0]}, so they cannot be fitted together: analyse each alone")
         self.conflicts = conflicts
 
 
@@ -50,7 +50,7 @@ def require_agreement(
 
 
 def copies(recordings: Mapping[Key, Rows]) -> dict[Key, Key]:
-    """Those that mostly repeat the rows of another, with that other. The longest one stays."""
+    """Map each recording that mostly repeats the rows of a longer one to that one."""
     kept: dict[Key, tuple[float, float]] = {}
     found = {}
     for key, rows in sorted(recordings.items(), key=lambda item: -len(item[1])):

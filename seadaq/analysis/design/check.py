@@ -1,7 +1,4 @@
-"""Whether each controller of a bench is stable, with what margins, and whether it is passive.
-
-`check_controller` gives the verdict to ask for before torque flows; `check_bench` gives it all.
-"""
+"""Whether each controller of a bench is stable, with what margins, and whether it is passive."""
 
 import math
 from dataclasses import dataclass
@@ -21,36 +18,36 @@ from seadaq.model.stability import active_band, largest_stiffness, margins, pole
 
 FIXTURES = ("free", "locked")
 COARSE_COUNT = 0.01
-# Stands for the torque loop alone. No controller can have a name with a space.
+# The name of the torque loop without a controller. A controller's name cannot contain a space.
 BARE_LOOP = "torque loop"
 NO_MODEL = (
     "there is no model without actuator.motor_inertia and actuator.load_inertia; "
-    "give them, or name the calibration of a run with a chirp"
+    "give both, or set `calibration` to the result of a run with a chirp"
 )
 
 
 @dataclass(frozen=True)
 class Verdict:
     stable: bool | None
-    """Free and locked, over the calibration's uncertainty. None where there is no model."""
+    """Free and locked, over the calibration's uncertainty. None if there is no model."""
     message: str
 
 
 @dataclass(frozen=True)
 class FixtureCheck:
-    """The worst over the calibration's uncertainty and over the positions of the joint."""
+    """The worst case over the calibration's uncertainty and the positions of the joint."""
 
     stable: bool
     damping_ratio: float
     frequency_hz: float
-    """Of the least damped pole."""
+    """The frequency of the least damped pole, to which `damping_ratio` refers too."""
     gain_margin: float
     phase_margin_deg: float
     peak_sensitivity: float
     max_stiffness: float
-    """The total to which the springs can be scaled, or one at the load raised, and be stable."""
+    """The largest stable stiffness: of the scaled springs, or else of one at the load."""
     poles: tuple[tuple[float, float], ...]
-    """The nominal model's, as real and imaginary parts of z, largest first."""
+    """The nominal model's poles, as real and imaginary parts of z, largest first."""
 
 
 @dataclass(frozen=True)
@@ -72,17 +69,14 @@ class BenchCheck:
 
 
 def check_controller(bench: Bench, name: str | None) -> Verdict:
-    """The verdict alone, in milliseconds, to ask before each arming and each live change.
-
-    A `name` of None is open loop, which is always stable.
-    """
+    """Only the stability, fast enough for each arming and live change. None is open loop."""
     if name is None:
         return Verdict(True, "no controller is engaged")
     return _verdict(bench, name, named_controller(bench, name))
 
 
 def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool | None:
-    """Where its elements start, on one fixture and with no uncertainty. None without a model."""
+    """Whether the nominal model is unstable at the start position. None if there is no model."""
     if name is None or not _feeds_back(bench, controller := named_controller(bench, name)):
         return False
     if not bench.actuator.has_model:
@@ -92,11 +86,11 @@ def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool 
 
 
 def check_bench(bench: Bench) -> BenchCheck:
-    """Every controller in full, and the torque loop alone if no controller leaves it so."""
+    """Check every controller, and the torque loop alone unless an empty controller covers it."""
     controllers = dict(bench.controllers)
     if bench.torque_loop is not None and Controller() not in controllers.values():
         controllers[BARE_LOOP] = Controller()
-    checks = {name: _examine(bench, name, each) for name, each in controllers.items()}
+    checks = {name: _check_in_full(bench, name, each) for name, each in controllers.items()}
     if checks and not bench.actuator.has_model:
         return BenchCheck(None, None, checks, (f"cannot tell what is stable: {NO_MODEL}",))
     return BenchCheck(
@@ -114,20 +108,20 @@ def design_warnings(bench: Bench) -> tuple[str, ...]:
     if bench.actuator.stiffness_source == "nominal" and not bench.uncertainty:
         warnings.append(
             "the model is nominal, so the result is only as good as [actuator]: run a chirp "
-            "and name its calibration"
+            "and set `calibration` to its result"
         )
     count, most = bench.torque_count, bench.full_torque
     if loop is not None and count > COARSE_COUNT * most:
-        remedy = "a finer one" if bench.encoders.spring else "an encoder on the spring"
+        remedy = "a finer encoder" if bench.encoders.spring else "an encoder on the spring"
         warnings.append(
             f"one encoder count is {count:.3g} {unit}, {count / most:.1%} of the full torque of "
-            f"{most:.3g} {unit}, so the torque loop cannot be finer than that: fit {remedy}"
+            f"{most:.3g} {unit}, so the torque loop cannot be finer than that: install {remedy}"
         )
     friction = bench.physical_actuator.motor_friction
     if loop is not None and loop.friction > friction:
         warnings.append(
             f"torque_loop.friction, {loop.friction:g} Nm, is above the motor's own {friction:g} "
-            "Nm, which can keep the motor buzzing: lower it"
+            "Nm, which can make the motor chatter: lower it"
         )
     return tuple(warnings)
 
@@ -148,15 +142,15 @@ def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
     failing = next((law for law in laws if not weakest_mode(every, law).stable), None)
     if failing is None:
         return Verdict(True, f"{subject} is stable, free and locked")
-    doubt = "is unstable"
+    state = "is unstable"
     if weakest_mode(on_fixtures(bench, rigs[:1], *FIXTURES), failing).stable:
-        doubt = "may be unstable, within the calibration's uncertainty,"
+        state = "may be unstable, within the calibration's uncertainty,"
     modes = {f: weakest_mode(on_fixtures(bench, rigs, f), failing) for f in FIXTURES}
     growing = {fixture: mode for fixture, mode in modes.items() if not mode.stable}
     fastest = max(growing.values(), key=lambda mode: mode.growth_rate)
     return Verdict(
         False,
-        f"{subject} {doubt} with the load {' or '.join(growing)}: an oscillation at "
+        f"{subject} {state} with the load {' or '.join(growing)}: an oscillation at "
         f"{fastest.frequency_hz:.3g} Hz doubles every {math.log(2) / fastest.growth_rate:.2g} s. "
         f"{_remedy(bench, every, failing)}",
     )
@@ -178,7 +172,7 @@ def _remedy(bench: Bench, rigs: Rigs, law: ControlLaw) -> str:
     )
 
 
-def _examine(bench: Bench, name: str, controller: Controller) -> ControllerCheck:
+def _check_in_full(bench: Bench, name: str, controller: Controller) -> ControllerCheck:
     verdict = _verdict(bench, name, controller)
     if not bench.actuator.has_model:
         return ControllerCheck(verdict.stable, verdict.message)
@@ -209,7 +203,7 @@ def _on_fixture(rigs: Rigs, laws: list[ControlLaw]) -> FixtureCheck:
         damping_ratio=mode.damping_ratio,
         frequency_hz=mode.frequency_hz,
         gain_margin=min(each.gain_margin for each in found),
-        # On the far side of instability these two would read as margins that are not there.
+        # These two have no meaning for an unstable loop.
         phase_margin_deg=min(each.phase_margin_deg for each in found) if mode.stable else math.nan,
         peak_sensitivity=max(each.peak_sensitivity for each in found) if mode.stable else math.nan,
         max_stiffness=largest_stiffness(rigs, stiffest),

@@ -1,4 +1,4 @@
-"""An experiment's peaks, from the real controller and the bench's model with its friction."""
+"""Simulates an experiment's peaks, with the real controller and the bench's model."""
 
 import dataclasses
 import math
@@ -20,28 +20,30 @@ from seadaq.model.sampled import Matrix, sampled_model
 if TYPE_CHECKING:
     from seadaq._cext.core import Peaks
 
-# A longer sweep or staircase is played as one of this many ticks, and anything else by its
-# beginning. A table is always played whole, once.
+# A longer sweep or staircase is compressed to this many ticks, and any other waveform is cut off.
+# A table is always simulated once in full.
 MAX_TICKS = 2**19
-# Seconds after the controller has faded in, and after the waveform for the load to coast.
+# In seconds: the wait after the controller has faded in, and the time after the waveform's end.
 _SETTLING, _COASTING = 0.6, 1.0
 
 
 @dataclass(frozen=True)
 class Start:
+    """The state in which a prediction begins."""
+
     load_angle: float = 0.0
     heat: float = 0.0
     anchors: tuple[float, float] | None = None
-    """Of the motor and the load, if the controller was engaged somewhere else."""
+    """The motor and load angles at which the controller was engaged, if they differ from now."""
 
     @property
     def anchor(self) -> float:
-        """The load angle from which the controller counts."""
+        """The load angle at which the controller was engaged."""
         return self.anchors[1] if self.anchors else self.load_angle
 
 
 def model_of(bench: Bench) -> Plant:
-    """Without inertias, a light and well damped joint, which shows what a slow waveform does."""
+    """The bench's plant. Without inertias, a light, damped stand-in gives the static response."""
     actuator = bench.physical_actuator
     if not actuator.has_model:
         inertia = actuator.stiffness / (0.2 * bench.device.rate) ** 2
@@ -70,7 +72,7 @@ def more_damped(plant: Plant, friction: float, damping_ratio: float) -> Plant:
 def peaks_of(
     bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
 ) -> "Peaks":
-    """The load must be free or locked. Without a model it is always taken as locked."""
+    """Simulate with the load free or locked. Without a model it is always taken as locked."""
     rate = bench.device.rate
     controller = bench.controllers[experiment.controller] if experiment.controller else None
     whole = Excitation(experiment, rate, table)
@@ -109,7 +111,7 @@ def peaks_of(
 
 
 def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Matrix]:
-    """For the state (motor angle, load angle, motor speed, load speed), also when locked."""
+    """The sampled model, for the state (motor angle, load angle, motor speed, load speed)."""
     model, moving = sampled_model(plant, rate, locked=locked), [0, 2] if locked else [0, 1, 2, 3]
     transition, inputs = np.zeros((4, 4)), np.zeros((4, 2))
     transition[np.ix_(moving, moving)], inputs[moving] = model.a, model.b
@@ -117,7 +119,7 @@ def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Matrix]:
 
 
 def _weight(controller: Controller | None) -> tuple[float, float]:
-    """The real weight is taken to be the one that the `gravity` elements hold up."""
+    """The load's weight, which is assumed to be what the `gravity` elements compensate."""
     elements = controller.elements.values() if controller else ()
     weights = [(each.torque, each.hangs_at) for each in elements if each.kind == "gravity"]
     return (

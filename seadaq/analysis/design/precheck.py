@@ -1,26 +1,21 @@
-"""The one precheck before torque flows: is the demand stable, and within every limit?
+"""The precheck before any torque is sent: is the demand stable, and within every limit?
 
-Each function gives its objections. `enforce` refuses for the clear ones and warns of the rest.
+Each check returns the problems that it finds. `enforce` refuses the demand or warns of them.
 """
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from seadaq.analysis.design import predict
 from seadaq.analysis.design.check import check_controller
 from seadaq.analysis.design.forecast import Start, model_of, peaks_of
-from seadaq.analysis.design.predict import (
-    Prediction,
-    direct_uses,
-    excitation_range,
-    predict_experiment,
-)
+from seadaq.analysis.design.predict import Prediction, direct_usages, predict_experiment
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture, Step
 from seadaq.errors import DaemonError, InputError
 from seadaq.model.sampled import Matrix
 
-HOLD_TIME = 2.0
-"""Seconds for which a controller or a set-point is predicted."""
+HOLD_TIME = 2.0  # s for which a controller or a set-point is simulated
 _USUAL_EFFICIENCY = (0.3, 1.3)
 
 
@@ -29,27 +24,27 @@ class Objection(NamedTuple):
     refuses: bool = True
 
 
-def enforce(objections: Iterable[Objection], *, force: bool) -> list[str]:
-    """The warnings. With `force`, what would have been refused is among them."""
-    objections = list(objections)
-    if not force and (refusals := [each.text for each in objections if each.refuses]):
-        raise DaemonError(f"{'. Also, '.join(refusals)}. To go ahead all the same, add --force")
-    return [each.text for each in objections]
+def enforce(problems: Iterable[Objection], *, force: bool) -> list[str]:
+    """Raise if a problem refuses the demand and `force` is false. Otherwise return warnings."""
+    problems = list(problems)
+    if not force and (refusals := [each.text for each in problems if each.refuses]):
+        raise DaemonError(f"{'. Also, '.join(refusals)}. To go ahead anyway, add --force")
+    return [each.text for each in problems]
 
 
 def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
-    """Feedback with no model is refused too, since nothing says that it is stable."""
+    """Feedback without a model is refused too, because its stability is unknown."""
     if controller is not None and controller not in bench.controllers:
         known = ", ".join(bench.controllers) or "none"
         raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
     verdict = check_controller(bench, controller)
-    objections = [] if verdict.stable else [Objection(verdict.message)]
-    return objections + ([] if controller is None else _check_compensation(bench))
+    problems = [] if verdict.stable else [Objection(verdict.message)]
+    return problems + ([] if controller is None else _check_compensation(bench))
 
 
 def _check_compensation(bench: Bench) -> list[Objection]:
-    """The model takes the efficiency for the truth, and leaves the friction compensation out."""
-    objections, efficiency = [], bench.efficiency
+    """Check the efficiency and friction compensation, which the stability model cannot."""
+    problems, efficiency = [], bench.efficiency
     if efficiency and efficiency.apply == "compensate" and "efficiency" not in bench.uncertainty:
         gain = efficiency.coefficients[0]
         if not _USUAL_EFFICIENCY[0] <= gain <= _USUAL_EFFICIENCY[1]:
@@ -57,15 +52,16 @@ def _check_compensation(bench: Bench) -> list[Objection]:
                 f"the efficiency of {gain:g} was not measured, and it multiplies every command by "
                 f"{1 / gain:.3g}: check it, or calibrate with a staircase"
             )
-            objections.append(Objection(text))
+            problems.append(Objection(text))
     loop, most = bench.torque_loop, bench.tolerances.friction
     if loop is not None and loop.friction > most:
         text = (
-            f"torque_loop.friction is {loop.friction:g} Nm and the motor has at most {most:.3g}, "
-            "so it would drive any motion on: give the friction at the motor, not at the output"
+            f"torque_loop.friction is {loop.friction:g} Nm, but the motor has at most {most:.3g}, "
+            "so the compensation would keep the motor turning: give the friction at the motor, "
+            "not at the output"
         )
-        objections.append(Objection(text))
-    return objections
+        problems.append(Objection(text))
+    return problems
 
 
 def check_arming(
@@ -83,9 +79,9 @@ def check_limp_spring(bench: Bench, signals: Mapping[str, float]) -> list[Object
     if abs(spring) <= held + play or signals["load_cell"] / spring > 0.5:
         return []
     text = (
-        f"the spring shows {spring:.3g} {unit}, and with the motor off friction holds at most "
-        f"{held:.3g}: let the joint come to rest. If it is at rest, an encoder has slipped or "
-        "counts the wrong way: mend it, and take a new zero with `seadaq zero --force`"
+        f"the spring shows {spring:.3g} {unit}, but with the motor off friction can hold at most "
+        f"{held:.3g} {unit}: let the joint come to rest. If it is at rest, an encoder has slipped "
+        "or counts the wrong way: repair it, and take a new zero with `seadaq zero --force`"
     )
     return [Objection(text)]
 
@@ -94,45 +90,41 @@ def check_experiment(
     bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
 ) -> list[Objection]:
     if experiment.fixture == "moved" or experiment.source != "motor":
-        objections = check_arming(bench, experiment.controller, start)
-        objections += check_waveform(bench, name, experiment, table, start)
+        problems = check_arming(bench, experiment.controller, start)
+        problems += check_waveform(bench, name, experiment, table, start)
     else:
         prediction = predict_experiment(bench, f"experiment '{name}'", experiment, table, start)
-        objections = check_stability(bench, experiment.controller) + objections_to(prediction)
+        problems = check_stability(bench, experiment.controller) + problems_of(prediction)
     if experiment.controller is not None and bench.awaits_tuning:
         untuned = (
-            f"only `run --do` obeys torque_loop.tune, so {name} runs with the gains as written: "
-            "`seadaq tune --write` puts tuned ones into the bench file"
+            f"only `run --do` applies torque_loop.tune, so {name} runs with the file's own gains: "
+            "`seadaq tune --write` puts tuned gains into the bench file"
         )
-        objections.append(Objection(untuned, refuses=False))
-    return objections
+        problems.append(Objection(untuned, refuses=False))
+    return problems
 
 
 def check_waveform(
     bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
 ) -> list[Objection]:
-    """What needs no model, for a load that is moved or gains that are still to be tuned."""
-    values, anchor = excitation_range(experiment, table), start.anchor
-    return [
-        Objection(f"experiment '{name}' is past a limit: {use.text}")
-        for use in direct_uses(bench, experiment.controller, experiment.excite, values, anchor)
-        if use.is_clearly_past
-    ]
+    """The checks that need no model, for a moved load or for gains that are not tuned yet."""
+    values = predict.excitation_range(experiment, table)
+    usages = direct_usages(bench, experiment.controller, experiment.excite, values, start.anchor)
+    prefix = f"experiment '{name}' is past a limit: "
+    return [Objection(prefix + usage.text) for usage in usages if usage.is_clearly_past]
 
 
 def check_set_point(
     bench: Bench, controller: str | None, excite: Excite, value: float, anchor: float
 ) -> list[Objection]:
-    """Without the model, so that a script can stream them."""
-    return [
-        Objection(f"the set-point {value:g} is past a limit: {use.text}")
-        for use in direct_uses(bench, controller, excite, (value, value), anchor)
-        if use.is_clearly_past
-    ]
+    """Uses no model, so it is fast enough for a script that streams set-points."""
+    usages = direct_usages(bench, controller, excite, (value, value), anchor)
+    prefix = f"the set-point {value:g} is past a limit: "
+    return [Objection(prefix + usage.text) for usage in usages if usage.is_clearly_past]
 
 
 def hold(controller: str | None, excite: Excite = "motor_torque", value: float = 0.0) -> Step:
-    """A controller with a standing set-point, as an experiment that can be predicted."""
+    """A controller with a constant set-point, as an experiment that can be predicted."""
     keys = {"controller": controller, "excite": excite, "offset": value}
     return Step.model_validate(keys | {"kind": "step", "amplitude": 0.0, "duration": HOLD_TIME})
 
@@ -140,24 +132,19 @@ def hold(controller: str | None, excite: Excite = "motor_torque", value: float =
 def predict_hold(
     bench: Bench, held: Step, start: Start, fixture: Fixture | None
 ) -> list[Prediction]:
-    """For `fixture`, or for both if it is not known."""
-    subject = f"controller '{held.controller}'" if held.controller else "the set-point"
-    predictions = (
-        predict_experiment(
-            bench,
-            f"with the load {each}, {subject}",
-            held.model_copy(update={"fixture": each}),
-            start=start,
-        )
-        for each in ([fixture] if fixture in ("free", "locked") else ["locked", "free"])
-    )
+    """The prediction for `fixture`, or for both fixtures if it is not known."""
+    name = f"controller '{held.controller}'" if held.controller else "the set-point"
+    predictions = []
+    for each in [fixture] if fixture in ("free", "locked") else ["locked", "free"]:
+        subject, step = f"with the load {each}, {name}", held.model_copy(update={"fixture": each})
+        predictions.append(predict_experiment(bench, subject, step, start=start))
     return [each for each in predictions if each is not None]
 
 
 def check_hold(
     bench: Bench, held: Step, start: Start, fixture: Fixture | None = None
 ) -> list[Objection]:
-    """With the fixture not known, it refuses only what is past a limit on both."""
+    """If the fixture is not known, refuse only what passes a limit both free and locked."""
     if held.controller is None and held.offset == 0:
         return []
     predictions = predict_hold(bench, held, start, fixture)
@@ -166,14 +153,14 @@ def check_hold(
     return _check_lasting_heat(bench, held, start) if predictions and fixture != "free" else []
 
 
-def objections_to(prediction: Prediction | None) -> list[Objection]:
+def problems_of(prediction: Prediction | None) -> list[Objection]:
     if prediction is None or prediction.fits:
         return []
     return [Objection(prediction.message, prediction.refused)]
 
 
 def _check_lasting_heat(bench: Bench, held: Step, start: Start) -> list[Objection]:
-    """A hold has no end, and may well be ended in time."""
+    """Warn when a hold would trip the overload guard. The user may well end it before then."""
     limits, locked = bench.limits, held.model_copy(update={"fixture": "locked"})
     if limits.continuous_motor_torque is None:
         return []

@@ -1,19 +1,14 @@
-"""The precheck of a live change: what it multiplies, and where it takes the torque that is held."""
+"""The precheck of a live change: by how much it multiplies gains and the torque that is held."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from seadaq.analysis.design import precheck
 from seadaq.analysis.design.forecast import Start, model_of, peaks_of
 from seadaq.analysis.design.loop_model import control_laws, nominal_rig, on_fixtures
-from seadaq.analysis.design.precheck import (
-    Objection,
-    check_hold,
-    check_stability,
-    objections_to,
-    predict_hold,
-)
-from seadaq.analysis.design.predict import predict_experiment
+from seadaq.analysis.design.precheck import Objection
+from seadaq.analysis.design.predict import Prediction, predict_experiment
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import TorqueLoop
 from seadaq.bench.tables.experiments import Experiment, Fixture, Step
@@ -22,25 +17,17 @@ from seadaq.model.sampled import Matrix
 from seadaq.model.stability import weakest_mode
 
 MAX_GAIN_FACTOR = 4.0
-# No model can see a slip in these two, since it takes them for the truth.
+# The model takes these two values as true, so it cannot detect a mistake in them.
 MAX_EFFICIENCY_FACTOR, MAX_STIFFNESS_FACTOR = 2.0, 1.25
-_LOOP_GAINS = (
-    "feedforward",
-    "kp",
-    "ki",
-    "kd",
-    "proportional_weight",
-    "derivative_weight",
-    "friction",
-)
-# Shares of the full torque. A smaller rise is harmless: of a held torque, and with none held.
-_LEAST_RISE, _LEAST_FROM_REST = 0.05, 0.5
-_LARGEST_ERROR = 0.3
-"""Nm by which a change may let a held torque stray from its request."""
+_LOOP_GAINS = ("feedforward", "kp", "ki", "kd", "friction")
+_LOOP_WEIGHTS = ("proportional_weight", "derivative_weight")
+# The rise of the held torque that is always allowed, as a share of the full torque.
+_ALLOWED_RISE_LOCKED, _ALLOWED_RISE_FREE = 0.05, 0.5
+_LARGEST_ERROR = 0.3  # Nm between a held torque and its request
+# The command that one encoder count may cause, as a share of the torque that the motor has left.
 _LARGEST_SPIKE = 0.5
-"""Of the torque that the motor has left. An encoder at rest flickers by a few counts."""
-_HUNTING_SHARE = 0.5
-_WORSE = 1.05
+_HUNTING_SHARE = 0.5  # of the friction
+_WORSE = 1.05  # the factor by which a figure must grow to count as worse
 
 
 @dataclass(frozen=True)
@@ -59,14 +46,14 @@ class Situation:
 def check_change(before: Bench, after: Bench, situation: Situation | None) -> list[Objection]:
     """`situation` is None while the daemon is disarmed."""
     controller = situation.held.controller if situation else None
-    objections = list(_multiplied_scale(before, after, is_engaged=controller is not None))
+    problems = list(_multiplied_scale(before, after, is_engaged=controller is not None))
     if situation is None:
-        return objections
+        return problems
     if controller is not None:
-        objections += _multiplied_gains(before, after, controller)
-        objections += check_stability(after, controller)
-        objections += _standing_torque(before, after, situation)
-    return objections + _past_limits(before, after, situation)
+        problems += _multiplied_gains(before, after, controller)
+        problems += precheck.check_stability(after, controller)
+        problems += _held_torque(before, after, situation)
+    return problems + _past_limits(before, after, situation)
 
 
 def _too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
@@ -75,7 +62,7 @@ def _too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
 
 
 def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Iterator[Objection]:
-    """A value that was measured is guarded also while no controller uses it."""
+    """A measured efficiency or stiffness is protected even while no controller uses it."""
     if is_engaged or "efficiency" in before.uncertainty:
         for verb, benches in (("multiply", (before, after)), ("divide", (after, before))):
             what = f"that efficiency would {verb} every command"
@@ -93,12 +80,12 @@ def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[
     for key, gain in _gains(after, controller).items():
         if old.get(key):
             yield from _too_large(f"that would multiply {key}", gain / old[key], MAX_GAIN_FACTOR)
-    is_believed_anew = (before.actuator, before.efficiency) != (after.actuator, after.efficiency)
+    model_changed = (before.actuator, before.efficiency) != (after.actuator, after.efficiency)
     gain = _largest_command_factor(before, after)
-    if is_believed_anew and not _is_stable_on(before, after, controller, gain):
+    if model_changed and not _is_stable_on(before, after, controller, gain):
         yield Objection(
-            f"controller '{controller}' is unstable if the old stiffness and efficiency are the "
-            "true ones: check the new values"
+            f"controller '{controller}' would be unstable if the old stiffness and efficiency are "
+            "the true ones: check the new values"
         )
 
 
@@ -118,31 +105,30 @@ def _is_stable_on(truth: Bench, bench: Bench, controller: str, gain: float) -> b
 
 
 def _command_factor(before: Bench, after: Bench, command: float) -> float:
-    """By which the new compensation multiplies a command."""
+    """The factor by which the new efficiency compensation multiplies a command."""
 
-    def believed(bench: Bench) -> float:
-        written = bench.efficiency
-        if written is None or written.apply == "estimate":
+    def delivered(bench: Bench) -> float:
+        efficiency = bench.efficiency
+        if efficiency is None or efficiency.apply == "estimate":
             return command
-        return float(delivered_torque(written.coefficients, command, written.range))
+        return float(delivered_torque(efficiency.coefficients, command, efficiency.range))
 
-    return believed(before) / believed(after) if command else 1.0
+    return delivered(before) / delivered(after) if command else 1.0
 
 
 def _gains(bench: Bench, controller: str) -> dict[str, float]:
     loop = bench.torque_loop
-    gains = {f"torque_loop.{key}": getattr(loop, key) for key in _LOOP_GAINS if loop}
+    gains = {f"torque_loop.{k}": getattr(loop, k) for k in _LOOP_GAINS + _LOOP_WEIGHTS if loop}
     for name, element in bench.controllers[controller].elements.items():
         keys = element.model_dump(include={"stiffness", "damping", "inertia"})
-        keys |= {
-            f"coefficient {n}": k for n, k in enumerate(getattr(element, "coefficients", ()), 1)
-        }
+        coefficients = enumerate(getattr(element, "coefficients", ()), 1)
+        keys |= {f"coefficient {power}": value for power, value in coefficients}
         gains |= {f"the {key} of '{name}'": value for key, value in keys.items()}
     return gains
 
 
-def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Iterator[Objection]:
-    """With the load where it is."""
+def _held_torque(before: Bench, after: Bench, situation: Situation) -> Iterator[Objection]:
+    """Check the steady torque, assuming that the load stays where it is."""
     held = situation.held.model_copy(update={"fixture": "locked"})
     old, new = (
         peaks_of(bench, model_of(bench), held, None, situation.start)["last_request"]
@@ -150,7 +136,7 @@ def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Itera
     )
     full, unit = before.full_torque, before.units()["torque_request"]
     # A load that may be free gives way, so there the request is seldom reached.
-    least = _LEAST_RISE if situation.fixture == "locked" else _LEAST_FROM_REST
+    least = _ALLOWED_RISE_LOCKED if situation.fixture == "locked" else _ALLOWED_RISE_FREE
     if abs(new) > max(MAX_GAIN_FACTOR * abs(old), abs(old) + least * full):
         yield Objection(
             f"that would multiply the torque that is held, from {old:.3g} to {new:.3g} {unit}, "
@@ -162,8 +148,8 @@ def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Itera
     becomes = _hold_error(after, new, situation.disturbance, factor)
     if becomes > max(allowed, _WORSE * was):
         yield Objection(
-            f"with those values the torque can stray {becomes:.2g} {unit} from the {new:.3g} that "
-            f"is requested, where it now strays {was:.2g}: check them, or stop first"
+            f"with those values the torque error can reach {becomes:.2g} {unit} at a request of "
+            f"{new:.3g} {unit}, and it is now {was:.2g} {unit}: check them, or stop first"
         )
     spike = _count_in_command(after, held)
     if spike > max(_LARGEST_SPIKE * (full - abs(new)), _WORSE * _count_in_command(before, held)):
@@ -174,13 +160,13 @@ def _standing_torque(before: Bench, after: Bench, situation: Situation) -> Itera
 
 
 def _hold_error(bench: Bench, request: float, disturbance: float, factor: float) -> float:
-    """Once it has settled. The motor gives `factor` times the command, less the disturbance."""
+    """The steady-state error, if the motor gives `factor` times the command less a disturbance."""
     loop = bench.torque_loop or TorqueLoop()
     friction = bench.actuator.ratio * bench.physical_actuator.motor_friction
     integral = loop.ki / loop.leak if loop.leak else math.inf if loop.ki else 0.0
     excess = request * (loop.feedforward - 1 + loop.kp * (loop.proportional_weight - 1))
     if loop.observer_hz:
-        # Two integrators against friction hunt around the request.
+        # With two integrators, friction makes the torque hunt (limit-cycle) around the request.
         return abs(excess) / (1 + loop.kp + integral) + _HUNTING_SHARE * friction * bool(loop.ki)
     excess = factor * (excess + request) - request
     worst = max(abs(excess - each) for each in (disturbance, friction, -friction))
@@ -198,26 +184,22 @@ def _count_in_command(bench: Bench, held: Step) -> float:
 
 
 def _past_limits(before: Bench, after: Bench, situation: Situation) -> list[Objection]:
-    """A change that makes things no worse is never refused, and nor is a lower torque limit."""
+    """A lower torque limit, or a change that makes things no worse, is never refused."""
     torque_limit = {"motor_torque": before.limits.motor_torque}
     after = after.model_copy(update={"limits": after.limits.model_copy(update=torque_limit)})
-    if situation.playing:
-        experiment, table, start = situation.playing
+    hold = situation.held, situation.start, situation.fixture
 
-        def shares(bench: Bench) -> list[float]:
-            found = predict_experiment(bench, "", experiment, table, start)
-            return [found.share] if found else []
-
+    def predictions(bench: Bench) -> list[Prediction]:
+        if not situation.playing:
+            return precheck.predict_hold(bench, *hold)
         subject = "with that change, the running experiment"
-        objections = objections_to(predict_experiment(after, subject, experiment, table, start))
+        return list(filter(None, [predict_experiment(bench, subject, *situation.playing)]))
+
+    if situation.playing:
+        problems = [each for found in predictions(after) for each in precheck.problems_of(found)]
     else:
-        hold = situation.held, situation.start, situation.fixture
-
-        def shares(bench: Bench) -> list[float]:
-            return [each.share for each in predict_hold(bench, *hold)]
-
-        objections = check_hold(after, *hold)
-    if not any(each.refuses for each in objections):
-        return objections
-    is_worse = min(shares(after)) > _WORSE * min(shares(before), default=0.0)
-    return [each._replace(refuses=is_worse) for each in objections]
+        problems = precheck.check_hold(after, *hold)
+    if not any(each.refuses for each in problems):
+        return problems
+    old, new = (min((p.share for p in predictions(b)), default=0.0) for b in (before, after))
+    return [each._replace(refuses=new > _WORSE * old) for each in problems]

@@ -1,7 +1,9 @@
 """How near an experiment will come to each limit, and whether it is clearly past one."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +14,10 @@ from seadaq.bench.tables.experiments import Experiment
 from seadaq.model.plant import Plant
 from seadaq.model.sampled import Matrix
 
-SUGGESTED_SHARE = 0.8
-"""A suggested amplitude uses this much of each limit."""
-# How far a prediction may be too high: a share of the limit, by what the prediction rests on.
+SUGGESTED_SHARE = 0.8  # of each limit, for a suggested amplitude
+# How far a prediction may be too high, as a share of the limit. It depends on the source.
 _EXACT, _REQUESTED, _MEASURED, _GUESSED = 1e-6, 0.1, 0.25, 0.5
-# What a model that was not measured may lack: a share of the peak command, and a damping ratio.
+# What a nominal model may lack: friction as a share of the peak command, and a damping ratio.
 _UNKNOWN_FRICTION, _UNKNOWN_DAMPING = 0.25, 0.05
 
 
@@ -28,21 +29,21 @@ class Prediction:
     motor_speed: float
     travel: tuple[float, float]
     motor_torque: float
-    """What is asked for, which the gate would hold to its limit."""
+    """The largest command, before the safety gate limits it."""
     heat: float
     """As a share of what the I²t guard allows."""
     share: float
-    """Of the limit that it comes nearest to."""
+    """The largest share that it uses of any limit."""
     fits: bool
     refused: bool
     """Whether it is past a limit by more than the model's uncertainty."""
     suggested_amplitude: float | None
-    """One that fits, if the experiment's own does not and some other would."""
+    """An amplitude that fits, if the experiment's own does not and a smaller one does."""
     message: str
 
 
 @dataclass(frozen=True)
-class Use:
+class Usage:
     """How much of one limit a demand takes."""
 
     share: float
@@ -65,34 +66,34 @@ def predict_experiment(
     table: Matrix | None = None,
     start: Start | None = None,
 ) -> Prediction | None:
-    """`subject` names it in the message. A multisine or file brings its `table` of one period.
+    """Predict the peaks. `subject` names the experiment, and `table` is one period of a waveform.
 
-    The result is None where there is nothing to go by: a loop that is unstable or has no model, or
-    a load that is moved.
+    Returns None if the loop is unstable or has no model, or if the load is moved.
     """
     if experiment.source != "motor" or experiment.fixture == "moved":
         return None
     if is_nominally_unstable(bench, experiment.controller, experiment.fixture) is not False:
         return None
     start, plant = start or Start(), model_of(bench)
-    figures, uses = _uses(bench, plant, experiment, table, start)
-    passed = [use.text for use in uses if use.is_past]
-    refused = any(use.is_clearly_past for use in uses)
+    simulate = partial(_usages, bench, table, start)
+    figures, usages = simulate(plant, experiment)
+    passed = [each.text for each in usages if each.is_past]
+    refused = any(each.is_clearly_past for each in usages)
     if refused and "motor_damping" not in bench.uncertainty:
         friction = _UNKNOWN_FRICTION * min(figures["motor_torque"], bench.limits.motor_torque)
         friction *= experiment.controller is None  # a loop would only push harder
         lenient = more_damped(plant, friction, _UNKNOWN_DAMPING)
-        refused = any(u.is_clearly_past for u in _uses(bench, lenient, experiment, table, start)[1])
+        refused = any(each.is_clearly_past for each in simulate(lenient, experiment)[1])
     message, suggested = f"{subject} stays within the limits", None
     if passed:
-        suggested = _fitting_amplitude(bench, plant, experiment, table, start)
+        suggested = _fitting_amplitude(experiment, lambda scaled: simulate(plant, scaled)[1])
         remedy = _remedy(bench, experiment, suggested, start)
         message = f"{subject} is predicted to pass a limit: {'; '.join(passed)}. {remedy}"
     lowest, highest = figures.pop("lowest"), figures.pop("highest")
     return Prediction(
         **figures,
         travel=(lowest, highest),
-        share=max(use.share for use in uses),
+        share=max(each.share for each in usages),
         fits=not passed,
         refused=refused,
         suggested_amplitude=suggested,
@@ -100,35 +101,34 @@ def predict_experiment(
     )
 
 
-def direct_uses(
+def direct_usages(
     bench: Bench, controller: str | None, excite: str, values: tuple[float, float], anchor: float
-) -> list[Use]:
-    """What needs no model: the torque or the position that an excitation within `values` names."""
+) -> list[Usage]:
+    """The torque or position that an excitation within `values` asks for. It needs no model."""
     limits, units, peak = bench.limits, bench.units(), max(map(abs, values))
-    uses = []
+    usages = []
     if excite == "output_torque" and controller is not None:
-        uses.append(_request_use(bench, peak))
+        usages.append(_request_usage(bench, peak))
     elif excite != "rest_angle":
         command = peak / (bench.actuator.ratio if excite == "output_torque" else 1)
-        text = f"torque_command reaches {command:.3g} Nm and its limit is {limits.motor_torque:g}"
-        uses.append(Use(command / limits.motor_torque, _EXACT, text))
+        limit = limits.motor_torque
+        text = f"torque_command reaches {command:.3g} Nm and its limit is {limit:g} Nm"
+        usages.append(Usage(command / limit, _EXACT, text))
     springs = bench.controllers[controller].springs if controller else []
     weights = [each.slopes(each.rest)[0] or 1e-300 for each in springs]
     if springs and limits.travel:
         rest = anchor + float(np.average([each.rest for each in springs], weights=weights))
         shifts = values if excite == "rest_angle" else (0.0, 0.0)
         for shift, end, side in zip(shifts, limits.travel, (-1, 1), strict=True):
-            text = (
-                f"its springs pull to {rest + shift:.3g} {units['load_angle']} and limits.travel "
-                f"ends at {end:g}"
-            )
-            uses.append(Use(_share_of_way(anchor, rest + shift, end, side), _REQUESTED, text))
-    return uses
+            goal, unit = rest + shift, units["load_angle"]
+            text = f"its springs pull to {goal:.3g} {unit} and limits.travel ends at {end:g}"
+            usages.append(Usage(_share_of_travel(anchor, goal, end, side), _REQUESTED, text))
+    return usages
 
 
-def _uses(
-    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
-) -> tuple[dict[str, float], list[Use]]:
+def _usages(
+    bench: Bench, table: Matrix | None, start: Start, plant: Plant, experiment: Experiment
+) -> tuple[dict[str, float], list[Usage]]:
     limits, units, actuator = bench.limits, bench.units(), bench.actuator
     peaks = peaks_of(bench, plant, experiment, table, start)
     locked, is_open = experiment.fixture == "locked", experiment.controller is None
@@ -142,10 +142,10 @@ def _uses(
         "heat": peaks["heat"] / limits.heat,
     }
     values = excitation_range(experiment, table)
-    uses = direct_uses(bench, experiment.controller, experiment.excite, values, start.anchor)
+    usages = direct_usages(bench, experiment.controller, experiment.excite, values, start.anchor)
     named = max(map(abs, values)) if experiment.excite == "output_torque" else 0.0
     if peaks["lasting_request"] > named:
-        uses.append(_request_use(bench, peaks["lasting_request"]))
+        usages.append(_request_usage(bench, peaks["lasting_request"]))
     margin = _MEASURED if "motor_inertia" in bench.uncertainty else _GUESSED
     is_static = locked and actuator.stiffness_source != "nominal"
     for signal, key, limit, room in (
@@ -153,24 +153,24 @@ def _uses(
         ("motor_velocity", "motor_speed", limits.motor_speed or math.inf, margin),
     ):
         text = f"{signal} reaches {figures[key]:.3g} {units[signal]} and its limit is {limit:g}"
-        uses.append(Use(figures[key] / limit, room, text))
+        usages.append(Usage(figures[key] / limit, room, text))
     for key, end, side in zip(("lowest", "highest"), limits.travel or (), (-1, 1), strict=False):
         reached = figures[key]
         text = f"load_angle reaches {reached:.3g} {units['load_angle']} and its limit is {end:g}"
-        uses.append(Use(_share_of_way(start.load_angle, reached, end, side), margin, text))
+        usages.append(Usage(_share_of_travel(start.load_angle, reached, end, side), margin, text))
     text = f"the motor's I²t reaches {figures['heat']:.0%} of what the overload guard allows"
-    uses.append(Use(figures["heat"], _EXACT if is_open else _REQUESTED, text))
-    return figures, [use for use in uses if not math.isnan(use.share)]
+    usages.append(Usage(figures["heat"], _EXACT if is_open else _REQUESTED, text))
+    return figures, [each for each in usages if not math.isnan(each.share)]
 
 
-def _request_use(bench: Bench, request: float) -> Use:
+def _request_usage(bench: Bench, request: float) -> Usage:
     full, unit = bench.full_torque, bench.units()["torque_request"]
-    text = f"torque_request reaches {request:.3g} {unit} and limits.motor_torque gives {full:.3g}"
-    return Use(request / full, _REQUESTED, text)
+    text = f"torque_request reaches {request:.3g} {unit} and limits.motor_torque allows {full:.3g}"
+    return Usage(request / full, _REQUESTED, text)
 
 
-def _share_of_way(origin: float, reached: float, end: float, side: int) -> float:
-    """Of the way from `origin` to the `end` of the travel on one `side`."""
+def _share_of_travel(origin: float, reached: float, end: float, side: int) -> float:
+    """The share of the distance from `origin` to the `end` of the travel on one `side`."""
     return side * (reached - origin) / max(side * (end - origin), 1e-6)
 
 
@@ -185,15 +185,15 @@ def excitation_range(experiment: Experiment, table: Matrix | None) -> tuple[floa
 
 
 def _fitting_amplitude(
-    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
+    experiment: Experiment, usages_of: Callable[[Experiment], list[Usage]]
 ) -> float | None:
     amplitude = experiment.size
 
     def fits(scale: float) -> bool:
         scaled = experiment.model_copy(update={"amplitude": scale * amplitude})
-        uses = _uses(bench, plant, scaled, table, start)[1]
-        return max(use.share for use in uses) <= SUGGESTED_SHARE
+        return max(each.share for each in usages_of(scaled)) <= SUGGESTED_SHARE
 
+    # Unlike scipy.optimize.bisect, this ends on the side that fits and needs no slow import.
     low, high = 1e-5, 1.0
     if amplitude == 0 or not fits(low):
         return None
@@ -210,9 +210,7 @@ def _remedy(bench: Bench, experiment: Experiment, suggested: float | None, start
         unit = bench.units(experiment.excite)["excitation"]
         unit = "" if experiment.amplitude_is_factor else f" {unit}"
         return f"{cooling}An amplitude of {suggested:g}{unit} would fit"
-    if experiment.size:
-        return (
-            f"{cooling}Even with no amplitude it comes too near: lower its offset or its "
-            "controller's torque"
-        )
-    return f"{cooling}Check the controller's values, which are in SI units"
+    if not experiment.size:
+        return f"{cooling}Check the controller's values, which are in SI units"
+    remedy = "lower its offset or its controller's torque"
+    return f"{cooling}Even with no amplitude it comes too near a limit: {remedy}"

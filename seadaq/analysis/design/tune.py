@@ -7,12 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seadaq.analysis.design.check import check_controller, design_warnings
-from seadaq.analysis.design.loop_model import (
-    control_laws,
-    mechanisms,
-    open_law,
-    uncertain_rigs,
-)
+from seadaq.analysis.design.loop_model import control_laws, mechanisms, open_law, uncertain_rigs
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.errors import AnalysisError, InputError
@@ -21,37 +16,29 @@ from seadaq.model.stability import weakest_mode
 from seadaq.model.tuning import BACKDRIVE_HZ, Goals, Judge, search_gains
 
 LOAD_FACTORS = (1 / 3, 1.0, 3.0, 10.0)
-# Cancelling more friction than there is makes the motor buzz, and friction falls as it warms.
+# Compensating more friction than there is makes the motor chatter, and friction falls with heat.
 FRICTION_SHARE = 0.7
-# Slower than this many counts a tick, the sign of the motor's speed is mostly noise.
+# Below this many counts a tick, the sign of the motor's speed is mostly noise.
 FRICTION_COUNTS = 3
-# Near rest, cancelling friction is a negative damper. It may undo this share of the loop's damping.
+# Near rest, friction compensation is negative damping. It may cancel this share of the damping.
 FRICTION_DAMPING_SHARE = 1 / 3
-# As a share of full torque.
-NOTICEABLE_BUZZ = 0.01
+NOTICEABLE_NOISE = 0.01  # of the full torque
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The gains, and what the linear model predicts for them with no elements."""
+    """The gains, and what the model predicts for them. `Performance` defines each figure."""
 
     torque_loop: TorqueLoop
     bandwidth_hz: float
-    """Locked, at −3 dB."""
     full_bandwidth_amplitude: float
-    """The largest output sine that reaches that bandwidth without saturating the motor."""
+    """As an output torque, where `Performance` has a share of the full torque."""
     peak_sensitivity: float
-    """The worst, free and locked, over the calibration's uncertainty."""
     controller_sensitivity: float
-    """The peak sensitivity under the controller that makes it worst."""
     overshoot: float
-    """Of the spring's torque, as a share of a step, locked."""
     output_overshoot: float
-    """Of the true output torque, which on an RFSEA or TFSEA is not the spring's."""
     backdrive_ratio: float
-    """The torque that resists moving the load at 1 Hz, over that with the motor off."""
     noise: float
-    """The RMS command that encoder counts cause, as a share of full torque."""
     warnings: tuple[str, ...]
 
 
@@ -76,21 +63,21 @@ def tune_bench(
         torque_count=bench.torque_count,
         full_torque=bench.full_torque,
     )
-    harshest = rigs[:2][-1]
-    any_load = _with_loads(bench, harshest, LOAD_FACTORS)
+    worst = rigs[:2][-1]
+    any_load = _with_loads(bench, worst, LOAD_FACTORS)
     tuned = _search(bench, judge, goals, any_load)
-    if _shaking(tuned, any_load):
-        tuned = _search(bench, judge, goals, _with_loads(bench, harshest, (1.0,)))
+    if _unstable_controllers(tuned, any_load):
+        tuned = _search(bench, judge, goals, _with_loads(bench, worst, (1.0,)))
     warnings = [
         f"controller '{name}' is stable with the load as it is, but not with every load inertia "
-        "from a third to ten times that: change its stiffness or damping before the load"
-        for name in _shaking(tuned, any_load)
+        "from a third to ten times that: adjust its stiffness or damping before changing the load"
+        for name in _unstable_controllers(tuned, any_load)
     ]
     for name in bench.controllers:
         verdict = check_controller(tuned, name)
         if not verdict.stable:
             cause = verdict.message.removesuffix(", or run `seadaq tune`")
-            raise AnalysisError(f"no torque loop suits every controller. Under the best, {cause}")
+            raise AnalysisError(f"no torque loop suits every controller. With the best, {cause}")
 
     bare = control_laws(tuned, Controller())[0]
     assert tuned.torque_loop is not None
@@ -99,8 +86,8 @@ def tune_bench(
     if not weakest_mode(judge.rigs, bare).stable or found["peak_sensitivity"] > peak_sensitivity:
         raise AnalysisError(
             f"no torque loop keeps the peak sensitivity under {peak_sensitivity:g} with these "
-            f"controllers; the best has {found['peak_sensitivity']:.3g}. Allow more, soften the "
-            "controllers, or raise device.rate"
+            f"controllers; the best has {found['peak_sensitivity']:.3g}. Raise the goal, soften "
+            "the controllers, or raise device.rate"
         )
     if bandwidth_hz and not math.isclose(found["bandwidth_hz"], bandwidth_hz, rel_tol=0.05):
         raise AnalysisError(
@@ -111,11 +98,11 @@ def tune_bench(
     del found["sag"], found["dip"], found["damping_ratio"]
     found["full_bandwidth_amplitude"] *= bench.full_torque
     warnings += [*_missed_goals(found, goals), *design_warnings(tuned)]
-    if (buzz := judge.passed_at_once * found["noise"]) > NOTICEABLE_BUZZ:
+    if (noise := judge.passed_at_once * found["noise"]) > NOTICEABLE_NOISE:
         warnings.append(
-            "the sprung housing passes the command's noise on, so the output buzzes by about "
-            f"{buzz * bench.full_torque:.2g} {bench.units()['spring_torque']} RMS, which the "
-            "spring does not show: fit finer encoders"
+            "the sprung housing passes the command's noise on, so the output vibrates by about "
+            f"{noise * bench.full_torque:.2g} {bench.units()['spring_torque']} RMS, which the "
+            "spring does not show: install finer encoders"
         )
     return Tuning(tuned.torque_loop, **found, warnings=tuple(warnings))
 
@@ -168,7 +155,7 @@ def _motor_count(bench: Bench) -> float:
     return max(alpha * fitted["load"].step, fitted["spring"].step) / beta
 
 
-def _shaking(bench: Bench, rigs: Rigs) -> list[str]:
+def _unstable_controllers(bench: Bench, rigs: Rigs) -> list[str]:
     return [
         name
         for name, controller in bench.controllers.items()
@@ -192,13 +179,13 @@ def _missed_goals(found: dict[str, float], goals: Goals) -> list[str]:
         )
     if found["backdrive_ratio"] > 1.05 * goals.backdrive_ratio:
         missed.append(
-            f"moving the load at {BACKDRIVE_HZ:g} Hz meets {found['backdrive_ratio']:.0%} of the "
-            f"unpowered torque, above the goal of {goals.backdrive_ratio:.0%}: a higher "
-            "device.rate, finer encoders or softer controllers would allow less"
+            f"moving the load at {BACKDRIVE_HZ:g} Hz takes {found['backdrive_ratio']:.0%} of the "
+            f"unpowered torque, above the goal of {goals.backdrive_ratio:.0%}: raise device.rate, "
+            "install finer encoders, or soften the controllers"
         )
     if found["noise"] > 1.05 * goals.noise:
         missed.append(
-            f"encoder counts shake the command by {found['noise']:.1%} of full torque, above the "
-            f"goal of {goals.noise:.0%}: fit finer encoders"
+            f"encoder noise in the command is {found['noise']:.1%} of full torque, above the "
+            f"goal of {goals.noise:.0%}: install finer encoders"
         )
     return missed

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.frf.result import Frf
-from seadaq.analysis.static.scatter import whole_rows
+from seadaq.analysis.numerics import whole_rows
 from seadaq.errors import AnalysisError
-
-Array = NDArray[np.float64]
 
 _HALF_POWER_DB = 10 * math.log10(2)
 
@@ -22,12 +21,12 @@ class Bandwidth:
     bandwidth_hz: float
     """Where the gain falls 3 dB below `gain`."""
     bandwidth_interval: tuple[float, float]
-    """Where the lower and upper 95% limits of the gain do."""
+    """Where the lower and upper 95% limits of the gain fall 3 dB."""
     phase_bandwidth_hz: float
     """Where the phase lags by 90°."""
     gain: float
     peak_db: float
-    """The highest gain, above `gain`."""
+    """The highest gain, relative to `gain`."""
     warnings: tuple[str, ...]
 
 
@@ -38,7 +37,7 @@ def torque_bandwidth(
     *,
     gain: float | None = None,
 ) -> Bandwidth:
-    """From a complex frequency response, requested to delivered torque, and its deviation.
+    """The bandwidth of a complex response from requested to delivered torque, at `frequency` Hz.
 
     `gain` is the static gain, which defaults to that of the lowest frequencies.
     """
@@ -85,19 +84,19 @@ def low_pass_bandwidth(frf: Frf) -> float | None:
     return None if found.warnings else found.bandwidth_hz
 
 
-def _static_gain(hertz: Array, size: Array, spread: Array, lag: Array) -> float:
-    """The lowest lines are the noisiest, and higher ones stray with the square of the frequency."""
+def _static_gain(hertz: Floats, size: Floats, spread: Floats, lag: Floats) -> float:
+    """A weighted mean: low lines are noisy, and high ones are biased by the frequency squared."""
     corner = np.fmin(_first_above(hertz, lag, 45), hertz[-1])
-    stray = np.median(size[hertz <= corner]) * (hertz / corner) ** 2
-    return float(np.average(size, weights=1 / (spread**2 + stray**2 + 1e-30)))
+    bias = np.median(size[hertz <= corner]) * (hertz / corner) ** 2
+    return float(np.average(size, weights=1 / (spread**2 + bias**2 + 1e-30)))
 
 
-def _loss_db(size: Array, gain: float) -> Array:
+def _loss_db(size: Floats, gain: float) -> Floats:
     return np.asarray(-20 * np.log10(np.maximum(size / gain, 1e-12)))
 
 
-def _first_above(hertz: Array, values: Array, level: float) -> float:
-    """Where `values` first passes `level` for three lines running, so that no outlier counts."""
+def _first_above(hertz: Floats, values: Floats, level: float) -> float:
+    """Where `values` first exceeds `level` on three lines in a row, which ignores outliers."""
     above = np.pad(values > level, (0, 2), mode="edge")
     lasting = np.flatnonzero(above[:-2] & above[1:-1] & above[2:])
     if not len(lasting):

@@ -11,19 +11,24 @@ from seadaq.analysis.frf.even_grid import Floats
 
 @dataclass(frozen=True)
 class Distortion:
-    """The output's spectrum under a periodic excitation, as amplitudes in the output's unit."""
+    """The output's spectrum under a periodic excitation, split into noise and distortion.
+
+    Attributes
+    ----------
+    frequency, amplitude, noise, kind : ndarray
+        For each line: its frequency in Hz; the output's amplitude, on an empty line without the
+        linear response; its standard deviation; and "excited", or "even" or "odd" if it is empty.
+    noise_ratio, even_ratio, odd_ratio : float or None
+        The rms of the noise after averaging, and of the distortion on even and on odd lines,
+        divided by that of the response. None if no line of that kind is empty.
+    """
 
     frequency: Floats
     amplitude: Floats
-    """On the empty lines, without the linear response to whatever input is there."""
     noise: Floats
-    """The standard deviation of `amplitude`, from the differences between periods."""
     kind: NDArray[np.str_]
-    """Of each line: "excited", or for an empty one "even" or "odd"."""
     noise_ratio: float
-    """The noise that is left after averaging, over the response, both as rms on a line."""
     even_ratio: float | None
-    """The same for distortion beyond the noise; None if no line of that kind is empty."""
     odd_ratio: float | None
 
 

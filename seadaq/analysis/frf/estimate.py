@@ -17,8 +17,6 @@ from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError, InputError
 
-__all__ = ["Frf", "estimate_frf", "frf_of_run"]
-
 METHODS = ("local", "welch", "periodic")
 # The default band ends where the excitation's power falls below this share of its peak.
 BAND_EDGE = 1e-3
@@ -37,11 +35,31 @@ def estimate_frf(
     band: tuple[float, float] | None = None,
     method: str | None = None,
 ) -> Frf:
-    """The response of `output` to `input`, sampled at `rate` (Hz) or at `time` (s).
+    """Estimate the frequency response from `input` to `output`, with its uncertainty.
 
-    In closed loop, `reference` is the signal that was injected from outside. `method` is
-    "periodic" if there is a `period` (s) or the excitation repeats, else "local"; "welch" is
-    there for comparison. `band` (Hz) defaults to where the excitation has power.
+    Parameters
+    ----------
+    input, output : array_like
+        The signals, with one value a sample. A value that is not finite counts as missing.
+    rate, time : float or array_like
+        The sample rate in Hz, or the time of each sample in s. `time` is used if both are given.
+    reference : array_like, optional
+        The signal that was injected into a closed loop. It removes the bias from feedback.
+    period : float, optional
+        The period of a repeating excitation, in s. By default it is detected.
+    band : (float, float), optional
+        The frequencies to keep, in Hz. The default is where the excitation has power.
+    method : {"local", "periodic", "welch"}, optional
+        The default is "periodic" if there is a period, and "local" otherwise.
+
+    Returns
+    -------
+    Frf
+
+    Raises
+    ------
+    InputError, AnalysisError
+        If an argument is invalid, or if the data is too short, constant or not excited in `band`.
     """
     method = _checked_method(method)
     signals = {"input": input, "output": output}
@@ -53,7 +71,7 @@ def estimate_frf(
 def frf_of_grid(
     grid: EvenGrid, period: float | None, band: tuple[float, float] | None, method: str | None
 ) -> Frf:
-    """`grid` holds `input`, `output` and perhaps `reference`."""
+    """`estimate_frf` of a grid with the signals `input`, `output` and optionally `reference`."""
     for name, signal in grid.signals.items():
         if is_constant(signal):
             remedy = "check the sensor" if name == "output" else "excite it with a chirp"
@@ -93,7 +111,7 @@ def frf_of_run(
     band: tuple[float, float] | None = None,
     method: str | None = None,
 ) -> Frf:
-    """`estimate_frf` of a recording's rows, with what its experiment implies as the defaults.
+    """`estimate_frf` of a recording's rows, with defaults from its experiment.
 
     A signal is the name of a field, or an array with one value a row.
     """
@@ -135,7 +153,7 @@ def frf_of_run(
 
 
 def check_band(band: tuple[float, float] | None, rate: float) -> list[str]:
-    """Refuses a band that the data cannot hold, and warns of one that it holds in part."""
+    """Refuse a band that is above the Nyquist frequency, and warn if only a part of it is."""
     if band is None:
         return []
     if not 0 <= band[0] < band[1]:
@@ -152,7 +170,7 @@ def check_band(band: tuple[float, float] | None, rate: float) -> list[str]:
 
 def _checked_method(method: str | None) -> str | None:
     if method is not None and method.lower() not in METHODS:
-        raise InputError(f"'{method}' is no method: use {', '.join(METHODS)}")
+        raise InputError(f"'{method}' is not a method: use {', '.join(METHODS)}")
     return method and method.lower()
 
 
@@ -173,7 +191,7 @@ def _from_whole_record(
     band = (band[0], min(band[1], grid.rate / 2)) if band else excited
     if method == "welch":
         return welch(grid), band
-    # An excitation that repeats has power in only one bin of so many.
+    # An excitation that repeats n times has power only in every nth bin.
     repeats = max(1, min(round(size / grid.rate / period), size // 64)) if period else 1
     ordered = [excitation, spectra["input"], spectra["output"]]
     return local_rational(grid, ordered, size, band, repeats), band
@@ -182,7 +200,7 @@ def _from_whole_record(
 def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
     edges = np.unique(np.geomspace(1, len(spectrum), 400).astype(np.intp))
     density = np.add.reduceat(np.abs(spectrum) ** 2, edges[:-1]) / np.diff(edges)
-    # A log sweep is flat in power an octave, as noise is in power a hertz.
+    # A logarithmic sweep has constant power per octave, and white noise has it per hertz.
     per_octave = density * edges[:-1]
     strong = (density > BAND_EDGE * density.max()) | (
         per_octave > 10 * BAND_EDGE * per_octave.max()
@@ -192,13 +210,13 @@ def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
 
 
 def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list[str]) -> Frf:
-    """The lines in the band, unless they say nothing."""
+    """The lines in the band. Refuses a record that is too short, and warns of low coherence."""
     duration = grid.size / grid.rate
     frf = frf.select(np.isfinite(frf.response) & np.isfinite(frf.std)).within(band)
     if len(frf.frequency) == 0:
         raise AnalysisError(
             f"no excited frequency lies between {band[0]:g} and {band[1]:g} Hz: the band is too "
-            f"narrow, or the record of {duration:.3g} s too short"
+            f"narrow, or the record of {duration:.3g} s is too short"
         )
     if frf.method != "periodic" and band[1] * duration < 8:
         raise AnalysisError(

@@ -2,7 +2,7 @@
 
 Over a window of neighbouring lines, the spectra of a whole record obey D Y = N U + T, with short
 polynomials in frequency. N / D is the response, and T / D is the leakage of the record's two
-ends, so no taper is needed. Each line takes the widest window that still fits down to the noise.
+ends, so no taper is needed. Each line uses the widest window whose residual is only noise.
 """
 
 import math
@@ -22,10 +22,10 @@ WIDE_DEGREE, WIDE = 3, 200
 REAL_DEGREES = (3, 4, 5)
 MAX_LINES = 4096
 MAX_MODELLED_GAPS = 3
-# What a parameter costs, in units of the noise variance. Akaike's criterion has 2, but spare
-# poles fit more noise than that allows for, most of all in a narrow window.
+# The cost of a parameter, in units of the noise variance. Akaike's criterion uses 2, but surplus
+# poles fit more noise than that, especially in a narrow window.
 WIDE_PENALTY, NARROW_PENALTY = 3.5, 7
-# Two widths whose costs lie within about this of each other are blended.
+# Two window widths are blended if their costs differ by less than about this.
 BLEND = 3
 NOISE_LINES = 61
 PASSES = 4
@@ -44,16 +44,16 @@ class Lines:
 
 @dataclass
 class _Estimate:
-    """One value a line."""
+    """Each field has one value for each line."""
 
     response: Complexes
     variance: Floats
-    """Of the response."""
+    """The variance of `response`."""
     misfit: Floats
     """The squared residual, over the noise that the fit assumed."""
     leverage: Floats
     output: Complexes
-    """Without its noise."""
+    """The output without its noise."""
 
     def blend(self, other: "_Estimate", share: Floats) -> None:
         lines = np.flatnonzero(share > 1e-3)
@@ -61,7 +61,7 @@ class _Estimate:
         for field in fields(self):
             ours, theirs = getattr(self, field.name), getattr(other, field.name)
             ours[lines] += share * (theirs[lines] - ours[lines])
-        # Doubt about which of the two is right adds to the doubt of each.
+        # The disagreement between the two estimates adds to the variance.
         self.variance[lines] += share * (1 - share) * apart**2
 
 
@@ -105,10 +105,10 @@ def local_rational(
 
 
 def _through_loop(lines: Lines, outer: _Estimate, noise: Floats) -> tuple[Complexes, Floats]:
-    """The response from input to output, and its variance, given that from the reference.
+    """The response from input to output and its variance. `outer` is from reference to output.
 
-    Feedback puts the noise into the input, but not into the reference. So both signals are
-    fitted to that, and their responses are divided.
+    Feedback adds noise to the input, but not to the reference. So both signals are fitted to the
+    reference, and the two responses are divided.
     """
     inner, input_noise = _fit(replace(lines, output=lines.input))
     response = outer.response / inner.response
@@ -116,7 +116,7 @@ def _through_loop(lines: Lines, outer: _Estimate, noise: Floats) -> tuple[Comple
     products = (ours * (response * theirs).conj(), ours * ours.conj(), theirs * theirs.conj())
     cross, first, second = (_smooth(product.real, NOISE_LINES) for product in products)
     correlation = np.clip(cross / (np.abs(response) * np.sqrt(first * second) + 1e-300), -1, 1)
-    # The fit with the wider window has only noise that is in the other one too.
+    # The two fits share the noise of the one with the wider window.
     shared = np.minimum(outer.variance / noise, inner.variance / input_noise)
     covariance = correlation * np.abs(response) * np.sqrt(noise * input_noise) * shared
     variance = outer.variance + np.abs(response) ** 2 * inner.variance - 2 * covariance
@@ -194,28 +194,26 @@ def _fit(lines: Lines) -> tuple[_Estimate, Floats]:
 
 
 def _fit_windows(
-    lines: Lines,
-    noise: Floats,
-    windows: _Windows,
-    rival: _Estimate | None = None,
+    lines: Lines, noise: Floats, windows: _Windows, rival: _Estimate | None = None
 ) -> tuple[_Estimate, Floats]:
-    """Each line's estimate from the window centred nearest, and its share beside `rival`."""
+    """Each line's estimate from the nearest window, and its weight in a blend with `rival`."""
     members, powers = windows.members, windows.powers
     width, degree = members.shape[1], powers.shape[1] - 1
     inputs, outputs = lines.excitation[members], lines.output[members]
     transients = np.concatenate([edge[members][:, None] * powers for edge in lines.edges], axis=1)
 
+    known = np.concatenate([inputs[:, None] * powers, transients], axis=1)
+
     def columns(outputs: Complexes, weight: Complexes | Floats) -> Complexes:
-        parts = [inputs[:, None] * powers, transients, -outputs[:, None] * powers[:, 1:]]
-        stacked: Complexes = np.concatenate(parts, axis=1)
+        stacked: Complexes = np.concatenate([known, -outputs[:, None] * powers[:, 1:]], axis=1)
         stacked *= weight[:, None]
         return stacked
 
     def polynomial(coefficients: Complexes, basis: Floats | Complexes) -> Complexes:
         return np.asarray((coefficients[:, None] @ basis)[:, 0])
 
-    def products(left: Complexes, right: Complexes) -> Complexes:
-        summed = left.conj() @ right.transpose(0, 2, 1)
+    def products(conjugated: Complexes, right: Complexes) -> Complexes:
+        summed = conjugated @ right.transpose(0, 2, 1)
         return np.asarray(2 * summed.real if windows.real else summed)
 
     def model(solution: Complexes) -> tuple[Complexes, Complexes, Complexes]:
@@ -225,25 +223,25 @@ def _fit_windows(
         leakage = polynomial(solution[:, degree + 1 : -degree], transients) / denominator
         return denominator, response, response * inputs + leakage
 
-    # The last fit's noise-free output serves as an instrument, and its denominator as a weight.
-    # That takes out the bias of least squares, and makes the error that of the output.
+    # Instrumental variables, from the previous pass's noise-free output, remove the bias of least
+    # squares. Weighting by its denominator turns the equation error into the output error.
     whiten = 1 / np.sqrt(noise[members])
     weight: Complexes | Floats = whiten
     clean_output = outputs if rival is None else rival.output[members]
     solutions, totals = [], []
     for _ in range(PASSES):
-        instruments = columns(clean_output, weight)
+        instruments = columns(clean_output, weight).conj()
         inverse = _inverse(products(instruments, columns(outputs, weight)))
         solutions.append((inverse @ products(instruments, (outputs * weight)[:, None]))[..., 0])
         denominator, _, clean_output = model(solutions[-1])
         weight = whiten / denominator
         totals.append(np.sum(np.abs((outputs - clean_output) * whiten) ** 2, axis=1))
-    # Where poles are to spare, the passes wander.
+    # With surplus poles the passes may not converge, so take the best one.
     solution = np.array(solutions)[np.argmin(totals, axis=0), np.arange(len(members))]
     denominator, response, clean_output = model(solution)
     misfit = np.abs((outputs - clean_output) * whiten) ** 2
     instruments = columns(clean_output, whiten / denominator)
-    covariance = _inverse(products(instruments, instruments))
+    covariance = _inverse(products(instruments.conj(), instruments))
 
     line = np.arange(members[-1, -1] + 1)
     window = np.searchsorted((members[:-1, 0] + members[1:, -1]) / 2, line)
@@ -274,20 +272,20 @@ def _fit_windows(
     share = expit((rival_cost - total - penalty * parameters) / BLEND)[window]
     share = np.maximum(share, _agreement(estimate, rival, width // 2))
     if len(line) < len(lines.frequency):
-        # A window from 0 Hz is least sure at its top, where others are centred.
+        # A window from 0 Hz is least accurate at its upper end, which other windows cover well.
         share *= np.minimum(1, 3 * (1 - line / width))
     return estimate, share
 
 
 def _agreement(estimate: _Estimate, rival: _Estimate, width: int) -> Floats:
-    """Near 1 where `estimate` is much surer than `rival`, and lies within the rival's doubt.
+    """Near 1 where `estimate` is much more precise than `rival`, and within its uncertainty.
 
     A brief disturbance spoils a wide window's residual, but not its response.
     """
     lines = slice(len(estimate.response))
-    doubt = rival.variance[lines] + 1e-300
-    apart = _smooth(np.abs(estimate.response - rival.response[lines]) ** 2 / doubt, width)
-    left = _smooth(np.minimum(estimate.variance / doubt, 4), width)
+    variance = rival.variance[lines] + 1e-300
+    apart = _smooth(np.abs(estimate.response - rival.response[lines]) ** 2 / variance, width)
+    left = _smooth(np.minimum(estimate.variance / variance, 4), width)
     return np.asarray(expit(5 * (2 - 4 * left - apart)))
 
 

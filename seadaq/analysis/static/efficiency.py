@@ -6,44 +6,55 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.numerics import r_squared
 from seadaq.analysis.static.hold_checks import Mask, clipped_holds, offset_warnings, unsettled_holds
-from seadaq.analysis.static.holds import Array, Holds, find_holds, points_as_holds
+from seadaq.analysis.static.holds import Holds, find_holds, points_as_holds
 from seadaq.analysis.static.polynomial_fit import Solution, Terms, solve
-from seadaq.analysis.static.scatter import r_squared
 from seadaq.bench.tables.actuator import MAX_DEGREE
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.efficiency import rising_range
 
 MAX_MOTORS = 32
 _HIGHEST_CHOSEN_DEGREE = 5
-# Leave-one-out error is itself noisy, so a longer polynomial has to win clearly.
+# The leave-one-out error is noisy, so a longer polynomial must be better by this factor.
 _CLEARLY_BETTER = 1.5
 
 
 @dataclass(frozen=True)
 class EfficiencyFit:
-    """With several motors, `friction` and `range` have an entry for each, and `coefficients` has
-    a row for each unless they share one."""
+    """The result of `fit_efficiency`, in the units of its arguments.
 
-    coefficients: Array
-    """c1, c2, ...: delivered = c1 u + c2 u² + ..."""
-    std: Array
-    intervals: Array
-    """The lower and upper 95% limit of each coefficient."""
+    Attributes
+    ----------
+    coefficients, std, intervals : ndarray
+        c1, c2, ... in delivered = c1 u + c2 u² + ..., their standard deviations and their 95%
+        limits. With several motors there is a row for each, unless they share one polynomial.
+    coverage, r_squared : float
+        The half width of a 95% interval in standard deviations, and R² over the fitted holds.
+    friction, friction_std, offset, range : float or ndarray
+        The friction (NaN if no command was reached from both sides), its standard deviation, the
+        sensor's offset and the largest fitted command. Arrays if there are several motors.
+    holds : Holds
+    used, clipped, unsettled, residual : ndarray
+        For each hold: whether it was fitted, was clipped or had not settled, and its residual.
+    warnings : tuple of str
+    """
+
+    coefficients: Floats
+    std: Floats
+    intervals: Floats
     coverage: float
-    """The half width of a 95% interval, in standard deviations."""
-    friction: float | Array
-    """NaN where no command was reached from both sides."""
-    friction_std: float | Array
-    offset: float | Array
-    range: float | Array
-    """The largest command that was fitted."""
+    friction: float | Floats
+    friction_std: float | Floats
+    offset: float | Floats
+    range: float | Floats
     r_squared: float
     holds: Holds
     used: Mask
     clipped: Mask
     unsettled: Mask
-    residual: Array
+    residual: Floats
     warnings: tuple[str, ...]
 
     @property
@@ -63,12 +74,34 @@ def fit_efficiency(
     tare: bool = False,
     driver_torque: ArrayLike | None = None,
 ) -> EfficiencyFit:
-    """Fit delivered torque to commanded, through the origin.
+    """Fit the polynomial from commanded to delivered torque, through the origin.
 
-    With `time`, the rows are samples of a staircase; without, each is a settled point. For several
-    motors `command` has a column each, and `measured` has either the same or one quantity, onto
-    which `weights` (one for each motor, for all rows, each row or each hold) projects them. With
-    no `degree`, cross-validation chooses it. `tare` also fits the sensor's offset.
+    Parameters
+    ----------
+    command, measured : array_like
+        The torques in Nm at one shaft, with a column for each motor. With `weights`, `measured`
+        may be a single column.
+    time : array_like, optional
+        The time of each row in s, for a staircase. Without it, each row is a settled point.
+    degree : int, optional
+        From 1 to 9. By default cross-validation chooses it.
+    min_hold : float, optional
+        The shortest hold to use, in s. The default is a quarter of the typical hold.
+    weights : array_like, optional
+        The factor from each motor's torque to `measured`: one row, or one for each row or hold.
+    shared, tare : bool
+        Whether all motors have one polynomial, and whether to fit the sensor's offset.
+    driver_torque : array_like, optional
+        The driver's own reading, in Nm. Holds that it shows to be clipped are left out.
+
+    Returns
+    -------
+    EfficiencyFit
+
+    Raises
+    ------
+    InputError, AnalysisError
+        If an argument is invalid, or if the data is too short, constant or of the wrong sign.
     """
     holds = holds_of(command, measured, time, min_hold, weights, driver_torque)
     return fit_holds(holds, degree=degree, shared=shared, tare=tare)
@@ -82,6 +115,7 @@ def holds_of(
     weights: ArrayLike | None = None,
     driver_torque: ArrayLike | None = None,
 ) -> Holds:
+    """The settled holds in the arguments of `fit_efficiency`."""
     commands = _columns("command", command)
     rows, motors = commands.shape
     readings = _columns("measured", measured, rows)
@@ -117,7 +151,7 @@ def holds_of(
     return holds if by_row else replace(holds, weights=factors)
 
 
-def _columns(name: str, values: ArrayLike, rows: int | None = None) -> Array:
+def _columns(name: str, values: ArrayLike, rows: int | None = None) -> Floats:
     array = np.asarray(values, dtype=np.float64)
     if array.ndim not in (1, 2) or rows not in (None, len(array)):
         wanted = "a row for each sample" if rows is None else f"{rows} rows, as the command has"
@@ -134,20 +168,19 @@ def fit_holds(
     clipped, warnings = clipped_holds(holds)
     unsettled, moving = unsettled_holds(holds, ~clipped)
     both_ways = _reached_both_ways(holds, ~clipped)
-    # A motor at rest holds any torque within its friction, so an idle first hold says nothing.
+    # A motor at rest holds any torque within its friction, so an idle first hold is not used.
     used = ~clipped & ~(both_ways.all() & ~holds.direction.any(axis=1))
     line = Terms((1,), shared, both_ways, tare)
     _refuse_wrong_gain(solve(holds, used, line), used)
     reach = np.abs(holds.command[used]).max(axis=0)
+    fit: Solution | None
     if degree is None:
         fit = _cross_validated(holds, used, line, reach)
-    elif (found := solve(holds, used, replace(line, powers=tuple(range(1, degree + 1))))) is None:
+    elif (fit := solve(holds, used, replace(line, powers=tuple(range(1, degree + 1))))) is None:
         raise AnalysisError(
             f"{used.sum()} holds at {len(np.unique(holds.command[used], axis=0))} levels are too "
             f"few for degree {degree}: lower the degree or add levels"
         )
-    else:
-        fit = found
     warnings += moving + _fit_warnings(fit, reach)
     if not tare:
         warnings += offset_warnings(holds, fit.residual)
@@ -175,7 +208,7 @@ def fit_holds(
     )
 
 
-def _each(values: Array) -> float | Array:
+def _each(values: Floats) -> float | Floats:
     return float(values[0]) if len(values) == 1 else values
 
 
@@ -184,15 +217,15 @@ def _refuse_without_variation(holds: Holds) -> None:
         raise AnalysisError("the record is too short: it has no whole row of numbers")
     if len(np.unique(holds.command, axis=0)) < 2 or not holds.command.any(axis=0).all():
         raise AnalysisError(
-            "the command is constant, or is held at one level only: it takes holds at two levels "
-            "at least, and a staircase up and down is best"
+            "the command is constant, or is held at only one level: at least two levels are "
+            "needed, and a staircase up and down is best"
         )
     if not np.ptp(holds.measured, axis=0).all():
         raise AnalysisError("the measured torque is constant: check the sensor and the column")
 
 
 def _reached_both_ways(holds: Holds, used: Mask) -> Mask:
-    """Only where rising and falling holds overlap can friction be told from the polynomial."""
+    """Whether rising and falling holds overlap, which is needed to fit the friction."""
     command, direction = holds.command[used], holds.direction[used]
     sides = [direction > 0, direction < 0]
     lowest = np.max([np.min(command, 0, where=side, initial=np.inf) for side in sides], axis=0)
@@ -203,8 +236,8 @@ def _reached_both_ways(holds: Holds, used: Mask) -> Mask:
 def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
     if line is None:
         raise AnalysisError(
-            f"the record is too short or too alike: its {used.sum()} hold(s) cannot fix a gain "
-            "for each motor. Add levels, and vary the motors' commands independently"
+            f"the record is too short or varies too little: {used.sum()} hold(s) cannot determine "
+            "each motor's gain. Add levels, and vary the motors' commands independently"
         )
     gains, deviations = line.polynomials[:, 0], line.by_power(np.diag(line.covariance)) ** 0.5
     for motor, (gain, std) in enumerate(zip(gains, deviations[:, 0], strict=True), 1):
@@ -222,7 +255,7 @@ def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
             )
 
 
-def _cross_validated(holds: Holds, used: Mask, line: Terms, reach: Array) -> Solution:
+def _cross_validated(holds: Holds, used: Mask, line: Terms, reach: Floats) -> Solution:
     """The shortest polynomial that predicts left-out holds about as well as any."""
     highest = _HIGHEST_CHOSEN_DEGREE
     choices = [tuple(range(1, degree + 1)) for degree in range(1, highest + 1)]
@@ -237,11 +270,11 @@ def _cross_validated(holds: Holds, used: Mask, line: Terms, reach: Array) -> Sol
     return next(fit for fit in fits if fit.prediction_error <= enough)
 
 
-def _rises(fit: Solution, reach: Array) -> Mask:
+def _rises(fit: Solution, reach: Floats) -> Mask:
     return np.array([rising_range(list(row)) for row in fit.polynomials]) > reach
 
 
-def _fit_warnings(fit: Solution, reach: Array) -> list[str]:
+def _fit_warnings(fit: Solution, reach: Floats) -> list[str]:
     warnings = []
     if not fit.terms.friction.all():
         warnings.append(
@@ -260,8 +293,8 @@ def _fit_warnings(fit: Solution, reach: Array) -> list[str]:
         )
     if (gain := fit.polynomials[:, 0].max()) > 1.02:
         warnings.append(
-            f"the gain of {gain:.4g} exceeds 1, which no transmission does: it includes a gear "
-            "ratio, or an error in the torque constant or the sensor's scale"
+            f"the gain of {gain:.4g} exceeds 1, which is impossible for an efficiency: it includes "
+            "a gear ratio, or an error in the torque constant or the sensor's scale"
         )
     if fit.freedom < 3:
         warnings.append("there are hardly more holds than unknowns: add levels to check the fit")

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.analysis.static.holds import Array, Holds
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.static.holds import Holds
 
 Mask = NDArray[np.bool_]
 
@@ -29,31 +30,26 @@ def clipped_holds(holds: Holds) -> tuple[Mask, list[str]]:
                 clipped |= flat
                 warnings.append(
                     f"the driver clips at {np.abs(driver[flat]).mean():.3g} on "
-                    f"{name_holds(holds, flat)}, so the fit leaves them out and its range is less"
+                    f"{name_holds(holds, flat)}, so the fit leaves them out and has a smaller range"
                 )
         elif holds.measured.shape == holds.command.shape:
             measured = holds.measured[:, motor]
-            if (flat := _flat_torque(command, measured)).any():
+            if (flat := flat_torque(command, measured)).any():
                 warnings.append(
                     f"the torque looks clipped at {np.abs(measured[flat]).mean():.3g} on "
-                    f"{name_holds(holds, flat)}, short of the others' curve. To leave clipped "
+                    f"{name_holds(holds, flat)}, below the curve of the others. To leave clipped "
                     "holds out of the fit, give the driver's own reading as --driver-torque"
                 )
     return clipped, warnings
 
 
-def looks_clipped(holds: Holds, used: Mask) -> bool:
-    """Whether the torque of one motor has a flat top among the `used` holds."""
-    return bool(_flat_torque(holds.command[used, 0], holds.measured[used, 0]).any())
-
-
-def _flat_torque(command: Array, measured: Array) -> Mask:
-    # A transmission may bend the curve by itself, which a driver's reading never does.
+def flat_torque(command: Floats, measured: Floats) -> Mask:
+    """The holds whose torque looks clipped. A cubic term allows for the transmission's curve."""
     return _flat_top(command, measured, (0, 1, 3), 0.05)
 
 
-def _flat_top(command: Array, reading: Array, powers: tuple[int, ...], share: float) -> Mask:
-    """The largest holds, if they stop at one value, `share` short of the others' polynomial."""
+def _flat_top(command: Floats, reading: Floats, powers: tuple[int, ...], share: float) -> Mask:
+    """The largest holds, if they are flat and over `share` below the curve through the others."""
     size = np.abs(command)
     terms = (command[:, None] / size.max()) ** np.array(powers)
     levels = np.unique(np.round(size / size.max(), 6)) * size.max() * (1 + 1e-5)
@@ -64,8 +60,8 @@ def _flat_top(command: Array, reading: Array, powers: tuple[int, ...], share: fl
         curve = terms @ (gains @ reading[inner])
         # The polynomial gets less certain the further it reaches past the inner holds.
         reach = np.sqrt(1 + np.einsum("ij,jk,ik->i", terms, gains @ gains.T, terms))
-        doubt = 3 * reach * np.abs(reading - curve)[inner].max()
-        short = ~inner & (np.abs(curve) - np.abs(reading) > np.fmax(share * np.abs(curve), doubt))
+        noise = 3 * reach * np.abs(reading - curve)[inner].max()
+        short = ~inner & (np.abs(curve) - np.abs(reading) > np.fmax(share * np.abs(curve), noise))
         sides = [short & (sign * command > 0) for sign in (1, -1)]
         if short.any() and all(
             np.ptp(reading[side]) < 0.03 * np.abs(reading[side]).max()
@@ -88,8 +84,8 @@ def unsettled_holds(holds: Holds, used: Mask) -> tuple[Mask, list[str]]:
     ]
 
 
-def offset_warnings(holds: Holds, residual: Array) -> list[str]:
-    """`residual` is what the fit leaves of each reading."""
+def offset_warnings(holds: Holds, residual: Floats) -> list[str]:
+    """Warn if the fit's `residual` is not zero where the command is zero."""
     idle = ~holds.command.any(axis=1)
     if not idle.any():
         return []

@@ -6,10 +6,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.analysis.static.scatter import white_noise
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.numerics import white_noise
 from seadaq.errors import AnalysisError, InputError
-
-Array = NDArray[np.float64]
 
 _FEWEST_SAMPLES = 4
 _BLOCKS = 8
@@ -17,16 +16,16 @@ _BLOCKS = 8
 
 @dataclass(frozen=True)
 class Holds:
-    """One row a hold. Commands have a column for each motor, readings for each sensor."""
+    """Each field has a row for each hold, and a column for each motor or sensor."""
 
-    command: Array
-    measured: Array
-    direction: Array
-    """1 where the command was reached from below, -1 from above and 0 where nobody knows."""
-    drift: Array
+    command: Floats
+    measured: Floats
+    direction: Floats
+    """1 where the command was reached from below, -1 from above, and 0 if that is unknown."""
+    drift: Floats
     """The change of the reading over the averaged part, where that stands out from its noise."""
-    weights: Array
-    driver: Array
+    weights: Floats
+    driver: Floats
     """The driver's own reading of each motor's torque, or NaN."""
     first: NDArray[np.bool_]
     """Whether the hold is the first of its file."""
@@ -39,8 +38,8 @@ def join_holds(parts: Sequence[Holds]) -> Holds:
     return Holds(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Holds)))
 
 
-def points_as_holds(command: Array, measured: Array, weights: Array, driver: Array) -> Holds:
-    """Rows that are already averaged. Their order counts only where they form sweeps."""
+def points_as_holds(command: Floats, measured: Floats, weights: Floats, driver: Floats) -> Holds:
+    """Holds from rows that are already averaged. Shuffled rows get no direction."""
     kept = np.isfinite(np.hstack([command, measured, weights])).all(axis=1)
     command, measured = command[kept], measured[kept]
     direction = _directions(command, np.arange(len(command)))
@@ -51,29 +50,29 @@ def points_as_holds(command: Array, measured: Array, weights: Array, driver: Arr
 
 
 def find_holds(
-    time: Array,
-    command: Array,
-    measured: Array,
-    weights: Array,
-    driver: Array,
+    time: Floats,
+    command: Floats,
+    measured: Floats,
+    weights: Floats,
+    driver: Floats,
     min_hold: float | None,
 ) -> Holds:
-    """The mean of the second half of each stretch over which no command changes."""
+    """The mean of the second half of each segment in which no command changes."""
     kept = np.isfinite(np.column_stack([time, command, measured, weights])).all(axis=1)
     time, command, measured, weights, driver = (
         values[kept] for values in (time, command, measured, weights, driver)
     )
     if len(time) < _FEWEST_SAMPLES:
-        raise AnalysisError(f"the record is too short: {len(time)} whole rows hold no plateau")
+        raise AnalysisError(f"the record is too short: it has only {len(time)} complete rows")
     if len(back := np.flatnonzero(np.diff(time) < 0)):
         raise InputError(
             f"time goes back from {time[back[0]]:g} to {time[back[0] + 1]:g} s: "
             "keep one run a file, in order, or give --rate"
         )
-    starts, ends, levels = _steady_stretches(command)
+    starts, ends, levels = _steady_segments(command)
     if not len(starts):
         raise AnalysisError(
-            "no command is held, for it changes all the time: record a staircase, or leave out "
+            "no command is held constant: record a staircase, or leave out "
             "--time and --rate if each row is a settled point"
         )
     durations = time[ends - 1] - time[starts]
@@ -90,7 +89,7 @@ def find_holds(
     middles = np.searchsorted(time, (time[starts] + time[ends - 1]) / 2)
     halves = [slice(min(middle, end - 2), end) for middle, end in zip(middles, ends, strict=True)]
 
-    def means(values: Array) -> Array:
+    def means(values: Floats) -> Floats:
         return np.array([values[half].mean(axis=0) for half in halves])
 
     exact = not any(white_noise(column, robust=True) for column in command.T)
@@ -102,16 +101,15 @@ def find_holds(
     )
 
 
-def _typical(durations: Array) -> float:
-    """The duration of the stretch that a random instant falls in."""
-    if not len(durations):
+def _typical(durations: Floats) -> float:
+    """The median duration, with each weighted by its own length."""
+    if not durations.any():
         return 0.0
-    ordered = np.sort(durations)
-    return float(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
+    return float(np.quantile(durations, 0.5, weights=durations, method="inverted_cdf"))
 
 
-def _steady_stretches(command: Array) -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
-    """The start, end and level of each."""
+def _steady_segments(command: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """The start, end and level of each segment with a constant command."""
     changes = np.any([_changes(column) for column in command.T], axis=0)
     edges = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(command)]])
     long = np.diff(edges) >= _FEWEST_SAMPLES
@@ -127,7 +125,7 @@ def _steady_stretches(command: Array) -> tuple[NDArray[np.intp], NDArray[np.intp
     return starts[flat], ends[flat], levels.reshape(-1, command.shape[1])[flat]
 
 
-def _changes(command: Array) -> NDArray[np.bool_]:
+def _changes(command: Floats) -> NDArray[np.bool_]:
     """Whether the level differs between each sample and the next."""
     noise, span = white_noise(command, robust=True), np.ptp(command)
     if noise == 0 or noise > 0.05 * span or len(command) < 50:
@@ -141,14 +139,14 @@ def _changes(command: Array) -> NDArray[np.bool_]:
     )
 
 
-def _directions(command: Array, rows: NDArray[np.intp]) -> Array:
+def _directions(command: Floats, rows: NDArray[np.intp]) -> Floats:
     """The sign of the last change before each of `rows`; a record is taken to start from 0."""
     steps = np.sign(np.diff(command, axis=0, prepend=0))
     changed = np.where(steps != 0, np.arange(len(steps))[:, None], 0)
     return np.take_along_axis(steps, np.maximum.accumulate(changed, axis=0)[rows], axis=0)
 
 
-def _drift(readings: Array) -> Array:
+def _drift(readings: Floats) -> Floats:
     if len(readings) < _BLOCKS:
         return np.zeros(readings.shape[1])
     # Block means, since vibration and filtered noise are not independent from sample to sample.

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 
-from seadaq.analysis.static.holds import Array, Holds
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.static.holds import Holds
 
 _STICKING_PASSES = 8
 
@@ -17,18 +19,18 @@ class Terms:
     powers: tuple[int, ...]
     shared: bool
     friction: NDArray[np.bool_]
-    """For each motor."""
+    """Whether each motor's friction is fitted."""
     offset: bool
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Parameters run: each motor's powers, each motor's friction, each sensor's offset."""
+    """The order of `values` is each motor's powers, each motor's friction, each sensor's offset."""
 
     terms: Terms
-    values: Array
-    covariance: Array
-    residual: Array
+    values: Floats
+    covariance: Floats
+    residual: Floats
     """For every hold and sensor, whether used or not."""
     squares: float
     prediction_error: float
@@ -36,24 +38,24 @@ class Solution:
     freedom: int
 
     @property
-    def polynomials(self) -> Array:
+    def polynomials(self) -> Floats:
         """A row of c1, c2, ... for each motor."""
         return self.by_power(self.values)
 
-    def by_power(self, values: Array) -> Array:
+    def by_power(self, values: Floats) -> Floats:
         motors, powers = len(self.terms.friction), np.array(self.terms.powers)
         rows = np.zeros((motors, powers.max()))
         rows[:, powers - 1] = values[: motors * len(powers)].reshape(motors, -1)
         return rows
 
-    def friction(self, values: Array) -> Array:
+    def friction(self, values: Floats) -> Floats:
         motors = len(self.terms.friction)
         start = motors * len(self.terms.powers)
         return np.where(self.terms.friction, values[start : start + motors], np.nan)
 
 
 def solve(holds: Holds, used: NDArray[np.bool_], terms: Terms) -> Solution | None:
-    """None where the holds cannot fix the unknowns and leave something to check them by."""
+    """Fit `terms`. Returns None unless the holds determine them with a degree of freedom left."""
     best = _solve_linear(holds, holds.command, holds.direction, used, terms)
     for _ in range(_STICKING_PASSES if terms.friction.any() else 0):
         if best is None:
@@ -65,7 +67,7 @@ def solve(holds: Holds, used: NDArray[np.bool_], terms: Terms) -> Solution | Non
     return best
 
 
-def _last_slip(holds: Holds, fit: Solution) -> tuple[Array, Array]:
+def _last_slip(holds: Holds, fit: Solution) -> tuple[Floats, Floats]:
     """A step too small to overcome friction leaves the motor where an earlier hold put it."""
     command, direction = holds.command.copy(), holds.direction.copy()
     frictions = fit.friction(fit.values)
@@ -82,11 +84,11 @@ def _last_slip(holds: Holds, fit: Solution) -> tuple[Array, Array]:
 
 
 def _solve_linear(
-    holds: Holds, command: Array, direction: Array, used: NDArray[np.bool_], terms: Terms
+    holds: Holds, command: Floats, direction: Floats, used: NDArray[np.bool_], terms: Terms
 ) -> Solution | None:
     count, motors = command.shape
     sensors = holds.measured.shape[1]
-    # What each sensor sees of each motor: holds × sensors × motors.
+    # The factor from each motor to each sensor: holds × sensors × motors.
     seen = holds.weights[:, None, :] * (np.eye(motors) if sensors == motors else 1.0)
     powers = seen[..., None] * (command[:, None, :, None] ** np.array(terms.powers))
     offsets = np.broadcast_to(np.eye(sensors), (count, sensors, sensors))
@@ -106,7 +108,7 @@ def _solve_linear(
     residual = holds.measured - every_term @ values
     slack = np.maximum(1 - np.sum(left**2, axis=1), 1e-12).reshape(-1, sensors)
     variance = np.sum(residual[used] ** 2, axis=0) / slack.sum(axis=0)
-    # A hold that alone fixes a parameter cannot be predicted without itself.
+    # A hold that alone determines a parameter cannot be predicted from the others.
     left_out = np.where(slack > 1e-9, residual[used] / slack, np.abs(holds.measured).max())
     return Solution(
         terms,
@@ -119,15 +121,9 @@ def _solve_linear(
     )
 
 
-def _unknowns_to_parameters(terms: Terms, sensors: int) -> Array:
+def _unknowns_to_parameters(terms: Terms, sensors: int) -> Floats:
     """Ties shared polynomials together, and holds absent terms at 0."""
     motors, powers = len(terms.friction), len(terms.powers)
     free = np.concatenate([terms.friction, [terms.offset] * sensors])
     tie = np.tile(np.eye(powers), (motors, 1)) if terms.shared else np.eye(motors * powers)
-    others = np.eye(len(free))[:, free]
-    return np.block(
-        [
-            [tie, np.zeros((len(tie), others.shape[1]))],
-            [np.zeros((len(others), tie.shape[1])), others],
-        ]
-    )
+    return np.asarray(block_diag(tie, np.eye(len(free))[:, free]))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds, holds_of
-from seadaq.analysis.static.holds import Array, Holds
-from seadaq.analysis.static.scatter import white_noise
+from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.spring import SpringFit, fit_spring
 from seadaq.analysis.static.step import StepMetrics, step_metrics
 from seadaq.bench.schema import Bench
@@ -24,18 +25,16 @@ def has_load_cell(rows: Rows) -> bool:
 
 
 def driven(rows: Rows) -> Rows:
-    """Without the rows of a stop or a fault, in which the torque is not what was planned."""
+    """The rows outside a stop or a fault, in which the torque is the planned one."""
     return np.compress((rows["flags"] & (Flag.STOPPING | Flag.FAULT)) == 0, rows)
 
 
-def spring_torque(rows: Rows, bench: Bench) -> Array:
-    """At the output, by the stiffness of `bench`, which may be newer than the recording's."""
+def signal_values(rows: Rows, bench: Bench, name: str) -> Floats:
+    """`spring_torque` is computed again, because `bench` may have a newer stiffness."""
+    if name != "spring_torque":
+        return rows[name].astype(np.float64)
     actuator = bench.physical_actuator
     return np.asarray(actuator.gearing[0] * actuator.stiffness * rows["deflection"], np.float64)
-
-
-def signal_values(rows: Rows, bench: Bench, name: str) -> Array:
-    return spring_torque(rows, bench) if name == "spring_torque" else rows[name].astype(np.float64)
 
 
 def require_measured_stiffness(bench: Bench) -> None:
@@ -66,13 +65,11 @@ def holds_of_run(
             'needs a staircase with fixture = "locked"'
         )
     rows, warnings = driven(rows), []
-    if has_load_cell(rows):
-        output = rows["load_cell"].astype(np.float64)
-    else:
+    if not has_load_cell(rows):
         require_measured_stiffness(bench)
-        output = spring_torque(rows, bench)
+    output = signal_values(rows, bench, "load_cell" if has_load_cell(rows) else "spring_torque")
     if (rows["flags"] & Flag.DRIVER_LIMITED).any():
-        warnings.append("the driver said that it was limiting its output during the staircase")
+        warnings.append("the driver reported that it limited its output during the staircase")
     measured = output / bench.actuator.ratio
     holds = holds_of(
         rows["torque_applied"], measured, rows["time"], min_hold, None, rows["torque_measured"]
@@ -88,28 +85,28 @@ def efficiency_of_run(
     degree: int | None = None,
     min_hold: float | None = None,
 ) -> EfficiencyFit:
-    """Tared, since friction may have kept the spring loaded while the zero was taken."""
+    """The fit has an offset, because friction may have kept the spring loaded during the zero."""
     holds, warnings = holds_of_run(rows, bench, experiment, min_hold)
     fit = fit_holds(holds, degree=degree, tare=True)
     return replace(fit, warnings=(*warnings, *fit.warnings))
 
 
 def spring_units(bench: Bench) -> tuple[str, str]:
-    """Of the spring's own torque or force, and of its deflection."""
+    """The units of the spring's own torque or force, and of its deflection."""
     deflection = bench.units()["deflection"]
     return "N" if deflection == "m" else "Nm", deflection
 
 
 def spring_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> SpringFit:
-    """The spring's own curve: its torque is the load cell's over α."""
+    """The spring's own curve, whose torque is the load cell's divided by α."""
     if not has_load_cell(rows):
         raise AnalysisError(
             "the recording has no load cell, and its spring_torque is only the stiffness times the "
-            "deflection: fit a load cell, or hang known weights and give --mass and --lever"
+            "deflection: install a load cell, or hang known weights and give --mass and --lever"
         )
     if experiment is not None and experiment.fixture == "free":
         raise AnalysisError(
-            "the load was free, so the load cell felt no torque: the spring's curve needs a "
+            "the load was free, so the load cell measured no torque: the spring's curve needs a "
             'staircase with fixture = "locked"'
         )
     fit = fit_spring(rows["deflection"], rows["load_cell"] / bench.actuator.gearing[0])
@@ -120,29 +117,29 @@ def spring_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> Sp
 
 
 def response_signal(rows: Rows, experiment: Experiment | None) -> str:
-    """A locked load feels the torque, and a free one follows a controller's rest angle."""
+    """The name of the signal that responds to the experiment's excitation."""
     if experiment is None or experiment.fixture == "locked":
         return "load_cell" if has_load_cell(rows) else "spring_torque"
     return "load_angle" if experiment.excite == "rest_angle" else "load_velocity"
 
 
 def step_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> tuple[str, StepMetrics]:
-    """The signal that answers the step, and its metrics."""
+    """The name of the signal that responds to the step, and its metrics."""
     rows = driven(rows)
     signal = response_signal(rows, experiment)
     response = signal_values(rows, bench, signal)
-    if signal != "load_cell" or (quiet := _as_the_spring_has_it(response, rows)) is None:
+    if signal != "load_cell" or (quiet := _scaled_deflection(response, rows)) is None:
         return signal, step_metrics(rows["time"], rows["excitation"], response)
     step = step_metrics(rows["time"], rows["excitation"], quiet)
-    # The quiet signal is no more certain than the load cell that scaled it.
+    # The scaled deflection also has the uncertainty of the load cell that scaled it.
     scale_std = white_noise(response, robust=True) / np.sqrt(np.sum(step.time >= 0))
     return "spring_torque", replace(step, final_std=float(np.hypot(step.final_std, scale_std)))
 
 
-def _as_the_spring_has_it(cell: Array, rows: Rows) -> Array | None:
-    """The deflection in the load cell's scale, if they differ by nothing but that cell's noise.
+def _scaled_deflection(cell: Floats, rows: Rows) -> Floats | None:
+    """The deflection scaled to the load cell, if the two differ only by the load cell's noise.
 
-    A sprung housing or backlash makes them differ, and then only the load cell tells the truth.
+    A sprung housing or backlash makes them differ more, and then only the load cell is right.
     """
     deflection, noise = rows["deflection"], white_noise(cell, robust=True)
     if len(cell) < 100 or not np.isfinite(cell).all() or noise < 0.004 * np.ptp(cell):

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.static.scatter import white_noise, whole_rows
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.analysis.numerics import white_noise, whole_rows
 from seadaq.errors import AnalysisError, InputError
-
-Array = NDArray[np.float64]
 
 _BAND = 0.02
 _FEWEST_SAMPLES = 10
@@ -37,8 +36,8 @@ class StepMetrics:
     """The response's change over the command's."""
     settled: slice
     """The samples that `final` is the mean of."""
-    time: Array
-    response: Array
+    time: Floats
+    response: Floats
     warnings: tuple[str, ...]
 
     @property
@@ -48,17 +47,17 @@ class StepMetrics:
 
 
 def step_metrics(time: ArrayLike, command: ArrayLike, response: ArrayLike) -> StepMetrics:
-    """Of the command's largest step, the first among equals, up to the command's next change."""
+    """The response to the command's first largest step, up to the command's next change."""
     (t, u, y), warnings = whole_rows(time=time, command=command, response=response)
     if len(t) <= _FEWEST_SAMPLES:
-        raise AnalysisError(f"the record is too short: {len(t)} samples hold no step response")
+        raise AnalysisError(f"the record is too short for a step response: {len(t)} samples")
     if (np.diff(t) < 0).any():
         raise InputError("time goes backwards: keep one run a file, in order, or give --rate")
     before, start, end, size = _find_step(u, y)
     if end - start < _FEWEST_SAMPLES:
         raise AnalysisError(
-            f"the record is too short: the step is held for {end - start} sample(s), and it "
-            f"takes {_FEWEST_SAMPLES}. Hold it until the response settles"
+            f"the record is too short: the step is held for {end - start} sample(s), and "
+            f"{_FEWEST_SAMPLES} are needed. Hold it until the response settles"
         )
     if start == 0:
         warnings.append("the command never changes, so it was taken to step from 0 at the start")
@@ -108,8 +107,8 @@ def step_metrics(time: ArrayLike, command: ArrayLike, response: ArrayLike) -> St
     )
 
 
-def _find_step(u: Array, y: Array) -> tuple[int, int, int, float]:
-    """Where the level before it starts, where it starts and ends, and its size."""
+def _find_step(u: Floats, y: Floats) -> tuple[int, int, int, float]:
+    """The start of the level before the step, the step's start and end, and its size."""
     jumps, span = np.abs(np.diff(u)), np.ptp(u)
     if span == 0:
         # Loggers often start with the step itself, which shows as a response that starts at rest.
@@ -128,25 +127,25 @@ def _find_step(u: Array, y: Array) -> tuple[int, int, int, float]:
     return before, start, end, float(u[start:end].mean() - u[before:start].mean())
 
 
-def _smoothed(share: Array, after: slice, noise: float) -> tuple[Array, float]:
-    """The response after the step and its noise, smoothed as far as spares the rise."""
+def _smoothed(share: Floats, after: slice, noise: float) -> tuple[Floats, float]:
+    """The response after the step and its noise, smoothed only so far that the rise is kept."""
     rise = int(np.argmax(share[after] >= 0.9) - np.argmax(share[after] >= 0.1))
     half = min(rise // 3, int((4.5 * noise / _BAND) ** 2 * 2))
     if half < 2:
         return share[after], noise
-    # A local parabola keeps the height of a peak, which a moving mean would lower.
+    # A Savitzky-Golay filter, which keeps a peak's height. scipy.signal is too slow to import.
     kernel = np.linalg.pinv(np.vander(np.arange(-half, half + 1), 3))[-1]
     smooth = np.convolve(np.pad(share, half, mode="reflect"), kernel, mode="valid")
     return smooth[after], noise * float(np.linalg.norm(kernel))
 
 
-def _crossing(t: Array, share: Array, level: float) -> float:
+def _crossing(t: Floats, share: Floats, level: float) -> float:
     index = int(np.argmax(share >= level))
     around = slice(max(index - 1, 0), index + 1)
     return float(np.interp(level, share[around], t[around]))
 
 
-def _settling_time(t: Array, share: Array, band: float) -> float:
+def _settling_time(t: Floats, share: Floats, band: float) -> float:
     error = np.abs(share - 1)
     outside = np.flatnonzero(error > band)
     if not len(outside):

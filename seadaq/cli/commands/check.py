@@ -26,7 +26,7 @@ def command(
     """
     from seadaq.analysis.design.check import check_bench
     from seadaq.analysis.design.forecast import Start
-    from seadaq.analysis.design.precheck import check_arming, objections_to
+    from seadaq.analysis.design.precheck import check_arming, problems_of
     from seadaq.analysis.design.predict import predict_experiment
     from seadaq.analysis.design.tune import tune_bench
     from seadaq.bench.loading import read_bench_file
@@ -50,12 +50,12 @@ def command(
     result = asdict(found) | {
         "experiments": {name: each and asdict(each) for name, each in predictions.items()}
     }
-    objections = [each for prediction in known.values() for each in objections_to(prediction)]
+    problems = [each for prediction in known.values() for each in problems_of(prediction)]
     for name in checked.controllers if checked.actuator.has_model else ():
-        objections += check_arming(checked, name, Start())
-    result["refused"] = refused = [each.text for each in objections if each.refuses]
+        problems += check_arming(checked, name, Start())
+    result["refused"] = refused = [each.text for each in problems if each.refuses]
     parts += [f"refused without --force: {text}" for text in refused if text not in "".join(parts)]
-    warnings += [each.text for each in objections]
+    warnings += [each.text for each in problems]
     shown = () if as_json else refused
     print_result(result, "\n\n".join(parts), as_json=as_json, warnings=warnings, shown=shown)
     if found.stable is False or refused:
@@ -78,7 +78,7 @@ def _describe_controller(check: "ControllerCheck", units: dict[str, str]) -> str
     ]
     if check.active_band_hz is not None:
         low, high = check.active_band_hz
-        lines.append(f"  not passive: it can feed what moves the load, {low:.3g} to {high:.3g} Hz")
+        lines.append(f"  not passive: it can add energy to the load at {low:.3g} to {high:.3g} Hz")
     elif check.passive:
         lines.append("  passive: it stays stable against any passive load")
     if check.max_stiffness:

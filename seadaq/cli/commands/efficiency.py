@@ -12,7 +12,8 @@ from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError, InputError
 
 if TYPE_CHECKING:
-    from seadaq.analysis.static.holds import Array, Holds
+    from seadaq.analysis.frf.even_grid import Floats
+    from seadaq.analysis.static.holds import Holds
     from seadaq.files.importers.table import Table
 
 PANEL = ANALYSING
@@ -22,11 +23,11 @@ def command(
     files: Annotated[list[Path], typer.Argument(help="Recordings, or CSV or MAT files.")],
     command: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="The commanded torque, NAME[:SCALE]; one a motor."),
+        typer.Option(metavar="COLUMN", help="The commanded torque of each motor: NAME[:SCALE]."),
     ] = None,
     measured: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="The sensor's torque; one a motor, or one in all."),
+        typer.Option(metavar="COLUMN", help="The measured torque of each motor, or of all."),
     ] = None,
     driver_torque: Annotated[
         list[str] | None,
@@ -44,8 +45,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="COLUMN",
-            help="What the sensor sees of each motor: a column or a number for each, or a file "
-            "with a row a hold.",
+            help="The factor from each motor to the sensor: a column or a number for each motor, "
+            "or a file with a row for each hold.",
         ),
     ] = None,
     shared: Annotated[bool, typer.Option("--shared", help="One polynomial for all.")] = False,
@@ -115,19 +116,18 @@ def _require_one_efficiency(parts: "dict[str, Holds]", *, tare: bool) -> None:
 
 def _split(table: "Table", specs: list[str]) -> list[str]:
     """An option may be repeated, or list its values with commas."""
-    whole = [spec.rpartition(":")[0] in table.names or spec in table.names for spec in specs]
-    return [
-        part.strip()
-        for spec, is_name in zip(specs, whole, strict=True)
-        for part in ([spec] if is_name else spec.split(","))
-    ]
+    parts = []
+    for spec in specs:
+        is_name = spec.rpartition(":")[0] in table.names or spec in table.names
+        parts += [spec] if is_name else spec.split(",")
+    return [part.strip() for part in parts]
 
 
-def _columns(table: "Table", specs: list[str]) -> "Array":
+def _columns(table: "Table", specs: list[str]) -> "Floats":
     return _stacked(table, [table.column(spec) for spec in _split(table, specs)])
 
 
-def _weights(table: "Table", specs: list[str]) -> "Array":
+def _weights(table: "Table", specs: list[str]) -> "Floats":
     import numpy as np
 
     from seadaq.files.importers.table import load_table
@@ -136,7 +136,7 @@ def _weights(table: "Table", specs: list[str]) -> "Array":
         own = load_table(specs[0])
         return _columns(own, own.names)
 
-    def weight(spec: str) -> "Array":
+    def weight(spec: str) -> "Floats":
         try:
             return table.column(spec) if spec in table.names else np.array([float(spec)])
         except ValueError:
@@ -145,7 +145,7 @@ def _weights(table: "Table", specs: list[str]) -> "Array":
     return _stacked(table, [weight(spec) for spec in _split(table, specs)])
 
 
-def _stacked(table: "Table", columns: "list[Array]") -> "Array":
+def _stacked(table: "Table", columns: "list[Floats]") -> "Floats":
     import numpy as np
 
     if len(lengths := {len(column) for column in columns} - {1}) > 1:

@@ -1,7 +1,7 @@
 """`seadaq frf`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,7 +27,7 @@ def command(
     time: TimeOption = None,
     rate: RateOption = None,
     period: Annotated[
-        float | None, typer.Option(metavar="S", help="Of an excitation that repeats.")
+        float | None, typer.Option(metavar="S", help="The period of a repeating excitation.")
     ] = None,
     band: Annotated[
         tuple[float, float] | None,
@@ -54,30 +54,13 @@ def command(
     inputs, outputs = table.column(input or ""), table.column(output or "")
     references = None if reference is None else table.column(reference)
     times = table.times(time, rate)
+    options: dict[str, Any] = {"input": inputs, "output": outputs, "reference": references}
+    options |= {"period": period, "band": band, "method": method}
     if recording is None:
-        frf = estimate_frf(
-            inputs,
-            outputs,
-            rate=rate,
-            time=times if rate is None else None,
-            reference=references,
-            period=period,
-            band=band,
-            method=method,
-        )
+        frf = estimate_frf(rate=rate, time=times if rate is None else None, **options)
     else:
-        frf = frf_of_run(
-            recording.rows,
-            recording.bench,
-            recording.experiment,
-            input=inputs,
-            output=outputs,
-            reference=references,
-            time="time" if times is None else times,
-            period=period,
-            band=band,
-            method=method,
-        )
+        options["time"] = "time" if times is None else times
+        frf = frf_of_run(recording.rows, recording.bench, recording.experiment, **options)
     title = f"{input} to {output}"
     if plot is not None:
         from seadaq.views.plots.figure import save_figure

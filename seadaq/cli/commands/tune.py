@@ -17,7 +17,7 @@ def command(
         float | None, typer.Option(metavar="HZ", help="Default: the highest within the margins.")
     ] = None,
     peak_sensitivity: Annotated[
-        float, typer.Option(metavar="X", help="The most allowed. Lower is more robust.")
+        float, typer.Option(metavar="X", help="The largest allowed. Lower is more robust.")
     ] = 2.0,
     overshoot: Annotated[
         float, typer.Option(metavar="SHARE", help="The most that a step should overshoot.")

@@ -1,0 +1,41 @@
+"""Small numerical helpers that the analyses share."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seadaq.analysis.frf.even_grid import Floats
+from seadaq.errors import InputError
+
+
+def white_noise(values: Floats, *, robust: bool = False) -> float:
+    """The standard deviation of the noise on a smooth signal; `robust` ignores its steps."""
+    if len(values) < 3:
+        return 0.0
+    bends = np.diff(values, 2) / np.sqrt(6)
+    return float(1.4826 * np.median(np.abs(bends)) if robust else np.sqrt(np.mean(bends**2)))
+
+
+def r_squared(measured: Floats, residual: Floats) -> float:
+    return float(1 - np.sum(residual**2) / np.sum((measured - measured.mean(axis=0)) ** 2))
+
+
+def scaled_lstsq(design: Floats, target: Floats) -> Floats:
+    """Linear least squares with the columns scaled to 1, so that their units do not matter."""
+    scale = np.abs(design, order="F").max(axis=0)  # much faster along contiguous columns
+    scale[scale == 0] = 1
+    return np.asarray(np.linalg.lstsq(design / scale, target)[0] / scale)
+
+
+def jackknife_std(estimates: Floats) -> float:
+    return float(np.std(estimates) * np.sqrt(len(estimates) - 1))
+
+
+def whole_rows(**signals: ArrayLike) -> tuple[list[Floats], list[str]]:
+    """The signals without the rows that lack a value, and a warning if there were any."""
+    arrays = [np.asarray(values, dtype=np.float64) for values in signals.values()]
+    if arrays[0].ndim != 1 or any(values.shape != arrays[0].shape for values in arrays):
+        shapes = ", ".join(f"{n} has shape {a.shape}" for n, a in zip(signals, arrays, strict=True))
+        raise InputError(f"the signals should be vectors of one length: {shapes}")
+    whole = np.isfinite(arrays).all(axis=0)
+    missing = [] if whole.all() else [f"left out {np.sum(~whole)} row(s) with a missing value"]
+    return [values[whole] for values in arrays], missing
