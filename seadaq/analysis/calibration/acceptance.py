@@ -20,6 +20,7 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.actuator import Efficiency
 from seadaq.model.efficiency import delivered_torque, rising_range
+from seadaq.model.parameters import REQUIRED_KEYS
 
 _WIDEST_STD, _LOWEST_R_SQUARED = 0.05, 0.95
 _LARGEST_DRIFT = 0.05  # of full scale, while a hold is averaged
@@ -41,7 +42,6 @@ _SWEPT_LINEAR_STIFFNESS, _SWEPT_CALIBRATED_STIFFNESS, _SWEPT_STIFFNESS = 0.08, 0
 # How far two recordings of one actuator may differ, on top of three standard deviations.
 _SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
 _SMALL_RANGE = 0.5  # of the range of an earlier efficiency
-_MAIN_KEYS = ("stiffness", "motor_inertia", "load_inertia")
 
 
 def check_commands(rows: Rows) -> str | None:
@@ -235,7 +235,7 @@ def _only_rattles(found: Identification, equations: Equations | None) -> bool:
 
 
 def check_values(found: Identification) -> str | None:
-    for key in _MAIN_KEYS:
+    for key in REQUIRED_KEYS:
         parameter = found.parameters[key]
         if math.isfinite(parameter.value) and not parameter.determined:
             return f"{key} is not identifiable from this data. Add {parameter.remedy}"
@@ -340,7 +340,7 @@ def springs_differ(one: SpringFit, other: SpringFit) -> str | None:
 def models_differ(one: Identification, other: Identification) -> str | None:
     # The values of a model that fits poorly depend on the amplitude, so allow for that.
     tolerance = _SAME_VALUE + max(one.fit_error, other.fit_error) / 2
-    for key in _MAIN_KEYS:
+    for key in REQUIRED_KEYS:
         ours, theirs = one.parameters[key], other.parameters[key]
         std = math.hypot(ours.std, theirs.std)
         if difference := _differ(key, ours.value, theirs.value, std, tolerance):
