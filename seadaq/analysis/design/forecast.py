@@ -62,11 +62,8 @@ def more_damped(plant: Plant, friction: float, damping_ratio: float) -> Plant:
     """`plant` with at least this friction, and with this damping ratio added to the spring's."""
     swinging = plant.motor_inertia / plant.beta**2 + plant.spring_inertia
     damping = 2 * damping_ratio * math.sqrt(plant.stiffness * swinging)
-    return dataclasses.replace(
-        plant,
-        motor_friction=max(plant.motor_friction, friction),
-        spring_damping=plant.spring_damping + damping,
-    )
+    friction, damping = max(plant.motor_friction, friction), plant.spring_damping + damping
+    return dataclasses.replace(plant, motor_friction=friction, spring_damping=damping)
 
 
 def peaks_of(

@@ -108,19 +108,16 @@ def tune_bench(
 
 
 def _check_goals(goals: Goals, rate: float) -> None:
-    if goals.bandwidth_hz is not None and not 0 < goals.bandwidth_hz < rate / 2:
+    hertz, peak, overshoot = goals.bandwidth_hz, goals.peak_sensitivity, goals.overshoot
+    if hertz is not None and not 0 < hertz < rate / 2:
         raise InputError(
-            f"the bandwidth, {goals.bandwidth_hz:g} Hz, must be above 0 and below half of "
-            f"device.rate, {rate / 2:g} Hz"
+            f"the bandwidth, {hertz:g} Hz, must be above 0 and below half of device.rate, "
+            f"{rate / 2:g} Hz"
         )
-    if not 1.1 <= goals.peak_sensitivity <= 10:
-        raise InputError(
-            f"the peak sensitivity must be from 1.1 to 10, not {goals.peak_sensitivity:g}"
-        )
-    if not 0 <= goals.overshoot <= 1:
-        raise InputError(
-            f"the overshoot is a share from 0 to 1, such as 0.1, not {goals.overshoot:g}"
-        )
+    if not 1.1 <= peak <= 10:
+        raise InputError(f"the peak sensitivity must be from 1.1 to 10, not {peak:g}")
+    if not 0 <= overshoot <= 1:
+        raise InputError(f"the overshoot is a share from 0 to 1, such as 0.1, not {overshoot:g}")
 
 
 def _with_loads(bench: Bench, rig: Rig, factors: tuple[float, ...]) -> Rigs:

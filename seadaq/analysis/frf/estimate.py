@@ -140,15 +140,9 @@ def frf_of_run(
             raise InputError(f"there is no signal '{source}': choose from {', '.join(names)}")
         return rows[source][used]
 
-    frf = estimate_frf(
-        signal(input),
-        signal(output),
-        time=signal(time),
-        reference=None if reference is None else signal(reference),
-        period=period,
-        band=band,
-        method=method,
-    )
+    sources = {"input": input, "output": output, "reference": reference}
+    signals = {name: signal(source) for name, source in sources.items() if source is not None}
+    frf = frf_of_grid(even_grid(signals, rate=None, time=signal(time)), period, band, method)
     return replace(frf, warnings=(*warnings, *frf.warnings))
 
 
