@@ -23,7 +23,7 @@ STATUS_INTERVAL = 0.2
 LATE_SHARE_TO_WARN = 0.01
 LOCKSTEP_LEAD = 5.0
 """Seconds of the device's time that an experiment in lockstep may be ahead of its recorder."""
-_FAST_POLL_TIME, _FAST_POLLS = 0.001, 10
+_SHORTEST_SLEEP, _SLEEP_GROWTH = 0.001, 1.2
 
 
 class PublisherThread:
@@ -35,7 +35,7 @@ class PublisherThread:
         self._pending: dict[int, Future[str | None]] = {}
         self._pending_lock = threading.Lock()
         self._sleep_lock = threading.Lock()  # releasing it wakes the thread
-        self._fast_polls = 0
+        self._sleep_time = BATCH_TIME
         self._flag_counts = deque([0, 0, 0], maxlen=3)
         self._should_exit = False
         self._standing_fault: Fault | None = None
@@ -59,8 +59,8 @@ class PublisherThread:
         self._wake()
 
     def poll_faster(self) -> None:
-        """For a short while, since most requests take one tick and a batch takes many."""
-        self._fast_polls = _FAST_POLLS
+        """Most requests are done long before the next batch. The polling then slows down again."""
+        self._sleep_time = _SHORTEST_SLEEP
         self._wake()
 
     def end(self) -> None:
@@ -81,8 +81,8 @@ class PublisherThread:
                 self._stream.send_status(self._state.status())
             if is_last:
                 return
-            self._fast_polls = max(self._fast_polls - 1, 0)
-            self._sleep_lock.acquire(timeout=_FAST_POLL_TIME if self._fast_polls else BATCH_TIME)
+            self._sleep_time = min(self._sleep_time * _SLEEP_GROWTH, BATCH_TIME)
+            self._sleep_lock.acquire(timeout=self._sleep_time)
 
     def _wake(self) -> None:
         with contextlib.suppress(RuntimeError):  # already woken
@@ -207,6 +207,7 @@ class PublisherThread:
             remedy = EXPLANATIONS["lateness"].remedy
             self.post("warning", f"{run.late} commands of {run.name} were late: {remedy}")
         run.ended = True
+        self.poll_faster()  # for the recorder's confirmation
 
     def _counters(self) -> dict[str, Any]:
         edges, counts = self._loop.latency

@@ -1,12 +1,12 @@
 """Following the stream: every message once and in order, across gaps and daemon restarts."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM, messages
@@ -76,7 +76,8 @@ class Subscriber(contextlib.ExitStack):
         """The messages that are ready, after waiting up to `timeout` seconds for any."""
         self._poller.poll(round(1000 * timeout))
         for frames in _ready(self._monitor):
-            closed = parse_monitor_message(frames)["event"] == zmq.EVENT_DISCONNECTED
+            # pyzmq's own parser imports asyncio, which slows the recorder's start.
+            closed = int.from_bytes(frames[0][:2], sys.byteorder) == zmq.EVENT_DISCONNECTED
             self._closed_since = (self._closed_since or time.monotonic()) if closed else None
         received = False
         for source, handle in (

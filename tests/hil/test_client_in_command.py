@@ -60,7 +60,7 @@ def arm_and_leave(running, controller=None):
         client.arm(controller)
 
 
-def await_torque(running):
+def wait_for_torque(running):
     wait_for(lambda: running.simulator.state()["torque"] > 0.019, "the torque")
 
 
@@ -72,14 +72,14 @@ def assert_ramps_down(running):
 
 
 def assert_stays_armed(running):
-    # An idle daemon in lockstep keeps to the wall clock, so this is many looks at its clients.
+    # An idle daemon in lockstep keeps to the wall clock, so it checks its clients many times.
     running.pass_ticks(2 * STOP_TICKS)
     assert running.client.status()["state"] == "armed"
     assert running.simulator.state()["torque"] == pytest.approx(0.02, rel=0.1)
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_script_that_armed_takes_the_torque_with_it(running, script, number):
+def test_the_torque_ramps_down_when_the_script_that_armed_dies(running, script, number):
     process = script("bench.arm('held')", FORK, "print(flush=True)", "time.sleep(1000)")
     process.stdout.readline()
     assert f"process {process.pid} " in running.client.status()["in_command"]
@@ -113,16 +113,16 @@ def test_an_experiment_ends_with_its_sender(benches, running, script, sender):
         process = benches.spawn("do", "long", "--control", running.control)
     else:
         process = script(PLAIN.format({"command": "do", "name": "long"}))
-    await_torque(running)
+    wait_for_torque(running)
     process.kill()
     assert_ramps_down(running)
 
 
-def test_the_script_that_armed_still_counts_during_anothers_experiment(running, script):
+def test_the_script_that_armed_still_counts_during_another_clients_experiment(running, script):
     process = script("bench.arm()", "print(flush=True)", "time.sleep(1000)")
     process.stdout.readline()
     experiment = running.start("long")
-    await_torque(running)
+    wait_for_torque(running)
     process.kill()
     assert f"process {process.pid} " in str(experiment.exception())
     assert_ramps_down(running)
@@ -131,7 +131,7 @@ def test_the_script_that_armed_still_counts_during_anothers_experiment(running, 
 def test_a_lease_does_not_outlast_its_holder(running, script):
     arm_and_leave(running)
     process = script("bench.set_point(0.02, 'motor_torque', lease=5)", FORK, "time.sleep(1000)")
-    await_torque(running)
+    wait_for_torque(running)
     process.kill()
     assert_ramps_down(running)
     assert not any("lease" in each["message"] for each in running.daemon.publisher.notices)
@@ -164,11 +164,11 @@ def test_an_experiment_ends_with_its_connection(running):
     with zmq.Context() as context, context.socket(zmq.REQ) as socket:
         socket.connect(running.control)
         socket.send(msgpack.packb({"command": "do", "name": "long"}))
-        await_torque(running)
+        wait_for_torque(running)
     assert_ramps_down(running)
 
 
-def test_who_does_not_keep_the_command_leaves_the_daemon_armed(benches, running, script):
+def test_a_client_that_gives_up_the_command_leaves_the_daemon_armed(benches, running, script):
     for start in (
         lambda: benches.spawn("arm", "held", "--control", running.control),
         lambda: script(PLAIN.format({"command": "arm", "controller": "held"})),
@@ -193,7 +193,7 @@ def test_a_script_that_holds_the_gil_or_loses_a_child_is_alive(running, script):
     assert f"process {process.pid} " in running.client.status()["in_command"]
 
 
-def test_a_client_that_is_no_longer_referred_to_causes_no_stop(running):
+def test_a_client_that_is_garbage_collected_causes_no_stop(running):
     Client(control=running.control).arm("held")
     gc.collect()
     assert_stays_armed(running)
@@ -210,7 +210,7 @@ def test_only_the_client_in_command_arms(running, other, cli):
     running.client.arm()
     other.stop()
     other.arm("held")
-    await_torque(running)
+    wait_for_torque(running)
 
 
 def test_the_lease_has_one_holder(running, other):
@@ -224,7 +224,7 @@ def test_the_lease_has_one_holder(running, other):
         with pytest.raises(DaemonError, match=r"is in command.*lease"):
             request()
         other.set_point(0.02, "motor_torque", lease=5)
-    await_torque(running)
+    wait_for_torque(running)
     assert running.simulator.true_torque().min() == 0
     other.close()
     running.client.set_point(-0.02, "motor_torque", lease=5)

@@ -129,13 +129,13 @@ def test_a_spring_presses_on_the_load_cell_as_requested(chain, name):
 
 
 def test_moving_the_load_meets_a_fifth_of_the_unpowered_torque(chain):
-    def felt(name):
+    def felt_torque(name):
         rows = played(chain, name)[1000:]
         assert np.ptp(rows["load_angle"]) == pytest.approx(1.0, rel=0.01)
         # The load cell's noise alone is a fifth of the unpowered torque.
         return np.sqrt(rms(rows["load_cell"]) ** 2 - 0.002**2)
 
-    assert felt("transparent") <= felt("unpowered") / 5
+    assert felt_torque("transparent") <= felt_torque("unpowered") / 5
 
 
 def test_an_unstable_design_is_refused_and_when_forced_the_guard_trips(benches):
@@ -157,7 +157,7 @@ def test_an_unstable_design_is_refused_and_when_forced_the_guard_trips(benches):
     assert np.abs(running.simulator.true_torque()).max() < 0.06
 
 
-def test_an_experiment_within_the_models_doubt_runs_after_a_warning(benches):
+def test_an_experiment_within_the_models_uncertainty_runs_after_a_warning(benches):
     running = benches.in_process().arm()
     keys = {"fixture": "locked", "amplitude": 0.04, "duration": 5}
     with pytest.raises(DeviceError, match="a fault ended sweep"):

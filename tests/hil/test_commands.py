@@ -13,7 +13,6 @@ from seadaq.bench.signals import Flag
 from seadaq.errors import DaemonError, InputError
 from seadaq.files.recording.load import load_recording
 from seadaq.stream.client import Client
-from seadaq.stream.control import ANSWER_TIME
 from tests.support.daemons import FORGIVING, HOLDING, LONG_STEP, wait_for
 
 
@@ -48,13 +47,13 @@ def test_each_command_on_the_command_line(benches, cli, sockets):
 
 
 def test_observe_records_a_hung_weight_while_disarmed(benches):
-    running = benches.as_process(sim={"motor_friction": 0.05})
+    running = benches.with_recorder(device={"rate": 250}, sim={"motor_friction": 0.05})
     running.client.zero()
     running.simulator.inject("outside_torque", value=0.24)
     recording = load_recording(running.client.do("weights", kind="observe", duration=30))
-    assert len(recording) == 30_000
+    assert len(recording) == 30 * 250
     assert not (recording["flags"] & Flag.ARMED).any()
-    assert recording["deflection"][-5000:].mean() == pytest.approx(-0.24 / 4.8, rel=0.02)
+    assert recording["deflection"][-5 * 250 :].mean() == pytest.approx(-0.24 / 4.8, rel=0.02)
     running.simulator.inject("mend")
     running.client.arm()
     with pytest.raises(DaemonError, match="seadaq stop"):
@@ -179,7 +178,7 @@ def test_stop_loads_nothing_heavy_and_still_has_its_help(benches, cli):
 
 
 def test_an_interrupt_stops_the_motor_without_a_with_block(benches):
-    running = benches.as_process(experiments={"long": LONG_STEP}, **HOLDING).arm()
+    running = benches.in_process(experiments={"long": LONG_STEP}, **HOLDING).arm()
     script = f"import seadaq; seadaq.Client(control={running.control!r}).do('long')"
     process = benches.own(subprocess.Popen([sys.executable, "-c", script]))
     running.until(lambda status: status["progress"])
@@ -189,7 +188,7 @@ def test_an_interrupt_stops_the_motor_without_a_with_block(benches):
 
 
 def test_arm_works_as_soon_as_stop_has_ended_an_experiment(benches):
-    running = benches.as_process(experiments={"long": LONG_STEP}, **HOLDING).arm()
+    running = benches.with_recorder(experiments={"long": LONG_STEP}, **HOLDING).arm()
     running.start("long")
     running.client.stop()
     running.client.arm()
@@ -197,7 +196,7 @@ def test_arm_works_as_soon_as_stop_has_ended_an_experiment(benches):
 
 
 def test_an_experiment_that_cannot_start_does_not_leave_its_controller_engaged(benches):
-    running = benches.in_process().arm()
+    running = benches.in_process(device={"rate": 250}).arm()
     running.simulator.inject("fixture", fixture="moved", amplitude=0.1, frequency=1)
     with pytest.raises(DaemonError, match="does not come to rest"):
         running.client.do("press")
@@ -229,11 +228,15 @@ def test_the_daemon_disarms_if_the_controller_before_has_become_unstable(benches
 
 
 def test_a_client_that_was_suspended_does_not_call_the_daemon_frozen(benches):
-    running = benches.as_process(experiments={"long": LONG_STEP}, **HOLDING).arm()
-    process = benches.spawn("do", "long", "--control", running.control, stderr=subprocess.PIPE)
+    running = benches.in_process(experiments={"long": LONG_STEP}, **HOLDING).arm()
+    process = benches.spawn(
+        *("do", "long", "--control", running.control),
+        constants={"seadaq.stream.control.ANSWER_TIME": 1.5},
+        stderr=subprocess.PIPE,
+    )
     running.until(lambda status: status["progress"])
     process.send_signal(signal.SIGSTOP)
-    time.sleep(ANSWER_TIME + 0.5)
+    time.sleep(2)
     process.send_signal(signal.SIGCONT)
     time.sleep(0.5)
     running.client.stop()

@@ -115,6 +115,7 @@ def test_only_owner_and_group_may_open_it(running):
     assert stat.S_IMODE(Path(running.control.removeprefix("ipc://")).stat().st_mode) == 0o660
 
 
-def test_the_stream_in_place_of_the_control_socket_is_an_error(running, cli):
+def test_the_stream_in_place_of_the_control_socket_is_an_error(running, cli, monkeypatch):
+    monkeypatch.setattr("seadaq.stream.control.ANSWER_TIME", 1.0)
     refused = cli("stop", "--control", running.stream)
     assert (refused.status, "takes no commands" in refused.err) == (1, True), refused.err

@@ -129,7 +129,7 @@ def test_a_stuck_or_reversed_encoder_ends_an_experiment(benches, fixture, inject
 
 def test_a_fault_is_on_record_with_the_row_that_shows_it(benches):
     too_hard = {"kind": "step", "fixture": "locked", "amplitude": 0.12, "duration": 5}
-    running = benches.as_process(experiments={"hard": too_hard}, **HOLDING).arm()
+    running = benches.with_recorder(experiments={"hard": too_hard}, **HOLDING).arm()
     with pytest.raises(DeviceError, match=r"limits.deflection is 0.4 rad.*hard\.mcap"):
         running.client.do("hard")
     recording = load_recording(running.out / "hard.mcap")
@@ -141,7 +141,7 @@ def test_a_fault_is_on_record_with_the_row_that_shows_it(benches):
 
 def test_saturation_and_spikes_are_flags_and_not_faults(benches):
     limits = {"motor_torque": 0.01, "temperature": 80, "continuous_motor_torque": 0.01}
-    running = benches.as_process(limits=limits, **HOLDING).arm()
+    running = benches.with_recorder(limits=limits, **HOLDING).arm()
     start = running.simulator.state()["tick"]
     for tick in range(start, start + 30_000, 500):
         running.simulator.inject("temperature", value=300, at=tick, ticks=1)
@@ -225,9 +225,9 @@ def test_a_device_that_turns_its_motor_off_unasked_is_a_fault(benches):
     assert not running.simulator.true_torque()[-10:].any()
 
 
-def test_a_command_that_the_device_cannot_obey_is_a_fault(benches):
+def test_a_command_that_is_invalid_is_a_fault(benches):
     running = benches.in_process(device={"delay_ticks": 31, "watchdog": 1.0}, **HOLDING).arm()
-    # The host's answers are now 25 ticks old, so the device takes a newer one from anybody.
+    # The host's answers are now 25 ticks old, so the device accepts a newer one from any writer.
     running.simulator.inject("delay", direction="to_host", by=25)
 
     def is_refused():

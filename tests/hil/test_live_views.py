@@ -36,7 +36,7 @@ def watch_experiment(window, running, name, latest):
 
 
 def test_the_live_estimates_end_as_those_of_the_recordings(benches, cli):
-    running = benches.as_process(sim={"efficiency": CUBIC}, experiments=SHORT)
+    running = benches.with_recorder(sim={"efficiency": CUBIC}, experiments=SHORT)
     with open_window(running.stream) as window:
         shows(window, "DISARMED")
         running.arm()

@@ -209,7 +209,7 @@ def test_a_drivers_clock_an_hour_later(driver, then, now, is_same):
     assert later.continues(earlier, simulated=False) == is_same
 
 
-def test_an_odrives_old_error_stands_although_the_handshake_clears_it(benches, run):
+def test_an_old_odrive_error_stands_although_the_handshake_clears_it(benches, run):
     running = emulate(benches, "odrive")
     running.simulator.inject("emergency_stop", ticks=2)
     running.pass_ticks(5)
@@ -219,7 +219,7 @@ def test_an_odrives_old_error_stands_although_the_handshake_clears_it(benches, r
     assert not running.simulator.true_torque().any()
 
 
-def test_a_moteuss_old_fault_stands_although_the_handshake_clears_it(benches):
+def test_an_old_moteus_fault_stands_although_the_handshake_clears_it(benches):
     running = emulate(benches, "moteus")
     running.simulator.inject("driver_fault")
     port = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)

@@ -24,7 +24,7 @@ def test_random_commands_and_faults(benches):
     seen = {"limit": 0.12, "checked": 0, "may_push": False, "pushed": 0, "faults": set()}
 
     @contextlib.contextmanager
-    def refusable():
+    def may_be_refused():
         with contextlib.suppress(SeadaqError), warnings.catch_warnings(action="ignore"):
             yield
 
@@ -39,36 +39,36 @@ def test_random_commands_and_faults(benches):
         @rule(controller=st.sampled_from([None, "held", "soft"]), prepare=st.integers(0, 5))
         def arm(self, controller, prepare):
             for step in (client.reset, client.zero) if prepare else ():
-                with refusable():
+                with may_be_refused():
                     step()
             check()
             seen["may_push"] = True
-            with refusable():
+            with may_be_refused():
                 client.arm(controller)
 
         @rule(now=st.booleans())
         def stop(self, now):
-            with refusable():
+            with may_be_refused():
                 client.stop(now=now)
 
         @rule(command=st.sampled_from(["zero", "reset"]))
-        def plain(self, command):
-            with refusable():
+        def zero_or_reset(self, command):
+            with may_be_refused():
                 getattr(client, command)()
 
         @rule(amplitude=st.floats(-0.3, 0.3))
         def step(self, amplitude):
-            with refusable():
+            with may_be_refused():
                 client.do("x", kind="step", fixture="locked", amplitude=amplitude, duration=0.05)
 
         @rule(value=st.floats(), excite=st.sampled_from(["motor_torque", "rest_angle"]))
         def set_point(self, value, excite):
-            with refusable():
+            with may_be_refused():
                 client.set_point(value, excite, lease=0.05)
 
         @rule(factor=st.sampled_from([0.9, 2.0]))
         def set_limit(self, factor):
-            with refusable():
+            with may_be_refused():
                 client.set({"limits.motor_torque": factor * seen["limit"]})
                 assert factor < 1
                 running.pass_ticks(3)

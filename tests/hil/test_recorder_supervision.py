@@ -16,11 +16,14 @@ EXPERIMENTS = {"long": LONG_STEP, "short": LONG_STEP | {"duration": 6}}
 
 def recorder_of(running):
     running.until(lambda status: status["recorders"])
+    if running.recorder:
+        return running.recorder.process.pid
     return children_of(running.process)["seadaq.recorder"]
 
 
 def test_a_dead_recorder_stops_the_experiment_and_is_replaced(benches):
-    running = benches.as_process(experiments=EXPERIMENTS, **HOLDING).arm()
+    running = benches.simulated(experiments=EXPERIMENTS, **HOLDING)
+    benches.launch(running, constants={"seadaq.campaign.supervisor._RESTART_INTERVAL": 0.5}).arm()
     experiment = running.start("long")
     running.until(lambda status: status["progress"] > 6 / 3600)
     os.kill(recorder_of(running), signal.SIGKILL)
@@ -33,7 +36,7 @@ def test_a_dead_recorder_stops_the_experiment_and_is_replaced(benches):
 
 
 def test_a_full_disk_stops_the_experiment(benches):
-    running = benches.as_process(experiments=EXPERIMENTS, **HOLDING).arm()
+    running = benches.with_recorder(experiments=EXPERIMENTS, **HOLDING).arm()
     resource.prlimit(recorder_of(running), resource.RLIMIT_FSIZE, (400_000, 400_000))
     with pytest.raises(DaemonError, match="its recorder failed: cannot write to"):
         running.client.do("long")
@@ -42,7 +45,7 @@ def test_a_full_disk_stops_the_experiment(benches):
 
 
 def test_a_recorder_paused_for_five_seconds_and_a_stalled_subscriber_cost_no_row(benches):
-    running = benches.as_process(
+    running = benches.with_recorder(
         lockstep=False, device=FORGIVING, experiments=EXPERIMENTS, **HOLDING
     )
     with zmq.Context() as context, context.socket(zmq.SUB) as stalled:

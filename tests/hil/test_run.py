@@ -1,9 +1,9 @@
 """`seadaq run --do`: its refusals, its questions, and what it leaves behind."""
 
-import json
+import io
 import os
 import signal
-import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,44 +18,47 @@ TWO_FIXTURES = {
 }
 
 
-def run_on(benches, running, *options, typed=""):
+@pytest.fixture
+def run_on(cli, monkeypatch):
     """As on hardware: the simulator is only a device on a port."""
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    arguments = ["run", running.bench_path, "--out", running.out, "--json", *options]
-    process = benches.spawn(*arguments, **pipes, text=True)
-    out, err = process.communicate(typed)
-    return process.returncode, json.loads(out), err
+
+    def run(running, *options, typed="", stdin=None):
+        monkeypatch.setattr("sys.stdin", stdin or io.StringIO(typed))
+        done = cli("run", running.bench_path, "--out", running.out, "--json", *options)
+        return done.status, done.json, done.err
+
+    return run
 
 
-def test_the_operator_confirms_the_zero_and_each_fixture(benches):
+def test_the_operator_confirms_the_zero_and_each_fixture(benches, run_on):
     running = benches.simulated(experiments=TWO_FIXTURES)
-    status, result, err = run_on(benches, running, "--do=loose", "--do=held", typed="y\nYes\n")
+    status, result, err = run_on(running, "--do=loose", "--do=held", typed="y\nYes\n")
     assert (status, list(result["recordings"])) == (0, ["loose", "held"])
     assert err.index("for the zero") < err.index("loose started") < err.index("Lock the load")
 
 
-def test_nothing_moves_without_a_yes(benches):
+def test_nothing_moves_without_a_yes(benches, run_on):
     running = benches.simulated(experiments=TWO_FIXTURES)
-    status, result, _ = run_on(benches, running, "--do=loose")
+    status, result, _ = run_on(running, "--do=loose")
     assert (status, "pass --yes" in result["error"]) == (1, True)
     assert not running.simulator.true_torque().any()
 
 
-def test_yes_never_answers_for_a_change_of_fixture(benches):
+def test_yes_never_answers_for_a_change_of_fixture(benches, run_on):
     running = benches.simulated(experiments=TWO_FIXTURES)
-    status, result, _ = run_on(benches, running, "--do=loose", "--do=held", "--yes", "--scale=0.5")
+    status, result, _ = run_on(running, "--do=loose", "--do=held", "--yes", "--scale=0.5")
     assert (status, list(result["recordings"])) == (1, ["loose"])
     assert "'locked' for held was not confirmed" in result["error"]
     assert running.simulator.true_torque().max() == pytest.approx(0.001)
     assert (running.out / "report.html").exists()
 
 
-def test_a_second_run_resets_an_old_fault_and_overwrites_no_recording(benches):
+def test_a_second_run_resets_an_old_fault_and_overwrites_no_recording(benches, run_on):
     running = benches.simulated(experiments=TWO_FIXTURES)
-    first = run_on(benches, running, "--do=loose", "--yes")[1]["recordings"]["loose"]
+    first = run_on(running, "--do=loose", "--yes")[1]["recordings"]["loose"]
     before = load_recording(first).rows.tobytes()
     running.simulator.inject("emergency_stop", ticks=1)
-    status, result, _ = run_on(benches, running, "--do=loose", "--yes", "--reset")
+    status, result, _ = run_on(running, "--do=loose", "--yes", "--reset")
     assert (status, result["recordings"]["loose"] != first) == (0, True)
     assert "cleared an earlier fault: the emergency stop was pressed" in result["warnings"]
     assert any("holds an earlier run" in warning for warning in result["warnings"])
@@ -85,8 +88,8 @@ def test_a_waveform_from_a_file_is_resampled_to_the_rate(benches, tmp_path):
     (tmp_path / "gait.csv").write_text(
         "Walking\nTime [ms];torque\n0;0\n\n100;0,01\n300;-0,01\n400;0\n"
     )
-    run = benches.characterise("gait", experiments={"gait": {"kind": "file", "file": "gait.csv"}})
-    played = run["recordings"]["gait"]["excitation"][100:501]
+    gait = benches.record("gait", experiments={"gait": {"kind": "file", "file": "gait.csv"}})
+    played = gait["excitation"][100:501]
     expected = np.interp(np.arange(401), [0, 100, 300, 400], [0, 0.01, -0.01, 0])
     assert played == pytest.approx(expected, abs=1e-9)
 
@@ -170,41 +173,42 @@ def test_a_simulated_calibration_drives_no_other_device(benches, cli, tmp_path):
     assert benches.launch(running, "--recorder", "none").client.status()["simulated"]
 
 
-def test_the_motor_does_not_start_unasked_in_the_operators_hands(benches):
+def test_the_motor_does_not_start_unasked_in_the_operators_hands(benches, run_on):
     by_hand = {"kind": "observe", "fixture": "free", "duration": 0.2}
     running = benches.simulated(experiments={"turn": by_hand, **TWO_FIXTURES})
-    status, result, err = run_on(benches, running, "--do=turn", "--do=loose", typed="y\n")
+    status, result, err = run_on(running, "--do=turn", "--do=loose", typed="y\n")
     assert (status, list(result["recordings"])) == (1, ["turn"])
     assert err.index("turn is done") < err.index("stand clear")
     assert not running.simulator.true_torque().any()
 
 
-def asked(running, question):
-    wait_for(lambda: question in running.log.read_text(), question)
-
-
-def test_a_yes_typed_ahead_confirms_no_fixture(benches):
+def test_a_yes_typed_ahead_confirms_no_fixture(benches, run_on):
     running = benches.simulated(experiments=TWO_FIXTURES)
     keyboard, terminal = os.openpty()
+    answers = iter([b"y\ny\n", b"n\n"])
     with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as stdin:
-        benches.launch(running, "--do=loose", "--do=held", stdin=stdin)
-        asked(running, "Next is loose")
-        keys.write(b"y\ny\n")
-        asked(running, "Next is held")
-        keys.write(b"n\n")
-        assert running.process.wait() == 1
+
+        def readline():
+            keys.write(next(answers))
+            return stdin.readline()
+
+        operator = SimpleNamespace(readline=readline, isatty=stdin.isatty, fileno=stdin.fileno)
+        status, _, err = run_on(running, "--do=loose", "--do=held", stdin=operator)
+    assert (status, "Next is held" in err) == (1, True)
     assert [path.name for path in running.out.glob("*.mcap")] == ["loose.mcap"]
 
 
-def test_a_fault_during_a_change_of_fixture_is_not_cleared(benches):
+def test_a_fault_during_a_change_of_fixture_is_not_cleared(benches, run_on):
     running = benches.simulated(lockstep=False, device=FORGIVING, experiments=TWO_FIXTURES)
-    benches.launch(running, "--do=loose", "--do=held", "--yes", stdin=subprocess.PIPE)
-    asked(running, "Next is held")
-    running.simulator.inject("reboot")
-    running.until(lambda status: status["connected"] and not status["zeroed"])
-    running.process.communicate(b"y\n")
-    assert running.process.returncode == 1
-    assert "error: fault: the device restarted" in running.log.read_text()
+
+    def readline():
+        running.simulator.inject("reboot")
+        benches.connect(running).until(lambda status: status["connected"] and not status["zeroed"])
+        return "y\n"
+
+    operator = SimpleNamespace(readline=readline, isatty=lambda: False)
+    status, _, err = run_on(running, "--do=loose", "--do=held", "--yes", stdin=operator)
+    assert (status, "error: fault: the device restarted" in err) == (1, True)
     assert not (running.out / "held.mcap").exists()
 
 

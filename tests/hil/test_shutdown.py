@@ -29,7 +29,7 @@ def freeze(running):
     return wait_for(lambda: (state := running.simulator.state())["awaits_answer"] and state)["tick"]
 
 
-def pushing(running):
+def start_pushing(running):
     running.arm()
     experiment = running.start("steady")
     wait_for(lambda: running.simulator.state()["torque"])
@@ -44,7 +44,7 @@ def assert_ramped_down(running):
     assert not running.simulator.state()["enabled"]
 
 
-def test_a_frozen_daemon_loses_the_motor_and_does_not_get_it_back(benches):
+def test_a_frozen_daemon_trips_the_watchdog_and_does_not_rearm(benches):
     running = benches.as_process("--recorder=none", **HOLDING).arm("held")
     frozen_at = freeze(running)
     running.simulator.inject("unanswered", ticks=80)
@@ -58,7 +58,7 @@ def test_a_frozen_daemon_loses_the_motor_and_does_not_get_it_back(benches):
     assert running.client.status()["lost"] == 0
 
 
-def test_a_killed_daemon_loses_the_motor_and_its_successor_starts_without_it(benches):
+def test_a_killed_daemon_trips_the_watchdog_and_the_next_starts_disarmed(benches):
     running = benches.as_process(**HOLDING).arm("held")
     recorder = children_of(running.process)["seadaq.recorder"]
     killed_at = freeze(running)
@@ -80,7 +80,7 @@ def test_a_killed_daemon_on_the_wall_clock(benches):
         "sim": {"fixture": "locked"},
     }
     running = benches.as_process("--recorder=none", lockstep=False, **options)
-    experiment = pushing(running)
+    experiment = start_pushing(running)
     running.process.kill()
     running.process.wait()
     dead_by = running.simulator.state()["tick"]
@@ -89,7 +89,7 @@ def test_a_killed_daemon_on_the_wall_clock(benches):
     assert "no daemon answers" in str(experiment.exception())
 
 
-def test_an_unplugged_motor_goes_limp_and_the_daemon_reconnects_without_it(benches):
+def test_an_unplugged_motor_turns_off_and_the_daemon_reconnects_disarmed(benches):
     running = benches.in_process(**HOLDING).arm("held")
     unplugged_at = running.simulator.inject("unplug")["tick"]
     assert running.fault()["cause"] == "unplugged"
@@ -110,7 +110,7 @@ def test_an_unplugged_motor_goes_limp_and_the_daemon_reconnects_without_it(bench
 
 def test_stop_ramps_down(benches):
     running = benches.in_process(experiments={"steady": LONG_STEP}, **HOLDING)
-    pushing(running)
+    start_pushing(running)
     running.client.stop()
     assert_ramped_down(running)
 
@@ -118,7 +118,7 @@ def test_stop_ramps_down(benches):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ramps_down_and_keeps_the_recording(benches, cli, number):
     running = benches.as_process(experiments={"steady": LONG_STEP}, **HOLDING)
-    pushing(running)
+    start_pushing(running)
     running.process.send_signal(number)
     assert running.process.wait() == 0
     assert_ramped_down(running)
@@ -130,7 +130,7 @@ def test_a_signal_ramps_down_and_keeps_the_recording(benches, cli, number):
 def test_a_second_ctrl_c_cuts_at_once(benches):
     slow = {"limits": {"stop_time": 10}, "experiments": {"steady": LONG_STEP}}
     running = benches.as_process("--recorder=none", **slow, **HOLDING)
-    pushing(running)
+    start_pushing(running)
     # With the simulator frozen, no time passes between the two.
     os.kill(running.simulator.pid, signal.SIGSTOP)
     for said in ("ramping down", "cutting the torque"):
@@ -154,7 +154,7 @@ def test_a_closed_terminal_ramps_down(benches):
         env=os.environ | {"TERM": "xterm"},
     )
     os.close(theirs)
-    pushing(running)
+    start_pushing(running)
     shown = b""
     while b"torque_applied    +0.0200 Nm" not in shown:
         shown += os.read(ours, 4096)

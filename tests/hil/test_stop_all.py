@@ -50,7 +50,7 @@ def test_it_stops_them_all_wherever_their_sockets_are(benches, cli, sockets, ser
 
 
 def test_a_frozen_or_dead_daemon_hides_no_other(benches, cli, monkeypatch, sockets):
-    monkeypatch.setattr("seadaq.stream.control.ANSWER_TIME", 2.5)
+    monkeypatch.setattr("seadaq.stream.control.ANSWER_TIME", 1.5)
     frozen = benches.as_process("--recorder=none")
     armed = benches.in_process(name="ankle", **HOLDING).arm("held")
     frozen.process.send_signal(signal.SIGSTOP)

@@ -1,6 +1,7 @@
 """Fixtures that run the real daemon against a simulator on a real pty."""
 
 import contextlib
+import io
 import json
 import subprocess
 import sys
@@ -12,12 +13,17 @@ from pathlib import Path
 import pytest
 
 from seadaq.bench.loading import read_bench_file
+from seadaq.campaign.experiments import run_experiments
+from seadaq.campaign.supervisor import Options
+from seadaq.child import Child
+from seadaq.cli.main import main
 from seadaq.daemon.daemon import Daemon
 from seadaq.errors import DaemonError
 from seadaq.files.recording.load import load_recording
 from seadaq.sim.simulator import Simulator
 from seadaq.stream.client import Client
 from tests.support.benches import write_bench
+from tests.support.fork_server import ForkServer
 
 SEADAQ = [sys.executable, "-P", "-m", "seadaq"]
 PATIENCE = 60
@@ -62,7 +68,8 @@ class Running:
     control: str
     client: Client = None
     daemon: Daemon = None
-    """When it runs in the test's own process."""
+    """Set if it runs in the test's own process."""
+    recorder: Child = None
     process: subprocess.Popen = None
     log: Path = None
 
@@ -79,7 +86,7 @@ class Running:
         return self.until(lambda status: status["fault"])["fault"]
 
     def hold(self):
-        """Arm the controller of HOLDING, and let its damper's share die away."""
+        """Arm the controller of HOLDING, and wait until its damper's torque has decayed."""
         self.arm("held")
         self.client.do(
             "pause", kind="step", fixture="locked", controller="held", amplitude=0, duration=1
@@ -136,6 +143,15 @@ class Benches:
         self._opened.enter_context(running.daemon)
         return self.connect(running)
 
+    def with_recorder(self, **changes):
+        """`in_process`, with the recorder that `seadaq run` would start."""
+        running = self.in_process(records=True, **changes)
+        replay = running.daemon.state.endpoints["replay"]
+        options = f"--stream={running.stream}", f"--replay={replay}", f"--out={running.out}"
+        running.recorder = Child("seadaq.recorder", *options)
+        self._opened.callback(running.recorder.close)
+        return running
+
     def as_process(self, *options, lockstep=True, **changes):
         """`seadaq run` with `options`, and with its own recorder unless they say otherwise."""
         return self.launch(self.simulated(lockstep=lockstep, **changes), *options)
@@ -147,9 +163,15 @@ class Benches:
             running.process = self.spawn(*arguments, **{"stderr": log} | popen)
         return self.connect(running)
 
-    def spawn(self, *arguments, **popen):
-        """Any `seadaq` command as a process, which is killed when the test ends."""
+    def spawn(self, *arguments, constants=None, **popen):
+        """Any `seadaq` command as a process, which is killed when the test ends.
+
+        `constants` replaces module constants in it, by dotted name, to shorten a timeout.
+        """
         command = [*SEADAQ, *map(str, arguments)]
+        if constants:
+            lines = [f"import {k.rpartition('.')[0]}; {k} = {v!r}" for k, v in constants.items()]
+            command[2:4] = "-c", "\n".join([*lines, "import seadaq.__main__"])
         return self.own(subprocess.Popen(command, **{"stdin": subprocess.DEVNULL} | popen))
 
     def own(self, process):
@@ -171,13 +193,21 @@ class Benches:
     def characterise(self, *names, lockstep=True, **changes):
         """The JSON of `seadaq run --sim --do`, with each of its recordings opened."""
         path = self.write(**changes)
-        command = [*SEADAQ, "run", path, "--sim", "--json", "--out", path.with_suffix("")]
-        command += ["--lockstep"] * lockstep + [f"--do={name}" for name in names]
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        assert done.returncode == 0, done.stderr
-        result = json.loads(done.stdout)
+        arguments = ["run", str(path), "--sim", "--json", f"--out={path.with_suffix('')}"]
+        arguments += ["--lockstep"] * lockstep + [f"--do={name}" for name in names]
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            assert main(arguments) == 0
+        result = json.loads(printed.getvalue())
         opened = {name: load_recording(path) for name, path in result["recordings"].items()}
         return result | {"recordings": opened}
+
+    def record(self, name, **changes):
+        """One recording of `seadaq run --sim --lockstep --do`, without analysis and datasheet."""
+        path = self.write(**changes)
+        options = Options(path.with_suffix(""), sim=True, lockstep=True)
+        outcome = run_experiments(read_bench_file(path), options, [name])
+        assert outcome.failure is None
+        return load_recording(outcome.recordings[name])
 
 
 def children_of(process):
@@ -195,6 +225,13 @@ def has_ended(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
     except OSError:
         return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forked_simulators():
+    with contextlib.closing(ForkServer()) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("seadaq.sim.simulator.Child", server.start_child)
+        yield
 
 
 @pytest.fixture
