@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import tomlkit
 from pydantic import Field, ValidationError, field_validator
 
 from seadaq.bench.calibration_basis import (
@@ -46,8 +45,9 @@ class Calibration(Section):
         }
 
     def to_toml(self) -> str:
-        table = self.model_dump(exclude_none=True, exclude={"efficiency": {"apply"}})
-        return tomlkit.dumps(table)
+        import tomlkit
+
+        return tomlkit.dumps(self.model_dump(exclude_none=True, exclude={"efficiency": {"apply"}}))
 
 
 def load_calibration(path: Path) -> tuple[Calibration, str]:
