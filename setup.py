@@ -1,4 +1,4 @@
-"""Builds `cext/core` and `cext/plant` as the two extensions in `seadaq._cext`."""
+"""Builds `cext/` as the two extensions in `seadaq._cext`: `core` and `plant`."""
 
 import os
 from pathlib import Path
@@ -13,29 +13,22 @@ QUIET = ["-Wno-discarded-qualifiers", "-Wno-maybe-uninitialized"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "autotestdict": False, "auto_pickle": False}
 JOBS = os.cpu_count() or 1
 
-# Cython finds a .pxd by its dotted name, so `cext/` must appear at the package's path. It learns
-# from the source folder that this path is a package.
-package = Path("build/pxd/seadaq")
-package.mkdir(parents=True, exist_ok=True)
-if not (package / "_cext").is_symlink():
-    (package / "_cext").symlink_to("../../../cext/links")
-
 extensions = [
     Extension(
-        f"seadaq._cext.{source.parent.name if source.stem == 'module' else source.stem}",
-        [str(source)],
+        f"seadaq._cext.{name}",
+        [f"cext/{name}/module.pyx"],
         include_dirs=[str(PROTOCOL)],
         depends=[str(file) for file in PROTOCOL.glob("*.[ch]")],
         extra_compile_args=OPTIMISE + QUIET,
     )
-    for source in sorted(Path("cext").glob("*/*.pyx"))
+    for name in ("core", "plant")
 ]
 
 setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/c",
-        include_path=[str(package.parent), "."],
+        include_path=["."],
         compiler_directives=DIRECTIVES,
         quiet=True,
     ),

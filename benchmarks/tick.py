@@ -9,13 +9,13 @@ from collections.abc import Callable
 import virtualmodelcontrol as vmc
 from virtualmodelcontrol.models import JointSpace
 
-from benchmarks.compiling import extension
 from benchmarks.hosts import BENCH
 from seadaq import load_bench
 from seadaq._cext import plant as codec
-from seadaq._cext.core import Stepper
+from seadaq._cext.core import FEATURES, SAMPLE_BYTES, MemoryTransport, Stepper
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
+from seadaq.drivers.board import Board
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
@@ -23,15 +23,21 @@ from seadaq.sim.actuator import SimulatedActuator
 
 ROUNDS, TICKS, PEER_STEPS = 25, 20_200, 200
 ARMED = 1
-LOAD_CELL_SCALE = 1e-5  # as in offline_link.pyx
+LOAD_CELL_SCALE = 1e-5
+IDENTITY = {
+    "boot_id": 0,
+    "features": sum(FEATURES[name] for name in ("motor", "load_cell", "measured", "temperature")),
+    "max_command": 1,
+    "load_cell_scale": LOAD_CELL_SCALE,
+}
 
 
 def engaged(bench: Bench, *, playing: bool) -> tuple[Stepper, SimulatedActuator]:
     """The controller, in the same state every time. A sine moves its rest, or else its load."""
     stepper, actuator = Stepper(tick_settings(bench)), SimulatedActuator(bench)
     stepper.run([actuator.counts()], temperature=25)
-    for order in (LoopRequest.zero(), LoopRequest.arm(bench, "soft")):
-        stepper.tick.submit(order)
+    for request in (LoopRequest.zero(), LoopRequest.arm(bench, "soft")):
+        stepper.tick.submit(request)
         stepper.run_against(actuator, 1000)
     sway = bench.experiments["sway"]
     if playing:
@@ -57,13 +63,17 @@ def closed_loop_frames(bench: Bench, *, playing: bool) -> tuple[bytes, float]:
 
 
 def our_round(bench: Bench, *, playing: bool) -> Callable[[], float]:
-    link_type = extension("offline_link").OfflineLink
     frames, last_command = closed_loop_frames(bench, playing=playing)
 
     def timed() -> float:
-        tick, link = engaged(bench, playing=playing)[0].tick, link_type(bench)
+        tick, memory = (
+            engaged(bench, playing=playing)[0].tick,
+            MemoryTransport(frames, SAMPLE_BYTES),
+        )
+        link = Board(bench, memory)
+        link.set_up(IDENTITY)
         began = time.perf_counter()
-        answer = link.run(tick, frames)
+        answer = memory.replay(link, tick)
         seconds = time.perf_counter() - began
         command = codec.Decoder().feed(answer)[0]["value"]
         assert math.isclose(command, last_command, rel_tol=1e-4), "the tick has left the loop"

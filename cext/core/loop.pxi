@@ -15,7 +15,6 @@ from cext.core.system cimport as_timespec, load, monotonic, read_clock, store
 from cext.core.tick cimport step
 from cext.safety cimport gate as gates
 from cext.safety.device_clock cimport ClockCheck, check_clock
-from seadaq._cext.link cimport BROKEN, NOTHING, Link, Received
 
 
 cdef enum:
@@ -45,7 +44,7 @@ cdef class Loop:
     cdef ClockCheck clock
 
     def __cinit__(self, settings, bint pauses=False):
-        """In lockstep an idle loop keeps to the wall clock or, if it `pauses`, stops time."""
+        """In lockstep an idle loop follows the wall clock or, with `pauses`, stops time."""
         self.tick = Tick(settings)
         self.state, self.timing = &self.tick.state, self.tick.state.settings.timing
         allocate_ring(&self.rows, sizeof(Row), <int64_t>(RING_TIME * self.timing.rate))
@@ -56,9 +55,10 @@ cdef class Loop:
         free(self.rows.items)
 
     def run(self, Link link not None):
-        """Returns True after `request_exit`, or False when the link broke. Either way it has cut."""
+        """Returns True after `request_exit`, or False if the link failed. The torque is cut."""
         with nogil:
-            self.sample_at = self.beat_at = self.woke_at = self.pace = monotonic()
+            self.sample_at = link.clock.now()
+            self.beat_at = self.woke_at = self.pace = monotonic()
             memset(&self.clock, 0, sizeof(ClockCheck))
             while not load(&self.exiting) and self.run_once(link):
                 pass
@@ -69,15 +69,15 @@ cdef class Loop:
         store(&self.exiting, True)
 
     def heartbeat(self):
-        """Say that the thread which takes `stop` is alive."""
+        """Report that the thread which handles `stop` is alive."""
         store(&self.beats, self.beats + 1)
 
     def allow_rows(self, rows):
-        """In lockstep, hold the device back at this row; None lets it run."""
+        """In lockstep, pause the device at this row; None lets it run."""
         store(&self.row_allowance, INT64_MAX if rows is None else rows)
 
     def refuse_requests(self):
-        """Answer the requests that come while `run` is not running; call it from the same thread."""
+        """Refuse the requests that arrive outside `run`. Call it from the same thread."""
         requests.process_requests(self.state)
         requests.lose_device(self.state, self.state.gate.fault)
 
@@ -100,7 +100,7 @@ cdef class Loop:
         cdef double silence_limit
         cdef Fault fault
         cdef Received received = link.receive(&sample, WAKE_TIME)
-        cdef double now = monotonic()
+        cdef double now = link.clock.now()
         if received == BROKEN:
             requests.lose_device(self.state, link.fault)
             return False
@@ -109,25 +109,25 @@ cdef class Loop:
         if received == NOTHING:
             requests.process_requests(self.state)
             if self.state.gate.state in (gates.DISARMING, gates.FAULTED):
-                if not link.lockstep and self.sent != 0:
+                if link.can_time_out() and self.sent != 0:
                     link.cut()
                     self.sent = 0
             silence_limit = self.timing.idle_silence
             if gates.is_live(&self.state.gate):
                 silence_limit = self.timing.armed_silence
-            if link.lockstep or now - self.sample_at <= silence_limit:
+            if not link.can_time_out() or now - self.sample_at <= silence_limit:
                 return True
             fault = fault_of("silence", now - self.sample_at, silence_limit)
             requests.lose_device(self.state, fault)
             return False
+        self.sample_at = now
         if link.lockstep:
             self.wait_in_lockstep(sample.dt)
-            now = monotonic()
+            now = monotonic()  # for the latency
         else:
             fault = check_clock(&self.timing.clock, &self.clock, sample.time, now)
             if fault.cause != NULL:
                 requests.fail(self.state, fault)
-        self.sample_at = now
         step(self.state, &sample, &row)
         if self.state.gate.state == gates.ARMING:
             link.limit_torque(self.state.limit)

@@ -15,8 +15,16 @@ from cext.sensing cimport encoders
 import numpy as np
 
 include "tick.pxi"
+include "cext/links/transport.pxi"
+include "cext/links/link.pxi"
+include "cext/links/board_link.pxi"
+include "cext/links/polled_link.pxi"
+include "cext/links/moteus_link.pxi"
+include "cext/links/odrive_link.pxi"
+include "cext/links/sensor_link.pxi"
 include "loop.pxi"
 include "stepper.pxi"
+include "cext/links/without_loop.pxi"
 
 EFFICIENCY_DEGREE, EFFICIENCY_SEGMENTS = efficiency.MAX_DEGREE, efficiency.SEGMENTS
 # The C enums, by the words that the bench file and seadaq/loop use.

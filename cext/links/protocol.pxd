@@ -1,4 +1,4 @@
-# The C codec. Its source is included, so that each link can inline it.
+# The C codec. Its source is included, so that the compiler can inline it.
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 
 
@@ -79,3 +79,11 @@ cdef extern from "seadaq_codec.c" nogil:
     bint seadaq_decode(
         seadaq_decoder* decoder, const uint8_t** next, const uint8_t* end, seadaq_message* message
     )
+
+
+cdef inline dict feature_bits():
+    return {
+        "motor": SEADAQ_HAS_MOTOR, "amps": SEADAQ_COMMANDS_IN_AMPS,
+        "load_cell": SEADAQ_HAS_LOAD_CELL, "measured": SEADAQ_HAS_MEASURED,
+        "temperature": SEADAQ_HAS_TEMPERATURE, "lockstep": SEADAQ_LOCKSTEP,
+    }

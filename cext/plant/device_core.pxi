@@ -28,14 +28,7 @@ cdef extern from "seadaq_device.c":
     void seadaq_device_tick(seadaq_device* device)
 
 
-FEATURES = {
-    "motor": wire.SEADAQ_HAS_MOTOR,
-    "amps": wire.SEADAQ_COMMANDS_IN_AMPS,
-    "load_cell": wire.SEADAQ_HAS_LOAD_CELL,
-    "measured": wire.SEADAQ_HAS_MEASURED,
-    "temperature": wire.SEADAQ_HAS_TEMPERATURE,
-    "lockstep": wire.SEADAQ_LOCKSTEP,
-}
+FEATURES = wire.feature_bits()
 FAULTS = {
     None: wire.SEADAQ_DISARMED,
     "emergency_stop": wire.SEADAQ_FAULT_EMERGENCY_STOP,
@@ -45,12 +38,12 @@ FAULTS = {
 
 
 cdef class DeviceCore:
-    """One boot of a device. What it sends piles up in `sent`, for the caller to take."""
+    """One boot of a device. Its output collects in `sent`, which the caller empties."""
 
     cdef seadaq_board board
     cdef seadaq_device device
     cdef wire.seadaq_readings readings
-    cdef wire.seadaq_state standing
+    cdef wire.seadaq_state fault
     cdef readonly bytearray sent
     cdef readonly bint enabled
     cdef readonly double command
@@ -95,13 +88,13 @@ cdef class DeviceCore:
         self.readings.encoder[0], self.readings.encoder[1] = <int32_t>first, <int32_t>second
         self.readings.load_cell, self.readings.measured = <int32_t>load_cell, measured
         self.readings.temperature = <int>(100 * min(temperature, 327.0) + 0.5)
-        self.standing = FAULTS[fault]
+        self.fault = FAULTS[fault]
         seadaq_device_tick(&self.device)
 
 
 cdef wire.seadaq_state read(void* core, wire.seadaq_readings* readings) noexcept:
     readings[0] = (<DeviceCore>core).readings
-    return (<DeviceCore>core).standing
+    return (<DeviceCore>core).fault
 
 
 cdef void drive(void* core, c_bool enabled, float command) noexcept:

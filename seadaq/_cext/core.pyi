@@ -1,15 +1,15 @@
 from collections.abc import Iterable
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Literal, Protocol, Self, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
-from seadaq._cext.link import Link
 from seadaq.bench.layout import Rows
 from seadaq.loop.requests import LoopRequest
 
 _Struct: TypeAlias = dict[str, Any]
+_Fault: TypeAlias = tuple[str, float, float]
 
 EFFICIENCY_DEGREE: int
 EFFICIENCY_SEGMENTS: int
@@ -20,14 +20,20 @@ TARGETS: dict[str, int]
 SHAPES: dict[str, int]
 ELEMENTS: dict[str, int]
 FLAGS: dict[str, int]
+FEATURES: dict[str, int]
+DEMANDS: dict[str, int]
+DRIVES: dict[str, int]
+ODRIVE_QUERIES: dict[str, int]
+PROTOCOL_VERSION: int
+SAMPLE_BYTES: int
 
 @final
 class Tick:
-    def __init__(self, settings: _Struct) -> None: ...
+    def __new__(cls, settings: _Struct) -> Self: ...
     def submit(self, request: LoopRequest, stops_seen: int | None = None) -> int: ...
     def stop(self, now: bool = False) -> None: ...
     def take_events(self) -> list[tuple[str, int, int, float, str | None, float, float]]: ...
-    def restore(self, heat: float, fault: tuple[str, float, float] | None = None) -> None: ...
+    def restore(self, heat: float, fault: _Fault | None = None) -> None: ...
     @property
     def heat(self) -> float: ...
     @property
@@ -45,9 +51,121 @@ class Tick:
     @property
     def zero(self) -> tuple[float, float, float]: ...
 
+@disjoint_base
+class Clock:
+    is_simulated: bool
+    time: float
+
+@final
+class SimulatedClock(Clock):
+    def __init__(self, descriptor: int, time: float, reply_timeout: float) -> None: ...
+    def advance(self, seconds: float) -> None: ...
+
+@disjoint_base
+class Transport:
+    descriptor: int
+    wake_descriptor: int
+    clock: Clock
+    def __init__(self, descriptor: int, clock: Clock) -> None: ...
+
+@final
+class MemoryTransport(Transport):
+    def __init__(self, frames: bytes, frame_size: int) -> None: ...
+    def replay(self, link: Link, tick: Tick) -> bytes: ...
+
+@disjoint_base
+class Link:
+    transport: Transport
+    clock: Clock
+    lockstep: bool
+    bad_frames: int
+    bad_commands: int
+    last_fault: _Fault | None
+    def __init__(self, transport: Transport) -> None: ...
+    def close(self) -> None: ...
+
+@disjoint_base
+class BoardLink(Link):
+    rate: float
+    watchdog: float
+    to_torque: float
+    to_command: float
+    load_cell_scale: float
+    delay: int
+    features: int
+    boot_id: int
+    channels: list[int]
+    has_received: bool
+    def send_hello(self, nonce: int) -> None: ...
+    def send_configure(self, nonce: int, rate: int, watchdog_ticks: int, limit: float) -> None: ...
+    def read_info(self, timeout: float) -> _Struct | None: ...
+
+@disjoint_base
+class PolledLink(Link):
+    watchdog: float
+    reply_timeout: float
+    slow_reply: float
+    speed_check: _Struct
+    temperature: float
+    sync_id: int
+    def set_encoder(
+        self, index: int, input: int, counts_per_turn: float, single_turn: bool
+    ) -> None: ...
+    def start_polling(self, period: float) -> None: ...
+    def send_output(self, data: bytes) -> None: ...
+    def send_sync_request(self) -> None: ...
+    def read_input(self, timeout: float) -> bytes | None: ...
+    def take_reply(self) -> tuple[bytes, int, bool] | None: ...
+    def time_poll(self, timeout: float) -> float | None: ...
+
+class LineLink(PolledLink): ...
+
+@disjoint_base
+class MoteusLink(LineLink):
+    servo: int
+    to_command: float
+    max_torque: float
+    def set_poll_reads(self, payload: bytes) -> None: ...
+    def encode(self, payload: bytes, wants_reply: bool) -> bytes: ...
+    def decode(self, line: bytes) -> tuple[list[float], bytes] | None: ...
+
+@disjoint_base
+class ODriveLink(LineLink):
+    axis: int
+    sign: float
+    speed_limit: float
+    speed_gain: float
+    temperature_step: float
+    watchdog_error: int
+    encoder_error: int
+    status_rotation: list[int]
+    def set_query(self, query: int, text: bytes) -> None: ...
+    def encode(self, command: bytes) -> bytes: ...
+    def decode(self, line: bytes) -> list[float]: ...
+
+@disjoint_base
+class SensorLink(Link):
+    watchdog: float
+    idle_timeout: float
+    max_distance: float
+    on_board: list[bool]
+    wraps_at: list[float]
+    def start(
+        self,
+        driver: Link,
+        board: BoardLink,
+        driver_transit: float,
+        board_transit: float,
+        drift: float,
+    ) -> None: ...
+
+def hold_demand(
+    link: Link, demand: int, seconds: float, drives: int, timeout: float
+) -> tuple[int | None, _Fault | None, int, int, int]: ...
+
 @final
 class Loop:
-    def __init__(self, settings: _Struct, pauses: bool = False) -> None: ...
+    def __new__(cls, settings: _Struct, pauses: bool = False) -> Self: ...
     def run(self, link: Link) -> bool: ...
     def request_exit(self) -> None: ...
     def heartbeat(self) -> None: ...

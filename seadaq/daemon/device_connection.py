@@ -17,7 +17,7 @@ _RETRY_INTERVAL = 0.1
 
 class Pilot:
     memory: DeviceMemory
-    """That of the device that was connected last."""
+    """For the device that was connected last."""
 
     def __init__(
         self, bench: Bench, loop: Loop, on_connect: Callable[[list[str]], None], *, reset: bool
@@ -26,7 +26,7 @@ class Pilot:
         self._reset = reset
         self._bench, self._loop, self._on_connect = bench, loop, on_connect
         self._port: Port | None = None
-        self._leaving = threading.Event()
+        self._exiting = threading.Event()
         self._earlier_bad_frames = 0
         self.first_connection: Future[None] = Future()
         self.device: dict[str, Any] = {}
@@ -46,7 +46,7 @@ class Pilot:
         return self._earlier_bad_frames + present
 
     def leave(self) -> None:
-        self._leaving.set()
+        self._exiting.set()
         self._loop.request_exit()
 
     def run(self) -> None:
@@ -59,10 +59,10 @@ class Pilot:
             return
         if self.device.get("lockstep"):
             realtime.restore_priority()
-        elif lacking := realtime.warning_for(
+        elif missing := realtime.warning_for(
             prioritised=prioritised, locked=realtime.lock_memory()
         ):
-            warnings.append(lacking)
+            warnings.append(missing)
         self._on_connect(warnings)
         self.first_connection.set_result(None)
         while self._port is not None:
@@ -86,10 +86,10 @@ class Pilot:
         self.memory, self.explain_code = memory, port.link.explain_code
         tick.restore(max(memory.heat, tick.heat), memory.fault if is_first else None)
         self._port, self.device, self.trouble = port, port.device, None
-        return warnings
+        return [*warnings]
 
     def _reconnect(self) -> None:
-        while not self._leaving.wait(_RETRY_INTERVAL):
+        while not self._exiting.wait(_RETRY_INTERVAL):
             self._loop.refuse_requests()
             try:
                 self._on_connect(self._connect())

@@ -1,4 +1,4 @@
-"""The checks in their order. One that finds a problem keeps the riskier ones from running."""
+"""Runs the checks in order. After a problem, the riskier checks are skipped."""
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -9,9 +9,9 @@ from seadaq.daemon import realtime
 from seadaq.daemon.memory import DeviceMemory
 from seadaq.doctor.finding import Finding
 from seadaq.doctor.link_checks import check_link
-from seadaq.doctor.nudge import nudge, planned_travel, strongest_torque
 from seadaq.doctor.ports import Machine
-from seadaq.doctor.standing_fault import FaultStands, open_without_fault
+from seadaq.doctor.pulses import planned_travel, run_pulses, strongest_torque
+from seadaq.doctor.standing_fault import LatchedFault, open_without_fault
 from seadaq.doctor.wiring import fixtures_for, judge
 from seadaq.errors import DaemonError, DeviceError, SeadaqError
 
@@ -27,17 +27,17 @@ def examine(
     *,
     reset: bool,
 ) -> Iterator[Finding]:
-    """`reset` clears a fault that stands at the start. For any other, `may_clear` is asked."""
+    """`reset` clears a fault that is latched at the start. For a later one, `may_clear` decides."""
     yield _real_time()
     if bench is None:
-        fix = "name one: `seadaq init` writes it"
+        fix = "name a bench file; `seadaq init` writes one"
         yield Finding("device", "skipped", "no device is examined without a bench file", fix)
         return
     if not (yield from _passes(_check_ports(bench, machine))):
         return
     with contextlib.ExitStack() as opened:
         try:
-            # At the daemon's priority, so as to measure what the daemon will have.
+            # At the daemon's priority, so that the timing is the same as the daemon's.
             with _prioritised():
                 port, memory = opened.enter_context(
                     open_without_fault(bench, "enable", may_clear, reset=reset)
@@ -45,25 +45,18 @@ def examine(
                 if port.link.lockstep:
                     realtime.restore_priority()
                 findings = [*check_link(bench, port, memory), *_warnings_of(memory)]
-        except FaultStands as error:
+        except LatchedFault as error:
             findings = [error.finding]
         except SeadaqError as error:
-            findings = [_refusal("device", error, bench)]
+            findings = [Finding.from_message("device", "problem", error)]
     if (yield from _passes(findings)):
         yield from _check_wiring(bench, consent, may_clear)
     else:
-        yield Finding("nudge", "skipped", "the motor is not moved", "mend the problems above")
-
-
-def _refusal(check: str, error: SeadaqError, bench: Bench) -> Finding:
-    words = str(error)
-    for port in (bench.device.port, bench.sensor_device and bench.sensor_device.port):
-        words = words.removeprefix(f"{port}: ")
-    return Finding.from_words(check, "problem", words)
+        yield Finding("nudge", "skipped", "the motor is not moved", "fix the problems above")
 
 
 def _warnings_of(memory: DeviceMemory) -> list[Finding]:
-    return [Finding.from_words("device", "warning", warning) for warning in memory.warnings]
+    return [Finding.from_message("device", "warning", warning) for warning in memory.warnings]
 
 
 def _passes(findings: Iterable[Finding]) -> Generator[Finding, None, bool]:
@@ -84,7 +77,7 @@ def _real_time() -> Finding:
     with _prioritised() as prioritised:
         lacking = realtime.warning_for(prioritised=prioritised, locked=realtime.lock_memory())
     if lacking:
-        return Finding.from_words("real_time", "warning", lacking)
+        return Finding.from_message("real_time", "warning", lacking)
     return Finding("real_time", "ok", "real-time priority and locked memory are allowed")
 
 
@@ -102,19 +95,20 @@ def _check_wiring(
 ) -> Iterator[Finding]:
     for fixture in fixtures_for(bench):
         if not consent(fixture, _question(bench, fixture)):
-            message = f"the nudge with the load {fixture} was not agreed to"
+            message = f"the nudge with the load {fixture} was not confirmed"
             fix = "answer y; without a terminal, --yes answers the first question"
             yield Finding("nudge", "skipped", message, fix)
             return
         try:
-            # Opened anew, since nobody read the samples while the operator was thinking.
-            with open_without_fault(bench, "nudge", may_clear) as (port, memory):
-                result = nudge(bench, port.link, fixture, memory)
-        except FaultStands as error:
+            # A fault may have latched during the question.
+            with open_without_fault(bench, "nudge", may_clear) as (_, memory):
+                pass
+            result = run_pulses(bench, fixture)
+        except LatchedFault as error:
             yield error.finding
             return
         except (DaemonError, DeviceError) as error:
-            yield _refusal("nudge", error, bench)
+            yield Finding.from_message("nudge", "problem", error)
             return
         yield from _warnings_of(memory)
         yield from judge(bench, result, fixture)

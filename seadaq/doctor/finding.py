@@ -1,12 +1,13 @@
-"""What a check has to say."""
+"""The result of one check."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from seadaq._cext.link import Link
 from seadaq.bench.schema import Bench
 from seadaq.daemon.faults import explain
 from seadaq.daemon.memory import Fault
+from seadaq.drivers.base import Driver
+from seadaq.errors import SeadaqError, WarningText
 
 Status = Literal["ok", "skipped", "warning", "problem"]
 
@@ -20,12 +21,10 @@ class Finding:
     figures: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def from_words(cls, check: str, status: Status, words: str) -> Self:
-        """From an error or a warning, which reads "cause: remedy"."""
-        message, _, fix = words.partition(": ")
-        return cls(check, status, message, fix or None)
+    def from_message(cls, check: str, status: Status, message: SeadaqError | WarningText) -> Self:
+        return cls(check, status, message.cause, message.remedy)
 
     @classmethod
-    def from_fault(cls, check: str, fault: Fault, bench: Bench, link: Link) -> Self:
+    def from_fault(cls, check: str, fault: Fault, bench: Bench, link: Driver) -> Self:
         explained = explain(*fault, bench, link.explain_code)
         return cls(check, "problem", explained["message"], explained["remedy"])

@@ -1,28 +1,18 @@
 """The round trip, the rate and the watchdog, all at zero torque."""
 
 import math
-import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from seadaq._cext import trial
 from seadaq.bench.schema import Bench
 from seadaq.daemon.memory import DeviceMemory, Fault
 from seadaq.doctor.finding import Finding
-from seadaq.drivers.port import Port, check_suitable
+from seadaq.drivers.base import HoldResult
+from seadaq.drivers.port import Port, check_suitable, has_round_trip
 from seadaq.errors import DeviceError
 
-_PATIENCE = 2.0
+_TIMEOUT = 2.0
 _STREAMING_TIME = 1.0
 _TOLERATED_SHARE = 0.01
-
-
-class Held(NamedTuple):
-    drive: str
-    fault: Fault | None
-    samples: int
-    late: int
-    lost: int
 
 
 def check_link(bench: Bench, port: Port, memory: DeviceMemory) -> Iterator[Finding]:
@@ -33,17 +23,16 @@ def check_link(bench: Bench, port: Port, memory: DeviceMemory) -> Iterator[Findi
         warnings = check_suitable(bench, device)
     except DeviceError as error:
         warnings = device["warnings"]
-        yield Finding.from_words("device", "problem", str(error))
-    yield from (Finding.from_words("device", "warning", warning) for warning in warnings)
-    if not port.link.lockstep:
+        yield Finding.from_message("device", "problem", error)
+    yield from (Finding.from_message("device", "warning", warning) for warning in warnings)
+    if has_round_trip(bench, device):
         yield _round_trip(bench, port)
-    yield from _Trial(bench, port, memory).run()
+    yield from _ZeroTorqueTest(bench, port, memory).run()
 
 
 def _round_trip(bench: Bench, port: Port) -> Finding:
     usual, slow = port.device["round_trip"], port.device["slow_round_trip"]
-    paced = bench.device.driver == "seadaq"
-    ticks = bench.device.delay_ticks if paced else 1
+    paced, ticks = bench.device.spec.device_paced, bench.device.command_delay_ticks
     highest = math.floor(min(ticks / slow, port.device.get("max_rate", math.inf)))
     message = (
         f"a round trip takes {1e3 * usual:.3g} ms, and nine in ten at most {1e3 * slow:.3g} ms, "
@@ -52,33 +41,30 @@ def _round_trip(bench: Bench, port: Port) -> Finding:
     return Finding("round_trip", "ok", message, figures={"round_trip": usual, "max_rate": highest})
 
 
-class _Trial:
+class _ZeroTorqueTest:
     def __init__(self, bench: Bench, port: Port, memory: DeviceMemory) -> None:
-        self._bench, self._port, self._memory = bench, port, memory
+        self._bench, self._port, self._memory, self._hold = bench, port, memory, port.link.hold
 
     def run(self) -> Iterator[Finding]:
-        held = self._hold("enable", _PATIENCE, "off")
+        held = self._hold("enable", _TIMEOUT, "off")
         if held.drive == "on":
             held = self._hold("zero", _STREAMING_TIME, "on")
         if held.drive != "on":
-            fault = held.fault or ("not_enabled", _PATIENCE, _PATIENCE)
+            fault = held.fault or ("not_enabled", _TIMEOUT, _TIMEOUT)
             yield self._problem("enable", fault)
             return
-        # The caller may be slow to take a finding, so the motor is off before the first.
+        # The caller may be slow to take a finding, so turn the motor off before yielding any.
         findings = [self._rate(held), self._watchdog()]
-        if (held := self._hold("clear", _PATIENCE, "on", "fault")).drive != "off":
-            fault = held.fault or ("not_disabled", _PATIENCE, _PATIENCE)
+        if (held := self._hold("clear", _TIMEOUT, "on", "fault")).drive != "off":
+            fault = held.fault or ("not_disabled", _TIMEOUT, _TIMEOUT)
             findings.append(self._problem("enable", fault))
         yield from findings
-
-    def _hold(self, demand: str, seconds: float, *while_in: str) -> Held:
-        return Held(*trial.hold(self._port.link, demand, seconds, while_in))
 
     def _problem(self, check: str, fault: Fault) -> Finding:
         self._memory.keep_fault(self._memory.fault or fault)
         return Finding.from_fault(check, fault, self._bench, self._port.link)
 
-    def _rate(self, held: Held) -> Finding:
+    def _rate(self, held: HoldResult) -> Finding:
         device, link = self._bench.device, self._port.link
         damaged = link.bad_frames + link.bad_commands
         message = (
@@ -89,19 +75,19 @@ class _Trial:
             fix = "check device.baud and the ground, and keep the cable away from the motor's leads"
             return Finding("rate", "warning", message, fix)
         if max(held.late, held.lost) > _TOLERATED_SHARE * held.samples:
-            fix = "raise device.delay_ticks or " * (device.driver == "seadaq") + "lower device.rate"
+            fix = "raise device.delay_ticks or " * device.spec.device_paced + "lower device.rate"
             return Finding("rate", "warning", message, f"{fix}, and close busy programs")
         return Finding("rate", "ok", message)
 
     def _watchdog(self) -> Finding:
         watchdog = self._bench.device.watchdog
         silence = 2 * watchdog + 0.1
-        if self._port.link.lockstep:
-            # Its time passes only with answers, and these do not feed the watchdog.
+        if self._port.link.lockstep and not self._port.link.clock.is_simulated:
+            # The device ticks only when it is answered, and these answers do not feed the watchdog.
             held = self._hold("enable", silence, "on")
         else:
-            time.sleep(silence)
-            held = self._hold("zero", _PATIENCE, "on")
+            self._port.sleep(silence)
+            held = self._hold("zero", _TIMEOUT, "on")
         if held.drive == "on":
             return Finding(
                 "watchdog",
@@ -113,5 +99,5 @@ class _Trial:
         if held.fault and held.fault[0] != "watchdog":
             return self._problem("watchdog", held.fault)
         action = self._port.device.get("on_watchdog", "coasts")
-        message = f"it ran out within {silence:g} s of silence, and then the motor {action}"
+        message = f"it expired within {silence:g} s of silence, and then the motor {action}"
         return Finding("watchdog", "ok", message)

@@ -1,10 +1,9 @@
-"""Opening the device for a check. Only a dead host's watchdog is cleared without asking."""
+"""Opening the device for a check. Only a watchdog fault is cleared without asking."""
 
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 
-from seadaq._cext import trial
 from seadaq.bench.schema import Bench
 from seadaq.daemon.memory import DeviceMemory
 from seadaq.doctor.finding import Finding
@@ -13,7 +12,7 @@ from seadaq.drivers.port import Port
 _CLEAR_TIMEOUT = 2.0
 
 
-class FaultStands(Exception):
+class LatchedFault(Exception):
     def __init__(self, finding: Finding) -> None:
         self.finding = finding
 
@@ -22,24 +21,24 @@ class FaultStands(Exception):
 def open_without_fault(
     bench: Bench, check: str, may_clear: Callable[[str], bool], *, reset: bool = False
 ) -> Iterator[tuple[Port, DeviceMemory]]:
-    """`may_clear` gets a question for the operator. Raises `FaultStands`, for `check`."""
+    """`may_clear` gets a question for the operator. Raises `LatchedFault`, for `check`."""
     with contextlib.closing(Port(bench)) as port:
         memory = DeviceMemory(bench, port.device, reset=reset)
-        drive, latched, *_ = trial.hold(port.link, "off", 0, ["off"])
+        drive, latched, *_ = port.link.hold("off", 0, "off")
         is_latched = drive == "fault" and latched is not None and latched[0] != "watchdog"
         fault = memory.fault or (latched if is_latched else None)
         if reset or fault is None:
             if drive != "off":
-                latched = trial.hold(port.link, "clear", _CLEAR_TIMEOUT, ["on", "fault"])[1]
+                latched = port.link.hold("clear", _CLEAR_TIMEOUT, "on", "fault").fault
             if latched:
-                raise FaultStands(Finding.from_fault(check, latched, bench, port.link))
+                raise LatchedFault(Finding.from_fault(check, latched, bench, port.link))
             memory.keep_fault(None)
             yield port, memory
             return
         found = Finding.from_fault(check, fault, bench, port.link)
-    # The port is closed, since nobody reads the samples while the operator thinks.
+    # The port is closed, since no samples are read during the question.
     if not may_clear(f"A fault stands: {found.message}. Remedy: {found.fix}. Clear it?"):
         message, fix = f"the fault {fault[0]} stands: {found.message}", f"{found.fix}; then --reset"
-        raise FaultStands(dataclasses.replace(found, message=message, fix=fix))
+        raise LatchedFault(dataclasses.replace(found, message=message, fix=fix))
     with open_without_fault(bench, check, may_clear, reset=True) as opened:
         yield opened

@@ -1,1 +1,1 @@
-"""The motor drivers: their table, ports and handshakes."""
+"""The motor drivers: their ports and handshakes. Their table is bench/driver_table.py."""

@@ -3,108 +3,144 @@
 import contextlib
 import errno
 import fcntl
-import importlib
+import json
 import math
 import os
+import pkgutil
+import socket
 import termios
+import time
 from collections.abc import Callable
 from typing import Any
 
 import serial
 
-from seadaq._cext.link import Link
-from seadaq._cext.sensor_port import SensorPort
+from seadaq._cext.core import Clock, SimulatedClock, Transport
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.hardware import MAX_DELAY_TICKS, simulator_socket
-from seadaq.errors import DeviceError, InputError
+from seadaq.bench.tables.hardware import MAX_DELAY_TICKS, clock_socket, simulator_socket
+from seadaq.drivers.base import Driver
+from seadaq.drivers.sensor_port import SensorPort
+from seadaq.errors import DeviceError, InputError, WarningText
 
 _PTY_MAJORS = range(136, 144)
+_SIMULATOR_TIMEOUT = 30.0
 _LATENCY_HINT = "an FTDI adapter also needs its latency timer at 1 ms (`seadaq doctor` checks it)"
 
 
 class Port:
-    """A device that has shaken hands, with its motor off."""
+    """A device after its handshake, with its motor off. `device` holds the facts about it."""
 
     def __init__(self, bench: Bench) -> None:
-        if bench.device.port is None:
-            raise InputError("the bench file has no device.port: give one, or use --sim")
-        if bench.sensor_device and bench.sensor_device.port is None:
-            raise InputError("the bench file has no sensor_device.port: give one, or use --sim")
+        path, sensor = bench.device.port, bench.sensor_device
+        if path is None or (sensor and sensor.port is None):
+            table = "device" if path is None else "sensor_device"
+            raise InputError(f"the bench file has no {table}.port", "give one, or use --sim")
         with contextlib.ExitStack() as opened:
-            port = opened.enter_context(open_serial(bench.device.port, bench.device.baud))
-            module = importlib.import_module(f"seadaq._cext.link_{bench.device.driver}")
-            self.link: Link = module.DeviceLink(bench, port.fileno())
-            if (sensor := bench.sensor_device) and sensor.port:
+            # A simulator that sees its port open before its clock is taken runs in real time.
+            side = opened.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+            offer = _clock_offer(side, path)
+            port = opened.enter_context(open_serial(path, bench.device.baud)).fileno()
+            clock, facts = Clock(), {}
+            if offer and _is_pty(port) and os.ttyname(port) == offer["pty"]:
+                clock = SimulatedClock(side.fileno(), offer["time"], _SIMULATOR_TIMEOUT)
+                facts = {"lockstep": True, "boot_id": offer["id"]}
+            else:
+                side.close()
+            driver_class = pkgutil.resolve_name(bench.device.spec.driver)
+            self.link: Driver = driver_class(bench, Transport(port, clock))
+            if sensor and sensor.port:
                 second = opened.enter_context(
                     open_serial(sensor.port, sensor.baud, "sensor_device")
                 )
-                self.link = SensorPort(bench, self.link, second.fileno())
+                self.link = SensorPort(bench, Transport(second.fileno(), clock), sensor, self.link)
             try:
-                self.device: dict[str, Any] = self.link.connect()
+                self.device: dict[str, Any] = facts | self.link.connect()
             except DeviceError as error:
-                at = sensor.port if sensor and "the sensor device" in str(error) else port.port
-                raise DeviceError(f"{at}: {error}") from error
+                error.source = error.source or path
+                raise
             opened.callback(self.link.close)
-            beside_simulator = simulator_socket(bench.device.port).is_socket()
-            self.device["simulated"] = beside_simulator or self.link.lockstep
+            self.device["simulated"] = simulator_socket(path).is_socket() or self.link.lockstep
             self.close: Callable[[], None] = opened.pop_all().close
+
+    def sleep(self, seconds: float) -> None:
+        """Send nothing for `seconds` on the link's clock."""
+        clock = self.link.clock
+        (clock.advance if isinstance(clock, SimulatedClock) else time.sleep)(seconds)
+
+
+def _clock_offer(side: socket.socket, port: str) -> dict[str, Any] | None:
+    """The `pty`, `time` and `id` of a simulator that offers its clock for `port`, if one does."""
+    try:
+        side.settimeout(_SIMULATOR_TIMEOUT)
+        side.connect(str(clock_socket(port)))
+        return dict(json.loads(side.recv(1024)))
+    except (OSError, ValueError):
+        return None
+
+
+def _is_pty(descriptor: int) -> bool:
+    return os.major(os.fstat(descriptor).st_rdev) in _PTY_MAJORS
 
 
 def open_serial(path: str, baud: int, table: str = "device") -> serial.Serial:
+    """Open a port for exclusive use. Errors name the keys of the bench file's `table`."""
     try:
         # The zero timeout between bytes sets VMIN to 1, so that an empty read means a hang-up.
         port = serial.Serial(path, baud, exclusive=True, inter_byte_timeout=0)
     except (OSError, ValueError, termios.error) as error:
-        raise DeviceError(_explain(path, baud, table, error)) from error
-    # A pty would stay exclusive after we have gone.
-    if os.major(os.fstat(port.fileno()).st_rdev) not in _PTY_MAJORS:
+        raise DeviceError(*_explain(path, baud, table, error)) from error
+    if not _is_pty(port.fileno()):  # a pty would stay exclusive after this process has ended
         fcntl.ioctl(port.fileno(), termios.TIOCEXCL)
     return port
 
 
-def _explain(path: str, baud: int, table: str, error: Exception) -> str:
+def _explain(path: str, baud: int, table: str, error: Exception) -> tuple[str, str]:
     number = getattr(error, "errno", None)
     if number == errno.ENOENT:
-        return (
-            f"there is no port {path}: plug the device in, or correct {table}.port "
-            "(`seadaq doctor` lists the ports); to try without hardware, add --sim"
+        return f"there is no port {path}", (
+            f"plug the device in, or correct {table}.port (`seadaq doctor` lists the ports); to "
+            "try without hardware, add --sim"
         )
     if number == errno.EACCES:
-        return f"you may not open {path}: run `sudo usermod -aG dialout $USER` and log in again"
+        return f"you may not open {path}", "run `sudo usermod -aG dialout $USER` and log in again"
     if number in (errno.EBUSY, errno.EAGAIN):
-        return f"{path} is in use: stop the other daemon or serial monitor first"
-    return (
-        f"cannot use {path} as a serial port at {baud} baud: {error}; check {table}.port and baud"
-    )
+        return f"{path} is in use", "stop the other daemon or serial monitor first"
+    cause = f"cannot use {path} as a serial port at {baud} baud ({error})"
+    return cause, f"check {table}.port and baud"
 
 
-def check_suitable(bench: Bench, device: dict[str, Any]) -> list[str]:
+def has_round_trip(bench: Bench, device: dict[str, Any]) -> bool:
+    """False for a device that paces the samples in lockstep, since it waits for every answer."""
+    return not (device.get("lockstep") and bench.device.spec.device_paced)
+
+
+def check_suitable(bench: Bench, device: dict[str, Any]) -> list[WarningText]:
     """Refuse a device that cannot do what the bench asks; otherwise return any warnings."""
     if bench.limits.temperature is not None and not device["temperature"]:
         raise DeviceError(
-            "limits.temperature is set, and the device reports no temperature: remove the limit, "
-            "and guard the motor with limits.continuous_motor_torque"
+            "limits.temperature is set, and the device reports no temperature",
+            "remove the limit, and guard the motor with limits.continuous_motor_torque",
         )
-    warnings: list[str] = device["warnings"]
-    if device.get("lockstep"):
+    warnings: list[WarningText] = device["warnings"]
+    if not has_round_trip(bench, device):
         return warnings
-    if problem := _too_slow(bench, device["round_trip"]):
-        raise DeviceError(f"the link's round trip takes {problem}; {_LATENCY_HINT}")
-    if problem := _too_slow(bench, device["slow_round_trip"]):
-        return [*warnings, f"one round trip in ten takes {problem}"]
+    if slow := _too_slow(bench, device["round_trip"]):
+        raise DeviceError(f"the link's round trip takes {slow[0]}", f"{slow[1]}; {_LATENCY_HINT}")
+    if slow := _too_slow(bench, device["slow_round_trip"]):
+        return [*warnings, WarningText(f"one round trip in ten takes {slow[0]}", slow[1])]
     return warnings
 
 
-def _too_slow(bench: Bench, round_trip: float) -> str | None:
+def _too_slow(bench: Bench, round_trip: float) -> tuple[str, str] | None:
+    """The times and the remedy, if a command would be late."""
     device = bench.device
-    paced = device.driver == "seadaq"
-    allowed, needed = device.delay_ticks if paced else 1, math.ceil(round_trip * device.rate)
+    allowed, needed = device.command_delay_ticks, math.ceil(round_trip * device.rate)
     if needed <= allowed:
         return None
     remedy = f"lower device.rate below {allowed / round_trip:.0f} Hz"
-    if not paced:
+    if not device.spec.device_paced:
         remedy += ", or on a UART raise device.baud"
     elif needed <= MAX_DELAY_TICKS:
         remedy = f"set device.delay_ticks = {needed}, or {remedy}"
     budget = 1e3 * allowed / device.rate
-    return f"{1e3 * round_trip:.3g} ms, and the bench allows {budget:.3g} ms: {remedy}"
+    return f"{1e3 * round_trip:.3g} ms, and the bench allows {budget:.3g} ms", remedy

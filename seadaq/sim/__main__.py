@@ -1,4 +1,4 @@
-"""The simulator as a child process. Its first line of input says what to simulate."""
+"""The simulator as a child process. Its first line of input is its settings, in JSON."""
 
 import contextlib
 import json
@@ -8,19 +8,19 @@ from pathlib import Path
 
 from seadaq.bench.schema import Bench
 from seadaq.errors import SeadaqError
-from seadaq.sim.simulation import Simulation
+from seadaq.sim.simulation import SimulatorLoop
 
 
 def main() -> int:
-    order = json.loads(sys.stdin.readline() or "null")
-    if order is None:
+    settings = json.loads(sys.stdin.readline() or "null")
+    if settings is None:
         return 0
     try:
-        simulation = Simulation(
-            Bench.model_validate(order["bench"]),
-            Path(order["link"]),
-            lockstep=order["lockstep"],
-            truth=order["truth"] and Path(order["truth"]),
+        simulation = SimulatorLoop(
+            Bench.model_validate(settings["bench"]),
+            Path(settings["link"]),
+            lockstep=settings["lockstep"],
+            truth=settings["truth"] and Path(settings["truth"]),
         )
     except (SeadaqError, OSError) as error:
         print(error, flush=True)

@@ -1,4 +1,4 @@
-"""What can be made to happen to the simulated bench, through its side channel."""
+"""The faults and events that can be injected into the simulator through its side channel."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,17 +13,17 @@ Ticks = Annotated[Whole, Field(ge=1, le=10**9)]
 Place = Literal["motor", "load", "spring"]
 
 
-class BaseHappening(Section):
+class BaseInjection(Section):
     at: Annotated[Whole, Field(ge=0)] | None = None
-    """The tick before whose sample it happens; the next one if left out."""
+    """It happens before this tick's sample. The default is the next tick."""
 
 
-class Lasting(BaseHappening):
+class TimedInjection(BaseInjection):
     ticks: Ticks | None = None
-    """How long it lasts; until `mend` if left out."""
+    """How long it lasts. The default is until `mend`."""
 
 
-class WireFault(Lasting):
+class WireFault(TimedInjection):
     kind: Literal["drop", "corrupt", "duplicate", "split", "delay", "stall"]
     direction: Literal["to_host", "to_device", "both"] = "both"
     share: Annotated[Number, Field(gt=0, le=1)] = 0.01
@@ -32,62 +32,62 @@ class WireFault(Lasting):
     """Ticks, for "delay"."""
 
 
-class Condition(Lasting):
+class Condition(TimedInjection):
     kind: Literal[
         "unplug", "emergency_stop", "driver_fault", "sensor_fault", "unanswered", "sensor_silence"
     ]
 
 
-class Reading(Lasting):
-    """What a sensor reads, whatever the truth is."""
+class Reading(TimedInjection):
+    """Forces a sensor's reading."""
 
     kind: Literal["temperature", "measured_torque"]
     value: Number
 
 
-class WrongClock(Lasting):
-    """The board ticks at `value` times the rate that it has agreed to."""
+class WrongClock(TimedInjection):
+    """The board ticks at `value` times its configured rate."""
 
     kind: Literal["clock"]
     value: Annotated[Number, Field(ge=0.1, le=10)]
 
 
-class OutsideTorque(Lasting):
+class OutsideTorque(TimedInjection):
     kind: Literal["outside_torque"]
     value: Number
 
 
-class StuckEncoder(Lasting):
+class StuckEncoder(TimedInjection):
     kind: Literal["stuck_encoder"]
     place: Place
 
 
-class ReversedEncoder(BaseHappening):
+class ReversedEncoder(BaseInjection):
     kind: Literal["reversed_encoder"]
     place: Place
 
 
-class EncoderJump(BaseHappening):
+class EncoderJump(BaseInjection):
     kind: Literal["encoder_jump"]
     place: Place
     counts: Number
 
 
-class BootText(BaseHappening):
+class BootText(BaseInjection):
     """Text on the wire, with or without a real restart behind it."""
 
     kind: Literal["boot_text", "reboot"]
     text: Annotated[str, Field(max_length=2000)] = "bootloader 1.0\r\nstarting...\r\n"
 
 
-class FixtureChange(BaseHappening):
+class FixtureChange(BaseInjection):
     kind: Literal["fixture"]
     fixture: Fixture
     amplitude: NonNegative = 0.0
     frequency: NonNegative = 0.0
 
 
-class DriverSetting(BaseHappening):
+class DriverSetting(BaseInjection):
     """Changes the saved configuration of an emulated driver, at once."""
 
     at: None = None
@@ -96,14 +96,14 @@ class DriverSetting(BaseHappening):
     value: Number
 
 
-class Mend(BaseHappening):
-    """Ends everything that lasts."""
+class Mend(BaseInjection):
+    """Ends every timed injection."""
 
     kind: Literal["mend"]
 
 
 if TYPE_CHECKING:
-    Happening = (
+    Injection = (
         WireFault
         | Condition
         | Reading
@@ -118,15 +118,15 @@ if TYPE_CHECKING:
         | Mend
     )
 else:
-    Happening = by_kind(
+    Injection = by_kind(
         *(WireFault, Condition, Reading, WrongClock, OutsideTorque, StuckEncoder),
         *(ReversedEncoder, EncoderJump, BootText, FixtureChange, DriverSetting, Mend),
     )
 
-_ADAPTER: TypeAdapter[Happening] = TypeAdapter(Happening)
+_ADAPTER: TypeAdapter[Injection] = TypeAdapter(Injection)
 
 
-def parse_happening(table: Mapping[str, Any]) -> Happening:
+def parse_injection(table: Mapping[str, Any]) -> Injection:
     try:
         return _ADAPTER.validate_python(table)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Makes each happening happen at its tick, and ends those that last."""
+"""Starts each injection at its tick, and ends the timed ones."""
 
 import heapq
 import itertools
@@ -6,65 +6,64 @@ import math
 
 from seadaq.errors import InputError
 from seadaq.sim import injections
-from seadaq.sim.devices.base import BaseDevice
-from seadaq.sim.injections import Happening, Lasting
+from seadaq.sim.devices.base import Emulator
+from seadaq.sim.injections import Injection, TimedInjection
 
 MAX_WAITING = 100_000
 
 
-class Agenda:
-    def __init__(self, device: BaseDevice) -> None:
+class Scheduler:
+    def __init__(self, device: Emulator) -> None:
         self._device, self._world, self._wire = device, device.world, device.wire
-        self._waiting: list[tuple[int, int, Happening]] = []
-        self._lasting: list[tuple[float, Lasting]] = []
-        self._order = itertools.count()
+        self._waiting: list[tuple[int, int, Injection]] = []
+        self._active: list[tuple[float, TimedInjection]] = []
+        self._sequence = itertools.count()
         self.next_tick: float = math.inf
-        """At which `catch_up` has something to do."""
+        """The tick at which `update` must be called next."""
 
-    def add(self, happening: Happening) -> None:
-        place = getattr(happening, "place", None)
+    def add(self, injection: Injection) -> None:
+        place = getattr(injection, "place", None)
         if place is not None and place not in self._world.places:
             raise InputError(f"the bench has no {place} encoder")
-        if len(self._waiting) + len(self._lasting) >= MAX_WAITING:
-            raise InputError(f"the simulator already holds its limit of {MAX_WAITING} happenings")
-        heapq.heappush(self._waiting, (happening.at or 0, next(self._order), happening))
-        self.catch_up()
+        if len(self._waiting) + len(self._active) >= MAX_WAITING:
+            raise InputError(f"the simulator already holds its limit of {MAX_WAITING} injections")
+        heapq.heappush(self._waiting, (injection.at or 0, next(self._sequence), injection))
+        self.update()
 
-    def catch_up(self) -> None:
+    def update(self) -> None:
         tick = self._world.tick
         while self._waiting and self._waiting[0][0] <= tick:
             self._begin(heapq.heappop(self._waiting)[2], tick)
-        self._lasting = [(end, each) for end, each in self._lasting if end > tick]
-        lasting = [each for _, each in self._lasting]
-        self._world.set_conditions(lasting)
-        faults = [each for each in lasting if isinstance(each, injections.WireFault)]
-        self._wire.to_host.set_faults(faults)
-        self._wire.to_device.set_faults(faults)
+        self._active = [(end, each) for end, each in self._active if end > tick]
+        active = [each for _, each in self._active]
+        self._world.set_conditions(active)
+        faults = [each for each in active if isinstance(each, injections.WireFault)]
+        self._wire.set_faults(faults)
         if "unplug" in self._world.conditions:
             self._wire.unplug()
         else:
             self._wire.plug()
-        ends = [end for end, _ in self._lasting]
+        ends = [end for end, _ in self._active]
         self.next_tick = min([math.inf, *ends, *(at for at, *_ in self._waiting[:1])])
 
-    def _begin(self, happening: Happening, tick: int) -> None:
+    def _begin(self, injection: Injection, tick: int) -> None:
         actuator = self._world.actuator
-        match happening:
-            case Lasting():
-                self._lasting.append((tick + (happening.ticks or math.inf), happening))
+        match injection:
+            case TimedInjection():
+                self._active.append((tick + (injection.ticks or math.inf), injection))
             case injections.Mend():
-                self._lasting.clear()
+                self._active.clear()
             case injections.ReversedEncoder():
-                actuator.reverse_encoder(happening.place)
+                actuator.reverse_encoder(injection.place)
             case injections.EncoderJump():
-                actuator.shift_encoder(happening.place, happening.counts)
+                actuator.shift_encoder(injection.place, injection.counts)
             case injections.FixtureChange():
                 actuator.plant.set_fixture(
-                    happening.fixture, happening.amplitude, happening.frequency
+                    injection.fixture, injection.amplitude, injection.frequency
                 )
             case injections.DriverSetting():
-                self._device.configure(happening.name, happening.value)
+                self._device.configure(injection.name, injection.value)
             case injections.BootText():
-                self._device.say(happening.text.encode())
-                if happening.kind == "reboot":
+                self._device.to_host(injection.text.encode())
+                if injection.kind == "reboot":
                     self._device.boot()

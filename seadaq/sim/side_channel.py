@@ -10,14 +10,14 @@ from seadaq.bench.tables.hardware import simulator_socket
 from seadaq.errors import DeviceError, InputError
 
 MAX_LINE_BYTES = 65_536
-_PATIENCE = 30.0
+_TIMEOUT = 30.0
 
 
 def ask_simulator(link: Path, request: dict[str, Any]) -> dict[str, Any]:
-    """The simulator's state after `request`, which is a happening or empty."""
+    """The simulator's state after `request`, which is an injection or empty."""
     try:
         with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(_PATIENCE)
+            connection.settimeout(_TIMEOUT)
             connection.connect(str(simulator_socket(link)))
             connection.sendall(json.dumps(request).encode() + b"\n")
             reply: dict[str, Any] = json.loads(connection.makefile("rb").readline())

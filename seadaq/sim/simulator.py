@@ -1,4 +1,4 @@
-"""Starts a simulated device in a process of its own, and makes things happen to it."""
+"""Starts a simulated device in a process of its own, and injects faults into it."""
 
 import json
 import os
@@ -18,7 +18,29 @@ from seadaq.sim.side_channel import ask_simulator
 
 
 class Simulator:
-    """A simulated device on the pty `port`. It ends with the `with` block, or with this process."""
+    """A simulated device in its own process. It ends with the `with` block, or with this process.
+
+    Parameters
+    ----------
+    bench : Bench, path or None
+        The bench or its file. None is the built-in bench.
+    lockstep : bool
+        Simulated time waits for the host. If False, the device runs on the wall clock.
+    keep_truth : bool
+        Record the motor's torque for `true_torque`.
+
+    Attributes
+    ----------
+    port : Path
+        The pty, to open as a serial port.
+    bench : Bench
+        The bench, with its ports on this simulator.
+
+    Raises
+    ------
+    InputError
+        If the bench cannot be simulated.
+    """
 
     def __init__(
         self,
@@ -27,7 +49,6 @@ class Simulator:
         lockstep: bool = True,
         keep_truth: bool = False,
     ) -> None:
-        """`bench` may be a bench file, or None for the built-in bench."""
         bench = bench if isinstance(bench, Bench) else load_bench(bench)
         self._folder = tempfile.TemporaryDirectory(prefix="seadaq-sim-")
         self.port = Path(self._folder.name, "port")
@@ -40,12 +61,11 @@ class Simulator:
                 if table is not None
             }
         )
-        """The bench, with its ports on this simulator."""
         self._truth = Path(self._folder.name, "truth.csv") if keep_truth else None
         self._child = Child("seadaq.sim")
         self.pid = self._child.process.pid
-        order = {"bench": bench.model_dump(), "link": self.port, "truth": self._truth}
-        answer = self._child.ask(json.dumps(order | {"lockstep": lockstep}, default=str))
+        settings = {"bench": bench.model_dump(), "link": self.port, "truth": self._truth}
+        answer = self._child.ask(json.dumps(settings | {"lockstep": lockstep}, default=str))
         if answer != "ready":
             self.close()
             raise InputError(answer or "the simulator ended as it started")
@@ -61,17 +81,20 @@ class Simulator:
         self._folder.cleanup()
 
     def inject(self, kind: str, **details: Any) -> dict[str, Any]:
-        """Make something happen, now or `at` a tick, and return the state."""
+        """Inject a fault or event, now or `at` a tick, and return `state()`.
+
+        docs/simulator.md lists each `kind` with its `details`. A wrong one raises `InputError`.
+        """
         return ask_simulator(self.port, {"kind": kind, **details})
 
     def state(self) -> dict[str, Any]:
-        """The next tick, the time, whether the motor is enabled, and the true motion and torque."""
+        """The next `tick`, the `time`, `enabled`, and the true motion and torque, in SI units."""
         return ask_simulator(self.port, {})
 
     def true_torque(self) -> NDArray[np.float64]:
-        """The torque that the motor was really given, indexed by tick."""
+        """The torque in Nm that the motor was given, indexed by tick. It needs `keep_truth`."""
         if self._truth is None:
-            raise InputError("the simulator keeps no record: start it with keep_truth=True")
+            raise InputError("the simulator keeps no record", "start it with keep_truth=True")
         ticks = self.state()["tick"]
         lines = self._truth.read_text().splitlines()[1 : ticks + 1]
         return np.array([line.partition(",")[2] for line in lines], dtype=np.float64)

@@ -1,6 +1,5 @@
-"""The simulated serial cable: a pty that can be unplugged, and what faults do to its bytes."""
+"""The simulated serial cable: a pty that can be unplugged, with injected faults."""
 
-import contextlib
 import os
 import random
 import tty
@@ -13,7 +12,7 @@ from seadaq.sim.injections import WireFault
 _MAX_HELD = 100_000
 
 
-class Lane:
+class Channel:
     """One direction of the cable. Each piece that is put in is one frame or one read."""
 
     def __init__(self, direction: str, seed: int) -> None:
@@ -27,11 +26,7 @@ class Lane:
         ours = (self._direction, "both")
         self._faults = {fault.kind: fault for fault in faults if fault.direction in ours}
 
-    @property
-    def is_faulty(self) -> bool:
-        return bool(self._faults)
-
-    def carry(self, piece: bytes, tick: int) -> bytes:
+    def transfer(self, piece: bytes, tick: int) -> bytes:
         """What comes out at `tick` when `piece`, which may be empty, goes in."""
         faults = self._faults
         if not (faults or self._held or self._remainder):
@@ -60,12 +55,19 @@ class Wire:
 
     def __init__(self, link: Path, seed: int) -> None:
         self.link = link
-        self.to_host, self.to_device = Lane("to_host", seed), Lane("to_device", seed)
+        self.to_host, self.to_device = Channel("to_host", seed), Channel("to_device", seed)
         self.descriptor: int | None = None
-        self.has_host = False
+        self.pty: str | None = None
+        self.has_host = self.is_faulty = False
+        self.bytes_sent = 0
         if link.is_symlink() and os.readlink(link).startswith("/dev/pts/"):  # noqa: PTH115
             link.unlink()  # left by a simulator that was killed
         self.plug()
+
+    def set_faults(self, faults: list[WireFault]) -> None:
+        self.is_faulty = bool(faults)
+        self.to_host.set_faults(faults)
+        self.to_device.set_faults(faults)
 
     def plug(self) -> None:
         if self.descriptor is not None:
@@ -73,7 +75,8 @@ class Wire:
         ours, theirs = os.openpty()
         try:
             tty.setraw(theirs)
-            self.link.symlink_to(os.ttyname(theirs))
+            self.pty = os.ttyname(theirs)
+            self.link.symlink_to(self.pty)
         except OSError as error:
             os.close(ours)
             raise InputError(f"cannot make the link {self.link}: {error.strerror}") from error
@@ -87,7 +90,7 @@ class Wire:
         if self.descriptor is not None:
             self.link.unlink(missing_ok=True)
             os.close(self.descriptor)
-            self.descriptor, self.has_host = None, False
+            self.descriptor, self.pty, self.has_host = None, None, False
 
     def read(self) -> bytes:
         """What the host has written, before any fault."""
@@ -105,7 +108,11 @@ class Wire:
 
     def write(self, data: bytes) -> int:
         """The number of bytes that the pty took; like a UART, it drops the rest."""
-        if data and self.has_host and self.descriptor is not None:
-            with contextlib.suppress(OSError):
-                return os.write(self.descriptor, data)
-        return 0
+        if not (data and self.has_host) or self.descriptor is None:
+            return 0
+        try:
+            count = os.write(self.descriptor, data)
+        except OSError:
+            return 0
+        self.bytes_sent += count
+        return count

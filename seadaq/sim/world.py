@@ -1,12 +1,13 @@
-"""The bench around a simulated device: the actuator, its sensors' faults, and the true record."""
+"""The bench around a simulated device: the actuator, sensor faults, and the true torque's log."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any, TextIO
 
 from seadaq.bench.schema import Bench
 from seadaq.sim.actuator import SimulatedActuator
-from seadaq.sim.injections import Lasting, OutsideTorque, Reading, StuckEncoder, WrongClock
+from seadaq.sim.injections import OutsideTorque, Reading, StuckEncoder, TimedInjection, WrongClock
 
 ROOM_TEMPERATURE = 25.0
 
@@ -22,12 +23,14 @@ class World:
         self.time = 0.0
         self.torque = 0.0
         self.epoch = 0.0
-        """The monotonic clock at time 0, when the world keeps to the wall clock."""
+        """What `now` was at time 0."""
+        self.now: Callable[[], float] = time.monotonic
+        """The clock that the host also uses."""
         self.probe: Callable[[], float] | None = None
         """A second device's sampling, which returns the time until its next sample."""
         self.probe_at = 0.0
         self.conditions: set[str] = set()
-        """The kinds of the happenings that last just now."""
+        """The kinds of the active injections."""
         self.clock_rate = 1.0
         self._readings: dict[str, float] = {}
         self._stuck: dict[int, int] = {}
@@ -42,7 +45,7 @@ class World:
         return counts
 
     def speeds(self) -> list[float]:
-        """Of the encoders, in counts a second."""
+        """The encoders' speeds, in counts a second."""
         speeds = self.actuator.speeds()
         return [0.0 if index in self._stuck else speed for index, speed in enumerate(speeds)]
 
@@ -74,16 +77,14 @@ class World:
         self.actuator.advance(torque, duration)
         self.time += duration
 
-    def set_conditions(self, lasting: list[Lasting]) -> None:
-        self.conditions = {happening.kind for happening in lasting}  # type: ignore[attr-defined]
-        self._readings = {each.kind: each.value for each in lasting if isinstance(each, Reading)}
-        self.clock_rate = math.prod(each.value for each in lasting if isinstance(each, WrongClock))
+    def set_conditions(self, active: list[TimedInjection]) -> None:
+        self.conditions = {injection.kind for injection in active}  # type: ignore[attr-defined]
+        self._readings = {each.kind: each.value for each in active if isinstance(each, Reading)}
+        self.clock_rate = math.prod(each.value for each in active if isinstance(each, WrongClock))
         self.actuator.plant.outside_torque = sum(
-            each.value for each in lasting if isinstance(each, OutsideTorque)
+            each.value for each in active if isinstance(each, OutsideTorque)
         )
-        stuck = [
-            self.places.index(each.place) for each in lasting if isinstance(each, StuckEncoder)
-        ]
+        stuck = [self.places.index(each.place) for each in active if isinstance(each, StuckEncoder)]
         counts = self.counts() if stuck else []
         self._stuck = {index: counts[index] for index in stuck}
 

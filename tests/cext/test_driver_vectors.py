@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seadaq._cext import link_moteus, link_odrive
+from seadaq._cext.core import Clock, Transport
+from seadaq.drivers.moteus import Moteus
+from seadaq.drivers.odrive import ODrive
 from seadaq.drivers.port import open_serial
 from tests.support.benches import make_bench
 from tests.support.daemons import wait_for
@@ -98,11 +100,11 @@ def test_an_odrive_reply_that_is_there_before_its_request_is_not_taken(benches):
 
 
 def moteus_link():
-    return link_moteus.DeviceLink(make_bench(device={"driver": "moteus"}), -1)
+    return Moteus(make_bench(device={"driver": "moteus"}), Transport(-1, Clock()))
 
 
 def odrive_link():
-    return link_odrive.DeviceLink(make_bench(device={"driver": "odrive"}), -1)
+    return ODrive(make_bench(device={"driver": "odrive"}), Transport(-1, Clock()))
 
 
 def test_moteus_replies():
@@ -132,7 +134,7 @@ def test_odrive_replies():
 
 
 @given(st.binary(max_size=64), st.binary(max_size=200))
-def test_no_line_upsets_a_parser(frame, line):
+def test_no_line_crashes_a_parser(frame, line):
     for text in (b"rcv 100 " + frame.hex().encode(), line):
         assert all(0 <= register < 0x103 for register in moteus_link().parse(text) or ())
         assert len(odrive_link().parse(text) or ()) <= 2

@@ -1,8 +1,8 @@
-"""The whole examination against each polled driver's emulator, which runs on the wall clock."""
+"""The whole examination against each polled driver's emulator."""
 
 import pytest
 
-from tests.support.drivers import configure, emulate
+from tests.support.drivers import configure, in_lockstep
 
 # Quick to move, so that few pulses are enough.
 POLLED = {"rate": 100, "watchdog": 0.6, "baud": 4_000_000}
@@ -19,7 +19,7 @@ ON_SENSOR_PORT = {
 def test_a_reversed_encoder_and_a_wrong_gear_ratio_are_found(cli, benches, driver, wiring):
     device = POLLED | {"driver": driver}
     running = benches.simulated(
-        lockstep=False, device=device, sim={"gear_ratio": 6, "wire": "usb"}, **CHANGES, **wiring
+        device=device, sim={"gear_ratio": 6, "wire": "usb"}, **CHANGES, **wiring
     )
     running.simulator.inject("reversed_encoder", place="load")
     outcome = cli("doctor", running.bench_path, "--yes", "--json")
@@ -34,7 +34,7 @@ def test_a_reversed_encoder_and_a_wrong_gear_ratio_are_found(cli, benches, drive
 
 
 def test_a_watchdog_that_reads_back_and_never_runs_out_is_found(cli, benches):
-    running = emulate(benches, "odrive", device={"watchdog": 0.2})
+    running = in_lockstep(benches, "odrive", device={"watchdog": 0.2})
     configure(running, {"quirk.watchdog_dead": 1})
     findings = cli("doctor", running.bench_path, "--yes", "--json").json["findings"]
     assert [(f["check"], f["status"]) for f in findings[-2:]] == [

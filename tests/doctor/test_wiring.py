@@ -1,14 +1,10 @@
 """The nudge, through the real loop and a pty, on actuators whose truth only the simulator has."""
 
-import contextlib
-
 import numpy as np
 import pytest
 
-from seadaq.daemon.memory import DeviceMemory
-from seadaq.doctor.nudge import nudge
+from seadaq.doctor.pulses import run_pulses
 from seadaq.doctor.wiring import fixtures_for, judge
-from seadaq.drivers.port import Port
 from tests.support.benches import SPRUNG_HOUSING, make_bench
 
 FINE = {"counts_per_turn": 2**18, "wraps_at": 2**18}
@@ -40,8 +36,7 @@ def nudged(seadaq_simulator):
         bench, findings = simulator.bench, []
         for fixture in fixtures_for(bench):
             simulator.inject("fixture", fixture=fixture)
-            with contextlib.closing(Port(bench)) as port:
-                result = nudge(bench, port.link, fixture, DeviceMemory(bench, port.device))
+            result = run_pulses(bench, fixture)
             findings += judge(bench, result, fixture)
         assert np.abs(simulator.true_torque()).max() <= bench.limits.motor_torque / 2
         run.result = result

@@ -1,25 +1,39 @@
-"""What holds for every driver, judged by its emulator's own record."""
+"""What holds for every driver, checked against its emulator's own record."""
 
+import contextlib
 import math
 import os
 
 import numpy as np
 import pytest
 
+from seadaq._cext.core import Loop
+from seadaq.bench.loading import read_bench_file
+from seadaq.bench.signals import ROW
+from seadaq.bench.tables.hardware import clock_socket
+from seadaq.drivers.port import Port
+from seadaq.loop.requests import LoopRequest
+from seadaq.loop.settings import tick_settings
 from seadaq.sim.actuator import SimulatedActuator
+from seadaq.sim.simulator import Simulator
 from tests.support.benches import CUBIC
-from tests.support.daemons import wait_for
+from tests.support.daemons import in_background, wait_for
 from tests.support.drivers import (
     DRIVERS,
     HELD_TORQUE,
+    LOAD_ON_SENSOR,
+    POLLED,
     RATE,
     WATCHDOG,
     Rows,
+    connected,
     daemon_on,
     driver_bench,
     emulate,
     hold_torque,
+    in_lockstep,
     is_held,
+    pass_time,
     side_by_side,
     swing_error,
     wait_until_limp,
@@ -29,9 +43,6 @@ every_driver = side_by_side(DRIVERS)
 
 HIDDEN = {"motor_inertia": 1.6e-5, "load_inertia": 2.6e-3, "motor_damping": 4e-4}
 NOMINAL = {"motor_inertia": 2e-5, "load_inertia": 2e-3}
-# A busy machine can hold up a pty for over 0.1 s, in which the motor makes most of a turn. With
-# encoders that wrap at each turn, the count of turns is then unknown, and the run cannot go on.
-MANY_TURNS = {"wraps_at": 64 * 16384}
 RESONANCE = math.sqrt(4.8 * (1 / (10**2 * 1.6e-5) + 1 / 2.6e-3)) / math.tau
 HALF_SENT = {
     "seadaq": b"\x07\x04\x12",
@@ -46,7 +57,6 @@ def test_a_chirp_and_a_staircase_recover_the_hidden_truth(benches, driver):
         driver,
         device={"delay_ticks": 2, "watchdog": 1.0},
         actuator=NOMINAL,
-        encoders={"motor": MANY_TURNS, "load": MANY_TURNS},
         sim={**HIDDEN, "load_damping": 0.04, "efficiency": CUBIC},
     )
     changes["experiments"] = {
@@ -54,7 +64,7 @@ def test_a_chirp_and_a_staircase_recover_the_hidden_truth(benches, driver):
         "sweep": {"band": [3, 25], "duration": 2.5, "amplitude": 0.03},
         "plateaus": {"levels": 2, "hold": 0.4, "ramp": 0.25},
     }
-    result = benches.characterise("plateaus", "sweep", lockstep=driver == "seadaq", **changes)
+    result = benches.characterise("plateaus", "sweep", **changes)
 
     resonance_error = result["identification"]["resonance_hz"] / RESONANCE - 1
     commands = np.linspace(-0.1, 0.1, 41)
@@ -66,16 +76,60 @@ def test_a_chirp_and_a_staircase_recover_the_hidden_truth(benches, driver):
     print(f"{driver}: resonance {resonance_error:+.3%}, efficiency {efficiency_error:.3%}")
     assert abs(resonance_error) < 0.01
     assert efficiency_error < 0.02
-    if driver != "seadaq":
-        rows = result["recordings"]["sweep"].rows
-        past_deadline = rows["time"] - rows["tick"] / RATE
-        assert np.ptp(past_deadline) > 1e-5, "a row has the time of its reading, not of its tick"
-        assert 0 < np.median(past_deadline) < 1 / RATE, "deadlines are absolute, so nothing drifts"
+
+
+@side_by_side([*POLLED, "odrive with a sensor port", "seadaq with a sensor port"])
+def test_two_runs_on_the_simulated_clock_give_the_same_rows(benches, case):
+    changes = driver_bench(case.split()[0], **(LOAD_ON_SENSOR if "sensor" in case else {}))
+    bench = read_bench_file(benches.write(**changes)).bench
+
+    def rows():
+        with Simulator(bench) as simulator, contextlib.closing(Port(simulator.bench)) as port:
+            assert port.device["lockstep"]
+            simulator.inject("fixture", fixture="moved", amplitude=0.1, frequency=3)
+            simulator.inject("corrupt", direction="to_host", share=0.001)
+            loop = Loop(tick_settings(bench), pauses=True)
+            loop.tick.submit(LoopRequest.zero())  # it waits for a standstill, so time passes
+            loop.allow_rows(100)
+            run = in_background(lambda: loop.run(port.link))
+            wait_for(lambda: loop.tick.rows >= 100 or run.done())
+            loop.request_exit()
+            assert run.result()
+            return np.frombuffer(loop.take_rows(), ROW)[:100]
+
+    first, second = rows(), rows()
+    assert np.ptp(first["load_angle"]) > 0.1
+    for signal in set(ROW.names) - {"host_time"}:
+        assert np.array_equal(first[signal], second[signal], equal_nan=True), signal
+
+
+def test_only_a_simulators_own_port_gets_its_clock(benches):
+    stepped, in_real_time = (
+        in_lockstep(benches, "odrive"),
+        emulate(benches, "odrive"),
+    )
+    offer = clock_socket(stepped.simulator.port)
+    clock_socket(in_real_time.simulator.port).symlink_to(offer)
+    with connected(in_real_time) as port:
+        assert not port.link.lockstep
+        assert "lockstep" not in port.device
+    # A host that does not take the clock is answered in real time.
+    offer.unlink()
+    with connected(stepped) as port:
+        assert not port.link.lockstep
 
 
 @every_driver
 def test_killing_the_daemon_ends_the_torque_and_the_next_starts_from_zero(benches, driver):
-    running = hold_torque(benches.launch(emulate(benches, driver), "--recorder", "none"))
+    """On the wall clock, as on a real bench."""
+    running = emulate(benches, driver)
+    hold_torque(benches.launch(running, "--recorder", "none"))
+    if driver in POLLED:
+        with Rows(running) as stream:
+            rows = stream.over(0.2)
+        past_deadline = rows["time"] - rows["tick"] / RATE
+        assert np.ptp(past_deadline) > 1e-5, "a row has the time of its reading, not of its tick"
+        assert 0 < np.median(past_deadline) < 1 / RATE, "deadlines are absolute, so nothing drifts"
     running.process.kill()
     running.process.wait()
     running.process = None
@@ -102,7 +156,7 @@ def test_killing_the_daemon_ends_the_torque_and_the_next_starts_from_zero(benche
 
 @every_driver
 def test_unplugged_the_watchdog_ends_the_torque_and_nothing_rearms(benches, driver):
-    with daemon_on(benches, emulate(benches, driver)) as running:
+    with daemon_on(benches, in_lockstep(benches, driver)) as running:
         hold_torque(running).simulator.inject("unplug")
         assert running.fault()["cause"] == "unplugged"
         wait_until_limp(running)
@@ -116,20 +170,20 @@ def test_unplugged_the_watchdog_ends_the_torque_and_nothing_rearms(benches, driv
 @every_driver
 def test_a_bad_or_late_reply_is_never_a_sample_and_wraps_leave_no_mark(benches, driver):
     amplitude, frequency = 0.03, 2
-    running = emulate(benches, driver, sim={"wire": "uart"}, device={"watchdog": 2.0})
+    running = in_lockstep(benches, driver, sim={"wire": "uart"}, device={"watchdog": 2.0})
     inject = running.simulator.inject
     # The load swings across its encoder's wrap, and the motor across its own.
     starts = SimulatedActuator(running.simulator.bench).counts()
     for place, start, to in zip(("motor", "load"), starts, (100, 16380), strict=True):
         inject("encoder_jump", place=place, counts=to - start)
-    moved = inject("fixture", fixture="moved", amplitude=amplitude, frequency=frequency)
-    wait_for(lambda: running.simulator.state()["time"] > moved["time"] + 0.5 / frequency)
+    inject("fixture", fixture="moved", amplitude=amplitude, frequency=frequency)
+    pass_time(running, round(0.5 / frequency * RATE))
 
     with daemon_on(benches, running), Rows(running) as stream:
-        troubles = {"corrupt": {"share": 0.02}, "duplicate": {}, "split": {}, "drop": {}}
-        # Later than a polled link waits, so that each reply would pass for the next request's.
-        troubles["delay"] = {"by": 8}
-        for kind, details in troubles.items():
+        faults = {"corrupt": {"share": 0.02}, "duplicate": {}, "split": {}, "drop": {}}
+        # Later than a polled link waits, so each reply could be mistaken for the next one.
+        faults["delay"] = {"by": 8}
+        for kind, details in faults.items():
             inject(kind, direction="to_host", ticks=20, **details)
             running.pass_ticks(28)
         rows = stream.over(1.5)
@@ -149,7 +203,7 @@ def test_a_bad_or_late_reply_is_never_a_sample_and_wraps_leave_no_mark(benches, 
 
 @every_driver
 def test_a_stale_set_point_and_a_reboot_each_end_the_torque(benches, driver):
-    with daemon_on(benches, emulate(benches, driver, device={"torque_sign": -1})) as running:
+    with daemon_on(benches, in_lockstep(benches, driver, device={"torque_sign": -1})) as running:
         running.arm().client.set_point(HELD_TORQUE, "motor_torque", lease=0.05)
         running.until(lambda status: status["state"] == "disarmed")
         assert not running.simulator.state()["enabled"]

@@ -22,6 +22,7 @@ from tests.support.drivers import (
     daemon_on,
     emulate,
     hold_torque,
+    in_lockstep,
     is_held,
     side_by_side,
 )
@@ -43,7 +44,7 @@ DISTORTIONS = {
         ("firmware_version", 0x020000, "2.0.0 is newer"),
     ],
     "odrive": [
-        ("controller.config.enable_torque_mode_vel_limit", 1, "torque away above 8.04"),
+        ("controller.config.enable_torque_mode_vel_limit", 1, "reduces the torque above 8.04"),
         ("controller.config.enable_overspeed_error", 1, "faults above 15.08 rad/s"),
         ("motor.config.torque_constant", 0.04, "factory's 0.04"),
         ("motor.config.current_lim", 1, "clamps at 0.04 Nm"),
@@ -65,7 +66,7 @@ def changed(running, table, **values):
 
 @each_polled
 def test_the_handshake_reports_the_watchdog_and_each_setting_that_distorts_torque(benches, driver):
-    running = emulate(benches, driver)
+    running = in_lockstep(benches, driver)
     device = handshake(running)
     assert (device["watchdog"], device["temperature"], device["warnings"]) == (WATCHDOG, True, [])
     assert device["on_watchdog"] == {"moteus": "damps", "odrive": "coasts"}[driver]
@@ -77,7 +78,7 @@ def test_the_handshake_reports_the_watchdog_and_each_setting_that_distorts_torqu
 
 
 def test_moteus_firmware_and_wiring_that_cannot_work_are_refused(benches):
-    running = emulate(benches, "moteus")
+    running = in_lockstep(benches, "moteus")
     load = running.simulator.bench.encoders.load
     for source, problem in {"slot0": "same source", "axis1": "slot0 and slot1 and slot2"}.items():
         with pytest.raises(InputError, match=problem):
@@ -102,7 +103,7 @@ def test_moteus_firmware_and_wiring_that_cannot_work_are_refused(benches):
 
 @pytest.mark.parametrize("wire", ["usb", "uart"])
 def test_what_another_program_left_in_a_moteus_console_is_not_read_as_a_setting(benches, wire):
-    running = emulate(benches, "moteus", sim={"wire": wire})
+    running = in_lockstep(benches, "moteus", sim={"wire": wire})
     configure(running, {"motor_position.rotor_to_output_ratio": 0.125})
     # Commands whose answers nobody took, and half of another.
     text = b"tel stop\nconf get servo.max_current_A\nconf get id.id"
@@ -115,7 +116,7 @@ def test_what_another_program_left_in_a_moteus_console_is_not_read_as_a_setting(
 
 
 def test_odrive_firmware_that_cannot_work_is_refused(benches):
-    running = emulate(benches, "odrive")
+    running = in_lockstep(benches, "odrive")
     for revision in (1, 2, 3):
         configure(running, {"fw_version_revision": revision})
         with pytest.raises(DeviceError, match=rf"0\.5\.{revision}, and seadaq needs 0\.5\.4"):
@@ -130,7 +131,7 @@ def test_odrive_firmware_that_cannot_work_is_refused(benches):
 
 
 def test_each_clamp_of_a_newer_odrive_is_reported(benches):
-    running = emulate(benches, "odrive", **LOAD_ON_SENSOR)
+    running = in_lockstep(benches, "odrive", **LOAD_ON_SENSOR)
     clamps = {"motor.config.current_lim": 1, "motor.config.torque_lim": 0.1}
     configure(running, {"fw_version_minor": 6, "config.torque_soft_min": -0.05, **clamps})
     said = " ".join(handshake(running)["warnings"])
@@ -146,7 +147,9 @@ def test_a_slow_uart_is_measured_before_arming_and_the_fix_is_named(benches, dri
     # The moteus's are of a poll that carries a command, which is longer than one to stop.
     least_bytes = {"seadaq": 40, "moteus": 250, "odrive": 90}[driver]
     device = {"baud": 115200, "rate": 250, "delay_ticks": 1}
-    running = emulate(benches, driver, device=device, sim={"wire": "uart"})
+    running = emulate(
+        benches, driver, device=device, sim={"wire": "uart"}, lockstep=driver in POLLED
+    )
     found = handshake(running)
     assert found["round_trip"] > least_bytes * 10 / 115200
     with pytest.raises(DeviceError, match=r"lower device\.rate.*latency timer"):
@@ -164,12 +167,12 @@ def test_a_busy_python_thread_is_no_part_of_the_round_trip(benches, driver):
 
 
 @each_polled
-def test_a_line_cut_at_any_byte_is_never_obeyed(benches, driver):
+def test_a_line_cut_at_any_byte_is_never_executed(benches, driver):
     line = {
         "moteus": b"can send 8001 01000A0D22CDCCCC3D0E230000000000000000505050 BF",
         "odrive": b"w axis0.requested_state 8 *42",
     }[driver]
-    running = emulate(benches, driver, device={"watchdog": 2.0})
+    running = in_lockstep(benches, driver, device={"watchdog": 2.0})
     terminal = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)
     with connected(running) as port, os.fdopen(terminal, "wb", buffering=0) as killed_host:
         for length in range(1, len(line)):
@@ -177,7 +180,8 @@ def test_a_line_cut_at_any_byte_is_never_obeyed(benches, driver):
             port.link.synchronise()
         assert running.simulator.state()["enabled_with"] == []
         killed_host.write(line + b"\n")
-        wait_for(lambda: running.simulator.state()["enabled_with"], "the whole line's effect")
+        port.sleep(0.01)
+        assert running.simulator.state()["enabled_with"], "the whole line takes effect"
     wait_for(lambda: not running.simulator.state()["enabled"], "the stop at closing")
 
 

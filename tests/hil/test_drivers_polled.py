@@ -18,6 +18,7 @@ from tests.support.drivers import (
     daemon_on,
     emulate,
     hold_torque,
+    in_lockstep,
     is_held,
     side_by_side,
     wait_until_limp,
@@ -33,7 +34,7 @@ def test_a_gap_in_the_commands_is_reported_and_never_rearms(benches, case):
         "odrive axis 1": {"device": {"id": 1}},
         "odrive 0.6": LOAD_ON_SENSOR,
     }
-    running = emulate(benches, case.split()[0], **changes.get(case, {}))
+    running = in_lockstep(benches, case.split()[0], **changes.get(case, {}))
     if case == "odrive 0.6":
         configure(running, {"fw_version_minor": 6})
     with daemon_on(benches, running):
@@ -53,7 +54,7 @@ def test_a_gap_in_the_commands_is_reported_and_never_rearms(benches, case):
 @both_drivers
 def test_a_silent_driver_is_a_fault_though_its_port_is_there(benches, driver):
     """An fdcanusb goes on saying OK."""
-    with daemon_on(benches, emulate(benches, driver)) as running:
+    with daemon_on(benches, in_lockstep(benches, driver)) as running:
         configure(hold_torque(running), {"quirk.absent": 1})
         fault = running.fault()
         assert (fault["cause"], fault["limit"]) == ("silence", 2 * WATCHDOG)
@@ -77,7 +78,7 @@ def test_a_second_reader_that_ignores_the_lock_stops_the_motor(benches, driver):
 
 @both_drivers
 def test_no_old_torque_feeds_the_watchdog_while_replies_are_lost(benches, driver):
-    with daemon_on(benches, emulate(benches, driver)) as running:
+    with daemon_on(benches, in_lockstep(benches, driver)) as running:
         hold_torque(running).simulator.inject("corrupt", direction="to_host", share=0.1)
         wait_until_limp(running)
         assert running.simulator.state()["watchdog_trips"] == 1
@@ -86,7 +87,7 @@ def test_no_old_torque_feeds_the_watchdog_while_replies_are_lost(benches, driver
 
 @both_drivers
 def test_stopped_is_reported_only_from_feedback(benches, driver):
-    running = emulate(benches, driver)
+    running = in_lockstep(benches, driver)
     configure(running, {"quirk.watchdog_dead": 1})
     with daemon_on(benches, running):
         configure(hold_torque(running), {"quirk.ignores_stop": 1})
@@ -99,7 +100,7 @@ def test_stopped_is_reported_only_from_feedback(benches, driver):
 
 
 def test_a_second_master_is_a_fault_and_its_motor_does_not_count_as_off(benches):
-    running = emulate(benches, "moteus")
+    running = in_lockstep(benches, "moteus")
     with daemon_on(benches, running):
         configure(hold_torque(running), {"quirk.ignores_stop": 1})
         port = os.open(running.simulator.port, os.O_WRONLY | os.O_NOCTTY)
@@ -123,7 +124,7 @@ def test_a_second_master_is_a_fault_and_its_motor_does_not_count_as_off(benches)
 
 @both_drivers
 def test_a_spike_is_flagged_and_the_drivers_own_trip_is_latched(benches, driver):
-    running = emulate(benches, driver, limits={"temperature": 200})
+    running = in_lockstep(benches, driver, limits={"temperature": 200})
     clamp = {"moteus": {"servo.max_current_A": 2}, "odrive": {}}[driver]
     with daemon_on(benches, running), Rows(running) as stream:
         hold_torque(running)
@@ -154,7 +155,7 @@ def test_a_spike_is_flagged_and_the_drivers_own_trip_is_latched(benches, driver)
 
 @both_drivers
 def test_a_speed_that_disagrees_with_the_position_is_a_fault(benches, driver):
-    running = emulate(benches, driver, sim={"motor_damping": 1e-5})
+    running = in_lockstep(benches, driver, sim={"motor_damping": 1e-5})
     running.simulator.inject("fixture", fixture="moved", amplitude=1, frequency=0.7)
     configure(running, {"quirk.speed_scale": 2})
     with daemon_on(benches, running):
@@ -163,7 +164,7 @@ def test_a_speed_that_disagrees_with_the_position_is_a_fault(benches, driver):
 
 @both_drivers
 def test_a_failed_load_encoder_is_a_fault_and_no_reading_of_zero(benches, driver):
-    with daemon_on(benches, emulate(benches, driver)) as running:
+    with daemon_on(benches, in_lockstep(benches, driver)) as running:
         configure(hold_torque(running), {"quirk.encoder_invalid": 1})
         assert running.fault()["cause"] == "encoder_invalid"
         wait_until_limp(running)

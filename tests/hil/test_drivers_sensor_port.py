@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 
 import numpy as np
 import pytest
@@ -16,8 +17,9 @@ from tests.support.drivers import (
     WATCHDOG,
     Rows,
     daemon_on,
-    emulate,
     hold_torque,
+    in_lockstep,
+    pass_time,
     side_by_side,
     wait_until_limp,
 )
@@ -27,24 +29,23 @@ from tests.support.drivers import (
 def test_its_readings_are_of_the_drivers_instant(benches, driver):
     """A light, undamped motor on a stiff spring follows the load, so a lag shows as deflection."""
     sim = {"motor_damping": 0, "stiffness": 480, "spring_damping": 0.1}
-    running = emulate(benches, driver, sim=sim, **LOAD_ON_SENSOR)
+    running = in_lockstep(benches, driver, sim=sim, **LOAD_ON_SENSOR)
     running.simulator.inject("fixture", fixture="moved", amplitude=0.5, frequency=2)
-    running.pass_ticks(25)
+    pass_time(running, 25)
     with daemon_on(benches, running), Rows(running) as stream:
         rows = stream.over(1.0)[5:]
     speed = np.gradient(rows["load_angle"], rows["time"])
     assert np.abs(speed).max() > 0.8 * 0.5 * math.tau * 2
     deflection = rows["deflection"] - np.median(rows["deflection"])
     fast = np.abs(speed) > 3
-    # An emulator that is kept waiting reads late, which only ever adds to a row's lag.
-    lag = np.quantile(deflection[fast] / speed[fast], 0.25)
+    lag = np.median(deflection[fast] / speed[fast])
     print(f"{driver}: the sensor device lags by {1e3 * lag:+.3f} ms")
     assert abs(lag) < 0.0005, "half of the sensor device's period"
 
 
 @side_by_side(DRIVERS)
-def test_it_brings_a_load_cell_and_its_going_stale_is_a_fault(benches, driver):
-    with daemon_on(benches, emulate(benches, driver, **LOAD_ON_SENSOR)) as running:
+def test_it_brings_a_load_cell_and_stale_readings_are_a_fault(benches, driver):
+    with daemon_on(benches, in_lockstep(benches, driver, **LOAD_ON_SENSOR)) as running:
         with Rows(hold_torque(running)) as stream:
             stream.over(0.2)
             rows = stream.over(0.2)
@@ -58,7 +59,7 @@ def test_it_brings_a_load_cell_and_its_going_stale_is_a_fault(benches, driver):
 
 
 def test_a_failed_sensor_on_it_is_a_fault(benches):
-    with daemon_on(benches, emulate(benches, "moteus", **LOAD_ON_SENSOR)) as running:
+    with daemon_on(benches, in_lockstep(benches, "moteus", **LOAD_ON_SENSOR)) as running:
         hold_torque(running).simulator.inject("sensor_fault")
         assert running.fault()["cause"] == "sensor_lost"
         wait_until_limp(running)
@@ -67,9 +68,7 @@ def test_a_failed_sensor_on_it_is_a_fault(benches):
 def test_mistakes_in_the_bench_file_are_named(benches):
     with pytest.raises(InputError, match=r"encoders\.load\.source.*needs a \[sensor_device\]"):
         make_bench(encoders=LOAD_ON_SENSOR["encoders"])
-    with pytest.raises(InputError, match="leave out --lockstep"):
-        benches.simulated(**LOAD_ON_SENSOR)
-    bench = emulate(benches, "seadaq", **LOAD_ON_SENSOR).simulator.bench
+    bench = in_lockstep(benches, "seadaq", **LOAD_ON_SENSOR).simulator.bench
 
     def connect(**changes):
         tables = {
@@ -82,6 +81,8 @@ def test_mistakes_in_the_bench_file_are_named(benches):
         connect(
             device={"port": bench.sensor_device.port}, sensor_device={"port": bench.device.port}
         )
+    with pytest.raises(InputError, match="leave out --lockstep"):
+        connect(device={"port": os.path.realpath(bench.device.port)})
     with pytest.raises(InputError, match=r"raise sensor_device\.baud"):
         connect(sensor_device={"baud": 9600})
     with pytest.raises(InputError, match=r"no sensor_device\.port"):

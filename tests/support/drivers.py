@@ -1,4 +1,4 @@
-"""A bench for each driver, on the wall clock, at settings that a busy machine can hold."""
+"""A bench for each driver, at settings that a busy machine can hold on the wall clock too."""
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +22,7 @@ LOAD_ON_SENSOR = {"sensor_device": {}, "encoders": {"load": {"source": "sensor.e
 
 
 def side_by_side(cases):
-    """Runs `test(benches, case)` for every case at once, since each mostly waits for the clock."""
+    """Runs `test(benches, case)` for every case at once, since an idle daemon runs in real time."""
 
     def decorate(test):
         def run_all(tmp_path, sockets):
@@ -58,14 +58,24 @@ def driver_bench(driver, device=None, sim=None, limits=None, **changes):
     }
 
 
-def emulate(benches, driver, **changes):
-    """An emulator with no daemon yet."""
-    return benches.simulated(lockstep=False, **driver_bench(driver, **changes))
+def emulate(benches, driver, *, lockstep=False, **changes):
+    """An emulator with no daemon yet, by default on the wall clock."""
+    return benches.simulated(lockstep=lockstep, **driver_bench(driver, **changes))
+
+
+def in_lockstep(benches, driver, **changes):
+    return emulate(benches, driver, lockstep=True, **changes)
 
 
 def configure(running, settings):
     for name, value in settings.items():
         running.simulator.inject("driver_setting", name=name, value=value)
+
+
+def pass_time(running, ticks):
+    """In lockstep, let time pass although no host is connected."""
+    last = running.simulator.inject("unanswered", ticks=ticks)["tick"] + ticks
+    wait_for(lambda: running.simulator.state()["tick"] >= last)
 
 
 def connected(running):

@@ -27,13 +27,13 @@ def command(
     ] = None,
     sim: Annotated[bool, typer.Option("--sim", help="Start a simulator as the device.")] = False,
     lockstep: Annotated[
-        bool, typer.Option("--lockstep", help="The simulator waits for each answer.")
+        bool, typer.Option("--lockstep", help="Simulated time waits for the host.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Agree to the first nudge.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm the first nudge.")] = False,
     reset: Annotated[
-        bool, typer.Option("--reset", help="Clear a fault that stands from before.")
+        bool, typer.Option("--reset", help="Clear a fault that an earlier run latched.")
     ] = False,
-    port: Annotated[str | None, typer.Option(help="In place of device.port.")] = None,
+    port: Annotated[str | None, typer.Option(help="Overrides device.port.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Examine the PC, the port, the watchdog and, once you agree, the encoders and gear ratio."""

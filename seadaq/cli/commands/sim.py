@@ -19,7 +19,7 @@ def command(
         Path | None, typer.Argument(help="The bench file; the built-in one if left out.")
     ] = None,
     lockstep: Annotated[
-        bool, typer.Option("--lockstep", help="Wait for the host's answer to each sample.")
+        bool, typer.Option("--lockstep", help="Simulated time waits for the host.")
     ] = False,
     truth: Annotated[
         Path | None, typer.Option(help="A CSV file for the torque that the motor really had.")
@@ -31,12 +31,12 @@ def command(
     from seadaq.errors import InputError
     from seadaq.files.recording.load import is_recording
     from seadaq.sim.devices.sensor_board import sensor_link
-    from seadaq.sim.simulation import Simulation
+    from seadaq.sim.simulation import SimulatorLoop
 
     if truth and truth.is_file() and (is_recording(truth) or (bench and truth.samefile(bench))):
         raise InputError(f"--truth would replace {truth}: name another file")
     loaded = load_bench(bench)
-    simulation = Simulation(loaded, link, lockstep=lockstep, truth=truth)
+    simulation = SimulatorLoop(loaded, link, lockstep=lockstep, truth=truth)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, simulation.end)
     with contextlib.closing(simulation):

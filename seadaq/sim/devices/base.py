@@ -1,4 +1,4 @@
-"""What the simulator asks of a device. A driver's is `device_NAME.Device`."""
+"""The interface between the simulator's loop and an emulated device."""
 
 import math
 from typing import Any
@@ -9,10 +9,9 @@ from seadaq.sim.wire import Wire
 from seadaq.sim.world import World
 
 
-class BaseDevice:
-    supports_lockstep = False
-    follows_wall_clock = False
-    """Whether the world's time is the wall clock's; otherwise it counts ticks."""
+class Emulator:
+    follows_clock = False
+    """Whether the plant's time follows `world.now`. Otherwise it advances a period each tick."""
 
     def __init__(self, bench: Bench, world: World, wire: Wire, *, lockstep: bool) -> None:
         self.bench, self.world, self.wire, self.lockstep = bench, world, wire, lockstep
@@ -21,12 +20,12 @@ class BaseDevice:
 
     @property
     def is_idle(self) -> bool:
-        """In lockstep, whether time stands still because no host has started the samples."""
+        """In lockstep, whether time can stand still while no host is connected."""
         return False
 
     @property
-    def is_greeted(self) -> bool:
-        """In lockstep, whether the host is shaking hands, and so answers no sample."""
+    def in_handshake(self) -> bool:
+        """In lockstep, whether the host is in its handshake, and so answers no sample."""
         return False
 
     @property
@@ -36,27 +35,27 @@ class BaseDevice:
 
     @property
     def next_event(self) -> float:
-        """When, on the monotonic clock, `attend` has something to do between ticks."""
+        """When, by `world.now`, `service` must be called between ticks."""
         return math.inf
 
-    def attend(self, now: float) -> None:
-        """Send what has had its time on the wire."""
+    def service(self, now: float) -> None:
+        """Deliver the bytes whose time on the wire is over."""
 
     def configure(self, name: str, value: float) -> None:
         raise InputError(f"the simulated {self.bench.device.driver} device has no settings")
 
     def boot(self) -> None:
-        """Start afresh, as after a power cut."""
+        """Restart, as after a power cut."""
         raise NotImplementedError
 
-    def hear(self, data: bytes) -> None:
-        """The host has written `data`, which has yet to pass the cable's faults."""
-        if arrived := self.wire.to_device.carry(data, self.world.tick):
+    def from_host(self, data: bytes) -> None:
+        """The host has written `data`, which now passes through the cable's faults."""
+        if arrived := self.wire.to_device.transfer(data, self.world.tick):
             self.receive(arrived)
 
-    def say(self, data: bytes) -> bytes:
+    def to_host(self, data: bytes) -> bytes:
         """Send `data` through the cable's faults, and return what reached the host."""
-        arrived = self.wire.to_host.carry(data, self.world.tick)
+        arrived = self.wire.to_host.transfer(data, self.world.tick)
         return arrived[: self.wire.write(arrived)]
 
     def receive(self, data: bytes) -> None:
@@ -67,5 +66,5 @@ class BaseDevice:
         raise NotImplementedError
 
     def state(self) -> dict[str, Any]:
-        """At least `enabled`."""
+        """Facts for `Simulator.state`, with at least `enabled`."""
         raise NotImplementedError

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from io import BytesIO
 
-from seadaq.sim.devices.polled import PolledDevice
+from seadaq.sim.devices.polled import PolledEmulator
 
 STOPPED, FAULT, STARTING, CURRENT, POSITION, TIMEOUT, DAMPING, BRAKE = 0, 1, 2, 9, 10, 11, 12, 15
 _START_TIME = 0.002
@@ -35,18 +35,18 @@ _COUNTS = {
 }
 
 
-class Device(PolledDevice):
-    usual_wire = "usb"
+class MoteusEmulator(PolledEmulator):
+    default_wire = "usb"
 
     def saved_settings(self) -> dict[str, float]:
         bench = self.bench
-        self._slots = bench.encoders.inputs(("slot0", "slot1", "slot2"))
+        self._slots = bench.encoders.inputs(bench.device.spec.encoder_inputs)
         # A gain at which a motor of this inertia settles in 5 ms.
         damping = 200 * math.tau * self.world.actuator.truth.motor_inertia
         settings = {
             "firmware_version": 0x010000,
             "register_map_version": 5,
-            "id.id": bench.device.id or 1,
+            "id.id": bench.device.address,
             "motor.Kv": 8.27 / (4 * bench.limits.motor_torque / 100),
             "motor.cogging_dq_scale": 0,
             "motor_position.output.sign": 1,
@@ -97,7 +97,7 @@ class Device(PolledDevice):
 
     @property
     def _motion(self) -> tuple[float, float]:
-        """Of the output, in turns."""
+        """The output's position and speed, in turns."""
         plant, scale = self.world.actuator.plant, self._gearing / math.tau
         return (plant.motor_angle - self._origin) * scale, plant.motor_speed * scale
 
@@ -124,7 +124,7 @@ class Device(PolledDevice):
         if address & 0xFF not in (servo, 0x7F) or self.settings["quirk.absent"]:
             return reply
         wants_reply, source = bool(address & 0x8000), servo << 8 | address >> 8 & 0x7F
-        frame = self._obey(payload, wants_reply)[:64]
+        frame = self._execute(payload, wants_reply)[:64]
         if not (wants_reply and frame):
             return reply
         if self.on_uart:
@@ -136,8 +136,8 @@ class Device(PolledDevice):
     def _framed(self, line: bytes) -> bytes:
         return line + (b" *%02X\r\n" % _crc8(line + b" ") if self.on_uart else b"\r\n")
 
-    def _obey(self, payload: bytes, wants_reply: bool) -> bytes:
-        """Reads see the state from before the frame, since its command applies afterwards."""
+    def _execute(self, payload: bytes, wants_reply: bool) -> bytes:
+        """Reads return the state from before the frame, since its command applies afterwards."""
         reply, mode, stream = b"", None, BytesIO(payload)
         for opcode, first, count in _subframes(stream):
             kind, registers = opcode >> 2 & 3, range(first, first + count)

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 
-from seadaq.sim.devices.polled import PolledDevice
+from seadaq.sim.devices.polled import PolledEmulator
 
 IDLE, CLOSED_LOOP = 1, 8
 _TORQUE_CONTROL, _PASS_THROUGH = 1, 1
@@ -21,14 +21,14 @@ _MOVED_IN_NEW_FIRMWARE = {
 }
 
 
-class Device(PolledDevice):
-    """The motor's settings are named without their axis; a whole number is of an integer type."""
+class ODriveEmulator(PolledEmulator):
+    """The motor's settings are named without their axis. An int value has an integer type."""
 
-    usual_wire = "uart"
+    default_wire = "uart"
     line_ends = re.compile(rb"[\r\n!]")
 
     def saved_settings(self) -> dict[str, float]:
-        self._axis = self.bench.device.id or 0
+        self._axis = self.bench.device.address
         taken = self.bench.encoders.inputs((f"axis{self._axis}", f"axis{1 - self._axis}"))
         self._encoder_of = {
             each ^ self._axis: index for index, each in enumerate(taken) if each is not None
@@ -85,7 +85,7 @@ class Device(PolledDevice):
         if self.settings["quirk.absent"]:
             return b""
         try:
-            reply = self._obey(command.decode("latin-1")).encode()
+            reply = self._execute(command.decode("latin-1")).encode()
         except (ValueError, IndexError):
             reply = b"invalid command format"
         if not reply or (self._is_new and self.is_replying):
@@ -94,7 +94,7 @@ class Device(PolledDevice):
             return reply + b"\r\n"
         return reply + b"*%d" % _checksum(reply) + b"\r\n" * (self._version != (5, 2))
 
-    def _obey(self, command: str) -> str:
+    def _execute(self, command: str) -> str:
         letter, words = command[:1], command[1:].split()
         if letter == "r":
             return self._read(words[0])

@@ -1,14 +1,13 @@
-"""What the emulators of drivers that answer lines of text share: wire delay, time and a record."""
+"""The base of the emulators that answer lines of text: wire delay, time and settings."""
 
 import math
 import re
-import time
 from typing import Any, ClassVar
 
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
-from seadaq.sim.devices.base import BaseDevice
-from seadaq.sim.devices.tx_queue import UART_BITS, Outbox
+from seadaq.sim.devices.base import Emulator
+from seadaq.sim.devices.tx_queue import UART_BITS, TxQueue
 from seadaq.sim.wire import Wire
 from seadaq.sim.world import World
 
@@ -16,7 +15,7 @@ _USB_BYTE_TIME = 1e-6
 _CONTROL_PERIOD = 0.001
 _LONGEST_LINE = 256
 
-# Failings that no setting of a real driver causes, for `driver_setting` to switch on.
+# Failures that no setting of a real driver causes. `driver_setting` switches them on.
 QUIRKS = {
     "quirk.absent": 0.0,
     "quirk.ignores_stop": 0.0,
@@ -27,16 +26,16 @@ QUIRKS = {
 }
 
 
-class PolledDevice(BaseDevice):
-    """The plant follows the wall clock, and is read at the instant when a request has arrived."""
+class PolledEmulator(Emulator):
+    """The plant follows the clock, and is read at the instant when a request has arrived."""
 
-    follows_wall_clock = True
-    usual_wire: ClassVar[str]
+    follows_clock = True
+    default_wire: ClassVar[str]
     line_ends: ClassVar[re.Pattern[bytes]] = re.compile(rb"[\r\n]")
 
     def __init__(self, bench: Bench, world: World, wire: Wire, *, lockstep: bool) -> None:
         super().__init__(bench, world, wire, lockstep=lockstep)
-        self.on_uart = (bench.sim.wire or self.usual_wire) == "uart"
+        self.on_uart = (bench.sim.wire or self.default_wire) == "uart"
         self.encoders = list(bench.encoders.fitted.values())
         self.totals = [float(count) for count in world.counts()]
         """Each encoder's count, unwrapped."""
@@ -44,17 +43,17 @@ class PolledDevice(BaseDevice):
         self._saved = dict(self.settings)
         self.record: dict[str, Any] = {"watchdog_trips": 0, "enabled_with": []}
         self.booted_at = 0.0
-        self._outbox = Outbox()
+        self._tx_queue = TxQueue()
         self._line = b""
-        self._heard_until = -math.inf
-        world.epoch = time.monotonic()
+        self._received_until = -math.inf
+        world.epoch = world.now()
 
     def saved_settings(self) -> dict[str, float]:
-        """The driver's configuration, as its page says to set it."""
+        """The driver's configuration, as its page in the manual recommends."""
         raise NotImplementedError
 
     def answer(self, line: bytes) -> bytes:
-        """Obey one line, and return the reply if there is one."""
+        """Execute one line, and return the reply if there is one."""
         raise NotImplementedError
 
     def control(self, duration: float) -> float:
@@ -68,12 +67,17 @@ class PolledDevice(BaseDevice):
     @property
     def is_replying(self) -> bool:
         """Whether an earlier reply is still on its way."""
-        return self._outbox.busy_until > self._heard_until
+        return self._tx_queue.busy_until > self._received_until
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.enabled or self.world.torque)
 
     @property
     def next_event(self) -> float:
-        probe_at = self.world.epoch + self.world.probe_at if self.world.probe else math.inf
-        return min(self._outbox.next_arrival, probe_at)
+        # Just after the second device's sample, so that running until then includes it.
+        probe_at = self.world.epoch + self.world.probe_at + 1e-6 if self.world.probe else math.inf
+        return min(self._tx_queue.next_arrival, probe_at)
 
     def boot(self) -> None:
         self.settings, self.booted_at, self._line = dict(self._saved), self.world.time, b""
@@ -84,7 +88,7 @@ class PolledDevice(BaseDevice):
         self._saved[name] = self.settings[name] = value
 
     def speeds(self) -> list[float]:
-        """Each encoder's, in counts a second, as the driver reports it."""
+        """Each encoder's speed in counts a second, as the driver reports it."""
         return [speed * self.settings["quirk.speed_scale"] for speed in self.world.speeds()]
 
     def read_temperature(self) -> float:
@@ -94,23 +98,23 @@ class PolledDevice(BaseDevice):
         return self.world.temperature + spike
 
     def receive(self, data: bytes) -> None:
-        self._heard_until = max(self._heard_until, time.monotonic())
+        self._received_until = max(self._received_until, self.world.now())
         *lines, rest = self.line_ends.split(data)
         for piece in lines:
             line, self._line = self._line + piece, b""
-            self._heard_until += self._wire_time(len(piece) + 1)
-            self._run_until(self._heard_until)
+            self._received_until += self._wire_time(len(piece) + 1)
+            self._run_until(self._received_until)
             if 0 < len(line) < _LONGEST_LINE and (reply := self.answer(line)):
-                self._outbox.post(reply, self._heard_until, self._wire_time(len(reply)))
+                self._tx_queue.post(reply, self._received_until, self._wire_time(len(reply)))
         self._line = (self._line + rest)[:_LONGEST_LINE]
 
-    def attend(self, now: float) -> None:
+    def service(self, now: float) -> None:
         if self.world.probe:
             self._run_until(now)
-        self.say(self._outbox.arrived(now))
+        self.to_host(self._tx_queue.arrived(now))
 
     def tick(self) -> None:
-        self._run_until(time.monotonic())
+        self._run_until(self.world.now())
         self.world.count_tick(self.control(0))
 
     def state(self) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from seadaq._cext.plant import DeviceCore
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.hardware import MAX_RATE, SENSOR_INPUTS
-from seadaq.sim.devices.tx_queue import UART_BITS, Outbox
+from seadaq.sim.devices.tx_queue import UART_BITS, TxQueue
 from seadaq.sim.wire import Wire
 from seadaq.sim.world import World
 
 _CLOCK_ERROR = 1e-4
-"""Its crystal is not the driver's."""
+"""The board has its own crystal."""
 
 
 def sensor_link(link: Path) -> Path:
@@ -19,10 +19,10 @@ def sensor_link(link: Path) -> Path:
     return link.with_name(f"{link.name}.sensor")
 
 
-class SensorBoard:
+class SensorEmulator:
     def __init__(self, bench: Bench, world: World, wire: Wire) -> None:
         assert bench.sensor_device is not None
-        self.wire, self.outbox = wire, Outbox()
+        self.wire, self.tx_queue = wire, TxQueue()
         self._world = world
         self._byte_time = UART_BITS / bench.sensor_device.baud
         self._inputs = bench.encoders.inputs(SENSOR_INPUTS, of_sensor_device=True)
@@ -36,11 +36,11 @@ class SensorBoard:
         self._idle_rate = bench.sensor_rate
         world.probe = self._sample
 
-    def attend(self, now: float) -> None:
-        if data := self.wire.read():
+    def service(self, now: float) -> None:
+        while data := self.wire.read():
             self._core.receive(data)
             self._post(now + len(data) * self._byte_time)
-        self.wire.write(self.outbox.arrived(now))
+        self.wire.write(self.tx_queue.arrived(now))
 
     def _sample(self) -> float:
         """Returns the time to the next sample."""
@@ -57,4 +57,4 @@ class SensorBoard:
         frames = bytes(self._core.sent)
         self._core.sent.clear()
         if frames and "sensor_silence" not in self._world.conditions:
-            self.outbox.post(frames, start, len(frames) * self._byte_time)
+            self.tx_queue.post(frames, start, len(frames) * self._byte_time)

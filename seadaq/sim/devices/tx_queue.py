@@ -1,4 +1,4 @@
-"""Bytes that are on their way to the host, and take as long as they would on a real line."""
+"""A queue that delays bytes for as long as a real serial line would."""
 
 import math
 from collections import deque
@@ -7,7 +7,7 @@ UART_BITS = 10
 """For each byte, with its start and stop bits."""
 
 
-class Outbox:
+class TxQueue:
     def __init__(self) -> None:
         self._waiting: deque[tuple[float, bytes]] = deque()
         self.busy_until = -math.inf

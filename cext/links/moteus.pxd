@@ -6,38 +6,66 @@ from libc.stdio cimport snprintf
 from libc.stdlib cimport strtol
 from libc.string cimport memcpy, memset, strlen, strncmp
 
-cdef int CONSOLE_TEXT = 0x41, NO_OPERATION = 0x50
-cdef const char* HEX = "0123456789ABCDEF"
+
+cdef enum:
+    LINE_BYTES = 160
+    REGISTERS = 0x103  # higher ones are skipped
+
+cdef enum:  # opcodes
+    CONSOLE_TEXT = 0x41
+    NO_OPERATION = 0x50
+
+cdef enum:  # registers
+    MODE = 0x000
+    TORQUE = 0x003
+    TEMPERATURE = 0x00E
+    CODE = 0x00F
+    SLOTS = 0x050  # a position and a velocity for each
+    VALIDITY = 0x058
+    CLOCK = 0x070
+    REGISTER_MAP = 0x102
+
+cdef enum:  # modes
+    STOPPED = 0
+    FAULT = 1
+    LAST_STARTING = 4
+    POSITION = 10
+    TIMEOUT = 11
+
+cdef struct CanFrame:
+    uint8_t data[64]
+    int length
 
 
-cdef void append(Frame* frame, const void* data, int length) noexcept nogil:
+cdef inline void append(CanFrame* frame, const void* data, int length) noexcept nogil:
     memcpy(frame.data + frame.length, data, length)
     frame.length += length
 
 
-cdef void pad_to(Frame* frame, int length) noexcept nogil:
+cdef inline void pad_to(CanFrame* frame, int length) noexcept nogil:
     memset(frame.data + frame.length, NO_OPERATION, length - frame.length)
     frame.length = length
 
 
-cdef void write_line(char* line, int address, Frame* frame, bint checksum) noexcept nogil:
+cdef inline void write_line(char* line, int address, CanFrame* frame, bint crc) noexcept nogil:
     """`line` has room for LINE_BYTES."""
+    cdef const char* digits = "0123456789ABCDEF"
     cdef int index, byte
     cdef int length = snprintf(line, 16, "can send %04X ", address)
     pad_to(frame, padded(frame.length))
     for index in range(frame.length):
         byte = frame.data[index]
-        line[length], line[length + 1] = HEX[byte >> 4], HEX[byte & 15]
+        line[length], line[length + 1] = digits[byte >> 4], digits[byte & 15]
         length += 2
     memcpy(line + length, b" BF ", 4)
-    if checksum:
+    if crc:
         snprintf(line + length + 4, 8, "*%02X\n", crc8(line, length + 4))
     else:
         snprintf(line + length + 3, 8, "\n")
 
 
-cdef bint read_line(const char* line, int address, Frame* frame) noexcept nogil:
-    """Whether `line` brings a frame from `address`."""
+cdef inline bint read_line(const char* line, int address, CanFrame* frame) noexcept nogil:
+    """Whether `line` holds a frame from `address`."""
     cdef char* text
     if strncmp(line, "rcv ", 4) != 0 or strtol(line + 4, &text, 16) != address or text[0] != b" ":
         return False
@@ -67,7 +95,7 @@ cdef inline int hex_byte(const char* text) noexcept nogil:
     return hex_digit(text[0]) << 4 | hex_digit(text[1])
 
 
-cdef int crc8(const char* text, int length) noexcept nogil:
+cdef inline int crc8(const char* text, int length) noexcept nogil:
     cdef uint8_t crc = 0
     cdef int index
     for index in range(length):
@@ -77,15 +105,15 @@ cdef int crc8(const char* text, int length) noexcept nogil:
     return crc
 
 
-cdef bint is_sound(const char* line, bint needs_checksum) noexcept nogil:
+cdef inline bint checksum_is_valid(const char* line, bint needs_checksum) noexcept nogil:
     cdef int end = <int>strlen(line) - 3
     return not needs_checksum or (
         end > 0 and line[end] == b"*" and hex_byte(line + end + 1) == crc8(line, end)
     )
 
 
-cdef inline int read_varuint(const Frame* frame, int* at) noexcept nogil:
-    """One of up to two bytes, or -1."""
+cdef inline int read_varuint(const CanFrame* frame, int* at) noexcept nogil:
+    """A variable-length integer of one or two bytes, or -1."""
     cdef int value = 0, shift
     for shift in range(0, 14, 7):
         if at[0] >= frame.length:
@@ -97,16 +125,16 @@ cdef inline int read_varuint(const Frame* frame, int* at) noexcept nogil:
     return -1
 
 
-cdef bint read_reply(const Frame* frame, double* registers, Frame* text) noexcept nogil:
+cdef inline bint read_reply(const CanFrame* frame, double* values, CanFrame* text) noexcept nogil:
     """Whether the frame is well formed. A register that it lacks becomes NaN.
 
-    `text` gets what the frame brings from the console.
+    `text` gets the console text in the frame.
     """
     cdef int at = 0, opcode, channel, count, first, kind, size, number
     cdef int32_t whole
     cdef float real
     for number in range(REGISTERS):
-        registers[number] = NAN
+        values[number] = NAN
     text.length = 0
     while at < frame.length:
         opcode, at = frame.data[at], at + 1
@@ -120,7 +148,7 @@ cdef bint read_reply(const Frame* frame, double* registers, Frame* text) noexcep
             append(text, frame.data + at, count)
             at += count
             continue
-        if opcode == 0x30 or opcode == 0x31:  # a register that it refused, and why
+        if opcode == 0x30 or opcode == 0x31:  # a register that the moteus rejected, and the reason
             if read_varuint(frame, &at) < 0 or read_varuint(frame, &at) < 0:
                 return False
             continue
@@ -134,6 +162,6 @@ cdef bint read_reply(const Frame* frame, double* registers, Frame* text) noexcep
             memcpy(&real, &whole, 4)
             if kind < 2:
                 whole = <int16_t>whole if kind else <int8_t>whole
-            registers[number] = <double>real if kind == 3 else <double>whole
+            values[number] = <double>real if kind == 3 else <double>whole
         at += count * size
     return True

@@ -1,23 +1,20 @@
-"""A board that runs the real device core of our own protocol."""
+"""A board that runs the real device core of seadaq's own protocol."""
 
 import secrets
-import time
 from typing import Any
 
 from seadaq._cext import plant as codec
 from seadaq._cext.plant import DeviceCore
 from seadaq.bench.tables.hardware import MAX_RATE
-from seadaq.sim.devices.base import BaseDevice
-from seadaq.sim.devices.tx_queue import UART_BITS, Outbox
+from seadaq.sim.devices.base import Emulator
+from seadaq.sim.devices.tx_queue import UART_BITS, TxQueue
 
 _FAULTS = {"emergency_stop": "emergency_stop", "driver_fault": "driver", "sensor_fault": "sensor"}
 _HEADROOM = 4
-"""The board's own clamp, over `limits.motor_torque`."""
+"""The board's own clamp, as a multiple of `limits.motor_torque`."""
 
 
-class Device(BaseDevice):
-    supports_lockstep = True
-
+class BoardEmulator(Emulator):
     def boot(self) -> None:
         device = self.bench.device
         self._to_torque = device.torque_sign * (device.torque_constant or 1.0)
@@ -36,14 +33,14 @@ class Device(BaseDevice):
             # A sample's tick is then the world's, until a reboot.
             first_tick=2**32 - 1,
         )
-        # These read the cable as each end does, to tell which samples arrive and are answered.
+        # These decode each direction, to find which samples arrive and which are answered.
         self._host_view, self._answers = codec.Decoder(), codec.Decoder()
         self._awaited: int | None = None
-        self._last_heard: int | None = None
+        self._last_type: int | None = None
         self._newest = self._sent = self._delivered = 0
         on_uart = self.bench.sim.wire == "uart" and not self.lockstep
         self._byte_time = UART_BITS / device.baud if on_uart else 0
-        self._inward, self._outward = Outbox(), Outbox()
+        self._rx_queue, self._tx_queue = TxQueue(), TxQueue()
         self._send()
 
     @property
@@ -51,37 +48,37 @@ class Device(BaseDevice):
         return self._core.rate == 0
 
     @property
-    def is_greeted(self) -> bool:
-        return self._last_heard == codec.HELLO
+    def in_handshake(self) -> bool:
+        return self._last_type == codec.HELLO
 
     @property
     def awaits_answer(self) -> bool:
         return self._awaited is not None
 
-    def hear(self, data: bytes) -> None:
+    def from_host(self, data: bytes) -> None:
         if self.lockstep and data:
             for kind, tick in self._answers.skim(data):
-                self._last_heard = kind
+                self._last_type = kind
                 if kind == codec.CONFIGURE or (kind != codec.HELLO and tick == self._awaited):
                     self._awaited = None
-        super().hear(data)
+        super().from_host(data)
 
     @property
     def next_event(self) -> float:
-        return min(self._inward.next_arrival, self._outward.next_arrival)
+        return min(self._rx_queue.next_arrival, self._tx_queue.next_arrival)
 
-    def attend(self, now: float) -> None:
+    def service(self, now: float) -> None:
         if self._byte_time:
-            self._obey(self._inward.arrived(now))
-            self.say(self._outward.arrived(now))
+            self._execute(self._rx_queue.arrived(now))
+            self.to_host(self._tx_queue.arrived(now))
 
     def receive(self, data: bytes) -> None:
         if self._byte_time:
-            self._inward.post(data, time.monotonic(), len(data) * self._byte_time)
+            self._rx_queue.post(data, self.world.now(), len(data) * self._byte_time)
         else:
-            self._obey(data)
+            self._execute(data)
 
-    def _obey(self, data: bytes) -> None:
+    def _execute(self, data: bytes) -> None:
         self._core.receive(data)
         if self._core.sent:
             self._send()
@@ -95,7 +92,7 @@ class Device(BaseDevice):
             round(world.actuator.load_cell() / world.actuator.load_cell_scale),
             world.measured_torque / self._to_torque,
             world.temperature,
-            self._standing_fault() if world.conditions else None,
+            self._active_fault() if world.conditions else None,
         )
         self._sent += bool(core.sent)
         self._send()
@@ -108,7 +105,7 @@ class Device(BaseDevice):
             state |= {"samples_delivered": self._delivered, "awaits_answer": self.awaits_answer}
         return state
 
-    def _standing_fault(self) -> str | None:
+    def _active_fault(self) -> str | None:
         standing = (fault for kind, fault in _FAULTS.items() if kind in self.world.conditions)
         return next(standing, None)
 
@@ -116,12 +113,12 @@ class Device(BaseDevice):
         frames = bytes(self._core.sent)
         self._core.sent.clear()
         if self._byte_time and frames:
-            self._outward.post(frames, time.monotonic(), len(frames) * self._byte_time)
+            self._tx_queue.post(frames, self.world.now(), len(frames) * self._byte_time)
         else:
-            self.say(frames)
+            self.to_host(frames)
 
-    def say(self, data: bytes) -> bytes:
-        arrived = super().say(data)
+    def to_host(self, data: bytes) -> bytes:
+        arrived = super().to_host(data)
         if self.lockstep:
             if not self.wire.has_host:
                 self._awaited = None

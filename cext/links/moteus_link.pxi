@@ -1,0 +1,167 @@
+"""The link to a moteus controller, through an fdcanusb or on its own UART.
+
+It commands torque as feedforward in position mode with zero gains: current mode has no watchdog.
+"""
+
+from libc.math cimport NAN, fabs, isfinite, isnan
+from libc.stdint cimport int64_t, uint32_t
+from libc.stdlib cimport strtol
+from libc.string cimport strncmp
+
+from cext.core.records cimport (
+    DEMAND_ENABLE, DEMAND_TORQUE, DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, FLAG_DRIVER_LIMITED, fault_of
+)
+from cext.links cimport moteus
+from cext.links.moteus cimport CanFrame, append
+
+
+cdef CanFrame can_frame_of(bytes payload):
+    cdef CanFrame frame
+    frame.length = 0
+    append(&frame, <const char*>payload, min(len(payload), <Py_ssize_t>sizeof(frame.data)))
+    return frame
+
+
+cdef class MoteusLink(LineLink):
+    cdef public int servo
+    cdef public double to_command, max_torque
+    cdef bint checksums  # a UART needs them, and an fdcanusb rejects them
+    cdef double uptime
+    cdef CanFrame reads, reply, console
+    cdef double registers[moteus.REGISTERS]
+
+    def __cinit__(self):
+        self.uptime = NAN
+
+    def set_poll_reads(self, bytes payload):
+        """The register reads that follow the command in each poll; 22 bytes at most."""
+        self.reads = can_frame_of(payload[:22])
+
+    def encode(self, bytes payload, bint wants_reply):
+        """The line that sends one frame."""
+        cdef CanFrame frame = can_frame_of(payload)
+        cdef char line[moteus.LINE_BYTES]
+        moteus.write_line(line, self.servo | wants_reply << 15, &frame, self.checksums)
+        return line
+
+    def decode(self, bytes line):
+        """Every register's raw value or NaN, and the console text. None if it is not a reply."""
+        if self.read_reply(line):
+            return self.registers, self.console.data[:self.console.length]
+
+    cdef void put_poll(self) noexcept nogil:
+        cdef CanFrame frame
+        cdef float command[6]
+        cdef float watchdog = self.watchdog, zero = 0
+        frame.length = 0
+        if self.demand != DEMAND_TORQUE and self.demand != DEMAND_ENABLE:
+            append(&frame, b"\x01\x00\x00", 3)
+        elif self.fresh:
+            # Writing the mode resets every field, and a gain that is left out becomes 1.
+            self.applied = self.torque
+            command[:] = [NAN, 0, self.torque * self.to_command + 0.0, 0, 0, self.max_torque]
+            append(&frame, b"\x01\x00\x0a\x0c\x06\x20", 6)
+            append(&frame, command, sizeof(command))
+            append(&frame, b"\x0d\x27", 2)
+            append(&frame, &watchdog, 4)
+            append(&frame, b"\x0d\x2b", 2)
+            append(&frame, &zero, 4)
+        append(&frame, self.reads.data, self.reads.length)
+        # Every poll has full length, so that the handshake measures the time of an armed one.
+        moteus.pad_to(&frame, sizeof(frame.data))
+        self.put_frame(&frame, True)
+
+    cdef Parsed parse_reply(self, const char* line) noexcept nogil:
+        cdef const double* found = self.registers
+        cdef Shaft* shaft
+        cdef int index, validity
+        if not self.read_reply(line):
+            self.bad_commands += strncmp(line, "ERR", 3) == 0
+            return GARBLED
+        cdef double mode = found[moteus.MODE], uptime = found[moteus.CLOCK]
+        if not isfinite(mode + found[moteus.CODE] + found[moteus.VALIDITY] + uptime):
+            return GARBLED
+        # It counts milliseconds and wraps, so a step back also looks like more than a minute.
+        if not isnan(self.uptime) and <uint32_t><int64_t>(uptime - self.uptime) > 60_000:
+            self.fault = fault_of("reboot", 0, 0)
+            return FATAL
+        self.uptime = uptime
+        for index in range(2):
+            shaft = &self.shafts[index]
+            if shaft.input < 0:
+                continue
+            validity = <int>found[moteus.VALIDITY] >> 2 * shaft.input
+            if not validity & 1:
+                self.fault = fault_of("encoder_invalid", shaft.input, 0)
+                return FATAL
+            if not 0 <= found[moteus.SLOTS + 2 * shaft.input] <= 1:
+                return GARBLED
+            shaft.turns = found[moteus.SLOTS + 2 * shaft.input]
+            shaft.speed = found[moteus.SLOTS + 2 * shaft.input + 1] if validity & 2 else NAN
+        self.measured = found[moteus.TORQUE] / self.to_command
+        self.temperature = found[moteus.TEMPERATURE] / 10
+        self.read_mode(<int>mode, found[moteus.CODE])
+        return COMPLETE
+
+    cdef inline void read_mode(self, int mode, double code) noexcept nogil:
+        self.energised = mode > moteus.LAST_STARTING
+        if mode == moteus.POSITION:
+            # Without the fault mode, a code says that a limit is active.
+            self.drive, self.flags = DRIVE_ON, FLAG_DRIVER_LIMITED if code else 0
+        elif mode == moteus.STOPPED or moteus.FAULT < mode <= moteus.LAST_STARTING:
+            self.drive = DRIVE_OFF
+        else:
+            self.drive = DRIVE_FAULT
+            if mode == moteus.TIMEOUT:
+                self.drive_fault = fault_of("watchdog", 0, self.watchdog)
+            elif mode == moteus.FAULT:
+                self.drive_fault = fault_of("driver_code", code, 0)
+            else:
+                self.drive_fault = fault_of("second_master", 0, 0)
+
+    cdef void limit_torque(self, double limit) noexcept nogil:
+        self.max_torque = limit * fabs(self.to_command)
+
+    cdef void put_stop(self) noexcept nogil:
+        cdef CanFrame frame
+        frame.length = 0
+        append(&frame, b"\x01\x00\x00", 3)
+        self.put_frame(&frame, False)
+
+    cdef void put_sync_request(self, int sync_id) noexcept nogil:
+        cdef CanFrame frame
+        frame.length = 0
+        append(&frame, b"\x19\x82\x02" if sync_id else b"\x19\x81\x02", 3)
+        self.put_frame(&frame, True)
+
+    cdef int sync_id_of(self, const char* line) noexcept nogil:
+        if not self.read_reply(line) or self.reply.data[0] != 0x29 or self.reply.length > 8:
+            return -1
+        return 1 if isfinite(self.registers[moteus.REGISTER_MAP]) else 0
+
+    cdef bint is_unsolicited(self, const char* line) noexcept nogil:
+        """The adapter's OK says only that it queued the frame. Other servos may share the bus."""
+        if strncmp(line, "rcv ", 4) == 0 and moteus.checksum_is_valid(line, self.checksums):
+            return strtol(line + 4, NULL, 16) != self.servo << 8
+        if strncmp(line, "ERR", 3) == 0:
+            return self.phase == SYNCING  # the reply to the abort sequence
+        return strncmp(line, "OK", 2) == 0
+
+    cdef const char* abort_sequence(self) noexcept nogil:
+        return "!!\n"
+
+    cdef inline void put_frame(self, CanFrame* frame, bint wants_reply) noexcept nogil:
+        cdef char line[moteus.LINE_BYTES]
+        moteus.write_line(line, self.servo | wants_reply << 15, frame, self.checksums)
+        self.put_text(line)
+
+    cdef inline bint read_reply(self, const char* line) noexcept nogil:
+        """Fill `reply` and `registers` from a reply of our servo."""
+        if moteus.checksum_is_valid(line, True):
+            self.checksums = True
+        elif self.checksums:
+            return False
+        return (
+            moteus.read_line(line, self.servo << 8, &self.reply)
+            and moteus.read_reply(&self.reply, self.registers, &self.console)
+        )

@@ -1,1 +1,0 @@
-"""Only other extensions call this one."""

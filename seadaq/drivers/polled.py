@@ -1,0 +1,117 @@
+"""The part of the handshake that all polled drivers share."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from seadaq._cext.core import PolledLink, Transport
+from seadaq.bench.schema import Bench
+from seadaq.drivers.base import BOOT_TIMEOUT, Driver, port_failed, time_round_trips
+from seadaq.drivers.power_up import host_time
+from seadaq.errors import DeviceError, InputError, WarningText
+
+_HANDSHAKE_TIMEOUT, _RETRY_INTERVAL, _LONGEST_REPLY_TIMEOUT = 1.0, 0.25, 0.05
+_ROUND_TRIPS = 20
+_SPEED_CHECK = {"window": 0.25, "share": 0.2, "turns": 0.02, "bad_windows": 3}
+_Parsed = TypeVar("_Parsed")
+
+
+class PolledDriver(Driver, PolledLink):
+    """A driver adds `prepare`, and derives from its own compiled link too."""
+
+    def __init__(self, bench: Bench, transport: Transport) -> None:
+        super().__init__(bench, transport)
+        if bench.load_cell and not bench.load_cell_on_sensor_device:
+            raise InputError(
+                f"a {bench.device.driver} driver cannot read the [load_cell]",
+                "put it on a [sensor_device]",
+            )
+        self.watchdog, self.reply_timeout = bench.device.watchdog, _HANDSHAKE_TIMEOUT
+        self.speed_check, self._unread = _SPEED_CHECK, b""
+        for index in range(2):
+            self.set_encoder(index, -1, 0, single_turn=False)
+
+    def prepare(self) -> dict[str, Any]:
+        """Stop the motor, check the driver and set it up. Returns facts about it and `warnings`."""
+        raise NotImplementedError
+
+    def connect(self) -> dict[str, Any]:
+        device = self.bench.device
+        self.synchronise()
+        info = self.prepare()
+        trips = time_round_trips(self._round_trip, _ROUND_TRIPS)
+        slow, period = trips["slow_round_trip"], 1 / device.rate
+        self.reply_timeout = max(min(self.watchdog / 4, _LONGEST_REPLY_TIMEOUT), 2 * slow)
+        self.slow_reply = slow + period / 2
+        self.start_polling(period)
+        self.bad_frames = self.bad_commands = 0
+        if device.torque_constant is not None:
+            info["warnings"].append(
+                WarningText("the driver is commanded in Nm, so device.torque_constant is not used")
+            )
+        return info | {"temperature": not math.isnan(self.temperature), **trips}
+
+    def uptime_facts(self, milliseconds: float) -> dict[str, float | None]:
+        """For `prepare` to return, just after it has read the driver's uptime."""
+        return {
+            "uptime": None if math.isnan(milliseconds) else milliseconds / 1000,
+            "uptime_read_at": self.clock.time if self.clock.is_simulated else host_time(),
+        }
+
+    def synchronise(self) -> None:
+        """Get past boot text, a partly sent request and old replies."""
+        start, received = self.clock.time, b""
+        self.sync_id = 1 - self.sync_id
+        while self.clock.time - start < BOOT_TIMEOUT:
+            self.send_sync_request()
+            for reply, sync_id, _ in self._replies(_RETRY_INTERVAL):
+                if sync_id == self.sync_id:
+                    # The reply to an earlier attempt may be slow and not lost.
+                    has_retried = self.clock.time - start > _RETRY_INTERVAL
+                    list(self._replies(_RETRY_INTERVAL if has_retried else 0))
+                    return
+                received = reply or received
+            received = received or self._unread
+        raise self.no_reply_error(received)
+
+    def request(self, data: bytes, parse: Callable[[bytes], _Parsed | None]) -> _Parsed:
+        """Send `data` and return the parsed reply. `parse` returns None for a garbled one."""
+        for _ in range(3):
+            self.send_output(data)
+            replies = self._replies(_HANDSHAKE_TIMEOUT)
+            reply = next((reply for reply, _, unsolicited in replies if not unsolicited), None)
+            if reply is not None and (parsed := parse(reply)) is not None:
+                return parsed
+            self.synchronise()
+        raise self.no_reply_error(reply or b"")
+
+    def no_reply_error(self, received: bytes) -> DeviceError:
+        """`received` is the last input that came in place of a reply, if any."""
+        device, text = self.bench.device, received[:60].decode("ascii", "replace")
+        problem = f"answers {text!a}" if text else f"does not answer within {BOOT_TIMEOUT:g} s"
+        return DeviceError(
+            f"the {device.driver} driver {problem}",
+            f"check its power and settings, device.driver, and device.baud ({device.baud})",
+        )
+
+    def _replies(self, timeout: float) -> Iterator[tuple[bytes, int, bool]]:
+        """What `take_reply` gives for each reply that arrives within `timeout` seconds."""
+        deadline, is_last = self.clock.time + timeout, False
+        while True:
+            yield from iter(self.take_reply, None)
+            if is_last:
+                return
+            is_last = self.clock.time >= deadline
+            if (unread := self.read_input(deadline - self.clock.time)) is None:
+                raise port_failed()
+            self._unread = unread
+
+    def _round_trip(self) -> float:
+        if (seconds := self.time_poll(BOOT_TIMEOUT)) is not None:
+            return seconds
+        if (fault := self.last_fault) and fault[0] == "encoder_invalid":
+            raise DeviceError(
+                f"the driver has no valid reading from its encoder input {fault[1]:g}",
+                "check that encoder's wiring, its settings in the driver, and its `source`",
+            )
+        raise DeviceError("the driver stopped answering polls", "check its power and the cable")
