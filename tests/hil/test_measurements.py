@@ -32,8 +32,7 @@ def test_the_sweep_gives_the_frf_of_the_sampled_model(benches, cli, kind, rate):
 
 def test_the_staircase_recovers_a_hidden_cubic_through_friction(benches):
     hidden = [0.7, 0.0, -12.0]
-    sim = {"efficiency": hidden, "motor_friction": 0.002}
-    run = benches.characterise("plateaus", device={"rate": 250}, sim=sim)
+    run = benches.characterise("plateaus", sim={"efficiency": hidden, "motor_friction": 0.002})
     calibration, _ = load_calibration(
         run["recordings"]["plateaus"].path.with_name("calibration.toml")
     )
