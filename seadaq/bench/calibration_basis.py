@@ -11,11 +11,11 @@ Basis = dict[str, str | int | float | list[float]]
 
 LOAD_CELL_KEYS = ("load_cell.scale",)
 EFFICIENCY_KEYS = ("efficiency.coefficients",)
-# Two measurements of one spring agree within the first share, and contradict past the second.
+# Two measurements of one spring agree within the first fraction, and disagree above the second.
 STIFFNESS_AGREEMENT, STIFFNESS_CONTRADICTION = 0.03, 0.1
 # A value that was copied with three digits is the same value.
 _ROUNDING = 0.005
-# The share of its command that an ordinary motor and transmission deliver.
+# The fraction of its command that an ordinary motor and transmission deliver.
 USUAL_GAIN = (0.6, 1.1)
 # Delivered over commanded torque. The top leaves room for a torque constant from a data sheet.
 PLAUSIBLE_GAIN = (0.5, 1.3)

@@ -71,7 +71,7 @@ class Rigs:
 
 
 class ClosedLoop(NamedTuple):
-    """State-space matrices by candidate and rig, from `LOOP_INPUTS` to `LOOP_OUTPUTS`."""
+    """State-space matrices by candidate and case, from `LOOP_INPUTS` to `LOOP_OUTPUTS`."""
 
     a: Matrix
     b: Matrix
@@ -79,7 +79,7 @@ class ClosedLoop(NamedTuple):
     d: Matrix
 
     def pulse_response(self, source: str, outputs: Sequence[str], ticks: int) -> Matrix:
-        """By candidate, rig, output and tick."""
+        """By candidate, case, output and tick."""
         column = LOOP_INPUTS.index(source)
         rows = [LOOP_OUTPUTS.index(output) for output in outputs]
         # c a^(i n + j) b is a product of two tables of n entries, so nothing steps tick by tick.
@@ -133,7 +133,7 @@ def damping_ratios(poles: Spectrum) -> Matrix:
 
 
 def least_damping(loop: ClosedLoop) -> Matrix:
-    """By candidate and rig. The loop is stable where this is above 0."""
+    """By candidate and case. The loop is stable where this is above 0."""
     return np.asarray(damping_ratios(poles_per_tick(loop)).min(axis=-1))
 
 

@@ -19,7 +19,7 @@ from seadaq.model.control_law import ControlLaw, Coupling
 from seadaq.model.sampled import SAMPLED_OUTPUTS, Matrix
 
 LARGEST_FACTOR = 1e4
-# The real part of an admittance, as a share of its size, that still counts as rounding.
+# The real part of an admittance, as a fraction of its size, that still counts as rounding.
 PASSIVITY_TOLERANCE = 1e-5
 
 

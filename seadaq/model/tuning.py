@@ -35,7 +35,7 @@ class Goals:
     backdrive_ratio: float = 0.1
     noise: float = 0.05
     amplitude: float = 0.05
-    """The share of full torque for which the bandwidth must hold without saturating."""
+    """The fraction of full torque for which the bandwidth must hold without saturating."""
     bandwidth_hz: float | None = None
     """None asks for the highest."""
 
@@ -67,9 +67,9 @@ class Performance(NamedTuple):
     backdrive_ratio: Matrix
     """The torque that resists moving the load at `BACKDRIVE_HZ`, over that with the motor off."""
     noise: Matrix
-    """The RMS command that the encoders' counts cause, as a share of full torque."""
+    """The RMS command that the encoders' counts cause, as a fraction of full torque."""
     full_bandwidth_amplitude: Matrix
-    """The largest sine that reaches the bandwidth unsaturated, as a share of full torque."""
+    """The largest sine that reaches the bandwidth unsaturated, as a fraction of full torque."""
 
 
 class Judge:
@@ -93,7 +93,7 @@ class Judge:
         self.passed_at_once = (
             to_output.high_frequency_gain * rigs[0].gain / rigs[0].plant.gear_ratio
         )
-        """The share of a command that reaches the output directly, not through the spring."""
+        """The fraction of a command that reaches the output directly, not through the spring."""
         free_hz, self.resonance_hz, _ = resonances(law.model)
         grid = frequency_grid(law.rate, [free_hz, self.resonance_hz], 160)
         self.frequency = np.union1d(grid, [BACKDRIVE_HZ])

@@ -154,9 +154,9 @@ def test_an_unmodelled_effect_gives_a_warning_and_widens_the_intervals():
         ((1, 1, 180 / np.pi), "gear ratio is 10: .* or the angles' units"),
     ],
 )
-def test_a_wrong_signal_is_named(case, signs, message):
+def test_a_wrong_signal_is_named(brief, signs, message):
     with pytest.raises(AnalysisError, match=message):
-        identify(*(sign * signal for sign, signal in zip(signs, case, strict=True)), **FSEA)
+        identify(*(sign * signal for sign, signal in zip(signs, brief, strict=True)), **FSEA)
 
 
 @pytest.mark.parametrize("rows", [10, 100, 500, 3000])

@@ -1,5 +1,7 @@
 """The actuator's equations of motion as an exactly sampled linear system."""
 
+import functools
+
 import numpy as np
 from scipy import linalg, signal
 
@@ -62,11 +64,15 @@ def log_chirp(rate=1000, duration=20.0, band=(0.5, 100.0), amplitude=0.01):
     return amplitude * signal.chirp(time, band[0], duration, band[1], "logarithmic", phi=-90)
 
 
+@functools.cache
+def _chirp_angles(plant_items, rate):
+    return angles(dict(plant_items), rate, np.append(0, log_chirp(rate)[:-1]))
+
+
 def chirp_case(plant=PAPER, seed=0, rate=1000, noise=0.0):
     """The command, and the deflection that 14-bit encoders see with one tick of delay."""
     random = np.random.default_rng(seed)
-    command = log_chirp(rate)
-    true = angles(plant, rate, np.append(0, command[:-1]))
+    command, true = log_chirp(rate), _chirp_angles(tuple(plant.items()), rate)
     motor, load = (encoded(angle, random, noise=noise) for angle in true)
     return command, plant["beta"] * motor - plant["alpha"] * load
 

@@ -45,9 +45,6 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     staircases = {
         name: run for name, run in named.items() if run.experiment and run.experiment.hold_time
     }
-    reason, ratio_doubt = judge_gear_ratio(dynamic)
-    if reason:
-        raise AnalysisError(reason)
     bench = [*runs, *dynamic.values()][-1].bench
     findings = Findings(written=bench, before=bench, bench=bench, calibration=Calibration())
     accepted = measure_staircases(findings, staircases)
@@ -60,6 +57,9 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         likely_stiffness=accepted.stiffness,
     )
     equations = {name: equations_of_run(run, bench, efficiency) for name, run in dynamic.items()}
+    reason, ratio_doubt = judge_gear_ratio(dynamic, equations)
+    if reason:
+        raise AnalysisError(reason)
     swept = agreed_stiffness(equations)
     _require_one_model(dynamic, lambda run: identify([run]))
     found = identify(pooled)

@@ -8,13 +8,12 @@ from pydantic import Field, ValidationInfo, create_model, field_validator, model
 from seadaq.bench.tables.section import NonNegative, Number, Positive, Section
 from seadaq.errors import InputError
 from seadaq.model.efficiency import rising_range
-from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, TORQUE_KEYS, PlantParameters
+from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, PlantParameters
 from seadaq.model.plant import Plant, gearing
 
 MAX_DEGREE = 9
 # The zero, the units and a calibration are valid only for one choice of these.
 GEOMETRY_KEYS = ("type", "output", "gear_ratio", "alpha", "beta")
-DYNAMIC_KEYS = TORQUE_KEYS
 
 Coefficients = Annotated[list[Number], Field(min_length=1, max_length=MAX_DEGREE)]
 
