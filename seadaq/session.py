@@ -14,7 +14,6 @@ from seadaq.bench.tables.experiments import Experiment
 from seadaq.bench.validation import validate_bench
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.experiment_run import ExperimentRun
-from seadaq.daemon.faults import explain
 from seadaq.daemon.operations import Call
 from seadaq.errors import DaemonError, DeviceError
 from seadaq.files.recording.load import Recording, load_recording
@@ -30,19 +29,10 @@ _FIXTURE_INSTRUCTIONS = {
 class Session:
     """A sequence of experiments. After a fault, or a stop from outside, no further one starts.
 
-    Parameters
-    ----------
-    daemon : Daemon
-        A `scripted` one. If it has no recorder, the recordings exist only in memory.
-    confirm : callable
-        Asks the operator a yes/no question before the zero and each change of fixture.
-    simulator : Simulator, optional
-        Sets the fixture instead of the operator.
-    yes, reset, force : bool
-        As the options of `seadaq run`.
-    precheck : bool
-        False only while the model and the encoders' signs are unverified, as in `seadaq doctor`.
-        The guards in the loop are always active.
+    The `daemon` must be `scripted`. If it has no recorder, the recordings exist only in memory.
+    `confirm` asks the operator before the zero and each change of fixture, unless a `simulator`
+    sets the fixture. `yes`, `reset` and `force` are the options of `seadaq run`. Turn `precheck`
+    off only while the model and the encoders' signs are unverified: the loop's guards stay active.
     """
 
     def __init__(
@@ -63,9 +53,8 @@ class Session:
         self._stayed_armed = False
         self.runs: list[ExperimentRun] = []
         """Each experiment that has started, also one that ended early."""
-        connection = self._state.connection
-        if (fault := connection.memory.fault) and not reset:
-            raise _standing_fault(explain(*fault, self.bench, connection.explain_code))
+        if (fault := self._state.connection.memory.fault) and not reset:
+            raise _standing_fault(self._state.explain(fault))
 
     @property
     def bench(self) -> Bench:

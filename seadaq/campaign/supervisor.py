@@ -132,13 +132,10 @@ class Supervisor(contextlib.ExitStack):
 
     def _finish_recording(self) -> None:
         """End the recorder before the daemon, whose stream it needs to refill a gap."""
-        self.daemon.disarm()
+        daemon = self.daemon
+        daemon.disarm()
         deadline = time.monotonic() + _LAST_ROWS_TIMEOUT
-        while (
-            self.daemon.state.experiment_run
-            and self.daemon.is_alive
-            and time.monotonic() < deadline
-        ):
+        while daemon.state.experiment_run and daemon.is_alive and time.monotonic() < deadline:
             time.sleep(0.01)
         self._end_recorder()
 

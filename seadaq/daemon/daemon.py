@@ -73,8 +73,7 @@ class Daemon(contextlib.ExitStack):
             for_clients = None if scripted else self.operations
             server = ControlServer(socket, self.state, self.publisher, self.threads, for_clients)
             # The loop is the first to end, so that its last rows are still published.
-            loop_exit = contextlib.ExitStack()
-            opened.enter_context(loop_exit)
+            loop_exit = opened.enter_context(contextlib.ExitStack())
             self._start(loop_exit, "loop", connection.run, connection.leave)
             connection.first_connection.result()
             if file.calibration_is_simulated and not self.state.simulated:

@@ -10,7 +10,7 @@ from typing import Any
 from seadaq.bench.signals import ROW
 from seadaq.daemon import realtime
 from seadaq.daemon.experiment_run import ExperimentRun
-from seadaq.daemon.faults import EXPLANATIONS, explain
+from seadaq.daemon.faults import EXPLANATIONS
 from seadaq.daemon.memory import Fault
 from seadaq.daemon.state import State
 from seadaq.errors import DaemonError
@@ -113,10 +113,9 @@ class PublisherThread:
         memory.keep_heat(state.bench, self._tick.heat, torque)
         if self._standing_fault:  # the device may have reconnected
             memory.keep_fault(self._standing_fault)
-        new = memory.warnings[memory.warnings_shown :]
-        memory.warnings_shown += len(new)
-        for warning in new:
-            self._publish({"kind": "warning", "message": warning})
+        for warning in memory.warnings[memory.warnings_shown :]:
+            memory.warnings_shown += 1
+            self._warn(warning)
 
     def _save_fault(self, fault: Fault | None) -> None:
         """Call this before any client can see the new state."""
@@ -143,6 +142,9 @@ class PublisherThread:
         if (run := self._state.experiment_run) and run.is_running and run.rows is not None:
             run.events.append(event | {"row": self._stream.rows_sent})
 
+    def _warn(self, message: str, at: float | None = None) -> None:
+        self._publish({"kind": "warning", "message": message}, at)
+
     def _handle_event(
         self, kind: str, number: int, _: int, at: float, cause: str, value: float, limit: float
     ) -> None:
@@ -152,11 +154,7 @@ class PublisherThread:
                 self._pending.pop(number).set_result(cause)
         elif kind in ("armed", "disarmed", "fault"):
             self._save_fault((cause, value, limit) if kind == "fault" else None)
-            state.fault = None
-            if kind == "fault":
-                state.fault = explain(
-                    cause, value, limit, state.bench, state.connection.explain_code
-                )
+            state.fault = state.explain((cause, value, limit)) if kind == "fault" else None
             state.state = kind
             if state.fault:
                 self._publish({"kind": "fault", **state.fault}, at)
@@ -167,13 +165,10 @@ class PublisherThread:
             self._publish(state.setup(), at)
         elif kind == "zero_lost":
             state.zero = None
-            self._publish(
-                {"kind": "warning", "message": "the zero is no longer valid: take a new one"}, at
-            )
+            self._warn("the zero is no longer valid: take a new one", at)
             self._publish(state.setup(), at)
         elif kind == "lease_lapsed":
-            message = "no set-point came within its lease, so the daemon ramps down"
-            self._publish({"kind": "warning", "message": message}, at)
+            self._warn("no set-point came within its lease, so the daemon ramps down", at)
         elif run and kind == "wave_start":
             self._start_experiment(run, at)
         elif run and kind == "wave_end":
@@ -188,11 +183,11 @@ class PublisherThread:
         details = {"take": run.number, "definition": run.experiment.model_dump()}
         self._publish(event | details | {"units": self._state.units, "duration": run.duration}, at)
 
-    def _end_experiment(self, run: ExperimentRun, at: float, refusal: str | None) -> None:
-        run.outcome = refusal or ("stopped" if run.reason else "done")
-        if refusal == "fault" and self._state.fault:
+    def _end_experiment(self, run: ExperimentRun, at: float, reject_reason: str | None) -> None:
+        run.outcome = reject_reason or ("stopped" if run.reason else "done")
+        if reject_reason == "fault" and self._state.fault:
             run.reason = "{message}. Remedy: {remedy}".format_map(self._state.fault)
-        elif refusal:
+        elif reject_reason:
             run.reason = run.reason or "it was told to stop"
         before, after = run.counters, self._counters()
         pairs = zip(before["latency_counts"], after["latency_counts"], strict=True)
@@ -233,7 +228,6 @@ class PublisherThread:
                 run.reason = problem
                 self._tick.stop()
             if run.active_recorders:
-                row_limit = min(each.rows for each in run.active_recorders) + round(
-                    LOCKSTEP_LEAD * rate
-                )
+                written = min(recorder.rows for recorder in run.active_recorders)
+                row_limit = written + round(LOCKSTEP_LEAD * rate)
         self._loop.allow_rows(row_limit)

@@ -11,8 +11,10 @@ from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW
+from seadaq.daemon import faults
 from seadaq.daemon.device_connection import Pilot
 from seadaq.daemon.experiment_run import ExperimentRun
+from seadaq.daemon.memory import Fault
 from seadaq.version import __version__
 
 
@@ -96,6 +98,9 @@ class State:
             "zero": self.zero,
             "simulated": self.simulated,
         }
+
+    def explain(self, fault: Fault) -> dict[str, Any]:
+        return faults.explain(*fault, self.bench, self.connection.explain_code)
 
     def update_zero(self) -> None:
         names = (*self.bench.encoders.fitted, "load_cell")
