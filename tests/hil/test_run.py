@@ -125,10 +125,11 @@ def bare_pty():
     os.close(theirs)
 
 
-def test_a_device_that_does_not_answer_names_the_remedy(benches, cli, bare_pty):
+def test_a_device_that_does_not_answer_names_the_remedy(benches, cli, bare_pty, monkeypatch):
+    monkeypatch.setattr("seadaq.drivers.board.BOOT_TIMEOUT", 0.5)
     refused = cli("run", benches.write(device={"port": bare_pty[1]}))
     assert refused.status == 1
-    assert "does not answer within 4 s: check its power and firmware" in refused.err
+    assert "does not answer within 0.5 s: check its power and firmware" in refused.err
 
 
 def test_a_rate_too_high_for_the_baud_rate_names_the_remedy(benches, cli, bare_pty):

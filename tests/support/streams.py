@@ -1,4 +1,4 @@
-"""A real publisher that a test feeds by hand, and recorder processes that listen to it."""
+"""A real publisher that a test drives directly, and recorder processes that listen to it."""
 
 import contextlib
 import subprocess
@@ -14,7 +14,7 @@ from tests.support.recordings import end_event, make_rows, setup_event, start_ev
 
 
 class Feed(Publisher):
-    """Stands where the daemon would, with rows that a test can predict."""
+    """Replaces the daemon, with rows that a test can predict."""
 
     def __init__(self, stream, rate=1000, bench=None, replay=None):
         super().__init__(name="feed", stream=stream, replay=replay, rate=rate, units=signal_units())
