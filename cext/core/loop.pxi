@@ -107,7 +107,9 @@ cdef class Loop:
         if not link.lockstep:
             self.check_heartbeat(now)
         if received == NOTHING:
-            requests.process_requests(self.state)
+            # On a simulated clock a request waits for a sample that is due, so that runs repeat.
+            if not link.clock.is_simulated or now - self.sample_at > 2 / self.timing.rate:
+                requests.process_requests(self.state)
             if self.state.gate.state in (gates.DISARMING, gates.FAULTED):
                 if link.can_time_out() and self.sent != 0:
                     link.cut()

@@ -37,7 +37,7 @@ def open_without_fault(
             return
         found = Finding.from_fault(check, fault, bench, port.link)
     # The port is closed, since no samples are read during the question.
-    if not may_clear(f"A fault stands: {found.message}. Remedy: {found.fix}. Clear it?"):
+    if not may_clear(f"A fault is latched: {found.message}. Remedy: {found.fix}. Clear it?"):
         message, fix = f"the fault {fault[0]} stands: {found.message}", f"{found.fix}; then --reset"
         raise LatchedFault(dataclasses.replace(found, message=message, fix=fix))
     with open_without_fault(bench, check, may_clear, reset=True) as opened:

@@ -1,7 +1,7 @@
 """The faults and events that can be injected into the simulator through its side channel."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -102,28 +102,11 @@ class Mend(BaseInjection):
     kind: Literal["mend"]
 
 
-if TYPE_CHECKING:
-    Injection = (
-        WireFault
-        | Condition
-        | Reading
-        | WrongClock
-        | OutsideTorque
-        | StuckEncoder
-        | ReversedEncoder
-        | EncoderJump
-        | BootText
-        | FixtureChange
-        | DriverSetting
-        | Mend
-    )
-else:
-    Injection = by_kind(
-        *(WireFault, Condition, Reading, WrongClock, OutsideTorque, StuckEncoder),
-        *(ReversedEncoder, EncoderJump, BootText, FixtureChange, DriverSetting, Mend),
-    )
-
-_ADAPTER: TypeAdapter[Injection] = TypeAdapter(Injection)
+Injection = (
+    WireFault | Condition | Reading | WrongClock | OutsideTorque | StuckEncoder
+    | ReversedEncoder | EncoderJump | BootText | FixtureChange | DriverSetting | Mend
+)  # fmt: skip
+_ADAPTER: TypeAdapter[Injection] = TypeAdapter(by_kind(*get_args(Injection)))
 
 
 def parse_injection(table: Mapping[str, Any]) -> Injection:

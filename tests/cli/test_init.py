@@ -3,14 +3,14 @@ import re
 
 import pytest
 
+from seadaq.bench.driver_table import DRIVERS
 from seadaq.bench.loading import load_bench
-from seadaq.bench.tables.hardware import DRIVERS
 
 TYPES = ["fsea", "rfsea", "tfsea", "general"]
 
 
 @pytest.fixture
-def written(cli, tmp_path):
+def init_file(cli, tmp_path):
     def write(*options):
         path = tmp_path / "new folder" / "bench.toml"
         assert cli("init", path, *options, "--json").json["bench"] == str(path)
@@ -21,8 +21,8 @@ def written(cli, tmp_path):
 
 @pytest.mark.parametrize("driver", DRIVERS)
 @pytest.mark.parametrize("kind", TYPES)
-def test_each_file_is_stable_and_its_experiments_fit_its_limits(cli, written, driver, kind):
-    path = written("--driver", driver, "--type", kind.upper())
+def test_each_file_is_stable_and_its_experiments_fit_its_limits(cli, init_file, driver, kind):
+    path = init_file("--driver", driver, "--type", kind.upper())
     bench = load_bench(path)
     assert (bench.device.driver, bench.actuator.type) == (driver, kind)
     assert bench.limits.travel
@@ -33,7 +33,7 @@ def test_each_file_is_stable_and_its_experiments_fit_its_limits(cli, written, dr
 
 
 @pytest.mark.long
-def test_the_file_characterises_its_simulator(cli, written, sockets, tmp_path):
+def test_the_file_characterises_its_simulator(cli, init_file, sockets, tmp_path):
     options = [
         "--sim",
         "--lockstep",
@@ -41,14 +41,14 @@ def test_the_file_characterises_its_simulator(cli, written, sockets, tmp_path):
         "--out",
         tmp_path / "runs",
     ]
-    outcome = cli("run", written(), *options, "--do=all", "--json")
+    outcome = cli("run", init_file(), *options, "--do=all", "--json")
     assert outcome.status == 0, outcome.err
     resonance = math.sqrt(4.8 * (1 / (10**2 * 4e-6) + 1 / 6.5e-4)) / math.tau
     assert outcome.json["identification"]["resonance_hz"] == pytest.approx(resonance, rel=0.01)
 
 
-def test_the_lines_that_are_commented_out_are_valid_too(written):
-    path = written()
+def test_the_lines_that_are_commented_out_are_valid_too(init_file):
+    path = init_file()
     commented_out = r"(?m)^# (?!calibration|source)(?=\[|\w+ = )"
     path.write_text(re.sub(commented_out, "", path.read_text()))
     bench = load_bench(path)

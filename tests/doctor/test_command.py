@@ -28,7 +28,7 @@ def test_without_a_bench_file_only_the_pc_is_examined(cli):
     assert isinstance(outcome.json["ports"], list)
 
 
-def test_a_sound_simulated_bench_passes(cli, benches):
+def test_a_correct_simulated_bench_passes(cli, benches):
     outcome = cli("doctor", benches.write(device=QUICK), "--sim", "--lockstep", "--json")
     passed = {check for check, finding in by_check(outcome).items() if finding["status"] == "ok"}
     assert outcome.status == 0
@@ -48,7 +48,7 @@ def test_a_reversed_encoder_and_a_wrong_ratio_are_found_together(cli, benches, m
 
 
 @pytest.mark.parametrize("answer", ["", "\n", "n\n"])
-def test_no_torque_flows_without_agreement(cli, benches, monkeypatch, answer):
+def test_no_torque_flows_without_confirmation(cli, benches, monkeypatch, answer):
     running = benches.simulated(device=QUICK)
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     findings = by_check(cli("doctor", running.bench_path, "--json"))
@@ -105,7 +105,7 @@ def board_without_a_watchdog():
     os.close(slave)
 
 
-def test_a_watchdog_that_never_runs_out_is_a_problem(cli, benches, board_without_a_watchdog):
+def test_a_watchdog_that_never_expires_is_a_problem(cli, benches, board_without_a_watchdog):
     bench = benches.write(device=WALL_CLOCK | {"watchdog": 0.15})
     findings = by_check(cli("doctor", bench, "--port", board_without_a_watchdog, "--yes", "--json"))
     assert (findings["watchdog"]["status"], findings["nudge"]["status"]) == ("problem", "skipped")

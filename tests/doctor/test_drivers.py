@@ -33,7 +33,7 @@ def test_a_reversed_encoder_and_a_wrong_gear_ratio_are_found(cli, benches, drive
     assert not running.simulator.state()["enabled"]
 
 
-def test_a_watchdog_that_reads_back_and_never_runs_out_is_found(cli, benches):
+def test_a_watchdog_that_reads_back_and_never_expires_is_found(cli, benches):
     running = in_lockstep(benches, "odrive", device={"watchdog": 0.2})
     configure(running, {"quirk.watchdog_dead": 1})
     findings = cli("doctor", running.bench_path, "--yes", "--json").json["findings"]

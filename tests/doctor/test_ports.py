@@ -77,13 +77,13 @@ def test_no_port_is_opened(tree):
     assert not any(path.startswith(f"{tree.root}/dev") for path in paths)
 
 
-def test_a_missing_port_is_told_those_that_are_there(tree):
+def test_a_missing_port_lists_the_ports_that_exist(tree):
     (finding,) = tree.check("/dev/ttyUSB7").values()
     assert (finding.status, finding.message) == ("problem", "there is no port /dev/ttyUSB7")
     assert STABLE in finding.fix
 
 
-def test_a_numbered_name_is_told_its_stable_one(tree):
+def test_a_numbered_name_comes_with_its_stable_name(tree):
     assert tree.check("/dev/ttyUSB0")["port"].fix == f'write device.port = "{STABLE}"'
     assert "port" not in tree.check(STABLE)
 

@@ -1,4 +1,4 @@
-"""The nudge, through the real loop and a pty, on actuators whose truth only the simulator has."""
+"""The nudge, through the real loop and a pty, on actuators that differ from their bench file."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ BALL_SCREW = {
 
 @pytest.fixture
 def nudged(seadaq_simulator):
-    """The findings by check, after the happenings in `injected`."""
+    """The findings by check, after the injections in `injected`."""
 
     def run(*injected, **changes):
         simulator = seadaq_simulator(make_bench(device={"rate": 250}, **changes))
@@ -58,7 +58,9 @@ def reversed_encoder(place):
     [(TFSEA, 10, (-0.01, 0.5)), (KNEE, 100, (-0.5, 0.1)), (BALL_SCREW, 1257, (-0.002, 0.02))],
     ids=["no friction", "a knee near its end stop", "a ball screw that friction stops dead"],
 )
-def test_a_sound_bench_passes_and_stays_within_the_room_it_asked_for(nudged, changes, ratio, room):
+def test_a_correct_bench_passes_and_stays_within_the_room_it_asked_for(
+    nudged, changes, ratio, room
+):
     findings = nudged(**changes)
     assert statuses(findings) == {}
     assert findings["gear_ratio"].figures["gear_ratio"] == pytest.approx(ratio, rel=0.02)
@@ -112,7 +114,7 @@ def test_a_motor_that_does_not_move_gets_no_more_than_half_its_limit(nudged):
     assert "nothing moved with up to 0.06 Nm" in findings["nudge"].message
 
 
-def test_a_fault_ends_the_nudge_with_no_verdict(nudged):
+def test_a_fault_ends_the_nudge_with_no_diagnosis(nudged):
     findings = nudged(("encoder_jump", {"place": "load", "counts": 8000, "at": 400}))
     assert list(findings) == ["nudge"]
     assert "load encoder jumped" in findings["nudge"].message

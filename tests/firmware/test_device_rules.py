@@ -117,7 +117,7 @@ def test_the_boards_own_clamp_wins_over_the_hosts(board):
 @pytest.mark.parametrize(
     ("value", "delay"), [(math.nan, 1), (math.inf, 1), (-math.inf, 1), (0.5, 0), (0.5, 32)]
 )
-def test_an_unsound_command_cuts_at_once_and_latches(board, value, delay):
+def test_an_invalid_command_cuts_at_once_and_latches(board, value, delay):
     board.arm().command(0.5)
     board.tick()
     board.command(value, delay)
@@ -177,7 +177,7 @@ def test_a_fault_outlasts_everything_but_clear_which_does_not_arm(board):
 
 @pytest.mark.parametrize("armed", [False, True])
 @pytest.mark.parametrize(("fault", "state"), [("emergency_stop", 3), ("driver", 4), ("sensor", 5)])
-def test_the_boards_faults_cut_in_the_same_tick_and_cannot_be_cleared_while_they_stand(
+def test_the_boards_faults_cut_in_the_same_tick_and_cannot_be_cleared_while_they_last(
     board, armed, fault, state
 ):
     board.arm().command(0.5)
@@ -214,7 +214,7 @@ def test_a_token_arms_once(board):
     assert board.tick()["status"] == DISARMED
 
 
-def test_a_disarm_voids_an_arm_that_it_overtook(board):
+def test_a_disarm_cancels_an_arm_that_it_overtook(board):
     board.configure()
     board.tick()
     board.answer("DISARM")

@@ -27,7 +27,7 @@ def test_hello_returns_its_nonce_and_changes_nothing():
     assert (board.tick()["token"], board.sample["value"]) == (token, 0.5)
 
 
-def test_a_hello_of_another_version_is_told_ours():
+def test_a_hello_of_another_version_is_answered_with_our_version():
     ((_, info),) = Board().receive(wire.frame_of(b"\x01\x09any layout"))
     assert (info["version"], info["nonce"]) == (1, 0)
 
@@ -60,7 +60,7 @@ def test_the_limit_is_lowered_to_the_boards_own():
     ],
     ids=str,
 )
-def test_unsound_settings_disarm_and_end_the_samples(bad):
+def test_invalid_settings_disarm_and_end_the_samples(bad):
     board = Board().arm()
     last = board.sample
     assert board.configure(**bad).items() >= UNCONFIGURED.items()
@@ -71,7 +71,7 @@ def test_unsound_settings_disarm_and_end_the_samples(bad):
 
 
 @pytest.mark.parametrize("max_command", [-1.0, math.nan, math.inf])
-def test_a_board_with_an_unsound_clamp_cannot_be_configured(max_command):
+def test_a_board_with_an_invalid_clamp_cannot_be_configured(max_command):
     assert Board(max_command=max_command).configure()["rate"] == 0
 
 

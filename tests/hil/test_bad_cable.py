@@ -15,7 +15,7 @@ def played(running, **changes):
     return load_recording(running.client.do("wave", **WAVE | changes))
 
 
-def assert_true_to_the_motor(recording, running):
+def assert_matches_the_simulator(recording, running):
     """Each row's torque is what the motor had at its tick, and its angles follow from that."""
     true = running.simulator.true_torque()
     assert np.array_equal(recording.rows["torque_applied"], true[recording["tick"]].astype("f4"))
@@ -26,7 +26,7 @@ def assert_true_to_the_motor(recording, running):
 
 @pytest.fixture
 def running(benches):
-    return benches.as_process(**HOLDING).arm()
+    return benches.with_recorder(**HOLDING).arm()
 
 
 def test_repeated_frames_change_nothing(running):
@@ -38,7 +38,7 @@ def test_repeated_frames_change_nothing(running):
 
 
 def test_split_frames_arrive_whole(benches):
-    running = benches.as_process(device={"delay_ticks": 3}, **HOLDING).arm()
+    running = benches.with_recorder(device={"delay_ticks": 3}, **HOLDING).arm()
     running.simulator.inject("split")
     recording = played(running)
     assert (recording.lost, len(recording)) == (0, 2100)
@@ -46,7 +46,7 @@ def test_split_frames_arrive_whole(benches):
     assert running.client.status()["bad_frames"] == 0
 
 
-def test_a_late_command_is_flagged_and_the_echo_stays_true(running):
+def test_a_late_command_is_flagged_and_the_echo_stays_correct(running):
     start = running.simulator.state()["tick"]
     for tick in range(start, start + 30_000, 400):
         running.simulator.inject("delay", direction="to_device", by=2, at=tick, ticks=10)
@@ -57,7 +57,7 @@ def test_a_late_command_is_flagged_and_the_echo_stays_true(running):
     assert not (differs & ~late[1:]).any()
     [end] = [event for event in recording.events if event["kind"] == "experiment_end"]
     assert end["timing"]["late"] == late.sum()
-    assert_true_to_the_motor(recording, running)
+    assert_matches_the_simulator(recording, running)
 
 
 def test_dropped_frames_and_boot_text_are_counted_and_never_samples(running):
@@ -67,19 +67,19 @@ def test_dropped_frames_and_boot_text_are_counted_and_never_samples(running):
         running.simulator.inject("boot_text", at=tick + 250)
     recording = played(running)
     expected = np.arange(recording["tick"][0], recording["tick"][-1] + 1)
-    # The text has no delimiter, so it takes the next frame with it.
+    # The text has no delimiter, so the next frame is lost too.
     kept = (expected % 500 >= 7) & (expected % 500 != 250)
     assert np.array_equal(recording["tick"], expected[kept])
     assert recording["lost"][1:].sum() == np.count_nonzero(~kept)
-    assert_true_to_the_motor(recording, running)
+    assert_matches_the_simulator(recording, running)
 
 
-def test_with_one_byte_in_a_hundred_corrupt_nothing_false_gets_through(running):
+def test_with_one_byte_in_a_hundred_corrupt_no_wrong_value_gets_through(running):
     running.simulator.inject("corrupt", share=0.01)
     recording = played(running, duration=20)
     running.client.stop()
     running.simulator.inject("mend")
-    assert_true_to_the_motor(recording, running)
+    assert_matches_the_simulator(recording, running)
     sent = set(recording.rows["torque_command"].tolist()) | {0.0}
     assert set(running.simulator.true_torque().astype("f4").tolist()) <= sent
     # A sample is lost with any of its 38 bytes, or with the delimiter before it.
@@ -104,7 +104,7 @@ def test_a_host_that_fell_behind_records_every_sample_and_sends_only_its_newest_
 
 
 @pytest.mark.parametrize("outage", ["reboot", "unplug"])
-def test_a_fault_that_keeps_the_host_out_still_ends_in_lockstep(benches, outage):
+def test_a_fault_that_blocks_the_handshake_still_ends_in_lockstep(benches, outage):
     running = benches.in_process()
     soon = running.simulator.state()["tick"] + 100
     running.simulator.inject(outage, at=soon, **({"ticks": 50} if outage == "unplug" else {}))

@@ -51,7 +51,7 @@ HALF_SENT = {
 }
 
 
-@every_driver
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_a_chirp_and_a_staircase_recover_the_hidden_truth(benches, driver):
     changes = driver_bench(
         driver,

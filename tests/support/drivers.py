@@ -115,7 +115,7 @@ def wait_until_limp(running):
         state = running.simulator.state()
         return not state["enabled"] and abs(state["torque"]) < 1e-4
 
-    wait_for(is_limp, "the motor to go limp")
+    wait_for(is_limp, "the motor to turn off")
 
 
 class Rows:

@@ -44,7 +44,7 @@ def encode(name, **fields):
 
 
 def decode(data):
-    """The (name, fields) of each frame in `data`, all of which must be whole and sound."""
+    """The (name, fields) of each frame in `data`, all of which must be complete and valid."""
     *frames, rest = bytes(data).split(b"\0")
     assert not rest
     return [_decode_frame(frame) for frame in frames if frame]

@@ -34,7 +34,7 @@ class BoardEmulator(Emulator):
             first_tick=2**32 - 1,
         )
         # These decode each direction, to find which samples arrive and which are answered.
-        self._host_view, self._answers = codec.Decoder(), codec.Decoder()
+        self._to_host_decoder, self._from_host_decoder = codec.Decoder(), codec.Decoder()
         self._awaited: int | None = None
         self._last_type: int | None = None
         self._newest = self._sent = self._delivered = 0
@@ -57,7 +57,7 @@ class BoardEmulator(Emulator):
 
     def from_host(self, data: bytes) -> None:
         if self.lockstep and data:
-            for kind, tick in self._answers.skim(data):
+            for kind, tick in self._from_host_decoder.skim(data):
                 self._last_type = kind
                 if kind == codec.CONFIGURE or (kind != codec.HELLO and tick == self._awaited):
                     self._awaited = None
@@ -106,8 +106,7 @@ class BoardEmulator(Emulator):
         return state
 
     def _active_fault(self) -> str | None:
-        standing = (fault for kind, fault in _FAULTS.items() if kind in self.world.conditions)
-        return next(standing, None)
+        return next((_FAULTS[kind] for kind in _FAULTS if kind in self.world.conditions), None)
 
     def _send(self) -> None:
         frames = bytes(self._core.sent)
@@ -122,7 +121,7 @@ class BoardEmulator(Emulator):
         if self.lockstep:
             if not self.wire.has_host:
                 self._awaited = None
-            for kind, tick in self._host_view.skim(arrived):
+            for kind, tick in self._to_host_decoder.skim(arrived):
                 if kind == codec.SAMPLE and (tick != self._newest or not self._delivered):
                     self._awaited = self._newest = tick
                     self._delivered += 1

@@ -138,7 +138,7 @@ class MoteusEmulator(PolledEmulator):
 
     def _execute(self, payload: bytes, wants_reply: bool) -> bytes:
         """Reads return the state from before the frame, since its command applies afterwards."""
-        reply, mode, stream = b"", None, BytesIO(payload)
+        reply, mode, stream, status = b"", None, BytesIO(payload), self._status()
         for opcode, first, count in _subframes(stream):
             kind, registers = opcode >> 2 & 3, range(first, first + count)
             if opcode == 0x40 and len(self._console_in) + count <= _CONSOLE_INPUT_BYTES:
@@ -149,7 +149,7 @@ class MoteusEmulator(PolledEmulator):
                 text = self._take_console_text(most) if wants_reply else b""
                 reply += bytes([0x41, first, len(text)]) + text
             elif opcode & 0x10:
-                reply += (read := self._read(kind, registers))
+                reply += (read := self._read(kind, registers, status))
                 if read[0] == 0x31:  # a refused read ends the frame
                     break
             for register in registers if opcode < 0x10 else ():
@@ -168,16 +168,14 @@ class MoteusEmulator(PolledEmulator):
             self.control(0)
         return reply
 
-    def _read(self, kind: int, registers: range) -> bytes:
+    def _status(self) -> dict[int, float]:
+        """The registers that are the same for every read of a frame."""
         position, speed = self._motion
-        values = {
+        values: dict[int, float] = {
             **{0x00: self._mode, 0x01: position, 0x02: speed, 0x0D: 24.0, 0x0F: self._code},
             **dict.fromkeys(range(0x50, 0x56), 0.0),
-            **self._command,
             0x03: self.world.measured_torque / self._gearing,
-            0x0E: self.read_temperature() if 0x0E in registers else 0,
             0x58: 0,
-            0x70: int(1000 * (self.world.time - self.booted_at)) % 2 ** (7, 15, 31, 23)[kind],
             0x101: self.settings["firmware_version"],
             0x102: self.settings["register_map_version"],
         }
@@ -187,6 +185,12 @@ class MoteusEmulator(PolledEmulator):
                 values |= {0x50 + 2 * slot: total / turn % 1, 0x51 + 2 * slot: rate / turn}
                 if slot == 0 or not self.settings["quirk.encoder_invalid"]:
                     values[0x58] += 3 << 2 * slot
+        return values
+
+    def _read(self, kind: int, registers: range, status: dict[int, float]) -> bytes:
+        values = status | self._command
+        values[0x0E] = self.read_temperature() if 0x0E in registers else 0
+        values[0x70] = int(1000 * (self.world.time - self.booted_at)) % 2 ** (7, 15, 31, 23)[kind]
         if unknown := [register for register in registers if register not in values]:
             return b"\x31" + _varuint(unknown[0]) + b"\x01"
         count = len(registers)

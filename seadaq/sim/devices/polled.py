@@ -92,7 +92,7 @@ class PolledEmulator(Emulator):
         return [speed * self.settings["quirk.speed_scale"] for speed in self.world.speeds()]
 
     def read_temperature(self) -> float:
-        """A spike is in one reading only."""
+        """A spike affects one reading only."""
         spike = self.settings["quirk.temperature_spike"]
         self.configure("quirk.temperature_spike", 0.0)
         return self.world.temperature + spike
