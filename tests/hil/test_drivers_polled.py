@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from unittest import mock
 
 import pytest
 
@@ -25,6 +26,7 @@ from tests.support.drivers import (
 )
 
 both_drivers = side_by_side(POLLED)
+STOP_TIMEOUT = "seadaq.daemon.control_server.STOP_TIMEOUT"
 
 
 @side_by_side(["moteus", "moteus 7 on its UART", "odrive axis 1", "odrive 0.6"])
@@ -85,8 +87,9 @@ def test_no_old_torque_feeds_the_watchdog_while_replies_are_lost(benches, driver
         running.simulator.inject("mend")
 
 
-@both_drivers
-def test_stopped_is_reported_only_from_feedback(benches, driver):
+@pytest.mark.parametrize("driver", POLLED)
+def test_stopped_is_reported_only_from_feedback(benches, monkeypatch, driver):
+    monkeypatch.setattr(STOP_TIMEOUT, 0.3)
     running = in_lockstep(benches, driver)
     configure(running, {"quirk.watchdog_dead": 1})
     with daemon_on(benches, running):
@@ -114,7 +117,7 @@ def test_a_second_master_is_a_fault_and_its_motor_does_not_count_as_off(benches)
             is_taken_over()
         finally:
             os.close(port)
-        with pytest.raises(DeviceError, match="not confirmed"):
+        with mock.patch(STOP_TIMEOUT, 0.3), pytest.raises(DeviceError, match="not confirmed"):
             running.client.stop()
         assert running.simulator.state()["enabled"]
         configure(running, {"quirk.ignores_stop": 0})
