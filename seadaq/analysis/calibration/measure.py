@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seadaq.analysis.calibration import acceptance
-from seadaq.analysis.calibration.equations import Equations, fit_equations
+from seadaq.analysis.calibration.equations import Equations
 from seadaq.analysis.calibration.pooling import Conflict, Disagreement, require_agreement
 from seadaq.analysis.findings import Findings, Note
 from seadaq.analysis.identify import recordings as sweep_fits
@@ -88,15 +88,14 @@ def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
     findings.notes.append(Note("efficiency", ", ".join(accepted.staircases), text))
 
 
-def judge_gear_ratio(sweeps: Runs, equations: Fits | None = None) -> tuple[str | None, float]:
+def judge_gear_ratio(sweeps: Runs, equations: Fits) -> tuple[str | None, float]:
     """The reason to reject the newest sweep's gear ratio, if any, and the ratio's relative std.
 
     Raises Disagreement if only an older sweep shows a wrong ratio.
     """
     shown, stds = {}, []
     for name, run in sweeps.items():
-        found = equations[name] if equations else fit_equations(run.rows, run.bench, run.experiment)
-        if found:
+        if found := equations[name]:
             shown[name] = found.ratio.value, acceptance.check_gear_ratio(found.ratio, run.bench)
             stds.append(found.ratio_doubt)
     if shown and (reason := list(shown.values())[-1][1]):
