@@ -51,12 +51,6 @@ def separate_distortion(
             return None
         return math.sqrt(max(0.0, np.mean(amplitude[lines] ** 2 - noise[lines] ** 2)) / response)
 
-    return Distortion(
-        frequency=harmonics.astype(np.float64) * spacing,
-        amplitude=amplitude,
-        noise=noise,
-        kind=kind,
-        noise_ratio=math.sqrt(np.mean(noise**2) / response),
-        even_ratio=ratio("even"),
-        odd_ratio=ratio("odd"),
-    )
+    frequency = harmonics.astype(np.float64) * spacing
+    noise_ratio = math.sqrt(np.mean(noise**2) / response)
+    return Distortion(frequency, amplitude, noise, kind, noise_ratio, ratio("even"), ratio("odd"))

@@ -196,9 +196,8 @@ def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
     density = np.add.reduceat(np.abs(spectrum) ** 2, edges[:-1]) / np.diff(edges)
     # A logarithmic sweep has constant power per octave, and white noise has it per hertz.
     per_octave = density * edges[:-1]
-    strong = (density > BAND_EDGE * density.max()) | (
-        per_octave > 10 * BAND_EDGE * per_octave.max()
-    )
+    strong = density > BAND_EDGE * density.max()
+    strong |= per_octave > 10 * BAND_EDGE * per_octave.max()
     first, last = np.flatnonzero(strong)[[0, -1]]
     return float(edges[first] * spacing), float((edges[last + 1] - 1) * spacing)
 

@@ -45,8 +45,7 @@ def even_grid(
     signals: Mapping[str, ArrayLike], *, rate: float | None, time: ArrayLike | None
 ) -> EvenGrid:
     """Rows with a value that is not finite count as missing. `time` overrides `rate`."""
-    named = dict(signals) if time is None else {**signals, "time": time}
-    columns = _columns(named)
+    columns = _columns(signals if time is None else {**signals, "time": time})
     times = columns.pop("time", None)
     if times is None and rate is None:
         raise InputError("the samples have no times: give --time COLUMN or --rate HZ")

@@ -119,10 +119,8 @@ def _steady_segments(command: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp
     parts = [command[start:end] for start, end in zip(starts, ends, strict=True)]
     flat = np.array([(part.std(axis=0) <= allowed + 1e-12).all() for part in parts], dtype=bool)
     # The mean of equal numbers may be rounded, and equal levels have to stay equal.
-    levels = np.array(
-        [part[-1] + (part[len(part) // 2 :] - part[-1]).mean(axis=0) for part in parts]
-    )
-    return starts[flat], ends[flat], levels.reshape(-1, command.shape[1])[flat]
+    levels = [part[-1] + (part[len(part) // 2 :] - part[-1]).mean(axis=0) for part in parts]
+    return starts[flat], ends[flat], np.reshape(levels, (-1, command.shape[1]))[flat]
 
 
 def _changes(command: Floats) -> NDArray[np.bool_]:
@@ -134,9 +132,8 @@ def _changes(command: Floats) -> NDArray[np.bool_]:
     width = 10
     sums = np.cumsum(np.pad(command, width, mode="edge"))
     means = (sums[width:] - sums[:-width]) / width
-    return np.asarray(
-        np.abs(means[width:-1] - means[: -width - 1]) > 6 * noise * (2 / width) ** 0.5
-    )
+    jumps = np.abs(means[width:-1] - means[: -width - 1])
+    return np.asarray(jumps > 6 * noise * (2 / width) ** 0.5)
 
 
 def _directions(command: Floats, rows: NDArray[np.intp]) -> Floats:

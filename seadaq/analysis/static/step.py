@@ -117,9 +117,7 @@ def _find_step(u: Floats, y: Floats) -> tuple[int, int, int, float]:
         return 0, 0, len(u), float(u[0])
     tolerance = max(1e-6 * span, 8 * white_noise(u, robust=True))
     if jumps.max() <= max(tolerance, 0.02 * span) or np.mean(jumps > tolerance) > 0.2:
-        raise AnalysisError(
-            "the command has no step: it should jump between two samples and then hold"
-        )
+        raise AnalysisError("the command has no step: it must jump between two samples, then hold")
     start = int(np.argmax(jumps >= 0.99 * jumps.max())) + 1
     changes = np.flatnonzero(jumps > tolerance) + 1
     before = int(np.max(changes[changes < start], initial=0))

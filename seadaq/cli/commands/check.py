@@ -47,9 +47,8 @@ def command(
     parts += [_describe_controller(each, units) for each in found.controllers.values()]
     if known:
         parts.append(_describe_experiments(known, units))
-    result = asdict(found) | {
-        "experiments": {name: each and asdict(each) for name, each in predictions.items()}
-    }
+    result = asdict(found)
+    result["experiments"] = {name: each and asdict(each) for name, each in predictions.items()}
     problems = [each for prediction in known.values() for each in problems_of(prediction)]
     for name in checked.controllers if checked.actuator.has_model else ():
         problems += check_arming(checked, name, Start())

@@ -1,5 +1,6 @@
 """`seadaq frf`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,20 +11,16 @@ from seadaq.cli.options import ANALYSING, JsonFlag
 from seadaq.cli.output import print_result
 
 PANEL = ANALYSING
+_column = partial(typer.Option, metavar="COLUMN")
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
     input: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="NAME[:SCALE]. In a recording: torque_applied."),
+        str | None, _column(help="NAME[:SCALE]. In a recording: torque_applied.")
     ] = None,
-    output: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In a recording: deflection.")
-    ] = None,
-    reference: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="What was injected into a closed loop.")
-    ] = None,
+    output: Annotated[str | None, _column(help="In a recording: deflection.")] = None,
+    reference: Annotated[str | None, _column(help="What was injected into a closed loop.")] = None,
     time: TimeOption = None,
     rate: RateOption = None,
     period: Annotated[

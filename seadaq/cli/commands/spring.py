@@ -1,5 +1,6 @@
 """`seadaq spring`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,25 +12,18 @@ from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
 PANEL = ANALYSING
+_column = partial(typer.Option, metavar="COLUMN")
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
-    deflection: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="NAME[:SCALE], as in angle:deg.")
-    ] = None,
-    torque: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In a recording: load_cell.")
-    ] = None,
-    mass: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Weights on a lever, in place of --torque.")
-    ] = None,
+    deflection: Annotated[str | None, _column(help="NAME[:SCALE], as in angle:deg.")] = None,
+    torque: Annotated[str | None, _column(help="In a recording: load_cell.")] = None,
+    mass: Annotated[str | None, _column(help="Weights on a lever, in place of --torque.")] = None,
     lever: Annotated[
         float | None, typer.Option(metavar="M", help="From the axis to the weights.")
     ] = None,
-    lever_angle: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="From the horizontal. Default: level.")
-    ] = None,
+    lever_angle: Annotated[str | None, _column(help="From the horizontal. Default: level.")] = None,
     time: TimeOption = None,
     rate: RateOption = None,
     plot: PlotOption = None,
