@@ -28,7 +28,7 @@ guard-coverage: dev
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint cext/*/*.p?? benchmarks/*/*.pyx
+	PATH="$(BIN):$$PATH" cython-lint cext/*/*.p??
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist cext/stubtest_allowlist.txt seadaq._cext
 	$(BIN)/lint-imports

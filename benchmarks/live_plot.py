@@ -49,7 +49,7 @@ def publish(stream: str) -> None:
             rows["time"] += len(rows) / RATE
 
 
-def watch(stream: str) -> dict[str, float]:
+def source(stream: str) -> dict[str, float]:
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     from PySide6.QtCore import QEvent, QObject
 
@@ -72,11 +72,11 @@ def watch(stream: str) -> dict[str, float]:
                 window,
                 lambda: (
                     sizes.append(resident_mb())
-                    or window.watch.traces.rows >= rows
+                    or window.source.traces.rows >= rows
                     or time.monotonic() > deadline
                 ),
             )
-            assert window.watch.traces.rows >= rows, "the window has fallen behind the stream"
+            assert window.source.traces.rows >= rows, "the window has fallen behind the stream"
             return max(sizes)
 
         peak_mb_until(WARM_UP_CHIRPS)
@@ -85,7 +85,7 @@ def watch(stream: str) -> dict[str, float]:
         peaks = [peak_mb_until(chirps + 1) for chirps in range(WARM_UP_CHIRPS, CHIRPS)]
         seconds, cpu = time.monotonic() - began, time.process_time() - cpu
         window.signal_panels[0].plot.viewport().removeEventFilter(counter)
-        assert window.watch.frf is not None
+        assert window.source.frf is not None
         each_second = np.bincount((np.array(painted) - began).astype(int))[: int(seconds)]
         return {
             "plot_fps": len(painted) / seconds,
@@ -93,7 +93,7 @@ def watch(stream: str) -> dict[str, float]:
             "plot_cpu_share": cpu / seconds,
             "plot_memory_mb": max(peaks),
             "plot_memory_growth_mb": peaks[-1] - peaks[0],
-            "plot_lost": window.watch.lost,
+            "plot_lost": window.source.lost,
         }
 
 
@@ -106,7 +106,7 @@ def measure() -> dict[str, float]:
         try:
             # A process of its own, so that the memory is the window's alone.
             with processes.Pool(1) as pool:
-                return pool.apply(watch, (stream,))
+                return pool.apply(source, (stream,))
         finally:
             publisher.kill()
             publisher.join()

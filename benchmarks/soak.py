@@ -14,7 +14,7 @@ import zmq
 from benchmarks import hosts
 from benchmarks.compiling import ROOT
 from benchmarks.memory import resident_mb
-from seadaq.files.recording.scan import Block, RecordingScan
+from seadaq.files.recording.scan import RecordingScan, RowChunk
 
 RATE, SECONDS, ECHO_SECONDS, WARM_UP = 10_000, 600, 30, 60
 MAX_MB, MAX_GROWTH_MB = 150, 2
@@ -41,7 +41,7 @@ def rows_missed(stream: str, seconds: float) -> int:
 
 def rows_and_gaps(recording: Path) -> tuple[int, int]:
     """By the device's own ticks."""
-    blocks = (item for item in RecordingScan(recording) if isinstance(item, Block))
+    blocks = (item for item in RecordingScan(recording) if isinstance(item, RowChunk))
     ticks = np.concatenate([block.rows["tick"].copy() for block in blocks])
     return len(ticks), int(np.abs(np.diff(ticks) - 1).sum())
 

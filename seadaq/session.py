@@ -53,7 +53,7 @@ class Session:
         self._stayed_armed = False
         self.runs: list[ExperimentRun] = []
         """Each experiment that has started, also one that ended early."""
-        if (fault := self._state.connection.memory.fault) and not reset:
+        if (fault := self._state.connection.saved_state.fault) and not reset:
             raise _standing_fault(self._state.explain(fault))
 
     @property

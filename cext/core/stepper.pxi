@@ -34,7 +34,7 @@ def first_clock_fault(ClockLimits limits, device_times, host_times):
 
 
 cdef class Stepper:
-    """A tick behind an ideal device, which changes state at once and applies commands after the delay."""
+    """A tick behind an ideal device: it changes state at once, and delays each command."""
 
     cdef readonly Tick tick
     cdef Sample sample

@@ -20,13 +20,13 @@ from seadaq.errors import AnalysisError
 
 
 def characterise(
-    runs: Mapping[str, Run], written: Bench, bench: Bench, earlier: Calibration
+    runs: Mapping[str, Run], config: Bench, bench: Bench, earlier: Calibration
 ) -> Findings:
     """Analyse `runs`, by name and oldest first. Values that they lack are kept from `earlier`.
 
     Raises Disagreement if they cannot all be of one actuator.
     """
-    findings = Findings(written=written, before=bench, bench=bench, calibration=earlier)
+    findings = Findings(config=config, before=bench, bench=bench, calibration=earlier)
     played: dict[str, tuple[Run, Experiment]] = {}
     for name, run in runs.items():
         try:

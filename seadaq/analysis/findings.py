@@ -62,7 +62,7 @@ class PlantResponse:
 class Findings:
     """The keys of the result dictionaries are the names of recordings."""
 
-    written: Bench
+    config: Bench
     """The bench as in its file, without a calibration."""
     before: Bench
     """The bench that the first experiment ran with."""
@@ -83,10 +83,10 @@ class Findings:
     """Why a result that is shown has failed the acceptance test."""
 
     @property
-    def standing_stiffness(self) -> float | None:
+    def declared_stiffness(self) -> float | None:
         """The stiffness that the bench file declares as measured. No load cell replaces it."""
         calibrated = self.calibration.actuator.get("stiffness_source") == "measured"
-        source = (self.written if calibrated else self.before).actuator.stiffness_source
+        source = (self.config if calibrated else self.before).actuator.stiffness_source
         return self.before.actuator.stiffness if source == "measured" else None
 
     def set_spring(self, source: str, fit: SpringFit) -> SpringFit:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from seadaq.analysis.online import Estimate, Run, estimate_so_far
+from seadaq.analysis.online import Estimate, OnlineExperiment, estimate_online
 from seadaq.bench.layout import Rows, join_rows, with_every_signal
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import AnyExperiment, Experiment
@@ -26,7 +26,7 @@ class LiveEstimator:
     def __init__(self) -> None:
         self.bench: Bench | None = None
         """None until a `setup` event gives one that this version knows."""
-        self.run: Run | None = None
+        self.run: OnlineExperiment | None = None
         """The running experiment, if it gives an estimate."""
         self._parts: list[Rows] = []
         self._rows = self._rows_estimated = 0
@@ -37,7 +37,7 @@ class LiveEstimator:
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
 
-    def take_event(self, event: Mapping[str, Any]) -> None:
+    def add_event(self, event: Mapping[str, Any]) -> None:
         kind = event["kind"]
         if kind in ("experiment_start", "experiment_end", "disconnected"):
             self.end_run(whole=event.get("outcome") == "done")
@@ -47,13 +47,13 @@ class LiveEstimator:
                 self.bench = Bench.model_validate(event.get("bench"))
             elif kind == "experiment_start" and self.bench:
                 experiment = _EXPERIMENT.validate_python(event.get("definition"))
-                run = Run(str(event.get("experiment")), self.bench, experiment)
+                run = OnlineExperiment(str(event.get("experiment")), self.bench, experiment)
                 self.run = run if run.gives_frf or run.gives_efficiency else None
         except ValidationError:
             # A newer daemon's samples can still be recorded and shown.
             return
 
-    def take_rows(self, rows: Rows) -> None:
+    def add_rows(self, rows: Rows) -> None:
         if self.run and len(rows):
             self._rows += len(rows)
             if self._rows <= MAX_LIVE_ROWS:
@@ -76,7 +76,7 @@ class LiveEstimator:
             self._submit(self.run, final=False, whole=False)
         return finished
 
-    def _submit(self, run: Run, *, final: bool, whole: bool) -> None:
+    def _submit(self, run: OnlineExperiment, *, final: bool, whole: bool) -> None:
         parts, count = list(self._parts), self._rows
         self._rows_estimated = count
 
@@ -84,7 +84,7 @@ class LiveEstimator:
             began = time.monotonic()
             if parts:
                 rows = with_every_signal(join_rows(parts))
-                estimate = estimate_so_far(run, rows, final=final, whole=whole)
+                estimate = estimate_online(run, rows, final=final, whole=whole)
             else:
                 too_long = (
                     f"live estimates end at {MAX_LIVE_ROWS:,} rows: analyse the recording with "

@@ -20,7 +20,7 @@ _SAFELY_SWEPT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class OnlineExperiment:
     """One execution of an experiment."""
 
     name: str
@@ -38,7 +38,7 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    run: Run
+    run: OnlineExperiment
     final: bool = False
     frf: Frf | None = None
     holds: Holds | None = None
@@ -47,7 +47,7 @@ class Estimate:
     """Why there is no `frf` or `efficiency`."""
 
 
-def estimate_so_far(run: Run, rows: Rows, *, final: bool, whole: bool) -> Estimate:
+def estimate_online(run: OnlineExperiment, rows: Rows, *, final: bool, whole: bool) -> Estimate:
     """Estimate from the rows so far. If `whole`, it equals `seadaq frf` or `seadaq efficiency`."""
     estimate = Estimate(run, final)
     bench, experiment = run.bench, run.experiment

@@ -14,9 +14,9 @@ from seadaq.bench.calibration_basis import (
 )
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator, Efficiency
-from seadaq.bench.tables.section import NonNegative, Section, Whole
+from seadaq.bench.tables.section import Integer, NonNegative, Section
 from seadaq.bench.toml import read_toml
-from seadaq.bench.validation import problems_of, refuse, validate_bench
+from seadaq.bench.validation import problems_of, raise_problems, validate_bench
 from seadaq.errors import InputError
 from seadaq.model.parameters import ACTUATOR_KEYS, SIM_KEYS, TORQUE_KEYS, rescale_torque
 
@@ -24,7 +24,7 @@ CALIBRATION_FORMAT = 1
 
 
 class Calibration(Section):
-    format: Annotated[Whole, Field(ge=1, le=CALIBRATION_FORMAT)] = CALIBRATION_FORMAT
+    format: Annotated[Integer, Field(ge=1, le=CALIBRATION_FORMAT)] = CALIBRATION_FORMAT
     recordings: list[str] = Field(default=[])
     simulated: bool | None = None
     actuator: dict[str, Any] = Field(default={})
@@ -58,7 +58,7 @@ def load_calibration(path: Path) -> tuple[Calibration, str]:
     try:
         return Calibration.model_validate(table), text
     except ValidationError as error:
-        refuse(str(path), problems_of(error, table))
+        raise_problems(str(path), problems_of(error, table))
 
 
 def refuse_outdated(config: Bench, calibration: Calibration, origin: str) -> None:

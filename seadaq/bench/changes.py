@@ -8,7 +8,7 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.bench.tables.hardware import Limits
-from seadaq.bench.validation import refuse, validate_bench
+from seadaq.bench.validation import raise_problems, validate_bench
 from seadaq.errors import InputError
 
 LIVE_TABLES = (
@@ -25,7 +25,7 @@ MAX_KEY_DEPTH = 8
 _ORIGIN = "the change"
 
 
-def changed(bench: Bench, values: Mapping[str, Any]) -> Bench:
+def apply_changes(bench: Bench, values: Mapping[str, Any]) -> Bench:
     """`bench` with each dotted key set, or removed if its value is None."""
     table = bench.model_dump()
     for key, value in values.items():
@@ -43,7 +43,7 @@ def changed(bench: Bench, values: Mapping[str, Any]) -> Bench:
         if _is_looser(new.limits, key, old)
     ]
     if problems:
-        refuse(_ORIGIN, problems)
+        raise_problems(_ORIGIN, problems)
     return new
 
 

@@ -21,7 +21,7 @@ from seadaq.bench.tables.hardware import (
     LoadCell,
     SensorDevice,
 )
-from seadaq.bench.tables.section import Name, NonNegative, Section, Whole
+from seadaq.bench.tables.section import Integer, Name, NonNegative, Section
 from seadaq.bench.tables.simulation import SimSettings
 from seadaq.bench.tolerances import Tolerances, tolerances_of
 from seadaq.model.efficiency import delivered_torque
@@ -35,7 +35,7 @@ _FADE_PERIODS = 2.5
 
 
 class Bench(Section):
-    format: Annotated[Whole, Field(ge=1, le=BENCH_FORMAT)] = BENCH_FORMAT
+    format: Annotated[Integer, Field(ge=1, le=BENCH_FORMAT)] = BENCH_FORMAT
     name: Name = "bench"
     calibration: str | None = None
     device: Device

@@ -26,7 +26,7 @@ SIGNALS = (
     Signal("motor_velocity", "<f4", "rad/s", "filtered"),
     Signal("load_velocity", "<f4", "{position}/s", "filtered"),
     Signal("torque_command", "<f4", "Nm", "at the motor: sent in answer to this sample"),
-    Signal("torque_applied", "<f4", "Nm", "at the motor: in force from this tick to the next"),
+    Signal("torque_applied", "<f4", "Nm", "at the motor: applied from this tick to the next"),
     Signal("torque_measured", "<f4", "Nm", "at the motor: the driver's own reading"),
     Signal("torque_delivered", "<f4", "Nm", "at the motor: the polynomial of torque_applied"),
     Signal("spring_torque", "<f4", "{effort}", "at the output: α × stiffness × deflection"),
@@ -59,7 +59,7 @@ class Flag(enum.IntFlag):
 
 
 FLAG_MEANINGS = {
-    Flag.ARMED: "torque may flow",
+    Flag.ARMED: "the motor is enabled",
     Flag.PLAYING: "the waveform runs; clear during the quiet rows before and after it",
     Flag.STOPPING: "torque is ramping down",
     Flag.FAULT: "a fault is latched",
@@ -69,7 +69,7 @@ FLAG_MEANINGS = {
     Flag.NO_ZERO: "no zero has been taken, so angles count from the first sample",
     Flag.OUTLIER: "the temperature or measured torque is a spike, which the guards ignore",
     Flag.CLOSED_LOOP: "a controller is engaged",
-    Flag.DRIVER_LIMITED: "the device says that it is limiting its output",
+    Flag.DRIVER_LIMITED: "the device reports that it is limiting its output",
 }
 
 

@@ -22,13 +22,13 @@ def validate_bench(table: Mapping[str, Any], origin: str) -> Bench:
     try:
         bench = Bench.model_validate(table)
     except ValidationError as error:
-        refuse(origin, [*problems_of(error, table), *inconsistencies(_valid_tables(table))])
+        raise_problems(origin, [*problems_of(error, table), *inconsistencies(_valid_tables(table))])
     if problems := list(inconsistencies(dict(bench))):
-        refuse(origin, problems)
+        raise_problems(origin, problems)
     return bench
 
 
-def refuse(origin: str, problems: Iterable[tuple[str, str]]) -> NoReturn:
+def raise_problems(origin: str, problems: Iterable[tuple[str, str]]) -> NoReturn:
     lines = list(dict.fromkeys(f"  {key}: {problem}" for key, problem in problems))
     count = "1 problem" if len(lines) == 1 else f"{len(lines)} problems"
     raise InputError("\n".join([f"{origin} has {count}:", *lines[:MAX_LISTED]]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seadaq.analysis.design.forecast import Start
+from seadaq.analysis.design.forecast import InitialState
 from seadaq.analysis.design.precheck import check_experiment, check_waveform, enforce
 from seadaq.bench.changes import experiment_for
 from seadaq.bench.loading import BenchFile
@@ -37,7 +37,7 @@ def run_experiments(
         table, _ = table_and_warnings(experiment, file)
         is_untuned = experiment.controller is not None and file.bench.awaits_tuning
         check = check_waveform if is_untuned else check_experiment
-        enforce(check(file.bench, name, experiment, table, Start()), force=options.force)
+        enforce(check(file.bench, name, experiment, table, InitialState()), force=options.force)
     outcome = Outcome()
     with Supervisor(file, options, scripted=True) as supervisor:
         if (options.out / "report.html").exists():

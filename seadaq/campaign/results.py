@@ -21,7 +21,7 @@ from seadaq.campaign.selection import (
 )
 from seadaq.errors import AnalysisError
 from seadaq.files.recording.load import Recording
-from seadaq.views.text.findings import findings_json, headlines
+from seadaq.views.text.findings import findings_json, key_results
 from seadaq.views.text.static import aligned
 
 
@@ -57,7 +57,7 @@ class Results:
 
     def summary(self) -> str:
         where = "the simulator" if self.simulated else "the bench"
-        figures = headlines(self.findings, self.recordings)
+        figures = key_results(self.findings, self.recordings)
         return f"Measured on {where}:\n{aligned(figures, '  ')}" if figures else ""
 
     def as_json(self) -> dict[str, Any]:

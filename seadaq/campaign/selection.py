@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from seadaq.analysis.calibration.pooling import Disagreement, copies
+from seadaq.analysis.calibration.pooling import Disagreement, find_copies
 from seadaq.analysis.findings import Note
 from seadaq.bench.calibration_basis import (
     EFFICIENCY_KEYS,
@@ -37,7 +37,7 @@ def load_recordings(paths: Sequence[Path]) -> tuple[dict[str, Recording], list[N
     for experiment in {recording.experiment_name for recording in loaded}:
         # The recording of a fault repeats an experiment's rows, but is not analysed.
         same = {each: each.rows for each in loaded if each.experiment_name == experiment}
-        for copy, original in copies(same).items():
+        for copy, original in find_copies(same).items():
             loaded.remove(copy)
             text = f"{copy.path} repeats the rows of {original.path}: it was left out"
             notes.append(Note("recordings", "", text))

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from seadaq.analysis.calibration.pooling import copies
+from seadaq.analysis.calibration.pooling import find_copies
 from seadaq.files.importers.table import Table, load_table
 
 
@@ -13,7 +13,9 @@ def load_distinct(files: Sequence[Path]) -> tuple[list[Table], list[str]]:
     """The tables, and a warning for each file that is a copy of another."""
     tables = {file: load_table(file) for file in dict.fromkeys(files)}
     recordings = {file: table.recording for file, table in tables.items()}
-    repeats = copies({file: each.rows for file, each in recordings.items() if each is not None})
+    repeats = find_copies(
+        {file: each.rows for file, each in recordings.items() if each is not None}
+    )
     imported = [file for file, recording in recordings.items() if recording is None]
     for earlier, file in itertools.combinations(imported, 2):
         if file not in repeats and filecmp.cmp(earlier, file, shallow=False):

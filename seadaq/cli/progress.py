@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seadaq.analysis.live import LiveEstimator
-from seadaq.analysis.online import Estimate, Run
+from seadaq.analysis.online import Estimate, OnlineExperiment
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.cli.output import json_text
 from seadaq.cli.watching import show, show_event
@@ -32,9 +32,9 @@ class RecordingProgress(contextlib.ExitStack):
         self.warnings: list[str] = []
         self._quiet = quiet
         self._estimator = LiveEstimator()
-        self._runs: dict[object, Run] = {}
+        self._runs: dict[object, OnlineExperiment] = {}
         """By `take` number, until its recording is saved."""
-        self._paths: dict[Run, Path] = {}
+        self._paths: dict[OnlineExperiment, Path] = {}
         self._shown_at = 0.0
         # Drawing a figure takes longer than the recorder may pause.
         self._saver = self.enter_context(ThreadPoolExecutor(max_workers=1))
@@ -46,7 +46,7 @@ class RecordingProgress(contextlib.ExitStack):
     def update(self, handled: Iterable[Message | Saved]) -> None:
         for item in handled:
             if isinstance(item, Samples):
-                self._estimator.take_rows(item.rows)
+                self._estimator.add_rows(item.rows)
             elif isinstance(item, Saved):
                 self._handle_saved(item)
             elif isinstance(item, Event):
@@ -54,7 +54,7 @@ class RecordingProgress(contextlib.ExitStack):
         self._collect_estimates(wait=False)
 
     def _handle_event(self, event: Event) -> None:
-        self._estimator.take_event(event)
+        self._estimator.add_event(event)
         show_event(event)
         name = event.get("experiment")
         if event["kind"] == "experiment_start":

@@ -16,7 +16,7 @@ StreamOption = Annotated[
 
 
 @contextlib.contextmanager
-def interruption() -> Iterator[threading.Event]:
+def catch_interrupts() -> Iterator[threading.Event]:
     """Set by Ctrl-C, SIGTERM or a closed terminal, so that the command can finish its work."""
     interrupted = threading.Event()
     with interrupts.handled_by(lambda *_: interrupted.set()):

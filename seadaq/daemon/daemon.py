@@ -9,7 +9,7 @@ from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
 from seadaq.daemon.control_server import STOP_TIMEOUT, ControlServer
 from seadaq.daemon.control_socket import bound_control, control_path, registered_for_stop
-from seadaq.daemon.device_connection import Pilot
+from seadaq.daemon.device_connection import DeviceConnection
 from seadaq.daemon.operations import Call, FixtureSetter, Operations
 from seadaq.daemon.publisher_thread import PublisherThread
 from seadaq.daemon.state import State
@@ -41,7 +41,7 @@ class Daemon(contextlib.ExitStack):
         super().__init__()
         bench = file.bench
         loop = Loop(tick_settings(bench), pauses=scripted)
-        connection = Pilot(bench, loop, self._on_connect, reset=reset)
+        connection = DeviceConnection(bench, loop, self._on_connect, reset=reset)
         self.state = State(file, bench, loop, connection, units=bench.units())
         self.records = records
         self.threads = Threads(loop.tick)
@@ -74,7 +74,7 @@ class Daemon(contextlib.ExitStack):
             server = ControlServer(socket, self.state, self.publisher, self.threads, for_clients)
             # The loop is the first to end, so that its last rows are still published.
             loop_exit = opened.enter_context(contextlib.ExitStack())
-            self._start(loop_exit, "loop", connection.run, connection.leave)
+            self._start(loop_exit, "loop", connection.run, connection.request_exit)
             connection.first_connection.result()
             if file.calibration_is_simulated and not self.state.simulated:
                 raise InputError(

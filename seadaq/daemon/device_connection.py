@@ -8,15 +8,15 @@ from typing import Any
 from seadaq._cext.core import Loop
 from seadaq.bench.schema import Bench
 from seadaq.daemon import realtime
-from seadaq.daemon.memory import DeviceMemory
+from seadaq.daemon.saved_state import SavedState
 from seadaq.drivers.port import Port, check_suitable
 from seadaq.errors import SeadaqError
 
 _RETRY_INTERVAL = 0.1
 
 
-class Pilot:
-    memory: DeviceMemory
+class DeviceConnection:
+    saved_state: SavedState
     """For the device that was connected last."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Pilot:
         self.first_connection: Future[None] = Future()
         self.device: dict[str, Any] = {}
         self.explain_code: Callable[[int], str] = str
-        self.trouble: str | None = None
+        self.reconnect_error: str | None = None
         """Why the last attempt to reconnect failed."""
 
     @property
@@ -45,7 +45,7 @@ class Pilot:
         present = port.link.bad_frames + port.link.bad_commands if port else 0
         return self._earlier_bad_frames + present
 
-    def leave(self) -> None:
+    def request_exit(self) -> None:
         self._exiting.set()
         self._loop.request_exit()
 
@@ -59,7 +59,7 @@ class Pilot:
             return
         if self.device.get("lockstep"):
             realtime.restore_priority()
-        elif missing := realtime.warning_for(
+        elif missing := realtime.missing_privileges_warning(
             prioritised=prioritised, locked=realtime.lock_memory()
         ):
             warnings.append(missing)
@@ -78,14 +78,14 @@ class Pilot:
         is_first, tick = not self.first_connection.done(), self._loop.tick
         try:
             # After a lost link a fault is latched anyway, so a damaged file hides none.
-            memory = DeviceMemory(self._bench, port.device, reset=self._reset or not is_first)
+            saved_state = SavedState(self._bench, port.device, reset=self._reset or not is_first)
             warnings = check_suitable(self._bench, port.device)
         except SeadaqError:
             port.close()
             raise
-        self.memory, self.explain_code = memory, port.link.explain_code
-        tick.restore(max(memory.heat, tick.heat), memory.fault if is_first else None)
-        self._port, self.device, self.trouble = port, port.device, None
+        self.saved_state, self.explain_code = saved_state, port.link.explain_code
+        tick.restore(max(saved_state.heat, tick.heat), saved_state.fault if is_first else None)
+        self._port, self.device, self.reconnect_error = port, port.device, None
         return [*warnings]
 
     def _reconnect(self) -> None:
@@ -94,6 +94,6 @@ class Pilot:
             try:
                 self._on_connect(self._connect())
             except SeadaqError as error:
-                self.trouble = str(error)
+                self.reconnect_error = str(error)
             else:
                 return

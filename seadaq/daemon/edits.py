@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from seadaq.analysis.design.precheck import Objection
+from seadaq.analysis.design.precheck import Problem
 from seadaq.bench.loading import BenchFile, read_bench_file
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
@@ -18,7 +18,7 @@ class EditWatcher:
         # `file.bench` also has the command line's values, so it cannot be compared with the file.
         self._at_start = read_bench_file(file.path).bench if file.path.is_file() else None
 
-    def check(self, live: Bench, controller: str | None, experiment: str = "") -> list[Objection]:
+    def check(self, live: Bench, controller: str | None, experiment: str = "") -> list[Problem]:
         """An objection if the file has an edit that affects this demand and is not live."""
         if self._at_start is None or not self._path.exists():
             return []
@@ -26,7 +26,7 @@ class EditWatcher:
         try:
             edited = read_bench_file(self._path).bench
         except InputError as error:
-            return [Objection(f"the bench file has changed since the daemon read it: {error}")]
+            return [Problem(f"the bench file has changed since the daemon read it: {error}")]
         at_start, in_file, running = (
             _relevant_keys(bench, controller, experiment)
             for bench in (self._at_start, edited, live)
@@ -40,7 +40,7 @@ class EditWatcher:
         if not stale:
             return []
         listed = "; ".join(stale[:_MAX_LISTED])
-        return [Objection(f"{self._path} has changed since the daemon read it: {listed}: {remedy}")]
+        return [Problem(f"{self._path} has changed since the daemon read it: {listed}: {remedy}")]
 
 
 def _relevant_keys(bench: Bench, controller: str | None, experiment: str) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seadaq.analysis.design import precheck
-from seadaq.analysis.design.forecast import Start
-from seadaq.analysis.design.precheck import Objection
-from seadaq.analysis.design.precheck_change import Situation, check_change
-from seadaq.bench.changes import changed, experiment_for
+from seadaq.analysis.design.forecast import InitialState
+from seadaq.analysis.design.precheck import Problem
+from seadaq.analysis.design.precheck_change import ArmedState, check_change
+from seadaq.bench.changes import apply_changes, experiment_for
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture
 from seadaq.daemon.edits import EditWatcher
 from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, ExperimentRun
@@ -91,7 +91,7 @@ class Operations:
         self._run_numbers = itertools.count(1)
         self._edits = EditWatcher(state.file)
         self._excite: Excite = "motor_torque"
-        self._playing: tuple[Experiment, Matrix | None, Start] | None = None
+        self._playing: tuple[Experiment, Matrix | None, InitialState] | None = None
         self._armed_by_force = False
 
     def zero(self, call: Call) -> None:
@@ -105,7 +105,7 @@ class Operations:
     def reset(self, call: Call) -> None:
         with self._exclusive(call):
             if not self._state.connection.connected:
-                problem = self._state.connection.trouble or "the daemon is reconnecting"
+                problem = self._state.connection.reconnect_error or "the daemon is reconnecting"
                 raise DeviceError(f"the device is not connected: {problem}")
             self._execute(call, LoopRequest.reset())
 
@@ -119,7 +119,7 @@ class Operations:
             objections = self._edits.check(state.bench, controller)
             objections += precheck.check_arming(state.bench, controller, self._start(), fixture)
             if state.state != "armed":
-                objections += precheck.check_limp_spring(state.bench, state.signals)
+                objections += precheck.check_unpowered_spring(state.bench, state.signals)
             self._enforce(call, objections if call.precheck else [])
             self._engage(call, controller, arming=state.state != "armed")
             self._armed_by_force = call.force
@@ -127,12 +127,12 @@ class Operations:
     def set(self, call: Call, values: Mapping[str, Any]) -> None:
         state = self._state
         with self._settings_lock:
-            bench = changed(state.bench, values)
+            bench = apply_changes(state.bench, values)
             if bench.limits.temperature is not None and not state.connection.device["temperature"]:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
-            situation = self._situation() if state.state == "armed" else None
-            self._enforce(call, check_change(state.bench, bench, situation))
+            armed = self._situation() if state.state == "armed" else None
+            self._enforce(call, check_change(state.bench, bench, armed))
             self._execute(call, LoopRequest.change(bench, engaged))
             state.bench = bench
             listed = ", ".join(
@@ -225,16 +225,16 @@ class Operations:
                 state.loop.tick.stop()
             self._warn(call, [f"the daemon disarms instead of restoring the controller: {error}"])
 
-    def _start(self, *, keeps_anchors: bool = False) -> Start:
+    def _start(self, *, keeps_anchors: bool = False) -> InitialState:
         tick = self._state.loop.tick
         load_angle = self._state.signals.get("load_angle", 0.0)
-        return Start(load_angle, tick.heat, tick.anchors if keeps_anchors else None)
+        return InitialState(load_angle, tick.heat, tick.anchors if keeps_anchors else None)
 
-    def _situation(self) -> Situation:
+    def _situation(self) -> ArmedState:
         state, playing = self._state, self._playing
         signals = state.signals
         is_held = abs(signals["spring_torque"]) > _HELD_SHARE * state.bench.full_torque
-        return Situation(
+        return ArmedState(
             precheck.hold(state.controller, self._excite, signals["excitation"]),
             self._start(keeps_anchors=True),
             fixture="locked" if is_held else None,
@@ -242,7 +242,7 @@ class Operations:
             playing=playing,
         )
 
-    def _enforce(self, call: Call, objections: list[Objection]) -> None:
+    def _enforce(self, call: Call, objections: list[Problem]) -> None:
         self._warn(call, precheck.enforce(objections, force=call.force))
 
     def _is_cancelled(self, call: Call) -> bool:

@@ -11,7 +11,7 @@ from seadaq.bench.signals import ROW
 from seadaq.daemon import realtime
 from seadaq.daemon.experiment_run import ExperimentRun
 from seadaq.daemon.faults import EXPLANATIONS
-from seadaq.daemon.memory import Fault
+from seadaq.daemon.saved_state import Fault
 from seadaq.daemon.state import State
 from seadaq.errors import DaemonError
 from seadaq.loop.requests import LoopRequest
@@ -69,7 +69,7 @@ class PublisherThread:
 
     def run(self) -> None:
         realtime.allow_preemption()
-        status_due, self._standing_fault = 0.0, self._state.connection.memory.fault
+        status_due, self._standing_fault = 0.0, self._state.connection.saved_state.fault
         while True:
             is_last = self._should_exit
             self._publish_new()
@@ -108,13 +108,13 @@ class PublisherThread:
         self._send_rows(rows, has_flags)
 
     def _save_state(self) -> None:
-        state, memory = self._state, self._state.connection.memory
+        state, saved_state = self._state, self._state.connection.saved_state
         torque = state.signals.get("torque_applied", 0.0) if state.state == "armed" else 0.0
-        memory.keep_heat(state.bench, self._tick.heat, torque)
+        saved_state.save_heat(state.bench, self._tick.heat, torque)
         if self._standing_fault:  # the device may have reconnected
-            memory.keep_fault(self._standing_fault)
-        for warning in memory.warnings[memory.warnings_shown :]:
-            memory.warnings_shown += 1
+            saved_state.save_fault(self._standing_fault)
+        for warning in saved_state.warnings[saved_state.warnings_shown :]:
+            saved_state.warnings_shown += 1
             self._warn(warning)
 
     def _save_fault(self, fault: Fault | None) -> None:
@@ -122,7 +122,7 @@ class PublisherThread:
         # A watchdog fault while disarmed comes from an earlier process, and the device keeps it.
         if fault is None or fault[0] != "watchdog" or self._state.state == "armed":
             self._standing_fault = fault
-        self._state.connection.memory.keep_fault(self._standing_fault)
+        self._state.connection.saved_state.save_fault(self._standing_fault)
 
     def _send_rows(self, rows: bytes, has_flags: bool) -> None:
         if not rows:

@@ -50,7 +50,7 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
 
 
-def warning_for(*, prioritised: bool, locked: bool) -> WarningText | None:
+def missing_privileges_warning(*, prioritised: bool, locked: bool) -> WarningText | None:
     """What the user should allow, if `raise_priority` or `lock_memory` has failed."""
     missing = [
         *([] if prioritised else [("real-time priority", f"rtprio {PRIORITY}")]),

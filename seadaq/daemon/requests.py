@@ -7,7 +7,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from seadaq.bench.tables.experiments import Excite
 from seadaq.bench.tables.section import Name, Number, Positive, Section, by_kind
-from seadaq.bench.validation import problems_of, refuse
+from seadaq.bench.validation import problems_of, raise_problems
 from seadaq.daemon.operations import Call, Operations
 from seadaq.errors import DaemonError
 
@@ -95,7 +95,7 @@ def _parse(fields: dict[str, Any]) -> Request:
     try:
         request = _ADAPTER.validate_python(table)
     except ValidationError as error:
-        refuse("the request", problems_of(error, table))
+        raise_problems("the request", problems_of(error, table))
     sent = fields.get("sent", time.time())
     allowed = min(request.lease, MAX_AGE) if isinstance(request, SetPoint) else MAX_AGE
     if not (isinstance(sent, int | float) and time.time() - sent <= allowed):

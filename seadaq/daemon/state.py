@@ -12,9 +12,9 @@ from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW
 from seadaq.daemon import faults
-from seadaq.daemon.device_connection import Pilot
+from seadaq.daemon.device_connection import DeviceConnection
 from seadaq.daemon.experiment_run import ExperimentRun
-from seadaq.daemon.memory import Fault
+from seadaq.daemon.saved_state import Fault
 from seadaq.version import __version__
 
 
@@ -26,7 +26,7 @@ class State:
     bench: Bench
     """The file's bench, with every live change."""
     loop: Loop
-    connection: Pilot
+    connection: DeviceConnection
     endpoints: dict[str, str] = field(default_factory=dict)
     state: str = "disarmed"
     fault: dict[str, Any] | None = None

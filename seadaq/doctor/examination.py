@@ -6,13 +6,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.daemon import realtime
-from seadaq.daemon.memory import DeviceMemory
+from seadaq.daemon.saved_state import SavedState
 from seadaq.doctor.finding import Finding
+from seadaq.doctor.latched_fault import LatchedFault, open_without_fault
 from seadaq.doctor.link_checks import check_link
 from seadaq.doctor.ports import Machine
 from seadaq.doctor.pulses import planned_travel, run_pulses, strongest_torque
-from seadaq.doctor.standing_fault import LatchedFault, open_without_fault
-from seadaq.doctor.wiring import fixtures_for, judge
+from seadaq.doctor.wiring import diagnose, fixtures_for
 from seadaq.errors import DaemonError, DeviceError, SeadaqError
 
 Consent = Callable[[Fixture, str], bool]
@@ -39,12 +39,12 @@ def examine(
         try:
             # At the daemon's priority, so that the timing is the same as the daemon's.
             with _prioritised():
-                port, memory = opened.enter_context(
+                port, saved_state = opened.enter_context(
                     open_without_fault(bench, "enable", may_clear, reset=reset)
                 )
                 if port.link.lockstep:
                     realtime.restore_priority()
-                findings = [*check_link(bench, port, memory), *_warnings_of(memory)]
+                findings = [*check_link(bench, port, saved_state), *_warnings_of(saved_state)]
         except LatchedFault as error:
             findings = [error.finding]
         except SeadaqError as error:
@@ -55,8 +55,8 @@ def examine(
         yield Finding("nudge", "skipped", "the motor is not moved", "fix the problems above")
 
 
-def _warnings_of(memory: DeviceMemory) -> list[Finding]:
-    return [Finding.from_message("device", "warning", warning) for warning in memory.warnings]
+def _warnings_of(saved_state: SavedState) -> list[Finding]:
+    return [Finding.from_message("device", "warning", warning) for warning in saved_state.warnings]
 
 
 def _passes(findings: Iterable[Finding]) -> Generator[Finding, None, bool]:
@@ -75,7 +75,9 @@ def _prioritised() -> Iterator[bool]:
 
 def _real_time() -> Finding:
     with _prioritised() as prioritised:
-        lacking = realtime.warning_for(prioritised=prioritised, locked=realtime.lock_memory())
+        lacking = realtime.missing_privileges_warning(
+            prioritised=prioritised, locked=realtime.lock_memory()
+        )
     if lacking:
         return Finding.from_message("real_time", "warning", lacking)
     return Finding("real_time", "ok", "real-time priority and locked memory are allowed")
@@ -101,7 +103,7 @@ def _check_wiring(
             return
         try:
             # A fault may have latched during the question.
-            with open_without_fault(bench, "nudge", may_clear) as (_, memory):
+            with open_without_fault(bench, "nudge", may_clear) as (_, saved_state):
                 pass
             result = run_pulses(bench, fixture)
         except LatchedFault as error:
@@ -110,8 +112,8 @@ def _check_wiring(
         except (DaemonError, DeviceError) as error:
             yield Finding.from_message("nudge", "problem", error)
             return
-        yield from _warnings_of(memory)
-        yield from judge(bench, result, fixture)
+        yield from _warnings_of(saved_state)
+        yield from diagnose(bench, result, fixture)
 
 
 def _question(bench: Bench, fixture: Fixture) -> str:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from seadaq.bench.schema import Bench
 from seadaq.daemon.faults import explain
-from seadaq.daemon.memory import Fault
+from seadaq.daemon.saved_state import Fault
 from seadaq.drivers.base import Driver
 from seadaq.errors import SeadaqError, WarningText
 

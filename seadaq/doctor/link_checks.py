@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from seadaq.bench.schema import Bench
-from seadaq.daemon.memory import DeviceMemory, Fault
+from seadaq.daemon.saved_state import Fault, SavedState
 from seadaq.doctor.finding import Finding
 from seadaq.drivers.base import HoldResult
 from seadaq.drivers.port import Port, check_suitable, has_round_trip
@@ -15,7 +15,7 @@ _STREAMING_TIME = 1.0
 _TOLERATED_SHARE = 0.01
 
 
-def check_link(bench: Bench, port: Port, memory: DeviceMemory) -> Iterator[Finding]:
+def check_link(bench: Bench, port: Port, saved_state: SavedState) -> Iterator[Finding]:
     device = port.device
     version = device.get("firmware") or f"protocol {device.get('protocol')}"
     yield Finding("device", "ok", f"the {bench.device.driver} device answers ({version})")
@@ -27,7 +27,7 @@ def check_link(bench: Bench, port: Port, memory: DeviceMemory) -> Iterator[Findi
     yield from (Finding.from_message("device", "warning", warning) for warning in warnings)
     if has_round_trip(bench, device):
         yield _round_trip(bench, port)
-    yield from _ZeroTorqueTest(bench, port, memory).run()
+    yield from _ZeroTorqueTest(bench, port, saved_state).run()
 
 
 def _round_trip(bench: Bench, port: Port) -> Finding:
@@ -42,8 +42,13 @@ def _round_trip(bench: Bench, port: Port) -> Finding:
 
 
 class _ZeroTorqueTest:
-    def __init__(self, bench: Bench, port: Port, memory: DeviceMemory) -> None:
-        self._bench, self._port, self._memory, self._hold = bench, port, memory, port.link.hold
+    def __init__(self, bench: Bench, port: Port, saved_state: SavedState) -> None:
+        self._bench, self._port, self._saved_state, self._hold = (
+            bench,
+            port,
+            saved_state,
+            port.link.hold,
+        )
 
     def run(self) -> Iterator[Finding]:
         held = self._hold("enable", _TIMEOUT, "off")
@@ -61,7 +66,7 @@ class _ZeroTorqueTest:
         yield from findings
 
     def _problem(self, check: str, fault: Fault) -> Finding:
-        self._memory.keep_fault(self._memory.fault or fault)
+        self._saved_state.save_fault(self._saved_state.fault or fault)
         return Finding.from_fault(check, fault, self._bench, self._port.link)
 
     def _rate(self, held: HoldResult) -> Finding:

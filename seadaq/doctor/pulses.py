@@ -73,7 +73,7 @@ def run_pulses(bench: Bench, fixture: Fixture) -> PulseResponse:
     if fault := daemon.state.fault:
         response.cause = fault["cause"]
         response.fault = Finding("nudge", "problem", fault["message"], fault["remedy"])
-    for warning in daemon.state.connection.memory.warnings:
+    for warning in daemon.state.connection.saved_state.warnings:
         response.warnings.append(Finding("device", "warning", warning.cause, warning.remedy))
     return response
 

@@ -30,7 +30,7 @@ def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
     )
 
 
-def judge(bench: Bench, response: PulseResponse, fixture: Fixture) -> list[Finding]:
+def diagnose(bench: Bench, response: PulseResponse, fixture: Fixture) -> list[Finding]:
     """The findings about the encoders that `fixture` lets the pulses move."""
     pulses = [rows for rows in response.pulses if len(rows)]
     if response.fault and (response.cause not in _WIRING_FAULTS or not pulses):

@@ -11,7 +11,7 @@ import numpy as np
 from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
 from seadaq.files.importers.parquet_reader import import_pyarrow
-from seadaq.files.mcap.reader import Block
+from seadaq.files.mcap.reader import RowChunk
 from seadaq.files.recording.load import is_recording, read_rows
 from seadaq.files.recording.scan import RecordingScan
 
@@ -38,7 +38,7 @@ def _write_csv(scan: RecordingScan, file: BinaryIO) -> None:
         table = csv.writer(text, lineterminator="\n")
         table.writerow(name for name, _ in scan.start["dtype"])
         for item in scan:
-            if isinstance(item, Block):
+            if isinstance(item, RowChunk):
                 table.writerows(item.rows.tolist())
 
 

@@ -23,7 +23,7 @@ NEUTRAL_GROWTH_PER_TICK = 2e-7
 
 
 @dataclass(frozen=True)
-class Rig:
+class PlantCase:
     """One possible plant, with its delay, torque gain and fixture."""
 
     plant: Plant
@@ -34,24 +34,24 @@ class Rig:
     locked: bool = False
 
 
-class Rigs:
+class PlantCases:
     """Plant cases sampled at one rate and padded to one size. The first axis is the case."""
 
-    def __init__(self, rigs: Sequence[Rig], rate: float) -> None:
-        self.rigs, self.rate = tuple(rigs), rate
-        models = [sampled_model(r.plant, rate, locked=r.locked, delay=r.delay) for r in rigs]
+    def __init__(self, cases: Sequence[PlantCase], rate: float) -> None:
+        self.cases, self.rate = tuple(cases), rate
+        models = [sampled_model(r.plant, rate, locked=r.locked, delay=r.delay) for r in cases]
         size, count = max(len(model.a) for model in models), len(models)
         self.a = np.zeros((count, size, size))
         self.b = np.zeros((count, size, 2))
         self.c = np.zeros((count, len(SAMPLED_OUTPUTS), size))
         self.d = np.zeros((count, len(SAMPLED_OUTPUTS), 2))
-        for index, (rig, model) in enumerate(zip(rigs, models, strict=True)):
-            used, inputs = len(model.a), [rig.gain / rig.plant.gear_ratio, 1.0]
+        for index, (case, model) in enumerate(zip(cases, models, strict=True)):
+            used, inputs = len(model.a), [case.gain / case.plant.gear_ratio, 1.0]
             self.a[index, :used, :used] = model.a
             self.b[index, :used] = model.b * inputs
             self.c[index, :, :used] = model.c
             self.d[index] = model.d * inputs
-        self.to_positions = np.array([1 / rigs[0].plant.gear_ratio, 1.0])
+        self.to_positions = np.array([1 / cases[0].plant.gear_ratio, 1.0])
 
     def response(self, frequency: Matrix, source: int = 0) -> Spectrum:
         """By case, frequency and output, for the command (0) or the external torque (1)."""
@@ -94,15 +94,15 @@ class ClosedLoop(NamedTuple):
         return np.concatenate([self.d[..., rows, column, None], later[..., : ticks - 1]], axis=-1)
 
 
-def close_loop(rigs: Rigs, law: ControlLaw, loop_gain: Any = 1.0) -> ClosedLoop:
+def close_loop(cases: PlantCases, law: ControlLaw, loop_gain: Any = 1.0) -> ClosedLoop:
     """`loop_gain` multiplies the command; an array of them takes the place of the candidates."""
     controller = law.state_space()[:, None]
-    plant_size = rigs.a.shape[-1]
+    plant_size = cases.a.shape[-1]
     size = plant_size + controller.shape[-1] - INPUT_COUNT
     # The columns below are the plant's state, the controller's, and then `LOOP_INPUTS`.
     unit = np.eye(size + len(LOOP_INPUTS))
     plant_state, (setpoint, disturbance, external) = unit[:plant_size], unit[size:, None]
-    positions = rigs.c[:, _ANGLES] * rigs.to_positions[:, None] @ plant_state
+    positions = cases.c[:, _ANGLES] * cases.to_positions[:, None] @ plant_state
     computed = controller[..., :2] @ positions + controller[..., 2:] @ np.vstack(
         [setpoint, unit[plant_size:size]]
     )
@@ -113,8 +113,8 @@ def close_loop(rigs: Rigs, law: ControlLaw, loop_gain: Any = 1.0) -> ClosedLoop:
         return np.asarray(on_state @ plant_state + driven)
 
     memory = np.broadcast_to(computed, (len(command), *computed.shape[1:]))[..., 1:, :]
-    motion = np.concatenate([plant_rows(rigs.a, rigs.b), memory], axis=-2)
-    outputs = np.concatenate([plant_rows(rigs.c, rigs.d), command], axis=-2)
+    motion = np.concatenate([plant_rows(cases.a, cases.b), memory], axis=-2)
+    outputs = np.concatenate([plant_rows(cases.c, cases.d), command], axis=-2)
     return ClosedLoop(
         motion[..., :size], motion[..., size:], outputs[..., :size], outputs[..., size:]
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seadaq.model.closed_loop import (
-    Rigs,
+    PlantCases,
     close_loop,
     damping_ratios,
     frequency_grid,
@@ -47,34 +47,34 @@ class Margins:
     peak_sensitivity: float
 
 
-def poles(rigs: Rigs, law: ControlLaw) -> list[complex]:
+def poles(cases: PlantCases, law: ControlLaw) -> list[complex]:
     """In z, in the first case, largest first and without the pure delays at 0."""
-    found = np.linalg.eigvals(close_loop(rigs, law).a[0, 0])
+    found = np.linalg.eigvals(close_loop(cases, law).a[0, 0])
     return sorted((complex(pole) for pole in found if abs(pole) > 1e-6), key=abs, reverse=True)
 
 
-def weakest_mode(rigs: Rigs, law: ControlLaw) -> Mode:
-    found = poles_per_tick(close_loop(rigs, law)).ravel()
+def weakest_mode(cases: PlantCases, law: ControlLaw) -> Mode:
+    found = poles_per_tick(close_loop(cases, law)).ravel()
     ratios = damping_ratios(found)
-    weakest = found[np.argmin(ratios)] * rigs.rate
+    weakest = found[np.argmin(ratios)] * cases.rate
     return Mode(float(ratios.min()), abs(float(weakest.imag)) / math.tau, float(weakest.real))
 
 
-def margins(rigs: Rigs, law: ControlLaw) -> Margins:
-    frequency = _grid(rigs, law)
-    fed_back = rigs.fed_back(rigs.response(frequency), law.response(frequency))[..., 0]
+def margins(cases: PlantCases, law: ControlLaw) -> Margins:
+    frequency = _grid(cases, law)
+    fed_back = cases.fed_back(cases.response(frequency), law.response(frequency))[..., 0]
     excess = np.abs(fed_back) - 1
     crosses = excess[:, :-1] * excess[:, 1:] < 0
     share = excess[:, :-1][crosses] / -np.diff(excess)[crosses]
     at_crossover = fed_back[:, :-1][crosses] + share * np.diff(fed_back)[crosses]
     return Margins(
-        gain_margin=_stable_up_to(lambda gain: _is_stable(rigs, law, gain)),
+        gain_margin=_stable_up_to(lambda gain: _is_stable(cases, law, gain)),
         phase_margin_deg=float(np.abs(np.angle(at_crossover, deg=True)).min(initial=math.inf)),
         peak_sensitivity=float(1 / np.abs(1 - fed_back).min()),
     )
 
 
-def active_band(free: Rigs, law: ControlLaw) -> tuple[float, float] | None:
+def active_band(free: PlantCases, law: ControlLaw) -> tuple[float, float] | None:
     """The band in Hz in which a stable loop is not passive, seen from the load."""
     frequency = _grid(free, law)
     law_response = law.response(frequency)
@@ -88,7 +88,7 @@ def active_band(free: Rigs, law: ControlLaw) -> tuple[float, float] | None:
     return (float(active[0]), float(active[-1])) if len(active) else None
 
 
-def largest_stiffness(rigs: Rigs, law: ControlLaw) -> float:
+def largest_stiffness(cases: PlantCases, law: ControlLaw) -> float:
     """The largest stable total stiffness of the law's springs, or of one added at the load."""
     masses = [coupling for coupling in law.couplings if coupling.inertia is not None]
     grounded = [coupling for coupling in law.couplings if coupling.inertia is None]
@@ -97,13 +97,13 @@ def largest_stiffness(rigs: Rigs, law: ControlLaw) -> float:
 
     def is_stable(factor: float) -> bool:
         scaled = [dataclasses.replace(c, stiffness=c.stiffness * factor) for c in grounded]
-        return _is_stable(rigs, dataclasses.replace(law, couplings=(*scaled, *masses)))
+        return _is_stable(cases, dataclasses.replace(law, couplings=(*scaled, *masses)))
 
     return _stable_up_to(is_stable) * sum(coupling.stiffness for coupling in grounded)
 
 
-def _is_stable(rigs: Rigs, law: ControlLaw, loop_gain: float = 1.0) -> bool:
-    return bool((least_damping(close_loop(rigs, law, loop_gain)) > 0).all())
+def _is_stable(cases: PlantCases, law: ControlLaw, loop_gain: float = 1.0) -> bool:
+    return bool((least_damping(close_loop(cases, law, loop_gain)) > 0).all())
 
 
 def _stable_up_to(is_stable: Callable[[float], bool]) -> float:
@@ -122,7 +122,7 @@ def _stable_up_to(is_stable: Callable[[float], bool]) -> float:
     return stable
 
 
-def _grid(rigs: Rigs, law: ControlLaw) -> Matrix:
-    found = poles_per_tick(close_loop(rigs, law)).ravel()
+def _grid(cases: PlantCases, law: ControlLaw) -> Matrix:
+    found = poles_per_tick(close_loop(cases, law)).ravel()
     ringing = found[(found.imag > 0) & (np.abs(damping_ratios(found)) < 0.1)]
-    return frequency_grid(rigs.rate, (ringing.imag * rigs.rate / math.tau).tolist(), 800)
+    return frequency_grid(cases.rate, (ringing.imag * cases.rate / math.tau).tolist(), 800)

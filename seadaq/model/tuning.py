@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seadaq.model.closed_loop import Rig, Rigs, close_loop, frequency_grid, least_damping
+from seadaq.model.closed_loop import (
+    PlantCase,
+    PlantCases,
+    close_loop,
+    frequency_grid,
+    least_damping,
+)
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
 from seadaq.model.sampled import SAMPLED_OUTPUTS, Matrix
 from seadaq.model.transfer import resonances, transfer_function
@@ -72,13 +78,13 @@ class Performance(NamedTuple):
     """The largest sine that reaches the bandwidth unsaturated, as a fraction of full torque."""
 
 
-class Judge:
+class GainEvaluator:
     """Evaluates gains on plant cases. The first is nominal, and the second the least stable."""
 
     def __init__(
         self,
         law: ControlLaw,
-        rigs: Sequence[Rig],
+        cases: Sequence[PlantCase],
         mechanisms: Sequence[tuple[Coupling, ...]],
         *,
         torque_count: float,
@@ -86,24 +92,22 @@ class Judge:
     ) -> None:
         self.mechanisms = mechanisms
         self.law, self.torque_count, self.full_torque = law, torque_count, full_torque
-        fixtures = [dataclasses.replace(r, locked=lock) for lock in (True, False) for r in rigs]
-        self.rigs = Rigs(fixtures, law.rate)
-        self.locked = Rigs(fixtures[:1], law.rate)
-        to_output = transfer_function(rigs[0].plant, "output_torque", locked=True)
-        self.passed_at_once = (
-            to_output.high_frequency_gain * rigs[0].gain / rigs[0].plant.gear_ratio
-        )
+        fixtures = [dataclasses.replace(r, locked=lock) for lock in (True, False) for r in cases]
+        self.cases = PlantCases(fixtures, law.rate)
+        self.locked = PlantCases(fixtures[:1], law.rate)
+        to_output = transfer_function(cases[0].plant, "output_torque", locked=True)
+        self.feedthrough = to_output.high_frequency_gain * cases[0].gain / cases[0].plant.gear_ratio
         """The fraction of a command that reaches the output directly, not through the spring."""
         free_hz, self.resonance_hz, _ = resonances(law.model)
         grid = frequency_grid(law.rate, [free_hz, self.resonance_hz], 160)
         self.frequency = np.union1d(grid, [BACKDRIVE_HZ])
-        response = self.rigs.response(self.frequency)
+        response = self.cases.response(self.frequency)
         deflection = response[..., SAMPLED_OUTPUTS.index("deflection")]
         self.to_torque = law.model.alpha * law.model.spring.stiffness
         self.spring_torque = (self.to_torque * deflection)[..., None]
-        self.worst_cases = np.array([0, len(rigs)]) + min(1, len(rigs) - 1)
+        self.worst_cases = np.array([0, len(cases)]) + min(1, len(cases) - 1)
         self.requests = [
-            self.rigs.fed_back(
+            self.cases.fed_back(
                 response[self.worst_cases],
                 dataclasses.replace(law, couplings=mechanism).response(self.frequency),
             )
@@ -146,32 +150,38 @@ class Judge:
 
     def _peak_output(self, output: Matrix, command: Matrix) -> Matrix:
         """With a sprung housing the output jumps at each command, so check both sides of it."""
-        rig = self.locked.rigs[0]
-        late = round(rig.delay * self.law.rate, 9)
-        jumps = np.diff(self.passed_at_once * command, prepend=0)
+        case = self.locked.cases[0]
+        late = round(case.delay * self.law.rate, 9)
+        jumps = np.diff(self.feedthrough * command, prepend=0)
         jumps = np.pad(jumps, [(0, 0), (round(late), 0)])[:, : output.shape[-1]]
         is_sampled_before = math.ceil(late) > round(late)
         other_side = output + jumps if is_sampled_before else output - jumps
         return np.asarray(np.maximum(output, other_side).max(axis=-1))
 
 
-def search_gains(judge: Judge, goals: Goals, stable_on: Rigs) -> Gains:
+def search_gains(evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) -> Gains:
     """The best gains that are stable on `stable_on`, alone and under each mechanism.
 
     Where no gains meet every goal, stability and the peak sensitivity come first.
     """
-    observer_cost, observer = _search(_Space(judge, with_observer=True), judge, goals, stable_on)
-    integral_cost, integral = _search(_Space(judge, with_observer=False), judge, goals, stable_on)
+    observer_cost, observer = _search(
+        _Space(evaluator, with_observer=True), evaluator, goals, stable_on
+    )
+    integral_cost, integral = _search(
+        _Space(evaluator, with_observer=False), evaluator, goals, stable_on
+    )
     return integral if integral_cost + INTEGRAL_PENALTY < observer_cost else observer
 
 
-def _search(space: "_Space", judge: Judge, goals: Goals, stable_on: Rigs) -> tuple[float, Gains]:
+def _search(
+    space: "_Space", evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases
+) -> tuple[float, Gains]:
     from scipy.optimize import Bounds, differential_evolution
 
-    stronger = [tuple(map(_stronger, mechanism)) for mechanism in judge.mechanisms]
+    stronger = [tuple(map(_stronger, mechanism)) for mechanism in evaluator.mechanisms]
 
     def instability(points: Matrix, couplings: tuple[Coupling, ...]) -> Matrix:
-        law = dataclasses.replace(judge.law, gains=space.gains(points), couplings=couplings)
+        law = dataclasses.replace(evaluator.law, gains=space.gains(points), couplings=couplings)
         shortfall = -least_damping(close_loop(stable_on, law)).min(axis=-1)
         return np.where(shortfall < 0, 0.0, 0.1 + shortfall)
 
@@ -182,7 +192,7 @@ def _search(space: "_Space", judge: Judge, goals: Goals, stable_on: Rigs) -> tup
         if stable.any():
             kept = points[:, stable]
             unstable = sum(instability(kept, mechanism) for mechanism in stronger)
-            shortfall = _shortfall(judge.performance(space.gains(kept)), goals)
+            shortfall = _shortfall(evaluator.performance(space.gains(kept)), goals)
             total[stable] = np.minimum(shortfall + 100 * unstable, _UNSTABLE_COST)
         return total
 
@@ -240,10 +250,10 @@ class _Space:
     the motor, and then the torque has a limit cycle around its set-point.
     """
 
-    def __init__(self, judge: Judge, *, with_observer: bool) -> None:
-        rate = judge.law.rate
-        resonance = math.tau * judge.resonance_hz
-        fastest = 1 / (judge.rigs.rigs[0].delay + 1 / rate)
+    def __init__(self, evaluator: GainEvaluator, *, with_observer: bool) -> None:
+        rate = evaluator.law.rate
+        resonance = math.tau * evaluator.resonance_hz
+        fastest = 1 / (evaluator.cases.cases[0].delay + 1 / rate)
         reach = max(fastest / resonance, 1.0)
         ranges = [
             (0.003, 2 * reach**2),

@@ -45,7 +45,7 @@ class OpenFiles:
     @property
     def unwritten(self) -> int | None:
         """The index of the first row that a file still waits for; None if none is open."""
-        return min((writer.written for writer in self._writers.values()), default=None)
+        return min((writer.next_row for writer in self._writers.values()), default=None)
 
     def handle(self, message: Message) -> None:
         if isinstance(message, Samples):

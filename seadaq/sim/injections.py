@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, TypeAdapter, ValidationError
 
 from seadaq.bench.tables.experiments import Fixture
-from seadaq.bench.tables.section import NonNegative, Number, Section, Whole, by_kind
-from seadaq.bench.validation import problems_of, refuse
+from seadaq.bench.tables.section import Integer, NonNegative, Number, Section, by_kind
+from seadaq.bench.validation import problems_of, raise_problems
 
-Ticks = Annotated[Whole, Field(ge=1, le=10**9)]
+Ticks = Annotated[Integer, Field(ge=1, le=10**9)]
 Place = Literal["motor", "load", "spring"]
 
 
 class BaseInjection(Section):
-    at: Annotated[Whole, Field(ge=0)] | None = None
+    at: Annotated[Integer, Field(ge=0)] | None = None
     """It happens before this tick's sample. The default is the next tick."""
 
 
@@ -113,4 +113,4 @@ def parse_injection(table: Mapping[str, Any]) -> Injection:
     try:
         return _ADAPTER.validate_python(table)
     except ValidationError as error:
-        refuse("the request to the simulator", problems_of(error, table))
+        raise_problems("the request to the simulator", problems_of(error, table))

@@ -42,10 +42,10 @@ def live_samples(stream: str = DEFAULT_STREAM, *, timeout: float | None = 5.0) -
                     warnings.warn(message["message"], RuntimeWarning, stacklevel=2)
                 elif isinstance(message, Event) and message["kind"] == "disconnected":
                     return
-    raise DaemonError(silence(stream, timeout))
+    raise DaemonError(no_stream_message(stream, timeout))
 
 
-def silence(stream: str, seconds: float) -> str:
+def no_stream_message(stream: str, seconds: float) -> str:
     return (
         f"nothing came from {stream} for {seconds:g} s: start a daemon with `seadaq run`, "
         "or give the endpoints.stream of its bench file"

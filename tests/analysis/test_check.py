@@ -26,8 +26,8 @@ def checked(*elements, **changes):
 def is_unstable(bench, fixture):
     """Whether the real loop, once kicked, faults or rings more and more."""
     joint = Joint(bench, fixture)
-    joint.order(LoopRequest.set_point("motor_torque", 0.004, 100), 0.015)
-    deflection = joint.order(LoopRequest.set_point("motor_torque", 0.0, 100), 4.0)["deflection"]
+    joint.submit(LoopRequest.set_point("motor_torque", 0.004, 100), 0.015)
+    deflection = joint.submit(LoopRequest.set_point("motor_torque", 0.0, 100), 4.0)["deflection"]
     _, early, _, late = (np.std(part) for part in np.array_split(deflection, 4))
     return joint.fault is not None or late > max(early, 1e-5)
 

@@ -21,12 +21,12 @@ def estimator(monkeypatch):
 
 
 def begin(estimator, bench, name):
-    estimator.take_event(setup_event(bench))
-    estimator.take_event(start_event(bench, name))
+    estimator.add_event(setup_event(bench))
+    estimator.add_event(start_event(bench, name))
 
 
 def after(estimator, rows):
-    estimator.take_rows(rows)
+    estimator.add_rows(rows)
     estimator.collect()
     return estimator.collect(wait=True)[-1]
 
@@ -56,8 +56,8 @@ def test_a_staircase_gains_a_point_when_a_hold_has_settled(estimator):
     command = np.array([0.02, 0.04, 0.06])
     assert holds.command[:, 0] == pytest.approx(command, abs=1e-5)
     assert holds.measured[:, 0] == pytest.approx(0.85 * command - 8 * command**3, abs=2e-4)
-    estimator.take_rows(rows[100 + 3 * 2500 + 1500 :])
-    estimator.take_event(end_event("plateaus", len(rows)))
+    estimator.add_rows(rows[100 + 3 * 2500 + 1500 :])
+    estimator.add_event(end_event("plateaus", len(rows)))
     estimate = estimator.collect(wait=True)[-1]
     assert estimate.final
     assert estimate.efficiency.coefficients == pytest.approx(CUBIC, rel=0.01, abs=0.01)
@@ -73,8 +73,8 @@ def test_other_experiments_and_unknown_benches_give_no_estimate(estimator):
     bench = make_bench()
     begin(estimator, bench, "press")
     assert estimator.run is None
-    estimator.take_event(setup_event(bench) | {"bench": {"format": 2}})
-    estimator.take_event(start_event(bench, "sweep"))
-    estimator.take_rows(make_rows(100))
-    estimator.take_event(end_event("sweep", 100))
+    estimator.add_event(setup_event(bench) | {"bench": {"format": 2}})
+    estimator.add_event(start_event(bench, "sweep"))
+    estimator.add_rows(make_rows(100))
+    estimator.add_event(end_event("sweep", 100))
     assert (estimator.bench, estimator.collect(wait=True)) == (None, [])

@@ -60,7 +60,7 @@ def test_heavy_friction_brings_neither_overshoot_nor_hunting():
     friction = {"motor_friction": 0.002}
     bench, _ = tuned(spring(0.0), damper(0.03, "motor"), actuator=friction, sim=friction)
     joint = Joint(bench_with(torque_loop=bench.torque_loop.gains(), sim=friction), "locked")
-    torque = joint.order(LoopRequest.set_point("output_torque", 0.05, 100), 3)["load_cell"] / 0.05
+    torque = joint.submit(LoopRequest.set_point("output_torque", 0.05, 100), 3)["load_cell"] / 0.05
     assert torque.max() < 1.05
     assert np.abs(torque[1000:] - 1).max() < 0.005
 

@@ -76,8 +76,8 @@ def test_without_a_staircase_the_values_contain_the_efficiency(recorded):
 
 @pytest.mark.parametrize("names", [["sweep"], ["plateaus", "sweep"]])
 def test_a_stiffness_that_the_bench_file_calls_measured_stands(recorded, names):
-    written = {"actuator": {"stiffness": 5.2, "stiffness_source": "measured"}}
-    results = analyse_recordings(recorded(*names, bench=make_bench(**GUESSED | written)))
+    config = {"actuator": {"stiffness": 5.2, "stiffness_source": "measured"}}
+    results = analyse_recordings(recorded(*names, bench=make_bench(**GUESSED | config)))
     actuator = results.calibration.actuator
     assert (actuator["stiffness"], actuator["stiffness_source"]) == (5.2, "measured")
     assert actuator["load_inertia"] == pytest.approx(6.5e-4 * 5.2 / 4.8, rel=0.003)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from seadaq.analysis.design.check import check_controller
-from seadaq.analysis.design.forecast import Start
+from seadaq.analysis.design.forecast import InitialState
 from seadaq.analysis.design.precheck import hold
-from seadaq.analysis.design.precheck_change import Situation, check_change
-from seadaq.bench.changes import changed
+from seadaq.analysis.design.precheck_change import ArmedState, check_change
+from seadaq.bench.changes import apply_changes
 from seadaq.errors import InputError
 from seadaq.loop.requests import LoopRequest
 from tests.support.benches import make_bench
@@ -27,7 +27,7 @@ def true_torque(joint, seconds):
 
 
 def after_change(joint, values, seconds=1.5):
-    joint.bench = changed(joint.bench, values)
+    joint.bench = apply_changes(joint.bench, values)
     joint.stepper.tick.submit(LoopRequest.change(joint.bench, "c"))
     return true_torque(joint, seconds)
 
@@ -189,8 +189,8 @@ def request_of(bench, true_stiffness):
 
 def is_accepted(joint, after):
     tick = joint.stepper.tick
-    situation = Situation(hold("c"), Start(anchors=tick.anchors), "locked", tick.disturbance)
-    return not any(each.refuses for each in check_change(joint.bench, after, situation))
+    armed = ArmedState(hold("c"), InitialState(anchors=tick.anchors), "locked", tick.disturbance)
+    return not any(each.refuses for each in check_change(joint.bench, after, armed))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -203,7 +203,7 @@ def test_no_accepted_change_takes_the_torque_outside_its_two_requests(seed):
     while accepted < 8:
         values = random_change(draw, joint.bench)
         try:
-            after = changed(joint.bench, values)
+            after = apply_changes(joint.bench, values)
         except InputError:
             continue
         if not is_accepted(joint, after):

@@ -57,7 +57,7 @@ def test_the_energy_is_what_the_spring_and_the_inertias_then_hold():
     lossless = {"motor_damping": 0.0, "load_damping": 0.0}
     half = {"efficiency": {"coefficients": 0.5}, "sim": {"efficiency": 0.5}}
     joint = Joint(bench_with(actuator=lossless, encoders=FINE_ENCODERS, **half), name=None)
-    energy = joint.order(LoopRequest.set_point("motor_torque", 0.02, 1), 0.1)["energy"][-1]
+    energy = joint.submit(LoopRequest.set_point("motor_torque", 0.02, 1), 0.1)["energy"][-1]
     plant = joint.plant
     held = 4.8 * plant.deflection**2 + 4e-6 * plant.motor_speed**2 + 6.5e-4 * plant.load_speed**2
     assert energy == pytest.approx(held / 2, rel=0.03)
@@ -80,7 +80,7 @@ def test_the_energy_is_what_the_spring_and_the_inertias_then_hold():
 )
 def test_the_guard_trips_on_a_growing_oscillation_before_any_limit(fixture, elements, loop):
     joint = Joint(bench_with(*elements, torque_loop=loop), fixture)
-    rows = joint.order(LoopRequest.set_point("motor_torque", 0.005, 100), 0.02)
+    rows = joint.submit(LoopRequest.set_point("motor_torque", 0.005, 100), 0.02)
     joint.stepper.tick.submit(LoopRequest.set_point("motor_torque", 0.0, 100))
     for _ in range(20):
         rows = np.append(rows, joint.run(0.5) if joint.fault is None else rows[:0])

@@ -122,7 +122,7 @@ def test_without_a_load_cell_the_motors_torque_shows_the_slip(place, counts):
     calibrated = {"actuator": {"stiffness_source": "measured", "motor_friction": 0.035}}
     bench = make_bench(joint="knee", **KNOWN | calibrated, uncertainty={"motor_friction": 0.001})
     joint = without_load_cell(Joint(bench, "locked", "zero"))
-    joint.order(LoopRequest.set_point("output_torque", 10, 100), 0.3)
+    joint.submit(LoopRequest.set_point("output_torque", 10, 100), 0.3)
     torque = slip(joint, counts, place)
     assert joint.fault == "spring_mismatch"
     assert np.abs(torque).max() < 0.4 * bench.full_torque
@@ -206,10 +206,10 @@ def test_no_zero_is_taken_of_a_loaded_spring(has_load_cell, torque, refusal):
     joint.plant.set_fixture("locked")
     held = joint.plant.output_torque
     assert held == pytest.approx(torque, rel=0.2)
-    shown = joint.order(LoopRequest.zero(), 0.6)["spring_torque"][-1]
+    shown = joint.submit(LoopRequest.zero(), 0.6)["spring_torque"][-1]
     assert joint.events[-1][4] == refusal
     assert shown == pytest.approx(held if refusal else 0, abs=0.5)
-    assert joint.order(LoopRequest.zero(force=True), 0.6)["spring_torque"][-1] == pytest.approx(
+    assert joint.submit(LoopRequest.zero(force=True), 0.6)["spring_torque"][-1] == pytest.approx(
         0, abs=0.5
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from seadaq._cext.core import Stepper
-from seadaq.analysis.design.loop_model import control_laws, nominal_rig, on_fixtures
+from seadaq.analysis.design.loop_model import control_laws, nominal_case, on_fixtures
 from seadaq.bench.signals import Flag
 from seadaq.errors import InputError
 from seadaq.loop.requests import LoopRequest
@@ -64,7 +64,7 @@ def test_the_tick_is_the_linear_law_that_check_and_tune_judge(changes, fixture):
     bench = bench_with(*elements, encoders=FINE_ENCODERS, **changes)
     rows = step(Joint(bench, fixture), 0.02, duration=0.3)
     law = control_laws(bench, bench.controllers["c"])[0]
-    loop = close_loop(on_fixtures(bench, [nominal_rig(bench)], fixture), law)
+    loop = close_loop(on_fixtures(bench, [nominal_case(bench)], fixture), law)
     pulse = loop.pulse_response("setpoint", ["deflection", "command"], len(rows))[0, 0]
     deflection, command = 0.02 * np.cumsum(pulse, axis=-1)
     np.testing.assert_allclose(rows["deflection"], deflection, atol=1e-3 * np.ptp(deflection))
@@ -108,9 +108,9 @@ def test_the_leak_sets_the_integrals_gain_at_dc():
 def test_nothing_winds_up_while_the_motor_is_saturated(loop, efficiency):
     limits = {"motor_torque": 0.04}
     joint = Joint(bench_with(torque_loop=loop, limits=limits, efficiency=efficiency), "locked")
-    held = joint.order(LoopRequest.set_point("output_torque", 0.8, 10), 3.0)
+    held = joint.submit(LoopRequest.set_point("output_torque", 0.8, 10), 3.0)
     assert held["load_cell"][-200:].mean() == pytest.approx(0.4, rel=0.01)
-    after = joint.order(LoopRequest.set_point("output_torque", 0.1, 10), 0.5)
+    after = joint.submit(LoopRequest.set_point("output_torque", 0.1, 10), 0.5)
     np.testing.assert_allclose(after["load_cell"][200:], 0.1, atol=0.01)
 
 
@@ -132,7 +132,7 @@ def test_new_gains_take_over_a_held_torque_without_a_bump():
     joint = Joint(bench_with(*elements), "locked")
     joint.run(1.0)
     for loop in (BASELINE, PD | {"observer_hz": 5.0}, None, BASELINE | {"kp": 0.8}):
-        rows = joint.order(LoopRequest.change(bench_with(*elements, torque_loop=loop), "c"), 0.8)
+        rows = joint.submit(LoopRequest.change(bench_with(*elements, torque_loop=loop), "c"), 0.8)
         np.testing.assert_allclose(rows["load_cell"], 0.3, atol=0.015)
 
 

@@ -6,7 +6,7 @@ import pytest
 from seadaq.files.recording.load import load_recording
 from tests.support.benches import CUBIC, make_bench
 from tests.support.simulated_runs import play
-from tests.support.streams import Feed, running
+from tests.support.streams import FakePublisher, running
 
 
 def test_record_prints_and_saves_results_and_finishes_its_file_on_sigterm(sockets, tmp_path):
@@ -14,7 +14,7 @@ def test_record_prints_and_saves_results_and_finishes_its_file_on_sigterm(socket
     stairs, chirp = (play(bench, name) for name in ("plateaus", "sweep"))
     (tmp_path / "sweep.frf.json").write_text("mine")
     with (
-        Feed(f"ipc://{sockets}/stream", bench=bench) as publisher,
+        FakePublisher(f"ipc://{sockets}/stream", bench=bench) as publisher,
         running(
             "-m", "seadaq", "record", "--stream", publisher.stream, "--out", tmp_path
         ) as process,

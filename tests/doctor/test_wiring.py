@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from seadaq.doctor.pulses import run_pulses
-from seadaq.doctor.wiring import fixtures_for, judge
+from seadaq.doctor.wiring import diagnose, fixtures_for
 from tests.support.benches import SPRUNG_HOUSING, make_bench
 
 FINE = {"counts_per_turn": 2**18, "wraps_at": 2**18}
@@ -37,7 +37,7 @@ def nudged(seadaq_simulator):
         for fixture in fixtures_for(bench):
             simulator.inject("fixture", fixture=fixture)
             result = run_pulses(bench, fixture)
-            findings += judge(bench, result, fixture)
+            findings += diagnose(bench, result, fixture)
         assert np.abs(simulator.true_torque()).max() <= bench.limits.motor_torque / 2
         run.result = result
         return {finding.check: finding for finding in findings}

@@ -40,13 +40,13 @@ def test_the_live_estimates_end_as_those_of_the_recordings(benches, cli):
     with open_window(running.stream) as window:
         shows(window, "DISARMED")
         running.arm()
-        sweep = watch_experiment(window, running, "sweep", lambda: window.watch.frf)
+        sweep = watch_experiment(window, running, "sweep", lambda: window.source.frf)
         running.simulator.inject("fixture", fixture="locked")
-        stairs = watch_experiment(window, running, "plateaus", lambda: window.watch.efficiency)
+        stairs = watch_experiment(window, running, "plateaus", lambda: window.source.efficiency)
 
         saved = cli("frf", sweep, "--json").json
         response = np.array(saved["real"]) + 1j * np.array(saved["imag"])
-        np.testing.assert_allclose(window.watch.frf.frf.response, response, rtol=1e-9)
+        np.testing.assert_allclose(window.source.frf.frf.response, response, rtol=1e-9)
         place, level = window.bode.measured[0].getData()
         assert 10 ** place[[0, level.argmax(), -1]] == pytest.approx([2, 22.16, 60], abs=0.3)
         expected = np.interp(10**place, saved["frequency"], 20 * np.log10(np.abs(response)))
@@ -60,7 +60,9 @@ def test_the_live_estimates_end_as_those_of_the_recordings(benches, cli):
         assert len(command) == 16
         assert delivered == pytest.approx(0.85 * command - 8 * command**3, abs=5e-4)
         fit = cli("efficiency", stairs, "--json").json
-        assert window.watch.efficiency.efficiency.coefficients == pytest.approx(fit["coefficients"])
+        assert window.source.efficiency.efficiency.coefficients == pytest.approx(
+            fit["coefficients"]
+        )
         assert "0 lost" in read(window.indicators.counts)
 
 
@@ -119,9 +121,9 @@ def test_the_window_outlives_a_frozen_and_a_restarted_daemon(benches):
             endpoints={"stream": running.stream}, limits={"deflection": 0.3}, name="second"
         )
         show_until(window, lambda: "limit ±0.3" in "".join(headers(window)))
-        show_until(window, lambda: window.stop.isEnabled() and window.watch.traces.rows > 100)
+        show_until(window, lambda: window.stop.isEnabled() and window.source.traces.rows > 100)
         assert read(window.indicators.activity).startswith("second (simulated)")
-        assert window.watch.status["control"] == second.control
+        assert window.source.status["control"] == second.control
 
 
 def test_a_screenshot_of_the_stream(benches, cli, tmp_path):

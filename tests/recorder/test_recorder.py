@@ -10,12 +10,12 @@ from mcap.reader import make_reader
 from seadaq.files.recording.load import load_recording
 from seadaq.recorder.recorder import Recorder
 from tests.support.recordings import make_event, make_rows, start_event
-from tests.support.streams import Feed, own_recorder
+from tests.support.streams import FakePublisher, own_recorder
 
 
 @pytest.fixture
 def publisher(sockets):
-    with Feed(f"ipc://{sockets}/stream") as publisher:
+    with FakePublisher(f"ipc://{sockets}/stream") as publisher:
         yield publisher
 
 
@@ -80,7 +80,7 @@ def test_a_killed_recorder_is_noticed_and_loses_at_most_200_ms(publisher, out):
 
 def test_a_recorder_paused_for_5_s_beside_a_stalled_subscriber_ends_with_every_row(sockets, out):
     with (
-        Feed(f"ipc://{sockets}/stream", rate=10_000) as publisher,
+        FakePublisher(f"ipc://{sockets}/stream", rate=10_000) as publisher,
         zmq.Context() as context,
         context.socket(zmq.SUB) as stalled,
         own_recorder(publisher, out) as process,
@@ -200,7 +200,7 @@ def test_the_recorder_finishes_its_file_when_the_daemon_goes_and_serves_the_next
             pass
         first = assert_rows(out / "sweep.mcap", 0, 300)
         assert (first.outcome, first.events[-1]["kind"]) == (None, "disconnected")
-        with Feed(publisher.stream) as restarted:
+        with FakePublisher(publisher.stream) as restarted:
             catch_up(restarted, recorder)
             restarted.start()
             restarted.play(400)

@@ -7,7 +7,7 @@ import moteus
 import pytest
 import serial.tools.list_ports
 
-from tests.support.daemons import PATIENCE
+from tests.support.daemons import TIMEOUT
 from tests.support.drivers import configure, emulate
 
 Register = moteus.Register
@@ -30,7 +30,7 @@ def operate(benches, monkeypatch):
             finally:
                 transport.close()
 
-        asyncio.run(asyncio.wait_for(session(), PATIENCE))
+        asyncio.run(asyncio.wait_for(session(), TIMEOUT))
 
     return run
 

@@ -8,13 +8,13 @@ import zmq
 
 from seadaq.bench.signals import ROW
 from tests.support.recordings import make_rows
-from tests.support.streams import Feed, plain_socket, running
+from tests.support.streams import FakePublisher, plain_socket, running
 
 
 def test_each_row_is_a_flat_map_with_a_time_as_text_that_never_falls(sockets):
     to = f"ipc://{sockets}/bridge"
     with (
-        Feed(f"ipc://{sockets}/stream") as publisher,
+        FakePublisher(f"ipc://{sockets}/stream") as publisher,
         plain_socket(zmq.SUB, to) as juggler,
         running(
             "-m", "seadaq", "bridge", "--stream", publisher.stream, "--to", to, "--json"
@@ -47,6 +47,6 @@ def test_each_row_is_a_flat_map_with_a_time_as_text_that_never_falls(sockets):
 
 
 def test_a_port_in_use_names_the_option(cli, sockets):
-    with Feed(f"ipc://{sockets}/stream") as publisher:
+    with FakePublisher(f"ipc://{sockets}/stream") as publisher:
         outcome = cli("bridge", "--stream", publisher.stream, "--to", publisher.stream)
     assert (outcome.status, "in use" in outcome.err, "--to" in outcome.err) == (1, True, True)

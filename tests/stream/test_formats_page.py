@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from seadaq.bench.signals import FLAG_MEANINGS, SIGNALS, Flag, signal_units
-from tests.support.streams import Feed, running
+from tests.support.streams import FakePublisher, running
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
 
@@ -38,7 +38,7 @@ def test_the_short_subscriber_needs_nothing_from_seadaq(sockets):
     script = re.search(r"```python\n(import msgpack.*?)```", PAGE, re.DOTALL)[1]
     assert (len(script.splitlines()), "seadaq" in script) == (10, False)
     with (
-        Feed(f"ipc://{sockets}/stream") as publisher,
+        FakePublisher(f"ipc://{sockets}/stream") as publisher,
         running("-c", script.replace("tcp://127.0.0.1:5870", publisher.stream)) as process,
     ):
         publisher.until(lambda: publisher.play(1) or process.poll() is not None)

@@ -13,12 +13,12 @@ from seadaq.stream.live import live_samples
 from seadaq.stream.messages import Event, Samples, locate_replay
 from seadaq.stream.subscriber import Subscriber
 from tests.support.recordings import make_rows
-from tests.support.streams import Feed, plain_socket
+from tests.support.streams import FakePublisher, plain_socket
 
 
 @pytest.fixture
 def publisher(sockets):
-    with Feed(f"ipc://{sockets}/stream") as publisher:
+    with FakePublisher(f"ipc://{sockets}/stream") as publisher:
         yield publisher
 
 
@@ -58,7 +58,10 @@ def test_a_batch_is_a_plain_map_that_describes_itself(publisher):
 
 def test_dropped_messages_are_refilled_over_tcp():
     any_port = "tcp://127.0.0.1:*"
-    with Feed(any_port, replay=any_port) as publisher, Subscriber(publisher.stream) as subscriber:
+    with (
+        FakePublisher(any_port, replay=any_port) as publisher,
+        Subscriber(publisher.stream) as subscriber,
+    ):
         follow(publisher, subscriber, lambda seen: "setup" in kinds(seen))
         publisher.play(20_000, batch=2)
         seen = follow(publisher, subscriber, lambda _: subscriber.position.row == 20_000)
@@ -101,13 +104,13 @@ def test_the_replay_socket_ignores_what_it_does_not_know(publisher):
 
 def test_an_endpoint_in_use_is_refused(publisher):
     with pytest.raises(DaemonError, match=r"in use.*endpoints\.stream"):
-        Feed(publisher.stream)
+        FakePublisher(publisher.stream)
 
 
 def test_a_file_in_the_place_of_an_endpoint_is_kept(tmp_path):
     (tmp_path / "s").write_text("data")
     with pytest.raises(DaemonError, match="would delete the file"):
-        Feed(f"ipc://{tmp_path}/s")
+        FakePublisher(f"ipc://{tmp_path}/s")
     assert (tmp_path / "s").read_text() == "data"
 
 
@@ -116,7 +119,7 @@ def test_a_newer_stream_and_a_bad_endpoint_are_refused(sockets, monkeypatch):
         Subscriber("5870")
     monkeypatch.setattr(publisher_module, "STREAM_FORMAT", 2)
     with (
-        Feed(f"ipc://{sockets}/stream") as publisher,
+        FakePublisher(f"ipc://{sockets}/stream") as publisher,
         Subscriber(publisher.stream) as subscriber,
         pytest.raises(InputError, match=r"format 2.*update seadaq"),
     ):

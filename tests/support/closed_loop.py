@@ -58,15 +58,15 @@ class Joint:
         self.actuator = SimulatedActuator(truth or bench)
         self.plant, self.events = self.actuator.plant, []
         self.plant.set_fixture(fixture)
-        self.order(LoopRequest.zero(), 0.52)
-        self.order(LoopRequest.arm(bench, name), bench.fade_time + 0.05)
+        self.submit(LoopRequest.zero(), 0.52)
+        self.submit(LoopRequest.arm(bench, name), bench.fade_time + 0.05)
 
     def run(self, seconds):
         rows = self.stepper.run_against(self.actuator, round(seconds * self.rate))
         self.events += self.stepper.tick.take_events()
         return rows
 
-    def order(self, request, seconds):
+    def submit(self, request, seconds):
         self.stepper.tick.submit(request)
         return self.run(seconds)
 
@@ -74,7 +74,7 @@ class Joint:
         """The rows of the whole experiment, its quiet ends included."""
         played = experiment(kind, **keys)
         wave = Excitation(played, self.rate)
-        return self.order(LoopRequest.play(wave, played), wave.total_duration + 0.01)
+        return self.submit(LoopRequest.play(wave, played), wave.total_duration + 0.01)
 
     def true_torque(self, seconds):
         """At the output, every second tick."""
@@ -111,8 +111,8 @@ def real_peak_sensitivity(bench, fixture):
     """From the spectrum of what the loop commands after a pulse is added to its command."""
     joint = Joint(bench, fixture)
     size, tick = 0.05 * bench.limits.motor_torque, 1 / bench.device.rate
-    pulse = joint.order(LoopRequest.set_point("motor_torque", size, 100), tick)
-    after = joint.order(LoopRequest.set_point("motor_torque", 0.0, 100), 4000 * tick)
+    pulse = joint.submit(LoopRequest.set_point("motor_torque", size, 100), tick)
+    after = joint.submit(LoopRequest.set_point("motor_torque", 0.0, 100), 4000 * tick)
     command = np.append(pulse, after)["torque_command"].astype(float)
     assert joint.fault is None
     assert np.ptp(command[-500:]) < 0.01 * size

@@ -26,7 +26,7 @@ from tests.support.benches import write_bench
 from tests.support.fork_server import ForkServer
 
 SEADAQ = [sys.executable, "-P", "-m", "seadaq"]
-PATIENCE = 60
+TIMEOUT = 60
 
 # Armed with "held" and locked, the motor holds about 0.02 Nm.
 _PUSH = {"kind": "spring", "stiffness": 1, "rest": 0.2}
@@ -42,9 +42,9 @@ FORGIVING = {"rate": 250, "delay_ticks": 25, "watchdog": 1.0}
 
 def wait_for(condition, what="the condition"):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {PATIENCE} s for {what}"
+        assert time.monotonic() < deadline, f"waited {TIMEOUT} s for {what}"
         time.sleep(0.005)
     return value
 

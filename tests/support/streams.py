@@ -13,7 +13,7 @@ from tests.support.benches import make_bench
 from tests.support.recordings import end_event, make_rows, setup_event, start_event
 
 
-class Feed(Publisher):
+class FakePublisher(Publisher):
     """Replaces the daemon, with rows that a test can predict."""
 
     def __init__(self, stream, rate=1000, bench=None, replay=None):

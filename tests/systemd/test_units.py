@@ -14,7 +14,7 @@ import pytest
 from seadaq.daemon import realtime
 from seadaq.files.recording.load import load_recording
 from seadaq.stream.control import SERVICE_DIRECTORY
-from tests.support.daemons import FORGIVING, PATIENCE, wait_for
+from tests.support.daemons import FORGIVING, TIMEOUT, wait_for
 from tests.support.tools import require
 
 FOLDER = Path(__file__).parents[2] / "systemd"
@@ -91,7 +91,7 @@ class Started:
         self._service, self._trace = service(unit), sockets / f"{unit}.trace"
         self.manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.manager.bind(str(sockets / unit))
-        self.manager.settimeout(PATIENCE)
+        self.manager.settimeout(TIMEOUT)
         allowed = set(system_calls(self._service["SystemCallFilter"])) - {"socket"}
         traced = "!" + ",".join(f"?{name}" for name in allowed)
         tracer = [require("strace"), "-Dfqq", "--seccomp-bpf", "-o", self._trace]

@@ -15,13 +15,13 @@ from seadaq.views.live import app
 from tests.support.benches import make_bench
 from tests.support.recordings import make_rows, write_recording
 from tests.support.simulated_runs import play
-from tests.support.streams import Feed
+from tests.support.streams import FakePublisher
 from tests.support.windows import curve, headers, open_window, read, show_until
 
 
 @pytest.fixture
 def feed(sockets):
-    with Feed(f"ipc://{sockets}/stream") as feed:
+    with FakePublisher(f"ipc://{sockets}/stream") as feed:
         yield feed
 
 
@@ -30,7 +30,7 @@ def catch_up(window, feed, condition=lambda: True):
         feed.serve(0)
         feed.send_status(feed.status)
 
-    show_until(window, lambda: window.watch.traces.rows == feed.rows_sent and condition(), serve)
+    show_until(window, lambda: window.source.traces.rows == feed.rows_sent and condition(), serve)
 
 
 def turn_wheel(plot):

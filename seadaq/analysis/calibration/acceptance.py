@@ -242,7 +242,7 @@ def check_values(found: Identification) -> str | None:
     return None
 
 
-def against_scale(
+def check_scale(
     found: Identification,
     swept: Parameter | None,
     measured: SpringFit | float,

@@ -38,14 +38,17 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         coefficients, reach = _rounded(fit.coefficients.tolist(), 7), _rounded(float(fit.range), 6)
         efficiency = Efficiency(coefficients=coefficients, range=reach)
         uncertainty["efficiency"] = np.hypot(
-            fit.std, accepted.ratio_doubt * fit.coefficients
+            fit.std, accepted.ratio_uncertainty * fit.coefficients
         ).tolist()
         if "motor_friction" not in earlier.actuator:
             actuator["motor_friction"] = max(0.0, float(fit.friction))
             uncertainty["motor_friction"] = float(fit.friction_std)
     stiffness = _measured_stiffness(accepted.spring, findings)
     if stiffness is not None:
-        stiffness = stiffness[0], math.hypot(stiffness[1], accepted.ratio_doubt * stiffness[0])
+        stiffness = (
+            stiffness[0],
+            math.hypot(stiffness[1], accepted.ratio_uncertainty * stiffness[0]),
+        )
         actuator |= {"stiffness": stiffness[0], "stiffness_source": "measured"}
         uncertainty["stiffness"] = stiffness[1]
     elif findings.before.actuator.stiffness_source == "measured":
@@ -53,7 +56,7 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         stiffness = findings.before.actuator.stiffness, known if isinstance(known, float) else 0.0
     if accepted.identification is not None:
         gain_is_kept = earlier.efficiency is not None and accepted.spring is None
-        by_load_cell = findings.standing_stiffness is None and (
+        by_load_cell = findings.declared_stiffness is None and (
             accepted.stiffness is not None or gain_is_kept
         )
         values, deviations = _identified(
@@ -89,13 +92,13 @@ def _swept_stiffness(findings: Findings, accepted: Accepted) -> list[float] | No
 
 
 def _basis(findings: Findings, accepted: Accepted, *, has_efficiency: bool) -> Basis:
-    basis, earlier = basis_of(findings.written), findings.calibration.basis or {}
+    basis, earlier = basis_of(findings.config), findings.calibration.basis or {}
     if not any(has_load_cell(run.rows) for run in accepted.staircases.values()):
         basis = {key: value for key, value in basis.items() if key not in LOAD_CELL_KEYS}
         basis |= {key: earlier[key] for key in LOAD_CELL_KEYS if key in earlier}
     # The bench file's efficiency sets the scale of a sweep's values, unless a measurement does.
     is_scaled = has_efficiency or findings.before.actuator.stiffness_source == "measured"
-    if is_scaled or accepted.spring or findings.written.efficiency is None:
+    if is_scaled or accepted.spring or findings.config.efficiency is None:
         basis = {key: value for key, value in basis.items() if key not in EFFICIENCY_KEYS}
     return basis
 
@@ -110,7 +113,7 @@ def _measured_stiffness(spring: SpringFit | None, findings: Findings) -> tuple[f
     """The load cell's value and deviation, unless the bench file has a measured stiffness."""
     if spring is None:
         return None
-    if (standing := findings.standing_stiffness) is None:
+    if (standing := findings.declared_stiffness) is None:
         return spring.stiffness, spring.stiffness_std
     if abs(spring.stiffness / standing - 1) > STIFFNESS_AGREEMENT:
         _note(

@@ -30,7 +30,7 @@ _BLOCKS = 10  # the parts of the record that the jackknife leaves out in turn
 class Equations:
     ratio: Parameter
     """The one of the two estimates that is nearer the bench's ratio, with the larger std."""
-    ratio_doubt: float
+    ratio_uncertainty: float
     """How far the bench's ratio may be off, as a relative standard deviation."""
     values: dict[str, Parameter]
     """The stiffness and both inertias. Empty for a sprung housing, where they do not show."""
@@ -118,7 +118,7 @@ def fit_equations(
         values = {key: Parameter(float(v), float(spread * abs(v))) for key, v in found.items()}
     return Equations(
         ratio=Parameter(float(ratio * (1 + share)), ratio * max(stds)),
-        ratio_doubt=min(map(math.hypot, shares, stds)),
+        ratio_uncertainty=min(map(math.hypot, shares, stds)),
         values=values,
         play=float(2 * fit.x[2]),
         error=error,

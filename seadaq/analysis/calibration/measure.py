@@ -39,7 +39,7 @@ class Accepted:
     """The stiffness that a sweep should find, if the staircases set the scale of the torque."""
     swept: Parameter | None = None
     """The stiffness in the newest sweep's equations of motion."""
-    ratio_doubt: float = 0.0
+    ratio_uncertainty: float = 0.0
     """The relative standard deviation that the sweeps leave on the gear ratio."""
     confirmed: bool = False
     """Whether small staircases agree with the earlier calibration, whose values then stay."""
@@ -54,13 +54,13 @@ class Accepted:
 def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
     """Put every result into `findings`, and return the accepted ones. Raises only Disagreement."""
     accepted = measure_staircases(findings, staircases)
-    spring, declared = accepted.spring, findings.standing_stiffness
+    spring, declared = accepted.spring, findings.declared_stiffness
     _keep_wider_calibration(findings, accepted)
     equations = {
         name: sweep_fits.equations_of_run(run, findings.before, accepted.efficiency)
         for name, run in sweeps.items()
     }
-    reason, accepted.ratio_doubt = judge_gear_ratio(sweeps, equations)
+    reason, accepted.ratio_uncertainty = check_sweep_gear_ratios(sweeps, equations)
     if not reason and spring and declared:
         reason = acceptance.check_measured_stiffness(spring, declared)
     contradiction = _measure_sweeps(findings, sweeps, equations, accepted)
@@ -88,7 +88,7 @@ def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
     findings.notes.append(Note("efficiency", ", ".join(accepted.staircases), text))
 
 
-def judge_gear_ratio(sweeps: Runs, equations: Fits) -> tuple[str | None, float]:
+def check_sweep_gear_ratios(sweeps: Runs, equations: Fits) -> tuple[str | None, float]:
     """The reason to reject the newest sweep's gear ratio, if any, and the ratio's relative std.
 
     Raises Disagreement if only an older sweep shows a wrong ratio.
@@ -97,7 +97,7 @@ def judge_gear_ratio(sweeps: Runs, equations: Fits) -> tuple[str | None, float]:
     for name, run in sweeps.items():
         if found := equations[name]:
             shown[name] = found.ratio.value, acceptance.check_gear_ratio(found.ratio, run.bench)
-            stds.append(found.ratio_doubt)
+            stds.append(found.ratio_uncertainty)
     if shown and (reason := list(shown.values())[-1][1]):
         return reason, 0.0
     require_agreement(shown, lambda old, new: old[1] and f"ratio {old[0]:.4g} against {new[0]:.4g}")
@@ -137,7 +137,7 @@ def measure_staircases(findings: Findings, staircases: Runs) -> Accepted:
         reason = acceptance.check_efficiency(pooled) if pooled else None
         if pooled and findings.accept_unless("efficiency", source, reason):
             spring, accepted.efficiency = accepted.spring, pooled
-            accepted.stiffness = spring.stiffness if spring else findings.standing_stiffness
+            accepted.stiffness = spring.stiffness if spring else findings.declared_stiffness
     return accepted
 
 
@@ -152,10 +152,10 @@ def _measure_staircase(
     if fit is None and spring is None:
         return None, None
     gain = _rough_gain(run) if fit is None else float(fit.coefficients[0])
-    bad_sensor = acceptance.check_gain(gain, findings.written, fit)
+    bad_sensor = acceptance.check_gain(gain, findings.config, fit)
     bad_spring = acceptance.check_spring(spring) if spring else None
     if spring and not (bad_sensor or bad_spring):
-        bad_sensor = acceptance.check_load_cell(gain, spring, findings.written)
+        bad_sensor = acceptance.check_load_cell(gain, spring, findings.config)
     if fit is not None:
         bad_sensor = bad_sensor or acceptance.check_clipping(fit)
         bad_spring = bad_spring or acceptance.check_sticking(fit)
@@ -198,7 +198,7 @@ def _measure_sweeps(
     accepted.swept = agreed_stiffness({name: equations[name] for name in sweeps})
     # The values must refer to the polynomial that the calibration gets, and to no other.
     runs, bench, efficiency = list(sweeps.values()), findings.before, accepted.efficiency
-    if accepted.spring and findings.standing_stiffness is None:
+    if accepted.spring and findings.declared_stiffness is None:
         # The earlier stiffness is about to be replaced, so do not warn of a difference from it.
         replaced = bench.actuator.model_copy(update={"stiffness_source": "nominal"})
         bench = bench.model_copy(update={"actuator": replaced})
@@ -219,7 +219,9 @@ def _measure_sweeps(
 
     source = ", ".join(sweeps)
     if sweeps and (found := findings.attempt("parameters", source, identify)):
-        findings.identification = found = sweep_fits.with_ratio_doubt(found, accepted.ratio_doubt)
+        findings.identification = found = sweep_fits.with_ratio_uncertainty(
+            found, accepted.ratio_uncertainty
+        )
         if findings.accept_unless("parameters", source, reason or acceptance.check_values(found)):
             accepted.identification, accepted.sweeps = found, dict(sweeps)
     return contradiction
@@ -258,11 +260,11 @@ def _check_scale(
     if swept and earlier and not (accepted.spring or accepted.efficiency):
         reason = acceptance.check_earlier_sweep(swept, Parameter(earlier[0], earlier[1]))
     else:
-        reason = acceptance.against_scale(
+        reason = acceptance.check_scale(
             found,
             swept,
             accepted.spring or measured,
-            findings.written,
+            findings.config,
             gain_is_measured=gain_is_measured,
             gain_spread=accepted.gain_spread,
         )

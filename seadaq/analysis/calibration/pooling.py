@@ -49,7 +49,7 @@ def require_agreement(
         raise Disagreement(conflicts)
 
 
-def copies(recordings: Mapping[Key, Rows]) -> dict[Key, Key]:
+def find_copies(recordings: Mapping[Key, Rows]) -> dict[Key, Key]:
     """Map each recording that mostly repeats the rows of a longer one to that one."""
     kept: dict[Key, tuple[float, float]] = {}
     found = {}

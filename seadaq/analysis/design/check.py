@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from seadaq.analysis.design.loop_model import (
     control_laws,
+    corner_cases,
     named_controller,
-    nominal_rig,
+    nominal_case,
     on_fixtures,
-    uncertain_rigs,
 )
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
-from seadaq.model.closed_loop import Rigs
+from seadaq.model.closed_loop import PlantCases
 from seadaq.model.control_law import ControlLaw
 from seadaq.model.stability import active_band, largest_stiffness, margins, poles, weakest_mode
 
@@ -81,8 +81,8 @@ def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool 
         return False
     if not bench.actuator.has_model:
         return None
-    rigs = on_fixtures(bench, [nominal_rig(bench)], fixture)
-    return not weakest_mode(rigs, control_laws(bench, controller)[0]).stable
+    cases = on_fixtures(bench, [nominal_case(bench)], fixture)
+    return not weakest_mode(cases, control_laws(bench, controller)[0]).stable
 
 
 def check_bench(bench: Bench) -> BenchCheck:
@@ -137,15 +137,15 @@ def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
         if not _feeds_back(bench, controller):
             return Verdict(True, f"{subject} has no feedback, so it is stable")
         return Verdict(None, f"cannot tell whether {subject} is stable: {NO_MODEL}")
-    laws, rigs = control_laws(bench, controller), uncertain_rigs(bench)
-    every = on_fixtures(bench, rigs, *FIXTURES)
+    laws, cases = control_laws(bench, controller), corner_cases(bench)
+    every = on_fixtures(bench, cases, *FIXTURES)
     failing = next((law for law in laws if not weakest_mode(every, law).stable), None)
     if failing is None:
         return Verdict(True, f"{subject} is stable, free and locked")
     state = "is unstable"
-    if weakest_mode(on_fixtures(bench, rigs[:1], *FIXTURES), failing).stable:
+    if weakest_mode(on_fixtures(bench, cases[:1], *FIXTURES), failing).stable:
         state = "may be unstable, within the calibration's uncertainty,"
-    modes = {f: weakest_mode(on_fixtures(bench, rigs, f), failing) for f in FIXTURES}
+    modes = {f: weakest_mode(on_fixtures(bench, cases, f), failing) for f in FIXTURES}
     growing = {fixture: mode for fixture, mode in modes.items() if not mode.stable}
     fastest = max(growing.values(), key=lambda mode: mode.growth_rate)
     return Verdict(
@@ -156,12 +156,12 @@ def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
     )
 
 
-def _remedy(bench: Bench, rigs: Rigs, law: ControlLaw) -> str:
-    if not weakest_mode(rigs, control_laws(bench, Controller())[0]).stable:
+def _remedy(bench: Bench, cases: PlantCases, law: ControlLaw) -> str:
+    if not weakest_mode(cases, control_laws(bench, Controller())[0]).stable:
         return "Lower the torque loop's gains, or run `seadaq tune`"
     retune = ", or run `seadaq tune`" if bench.torque_loop else ""
     stiffness = sum(each.stiffness for each in law.couplings if each.inertia is None)
-    largest = largest_stiffness(rigs, law) if stiffness else 0.0
+    largest = largest_stiffness(cases, law) if stiffness else 0.0
     if largest == 0:
         return f"Lower its damping or its virtual mass{retune}"
     units = bench.units()
@@ -176,11 +176,11 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
     verdict = _verdict(bench, name, controller)
     if not bench.actuator.has_model:
         return ControllerCheck(verdict.stable, verdict.message)
-    laws, rigs = control_laws(bench, controller), uncertain_rigs(bench)
-    free_rigs = on_fixtures(bench, rigs, "free")
-    free = _on_fixture(free_rigs, laws)
-    locked = _on_fixture(on_fixtures(bench, rigs, "locked"), laws)
-    edges = [hz for law in laws if verdict.stable for hz in active_band(free_rigs, law) or ()]
+    laws, cases = control_laws(bench, controller), corner_cases(bench)
+    free_cases = on_fixtures(bench, cases, "free")
+    free = _on_fixture(free_cases, laws)
+    locked = _on_fixture(on_fixtures(bench, cases, "locked"), laws)
+    edges = [hz for law in laws if verdict.stable for hz in active_band(free_cases, law) or ()]
     return ControllerCheck(
         verdict.stable,
         verdict.message,
@@ -192,11 +192,11 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
     )
 
 
-def _on_fixture(rigs: Rigs, laws: list[ControlLaw]) -> FixtureCheck:
+def _on_fixture(cases: PlantCases, laws: list[ControlLaw]) -> FixtureCheck:
     mode, weakest = min(
-        ((weakest_mode(rigs, law), law) for law in laws), key=lambda pair: pair[0].damping_ratio
+        ((weakest_mode(cases, law), law) for law in laws), key=lambda pair: pair[0].damping_ratio
     )
-    found = [margins(rigs, law) for law in laws]
+    found = [margins(cases, law) for law in laws]
     stiffest = max(laws, key=lambda law: sum(each.stiffness for each in law.couplings))
     return FixtureCheck(
         stable=mode.stable,
@@ -206,6 +206,6 @@ def _on_fixture(rigs: Rigs, laws: list[ControlLaw]) -> FixtureCheck:
         # These two have no meaning for an unstable loop.
         phase_margin_deg=min(each.phase_margin_deg for each in found) if mode.stable else math.nan,
         peak_sensitivity=max(each.peak_sensitivity for each in found) if mode.stable else math.nan,
-        max_stiffness=largest_stiffness(rigs, stiffest),
-        poles=tuple((pole.real, pole.imag) for pole in poles(rigs, weakest)),
+        max_stiffness=largest_stiffness(cases, stiffest),
+        poles=tuple((pole.real, pole.imag) for pole in poles(cases, weakest)),
     )

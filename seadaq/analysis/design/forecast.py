@@ -28,7 +28,7 @@ _SETTLING, _COASTING = 0.6, 1.0
 
 
 @dataclass(frozen=True)
-class Start:
+class InitialState:
     """The state in which a prediction begins."""
 
     load_angle: float = 0.0
@@ -67,7 +67,7 @@ def more_damped(plant: Plant, friction: float, damping_ratio: float) -> Plant:
 
 
 def peaks_of(
-    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: Start
+    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: InitialState
 ) -> "Peaks":
     """Simulate with the load free or locked. Without a model it is always taken as locked."""
     rate = bench.device.rate

@@ -10,7 +10,7 @@ from numpy.polynomial import Polynomial
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, Mass
 from seadaq.errors import InputError
-from seadaq.model.closed_loop import Rig, Rigs
+from seadaq.model.closed_loop import PlantCase, PlantCases
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
 from seadaq.model.parameters import PARAMETERS
 
@@ -26,7 +26,7 @@ def named_controller(bench: Bench, name: str) -> Controller:
     return bench.controllers[name]
 
 
-def open_law(bench: Bench) -> ControlLaw:
+def open_loop_law(bench: Bench) -> ControlLaw:
     """The law that passes its set-point straight to the motor."""
     return ControlLaw(
         model=bench.physical_actuator.plant().linearised(),
@@ -41,7 +41,7 @@ def control_laws(bench: Bench, controller: Controller) -> list[ControlLaw]:
     if bench.torque_loop is not None:
         config = bench.torque_loop.model_dump(include={f.name for f in dataclasses.fields(Gains)})
         gains = Gains(**config | {"derivative_hz": config["derivative_hz"] or bench.velocity_hz})
-    law = dataclasses.replace(open_law(bench), gains=gains)
+    law = dataclasses.replace(open_loop_law(bench), gains=gains)
     return [dataclasses.replace(law, couplings=each) for each in mechanisms(bench, controller)]
 
 
@@ -68,19 +68,19 @@ def loop_delay(bench: Bench) -> float:
     return bench.device.command_delay_ticks / bench.device.rate + bench.actuator.delay
 
 
-def nominal_rig(bench: Bench) -> Rig:
+def nominal_case(bench: Bench) -> PlantCase:
     efficiency = bench.efficiency
     uncompensated = efficiency is not None and efficiency.apply == "estimate"
-    return Rig(
+    return PlantCase(
         bench.physical_actuator.plant(),
         delay=loop_delay(bench),
         gain=efficiency.coefficients[0] if efficiency and uncompensated else 1.0,
     )
 
 
-def uncertain_rigs(bench: Bench) -> list[Rig]:
+def corner_cases(bench: Bench) -> list[PlantCase]:
     """The nominal case, then the corners of the uncertainty, the least stable one first."""
-    nominal = nominal_rig(bench)
+    nominal = nominal_case(bench)
     low_gain, high_gain = _gain_range(bench, nominal.gain)
     slack = _spread(bench, "delay")
     drives = [
@@ -89,16 +89,18 @@ def uncertain_rigs(bench: Bench) -> list[Rig]:
     ]
     choices = _parameter_corners(bench)
     corners = (
-        Rig(dataclasses.replace(nominal.plant, **dict(zip(choices, values, strict=True))), *drive)
+        PlantCase(
+            dataclasses.replace(nominal.plant, **dict(zip(choices, values, strict=True))), *drive
+        )
         for drive in drives
         for values in itertools.product(*choices.values())
     )
     return list(dict.fromkeys([nominal, *corners]))
 
 
-def on_fixtures(bench: Bench, rigs: Sequence[Rig], *fixtures: str) -> Rigs:
-    fixed = [dataclasses.replace(r, locked=name == "locked") for name in fixtures for r in rigs]
-    return Rigs(fixed, bench.device.rate)
+def on_fixtures(bench: Bench, cases: Sequence[PlantCase], *fixtures: str) -> PlantCases:
+    fixed = [dataclasses.replace(r, locked=name == "locked") for name in fixtures for r in cases]
+    return PlantCases(fixed, bench.device.rate)
 
 
 def _spread(bench: Bench, key: str) -> float:

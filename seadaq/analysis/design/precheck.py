@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from seadaq.analysis.design import predict
 from seadaq.analysis.design.check import check_controller
-from seadaq.analysis.design.forecast import Start, model_of, peaks_of
+from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
 from seadaq.analysis.design.predict import Prediction, direct_usages, predict_experiment
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture, Step
@@ -19,12 +19,12 @@ HOLD_TIME = 2.0  # s for which a controller or a set-point is simulated
 _USUAL_EFFICIENCY = (0.3, 1.3)
 
 
-class Objection(NamedTuple):
+class Problem(NamedTuple):
     text: str
     refuses: bool = True
 
 
-def enforce(problems: Iterable[Objection], *, force: bool) -> list[str]:
+def enforce(problems: Iterable[Problem], *, force: bool) -> list[str]:
     """Raise if a problem refuses the demand and `force` is false. Otherwise return warnings."""
     problems = list(problems)
     if not force and (refusals := [each.text for each in problems if each.refuses]):
@@ -32,17 +32,17 @@ def enforce(problems: Iterable[Objection], *, force: bool) -> list[str]:
     return [each.text for each in problems]
 
 
-def check_stability(bench: Bench, controller: str | None) -> list[Objection]:
+def check_stability(bench: Bench, controller: str | None) -> list[Problem]:
     """Feedback without a model is refused too, because its stability is unknown."""
     if controller is not None and controller not in bench.controllers:
         known = ", ".join(bench.controllers) or "none"
         raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
     verdict = check_controller(bench, controller)
-    problems = [] if verdict.stable else [Objection(verdict.message)]
+    problems = [] if verdict.stable else [Problem(verdict.message)]
     return problems + ([] if controller is None else _check_compensation(bench))
 
 
-def _check_compensation(bench: Bench) -> list[Objection]:
+def _check_compensation(bench: Bench) -> list[Problem]:
     """Check the efficiency and friction compensation, which the stability model cannot."""
     problems, efficiency = [], bench.efficiency
     if efficiency and efficiency.apply == "compensate" and "efficiency" not in bench.uncertainty:
@@ -52,7 +52,7 @@ def _check_compensation(bench: Bench) -> list[Objection]:
                 f"the efficiency of {gain:g} was not measured, and it multiplies every command by "
                 f"{1 / gain:.3g}: check it, or calibrate with a staircase"
             )
-            problems.append(Objection(text))
+            problems.append(Problem(text))
     loop, most = bench.torque_loop, bench.tolerances.friction
     if loop is not None and loop.friction > most:
         text = (
@@ -60,17 +60,17 @@ def _check_compensation(bench: Bench) -> list[Objection]:
             "so the compensation would keep the motor turning: give the friction at the motor, "
             "not at the output"
         )
-        problems.append(Objection(text))
+        problems.append(Problem(text))
     return problems
 
 
 def check_arming(
-    bench: Bench, controller: str | None, start: Start, fixture: Fixture | None = None
-) -> list[Objection]:
+    bench: Bench, controller: str | None, start: InitialState, fixture: Fixture | None = None
+) -> list[Problem]:
     return check_stability(bench, controller) + check_hold(bench, hold(controller), start, fixture)
 
 
-def check_limp_spring(bench: Bench, signals: Mapping[str, float]) -> list[Objection]:
+def check_unpowered_spring(bench: Bench, signals: Mapping[str, float]) -> list[Problem]:
     """With the motor off, only friction can hold a torque in the spring."""
     actuator, tolerances = bench.physical_actuator, bench.tolerances
     spring, unit = signals["spring_torque"], bench.units()["spring_torque"]
@@ -83,12 +83,12 @@ def check_limp_spring(bench: Bench, signals: Mapping[str, float]) -> list[Object
         f"{held:.3g} {unit}: let the joint come to rest. If it is at rest, an encoder has slipped "
         "or counts the wrong way: repair it, and take a new zero with `seadaq zero --force`"
     )
-    return [Objection(text)]
+    return [Problem(text)]
 
 
 def check_experiment(
-    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
-) -> list[Objection]:
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: InitialState
+) -> list[Problem]:
     if experiment.fixture == "moved" or experiment.source != "motor":
         problems = check_arming(bench, experiment.controller, start)
         problems += check_waveform(bench, name, experiment, table, start)
@@ -100,27 +100,27 @@ def check_experiment(
             f"only `run --do` applies torque_loop.tune, so {name} runs with the file's own gains: "
             "`seadaq tune --write` puts tuned gains into the bench file"
         )
-        problems.append(Objection(untuned, refuses=False))
+        problems.append(Problem(untuned, refuses=False))
     return problems
 
 
 def check_waveform(
-    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: Start
-) -> list[Objection]:
+    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: InitialState
+) -> list[Problem]:
     """The checks that need no model, for a moved load or for gains that are not tuned yet."""
     values = predict.excitation_range(experiment, table)
     usages = direct_usages(bench, experiment.controller, experiment.excite, values, start.anchor)
     prefix = f"experiment '{name}' is past a limit: "
-    return [Objection(prefix + usage.text) for usage in usages if usage.is_clearly_past]
+    return [Problem(prefix + usage.text) for usage in usages if usage.is_clearly_past]
 
 
 def check_set_point(
     bench: Bench, controller: str | None, excite: Excite, value: float, anchor: float
-) -> list[Objection]:
+) -> list[Problem]:
     """Uses no model, so it is fast enough for a script that streams set-points."""
     usages = direct_usages(bench, controller, excite, (value, value), anchor)
     prefix = f"the set-point {value:g} is past a limit: "
-    return [Objection(prefix + usage.text) for usage in usages if usage.is_clearly_past]
+    return [Problem(prefix + usage.text) for usage in usages if usage.is_clearly_past]
 
 
 def hold(controller: str | None, excite: Excite = "motor_torque", value: float = 0.0) -> Step:
@@ -130,7 +130,7 @@ def hold(controller: str | None, excite: Excite = "motor_torque", value: float =
 
 
 def predict_hold(
-    bench: Bench, held: Step, start: Start, fixture: Fixture | None
+    bench: Bench, held: Step, start: InitialState, fixture: Fixture | None
 ) -> list[Prediction]:
     """The prediction for `fixture`, or for both fixtures if it is not known."""
     name = f"controller '{held.controller}'" if held.controller else "the set-point"
@@ -142,24 +142,24 @@ def predict_hold(
 
 
 def check_hold(
-    bench: Bench, held: Step, start: Start, fixture: Fixture | None = None
-) -> list[Objection]:
+    bench: Bench, held: Step, start: InitialState, fixture: Fixture | None = None
+) -> list[Problem]:
     """If the fixture is not known, refuse only what passes a limit both free and locked."""
     if held.controller is None and held.offset == 0:
         return []
     predictions = predict_hold(bench, held, start, fixture)
     if passing := [each for each in predictions if not each.fits]:
-        return [Objection(passing[0].message, all(each.refused for each in predictions))]
+        return [Problem(passing[0].message, all(each.refused for each in predictions))]
     return _check_lasting_heat(bench, held, start) if predictions and fixture != "free" else []
 
 
-def problems_of(prediction: Prediction | None) -> list[Objection]:
+def problems_of(prediction: Prediction | None) -> list[Problem]:
     if prediction is None or prediction.fits:
         return []
-    return [Objection(prediction.message, prediction.refused)]
+    return [Problem(prediction.message, prediction.refused)]
 
 
-def _check_lasting_heat(bench: Bench, held: Step, start: Start) -> list[Objection]:
+def _check_lasting_heat(bench: Bench, held: Step, start: InitialState) -> list[Problem]:
     """Warn when a hold would trip the overload guard. The user may well end it before then."""
     limits, locked = bench.limits, held.model_copy(update={"fixture": "locked"})
     if limits.continuous_motor_torque is None:
@@ -172,4 +172,4 @@ def _check_lasting_heat(bench: Bench, held: Step, start: Start) -> list[Objectio
         f"against a locked load this takes {torque:.3g} Nm at the motor, above "
         f"limits.continuous_motor_torque, so the overload guard trips after about {seconds:.2g} s"
     )
-    return [Objection(text, refuses=False)]
+    return [Problem(text, refuses=False)]

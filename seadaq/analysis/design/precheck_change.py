@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from seadaq.analysis.design import precheck
-from seadaq.analysis.design.forecast import Start, model_of, peaks_of
-from seadaq.analysis.design.loop_model import control_laws, nominal_rig, on_fixtures
-from seadaq.analysis.design.precheck import Objection
+from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
+from seadaq.analysis.design.loop_model import control_laws, nominal_case, on_fixtures
+from seadaq.analysis.design.precheck import Problem
 from seadaq.analysis.design.predict import Prediction, predict_experiment
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import TorqueLoop
@@ -31,37 +31,37 @@ _WORSE = 1.05  # the factor by which a figure must grow to count as worse
 
 
 @dataclass(frozen=True)
-class Situation:
+class ArmedState:
     """What an armed daemon is doing."""
 
     held: Step
     """The engaged controller, with the present excitation."""
-    start: Start
+    start: InitialState
     fixture: Fixture | None
     disturbance: float
     """What the controller commands on top of the spring's torque."""
-    playing: tuple[Experiment, Matrix | None, Start] | None = None
+    playing: tuple[Experiment, Matrix | None, InitialState] | None = None
 
 
-def check_change(before: Bench, after: Bench, situation: Situation | None) -> list[Objection]:
-    """`situation` is None while the daemon is disarmed."""
-    controller = situation.held.controller if situation else None
+def check_change(before: Bench, after: Bench, armed: ArmedState | None) -> list[Problem]:
+    """`armed` is None while the daemon is disarmed."""
+    controller = armed.held.controller if armed else None
     problems = list(_multiplied_scale(before, after, is_engaged=controller is not None))
-    if situation is None:
+    if armed is None:
         return problems
     if controller is not None:
         problems += _multiplied_gains(before, after, controller)
         problems += precheck.check_stability(after, controller)
-        problems += _held_torque(before, after, situation)
-    return problems + _past_limits(before, after, situation)
+        problems += _held_torque(before, after, armed)
+    return problems + _past_limits(before, after, armed)
 
 
-def _too_large(what: str, factor: float, limit: float) -> Iterator[Objection]:
+def _too_large(what: str, factor: float, limit: float) -> Iterator[Problem]:
     if factor > limit * (1 + 1e-9):
-        yield Objection(f"{what} by {factor:.3g}, and the limit is {limit:g}: check the value")
+        yield Problem(f"{what} by {factor:.3g}, and the limit is {limit:g}: check the value")
 
 
-def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Iterator[Objection]:
+def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Iterator[Problem]:
     """A measured efficiency or stiffness is protected even while no controller uses it."""
     if is_engaged or "efficiency" in before.uncertainty:
         for verb, benches in (("multiply", (before, after)), ("divide", (after, before))):
@@ -75,7 +75,7 @@ def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Itera
         yield from _too_large(what, max(factor, 1 / factor), MAX_STIFFNESS_FACTOR)
 
 
-def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[Objection]:
+def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[Problem]:
     old = _gains(before, controller)
     for key, gain in _gains(after, controller).items():
         if old.get(key):
@@ -83,7 +83,7 @@ def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[
     model_changed = (before.actuator, before.efficiency) != (after.actuator, after.efficiency)
     gain = _largest_command_factor(before, after)
     if model_changed and not _is_stable_on(before, after, controller, gain):
-        yield Objection(
+        yield Problem(
             f"controller '{controller}' would be unstable if the old stiffness and efficiency are "
             "the true ones: check the new values"
         )
@@ -98,10 +98,10 @@ def _is_stable_on(truth: Bench, bench: Bench, controller: str, gain: float) -> b
     """The law of `bench`, with its commands multiplied by `gain`, on the plant of `truth`."""
     if not (truth.actuator.has_model and bench.actuator.has_model):
         return True
-    rig = nominal_rig(truth)
-    rigs = on_fixtures(truth, [replace(rig, gain=gain * rig.gain)], "free", "locked")
+    case = nominal_case(truth)
+    cases = on_fixtures(truth, [replace(case, gain=gain * case.gain)], "free", "locked")
     laws = control_laws(bench, bench.controllers[controller])
-    return all(weakest_mode(rigs, law).stable for law in laws)
+    return all(weakest_mode(cases, law).stable for law in laws)
 
 
 def _command_factor(before: Bench, after: Bench, command: float) -> float:
@@ -127,33 +127,33 @@ def _gains(bench: Bench, controller: str) -> dict[str, float]:
     return gains
 
 
-def _held_torque(before: Bench, after: Bench, situation: Situation) -> Iterator[Objection]:
+def _held_torque(before: Bench, after: Bench, armed: ArmedState) -> Iterator[Problem]:
     """Check the steady torque, assuming that the load stays where it is."""
-    held = situation.held.model_copy(update={"fixture": "locked"})
+    held = armed.held.model_copy(update={"fixture": "locked"})
     old, new = (
-        peaks_of(bench, model_of(bench), held, None, situation.start)["last_request"]
+        peaks_of(bench, model_of(bench), held, None, armed.start)["last_request"]
         for bench in (before, after)
     )
     full, unit = before.full_torque, before.units()["torque_request"]
     # A load that may be free gives way, so there the request is seldom reached.
-    least = _ALLOWED_RISE_LOCKED if situation.fixture == "locked" else _ALLOWED_RISE_FREE
+    least = _ALLOWED_RISE_LOCKED if armed.fixture == "locked" else _ALLOWED_RISE_FREE
     if abs(new) > max(MAX_GAIN_FACTOR * abs(old), abs(old) + least * full):
-        yield Objection(
+        yield Problem(
             f"that would multiply the torque that is held, from {old:.3g} to {new:.3g} {unit}, "
             f"and the limit is {MAX_GAIN_FACTOR:g} times: check the value"
         )
     allowed = _LARGEST_ERROR if unit == "Nm" else 0.01 * full
     factor = _command_factor(before, after, new / before.actuator.ratio)
-    was = _hold_error(before, new, situation.disturbance, 1.0)
-    becomes = _hold_error(after, new, situation.disturbance, factor)
+    was = _hold_error(before, new, armed.disturbance, 1.0)
+    becomes = _hold_error(after, new, armed.disturbance, factor)
     if becomes > max(allowed, _WORSE * was):
-        yield Objection(
+        yield Problem(
             f"with those values the torque error can reach {becomes:.2g} {unit} at a request of "
             f"{new:.3g} {unit}, and it is now {was:.2g} {unit}: check them, or stop first"
         )
     spike = _count_in_command(after, held)
     if spike > max(_LARGEST_SPIKE * (full - abs(new)), _WORSE * _count_in_command(before, held)):
-        yield Objection(
+        yield Problem(
             f"with those gains one encoder count moves the command by {spike:.3g} of {full:.3g} "
             f"{unit}, so noise would saturate the motor: lower the derivative gain or the damping"
         )
@@ -183,19 +183,19 @@ def _count_in_command(bench: Bench, held: Step) -> float:
     return count * float(abs(law.state_space()[0, 0, :2]).max())
 
 
-def _past_limits(before: Bench, after: Bench, situation: Situation) -> list[Objection]:
+def _past_limits(before: Bench, after: Bench, armed: ArmedState) -> list[Problem]:
     """A lower torque limit, or a change that makes things no worse, is never refused."""
     torque_limit = {"motor_torque": before.limits.motor_torque}
     after = after.model_copy(update={"limits": after.limits.model_copy(update=torque_limit)})
-    hold = situation.held, situation.start, situation.fixture
+    hold = armed.held, armed.start, armed.fixture
 
     def predictions(bench: Bench) -> list[Prediction]:
-        if not situation.playing:
+        if not armed.playing:
             return precheck.predict_hold(bench, *hold)
         subject = "with that change, the running experiment"
-        return list(filter(None, [predict_experiment(bench, subject, *situation.playing)]))
+        return list(filter(None, [predict_experiment(bench, subject, *armed.playing)]))
 
-    if situation.playing:
+    if armed.playing:
         problems = [each for found in predictions(after) for each in precheck.problems_of(found)]
     else:
         problems = precheck.check_hold(after, *hold)

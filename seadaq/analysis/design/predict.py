@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from seadaq.analysis.design.check import is_nominally_unstable
-from seadaq.analysis.design.forecast import Start, model_of, more_damped, peaks_of
+from seadaq.analysis.design.forecast import InitialState, model_of, more_damped, peaks_of
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.model.plant import Plant
@@ -64,7 +64,7 @@ def predict_experiment(
     subject: str,
     experiment: Experiment,
     table: Matrix | None = None,
-    start: Start | None = None,
+    start: InitialState | None = None,
 ) -> Prediction | None:
     """Predict the peaks. `subject` names the experiment, and `table` is one period of a waveform.
 
@@ -74,7 +74,7 @@ def predict_experiment(
         return None
     if is_nominally_unstable(bench, experiment.controller, experiment.fixture) is not False:
         return None
-    start, plant = start or Start(), model_of(bench)
+    start, plant = start or InitialState(), model_of(bench)
     simulate = partial(_usages, bench, table, start)
     figures, usages = simulate(plant, experiment)
     passed = [each.text for each in usages if each.is_past]
@@ -127,7 +127,7 @@ def direct_usages(
 
 
 def _usages(
-    bench: Bench, table: Matrix | None, start: Start, plant: Plant, experiment: Experiment
+    bench: Bench, table: Matrix | None, start: InitialState, plant: Plant, experiment: Experiment
 ) -> tuple[dict[str, float], list[Usage]]:
     limits, units, actuator = bench.limits, bench.units(), bench.actuator
     peaks = peaks_of(bench, plant, experiment, table, start)
@@ -203,7 +203,9 @@ def _fitting_amplitude(
     return float(f"{low * amplitude:.2g}")
 
 
-def _remedy(bench: Bench, experiment: Experiment, suggested: float | None, start: Start) -> str:
+def _remedy(
+    bench: Bench, experiment: Experiment, suggested: float | None, start: InitialState
+) -> str:
     is_warm = start.heat > (1 - SUGGESTED_SHARE) * bench.limits.heat
     cooling = f"The motor needs {start.heat / bench.limits.cooling:.2g} s to cool. " * is_warm
     if suggested is not None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from seadaq.analysis.design.check import check_controller, design_warnings
-from seadaq.analysis.design.loop_model import control_laws, mechanisms, open_law, uncertain_rigs
+from seadaq.analysis.design.loop_model import control_laws, corner_cases, mechanisms, open_loop_law
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.errors import AnalysisError, InputError
-from seadaq.model.closed_loop import Rig, Rigs
+from seadaq.model.closed_loop import PlantCase, PlantCases
 from seadaq.model.stability import weakest_mode
-from seadaq.model.tuning import BACKDRIVE_HZ, Goals, Judge, search_gains
+from seadaq.model.tuning import BACKDRIVE_HZ, GainEvaluator, Goals, search_gains
 
 LOAD_FACTORS = (1 / 3, 1.0, 3.0, 10.0)
 # Compensating more friction than there is makes the motor chatter, and friction falls with heat.
@@ -52,22 +52,22 @@ def tune_bench(
     """The fastest loop within these goals, or one of `bandwidth_hz`, under every controller."""
     goals = Goals(bandwidth_hz=bandwidth_hz, peak_sensitivity=peak_sensitivity, overshoot=overshoot)
     _check_goals(goals, bench.device.rate)
-    rigs = uncertain_rigs(bench)
+    cases = corner_cases(bench)
     in_the_loop = dict.fromkeys(
         each for controller in bench.controllers.values() for each in mechanisms(bench, controller)
     )
-    judge = Judge(
-        open_law(bench),
-        rigs,
+    evaluator = GainEvaluator(
+        open_loop_law(bench),
+        cases,
         [each for each in in_the_loop if each],
         torque_count=bench.torque_count,
         full_torque=bench.full_torque,
     )
-    worst = rigs[:2][-1]
+    worst = cases[:2][-1]
     any_load = _with_loads(bench, worst, LOAD_FACTORS)
-    tuned = _search(bench, judge, goals, any_load)
+    tuned = _search(bench, evaluator, goals, any_load)
     if _unstable_controllers(tuned, any_load):
-        tuned = _search(bench, judge, goals, _with_loads(bench, worst, (1.0,)))
+        tuned = _search(bench, evaluator, goals, _with_loads(bench, worst, (1.0,)))
     warnings = [
         f"controller '{name}' is stable with the load as it is, but not with every load inertia "
         "from a third to ten times that: adjust its stiffness or damping before changing the load"
@@ -82,8 +82,13 @@ def tune_bench(
     bare = control_laws(tuned, Controller())[0]
     assert tuned.torque_loop is not None
     assert bare.gains is not None
-    found = {key: value.item() for key, value in judge.performance(bare.gains)._asdict().items()}
-    if not weakest_mode(judge.rigs, bare).stable or found["peak_sensitivity"] > peak_sensitivity:
+    found = {
+        key: value.item() for key, value in evaluator.performance(bare.gains)._asdict().items()
+    }
+    if (
+        not weakest_mode(evaluator.cases, bare).stable
+        or found["peak_sensitivity"] > peak_sensitivity
+    ):
         raise AnalysisError(
             f"no torque loop keeps the peak sensitivity under {peak_sensitivity:g} with these "
             f"controllers; the best has {found['peak_sensitivity']:.3g}. Raise the goal, soften "
@@ -98,7 +103,7 @@ def tune_bench(
     del found["sag"], found["dip"], found["damping_ratio"]
     found["full_bandwidth_amplitude"] *= bench.full_torque
     warnings += [*_missed_goals(found, goals), *design_warnings(tuned)]
-    if (noise := judge.passed_at_once * found["noise"]) > NOTICEABLE_NOISE:
+    if (noise := evaluator.feedthrough * found["noise"]) > NOTICEABLE_NOISE:
         warnings.append(
             "the sprung housing passes the command's noise on, so the output vibrates by about "
             f"{noise * bench.full_torque:.2g} {bench.units()['spring_torque']} RMS, which the "
@@ -120,18 +125,18 @@ def _check_goals(goals: Goals, rate: float) -> None:
         raise InputError(f"the overshoot is a share from 0 to 1, such as 0.1, not {overshoot:g}")
 
 
-def _with_loads(bench: Bench, rig: Rig, factors: tuple[float, ...]) -> Rigs:
+def _with_loads(bench: Bench, case: PlantCase, factors: tuple[float, ...]) -> PlantCases:
     plants = (
-        dataclasses.replace(rig.plant, load_inertia=factor * rig.plant.load_inertia)
+        dataclasses.replace(case.plant, load_inertia=factor * case.plant.load_inertia)
         for factor in factors
     )
-    free = [dataclasses.replace(rig, plant=plant) for plant in plants]
-    return Rigs([dataclasses.replace(rig, locked=True), *free], bench.device.rate)
+    free = [dataclasses.replace(case, plant=plant) for plant in plants]
+    return PlantCases([dataclasses.replace(case, locked=True), *free], bench.device.rate)
 
 
-def _search(bench: Bench, judge: Judge, goals: Goals, stable_on: Rigs) -> Bench:
+def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) -> Bench:
     """`bench` with the best torque loop, rounded as it will be written."""
-    gains = search_gains(judge, goals, stable_on)
+    gains = search_gains(evaluator, goals, stable_on)
     keys = {key: np.asarray(value).item() for key, value in vars(gains).items()}
     keys["friction"] = FRICTION_SHARE * bench.physical_actuator.motor_friction
     plant = bench.physical_actuator.plant()
@@ -152,11 +157,11 @@ def _motor_count(bench: Bench) -> float:
     return max(alpha * fitted["load"].step, fitted["spring"].step) / beta
 
 
-def _unstable_controllers(bench: Bench, rigs: Rigs) -> list[str]:
+def _unstable_controllers(bench: Bench, cases: PlantCases) -> list[str]:
     return [
         name
         for name, controller in bench.controllers.items()
-        if not all(weakest_mode(rigs, law).stable for law in control_laws(bench, controller))
+        if not all(weakest_mode(cases, law).stable for law in control_laws(bench, controller))
     ]
 
 

@@ -21,12 +21,12 @@ def welch(grid: EvenGrid) -> Frf:
     """H1 over half-overlapping windows of about an eighth of the record, none over a long gap."""
     # Leaving out every window over a brief gap would leave out whole bands of a chirp.
     grid = replace(grid, gaps=tuple(gap for gap in grid.gaps if gap[1] - gap[0] > grid.size / 100))
-    longest = max(stop - start for start, stop in grid.stretches)
+    longest = max(stop - start for start, stop in grid.segments)
     length = min(LONGEST_WINDOW, 2 ** int(math.log2(max(16, min(grid.size / 6, longest / 2)))))
     window = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)
     starts = [
         first
-        for start, stop in grid.stretches
+        for start, stop in grid.segments
         for first in range(start, stop - length + 1, length // 2)
     ]
     if len(starts) < 3:

@@ -35,7 +35,7 @@ class EvenGrid:
         return len(next(iter(self.signals.values())))
 
     @property
-    def stretches(self) -> list[tuple[int, int]]:
+    def segments(self) -> list[tuple[int, int]]:
         """The ranges of samples between the gaps."""
         edges = [0, *(edge for gap in self.gaps for edge in gap), self.size]
         return list(zip(edges[::2], edges[1::2], strict=True))

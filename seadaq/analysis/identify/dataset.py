@@ -104,7 +104,7 @@ def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
         for at in np.flatnonzero(unseen & (spans <= LONGEST_INTERPOLATED))
     }
     cut = replace(grid, gaps=tuple(sorted({*grid.gaps, *found})))
-    usable = sum(stop - start for start, stop in cut.stretches if stop - start >= MIN_SAMPLES)
+    usable = sum(stop - start for start, stop in cut.segments if stop - start >= MIN_SAMPLES)
     # Where such spans are everywhere, the clock is uneven, and nothing would be left to fit.
     return cut if 4 * usable >= grid.size else grid
 
@@ -125,10 +125,10 @@ def _unwrapped(angle: ArrayLike) -> Floats | None:
 
 def _segments(grid: EvenGrid) -> tuple[Segment, ...]:
     if grid.uneven is None:
-        time, signals, spans = np.arange(grid.size) / grid.rate, grid.signals, grid.stretches
+        time, signals, spans = np.arange(grid.size) / grid.rate, grid.signals, grid.segments
     else:
         time, signals = grid.uneven
-        edges = np.searchsorted(time, [stop / grid.rate for _, stop in grid.stretches[:-1]])
+        edges = np.searchsorted(time, [stop / grid.rate for _, stop in grid.segments[:-1]])
         spans = list(zip([0, *edges], [*edges, len(time)], strict=True))
     segments = tuple(
         Segment(

@@ -10,7 +10,7 @@ from seadaq.analysis.calibration import acceptance
 from seadaq.analysis.calibration.live_changes import refuse_live_change
 from seadaq.analysis.calibration.measure import (
     agreed_stiffness,
-    judge_gear_ratio,
+    check_sweep_gear_ratios,
     measure_staircases,
 )
 from seadaq.analysis.calibration.pooling import require_agreement
@@ -22,7 +22,7 @@ from seadaq.analysis.identify.recordings import (
     equations_of_run,
     identify_runs,
     is_dynamic,
-    with_ratio_doubt,
+    with_ratio_uncertainty,
     with_staircases,
 )
 from seadaq.analysis.identify.result import Identification
@@ -46,7 +46,7 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         name: run for name, run in named.items() if run.experiment and run.experiment.hold_time
     }
     bench = [*runs, *dynamic.values()][-1].bench
-    findings = Findings(written=bench, before=bench, bench=bench, calibration=Calibration())
+    findings = Findings(config=bench, before=bench, bench=bench, calibration=Calibration())
     accepted = measure_staircases(findings, staircases)
     efficiency, pooled = accepted.efficiency, list(dynamic.values())
     identify = partial(
@@ -57,7 +57,7 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         likely_stiffness=accepted.stiffness,
     )
     equations = {name: equations_of_run(run, bench, efficiency) for name, run in dynamic.items()}
-    reason, ratio_doubt = judge_gear_ratio(dynamic, equations)
+    reason, ratio_uncertainty = check_sweep_gear_ratios(dynamic, equations)
     if reason:
         raise AnalysisError(reason)
     swept = agreed_stiffness(equations)
@@ -66,7 +66,7 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     if efficiency is not None:
         held = list(accepted.staircases.values())
         if accepted.spring is not None and (
-            reason := acceptance.against_scale(
+            reason := acceptance.check_scale(
                 found,
                 swept,
                 accepted.spring,
@@ -86,7 +86,9 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
             band=band,
         )
     notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
-    return replace(with_ratio_doubt(found, ratio_doubt), warnings=(*notes, *found.warnings))
+    return replace(
+        with_ratio_uncertainty(found, ratio_uncertainty), warnings=(*notes, *found.warnings)
+    )
 
 
 def identify_files(

@@ -146,7 +146,7 @@ def equations_of_run(run: Run, bench: Bench, efficiency: EfficiencyFit | None) -
     return fit_equations(run.rows, run.bench, run.experiment, gain)
 
 
-def with_ratio_doubt(found: Identification, relative_std: float) -> Identification:
+def with_ratio_uncertainty(found: Identification, relative_std: float) -> Identification:
     """Adds the gear ratio's uncertainty. The values depend on up to the square of that ratio."""
     return _widened(found, 2 * relative_std)
 

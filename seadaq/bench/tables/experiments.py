@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, model_validator
 
-from seadaq.bench.tables.section import Name, NonNegative, Number, Positive, Section, Whole, by_kind
+from seadaq.bench.tables.section import (
+    Integer,
+    Name,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    by_kind,
+)
 from seadaq.model.multisine import design_multisine
 
 MAX_DURATION = 7 * 24 * 3600.0
@@ -52,7 +60,7 @@ class Experiment(Section):
     controller: Name | None = None
     excite: Excite = "motor_torque"
     offset: Number = 0.0
-    repeat: Annotated[Whole, Field(ge=1, le=10_000)] = 1
+    repeat: Annotated[Integer, Field(ge=1, le=10_000)] = 1
 
     source: ClassVar[Literal["motor", "load", "none"]] = "motor"
     """What excites the joint. With "none" the motor stays disarmed."""
@@ -191,7 +199,7 @@ class Staircase(Experiment):
     kind: Literal["staircase"]
     fixture: Fixture = "locked"
     amplitude: Positive
-    levels: Annotated[Whole, Field(ge=1, le=1000)] = 5
+    levels: Annotated[Integer, Field(ge=1, le=1000)] = 5
     hold: Duration = 2.0
     ramp: Annotated[Duration, Field(ge=0.25)] = 0.5
 
@@ -216,7 +224,7 @@ class Multisine(Experiment):
     duration: Duration
     lines: Literal["odd", "all"] = "odd"
     """With "odd", the lines left empty show the actuator's nonlinear distortion."""
-    seed: Annotated[Whole, Field(ge=0)] = 0
+    seed: Annotated[Integer, Field(ge=0)] = 0
     spectrum = "broadband"
 
     def wave(self, table_duration: float) -> Wave:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from seadaq.bench.driver_table import DRIVERS, DriverSpec
-from seadaq.bench.tables.section import Number, Positive, Section, Sign, Whole
+from seadaq.bench.tables.section import Integer, Number, Positive, Section, Sign
 from seadaq.errors import InputError
 
 MAX_RATE = 20_000
@@ -17,8 +17,8 @@ DEFAULT_TEMPERATURE_LIMIT = 100.0
 ASSUMED_TOP_SPEED = 1000.0
 SENSOR_INPUTS = ("sensor.encoder0", "sensor.encoder1")
 
-Rate = Annotated[Whole, Field(ge=10, le=MAX_RATE)]
-Baud = Annotated[Whole, Field(ge=1200, le=480_000_000)]
+Rate = Annotated[Integer, Field(ge=10, le=MAX_RATE)]
+Baud = Annotated[Integer, Field(ge=1200, le=480_000_000)]
 
 if TYPE_CHECKING:
     DriverName = str
@@ -31,9 +31,9 @@ class Device(Section):
     port: str | None = None
     baud: Baud = 921_600
     rate: Rate = 1000
-    delay_ticks: Annotated[Whole, Field(ge=1, le=MAX_DELAY_TICKS)] = 1
+    delay_ticks: Annotated[Integer, Field(ge=1, le=MAX_DELAY_TICKS)] = 1
     watchdog: Annotated[Positive, Field(le=2.0)] = 0.05
-    id: Annotated[Whole, Field(ge=0, le=127)] | None = None
+    id: Annotated[Integer, Field(ge=0, le=127)] | None = None
     torque_constant: Positive | None = None
     torque_sign: Sign = 1
 
@@ -73,7 +73,7 @@ class LoadCell(Section):
 class Encoder(Section):
     counts_per_turn: Positive | None = None
     counts_per_metre: Positive | None = None
-    wraps_at: Annotated[Whole, Field(ge=4, le=2**32)] = 2**32
+    wraps_at: Annotated[Integer, Field(ge=4, le=2**32)] = 2**32
     sign: Sign = 1
     source: str | None = None
 

@@ -19,7 +19,7 @@ def _reject_bool(value: Any) -> Any:
     return value
 
 
-Whole = Annotated[int, BeforeValidator(_reject_bool)]
+Integer = Annotated[int, BeforeValidator(_reject_bool)]
 Sign = Annotated[Literal[1, -1], BeforeValidator(_reject_bool)]
 
 

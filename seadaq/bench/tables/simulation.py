@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field, create_model, field_validator
 
 from seadaq.bench.tables.actuator import Coefficients, as_coefficients
-from seadaq.bench.tables.section import NonNegative, Positive, Section, Whole
+from seadaq.bench.tables.section import Integer, NonNegative, Positive, Section
 from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, SIM_KEYS
 
 if TYPE_CHECKING:
@@ -30,6 +30,6 @@ class SimSettings(_Parameters):
     fixture: Literal["free", "locked"] = "free"
     wire: Literal["uart", "usb"] | None = None
     """How the device is connected. Only a UART takes the time that `device.baud` says."""
-    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
+    seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 0
 
     _accept_plain_number = field_validator("efficiency", mode="before")(as_coefficients)

@@ -6,7 +6,7 @@ import typer
 
 from seadaq.cli.options import WATCHING, JsonFlag
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, interruption, show, show_event
+from seadaq.cli.watching import StreamOption, catch_interrupts, show, show_event
 from seadaq.stream import DEFAULT_STREAM
 
 PANEL = WATCHING
@@ -23,7 +23,7 @@ def command(
     from seadaq.stream.bridge import Bridge
     from seadaq.stream.messages import Event
 
-    with interruption() as interrupted, Bridge(stream, to) as bridge:
+    with catch_interrupts() as interrupted, Bridge(stream, to) as bridge:
         show(f"in PlotJuggler, start ZMQ Subscriber with protocol msgpack on {bridge.endpoint}")
         show(f"waiting for a daemon at {stream}; Ctrl-C ends")
         while not interrupted.is_set():

@@ -25,7 +25,7 @@ def command(
     Exits with 1 if the daemon would refuse a controller or an experiment.
     """
     from seadaq.analysis.design.check import check_bench
-    from seadaq.analysis.design.forecast import Start
+    from seadaq.analysis.design.forecast import InitialState
     from seadaq.analysis.design.precheck import check_arming, problems_of
     from seadaq.analysis.design.predict import predict_experiment
     from seadaq.analysis.design.tune import tune_bench
@@ -51,7 +51,7 @@ def command(
     result["experiments"] = {name: each and asdict(each) for name, each in predictions.items()}
     problems = [each for prediction in known.values() for each in problems_of(prediction)]
     for name in checked.controllers if checked.actuator.has_model else ():
-        problems += check_arming(checked, name, Start())
+        problems += check_arming(checked, name, InitialState())
     result["refused"] = refused = [each.text for each in problems if each.refuses]
     parts += [f"refused without --force: {text}" for text in refused if text not in "".join(parts)]
     warnings += [each.text for each in problems]

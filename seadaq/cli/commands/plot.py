@@ -8,7 +8,7 @@ import typer
 
 from seadaq.cli.options import WATCHING
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, interruption
+from seadaq.cli.watching import StreamOption, catch_interrupts
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 
@@ -51,7 +51,10 @@ def command(
         print_result({}, "", as_json=False, warnings=recording.warnings)
     source = stream if recording is None else recording
     signals = [name.strip() for names in signal or [] for name in names.split(",")]
-    with interruption() as interrupted, open_window(source, signals=signals, span=span) as window:
+    with (
+        catch_interrupts() as interrupted,
+        open_window(source, signals=signals, span=span) as window,
+    ):
         if screenshot is None:
             run_window(window, interrupted.is_set)
             return

@@ -9,7 +9,7 @@ import typer
 
 from seadaq.cli.options import WATCHING, JsonFlag
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, interruption, show
+from seadaq.cli.watching import StreamOption, catch_interrupts, show
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 
@@ -36,7 +36,7 @@ def command(
     """Record each experiment of a running daemon, with live estimates, until Ctrl-C."""
     if not duration > 0:
         raise InputError(f"--duration should be above 0 s, and it is {duration:g}")
-    with interruption() as interrupted:
+    with catch_interrupts() as interrupted:
         from seadaq.cli.progress import RecordingProgress
         from seadaq.daemon.notify import notify
         from seadaq.daemon.realtime import allow_preemption

@@ -9,7 +9,7 @@ import typer
 
 from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
-from seadaq.views.text.terminal import Display, details, headline
+from seadaq.views.text.terminal import Display, details, status_line
 
 PANEL = COMMANDING
 
@@ -27,7 +27,7 @@ def command(
         shown.callback(display.clear)
         while True:
             status = send_command(name, control, "status", {})
-            lines = [headline(status), *details(status)]
+            lines = [status_line(status), *details(status)]
             if in_place:
                 display.show(status)
             else:

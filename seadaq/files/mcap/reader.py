@@ -31,7 +31,7 @@ _DATA_END_BYTES = PREFIX.size + 4
 
 
 @dataclass(frozen=True)
-class Block:
+class RowChunk:
     """Consecutive rows, and the index of the first in their run."""
 
     first: int
@@ -50,7 +50,7 @@ class McapReader:
         self._next_row = 0
         self._last_event = -1
 
-    def __iter__(self) -> Iterator[Block | dict[str, Any]]:
+    def __iter__(self) -> Iterator[RowChunk | dict[str, Any]]:
         content = self._map()
         for chunk in self._chunks(content):
             try:
@@ -91,7 +91,7 @@ class McapReader:
             else:
                 self.damaged = True
 
-    def _messages(self, chunk: bytes) -> Iterator[Block | dict[str, Any]]:
+    def _messages(self, chunk: bytes) -> Iterator[RowChunk | dict[str, Any]]:
         channel, number, _, _ = MESSAGE.unpack_from(chunk, PREFIX.size)
         if chunk[0] == Op.MESSAGE and channel == mcap.EVENTS:
             yield from self._events(chunk)
@@ -100,7 +100,7 @@ class McapReader:
             first = self._next_row + (number - self._next_row) % 2**32
             rows = np.frombuffer(chunk, self._record)["row"].view(self._layout)
             self._next_row = first + len(rows)
-            yield Block(first, rows)
+            yield RowChunk(first, rows)
 
     def _events(self, chunk: bytes) -> Iterator[dict[str, Any]]:
         position = 0

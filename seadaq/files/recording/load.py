@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from seadaq.bench.layout import Rows, with_every_signal
 from seadaq.errors import InputError
-from seadaq.files.mcap.reader import Block
+from seadaq.files.mcap.reader import RowChunk
 from seadaq.files.mcap.records import MAGIC
 from seadaq.files.recording.scan import RecordingScan
 
@@ -126,7 +126,7 @@ def read_rows(scan: RecordingScan) -> Rows:
     """Every row in one array, in the file's own layout."""
     packed = bytearray()
     for item in scan:
-        if isinstance(item, Block):
+        if isinstance(item, RowChunk):
             packed += item.rows.view(f"V{item.rows.itemsize}").tobytes()
         if len(packed) > MAX_LOADED_BYTES:
             raise InputError(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from seadaq.atomic_write import write_file
-from seadaq.files.mcap.reader import Block
+from seadaq.files.mcap.reader import RowChunk
 from seadaq.files.recording.scan import RecordingScan
 from seadaq.files.recording.writer import RecordingWriter, unused_path
 
@@ -40,7 +40,7 @@ def _copy(scan: RecordingScan, to: Path, file: BinaryIO) -> None:
     )
     try:
         for item in scan:
-            if isinstance(item, Block):
+            if isinstance(item, RowChunk):
                 writer.add_rows(item.rows, item.first)
             else:
                 writer.add_event(item)

@@ -8,7 +8,7 @@ from typing import Any
 from seadaq.bench.layout import Rows, join_rows, parse_layout
 from seadaq.bench.signals import signal_units
 from seadaq.errors import InputError
-from seadaq.files.mcap.reader import Block, McapReader
+from seadaq.files.mcap.reader import McapReader, RowChunk
 from seadaq.files.recording.writer import part_path
 
 RECOVER_HINT = "; `seadaq recover` makes a copy that other programs open"
@@ -56,7 +56,7 @@ class RecordingScan:
             return None
         return "fault" if any(event["kind"] == "fault" for event in self.events) else "done"
 
-    def __iter__(self) -> Iterator[Block | dict[str, Any]]:
+    def __iter__(self) -> Iterator[RowChunk | dict[str, Any]]:
         return self._items
 
     def groups(self) -> Iterator[Rows]:
@@ -64,7 +64,7 @@ class RecordingScan:
         pending: list[Rows] = []
         yielded = 0
         for item in self:
-            if isinstance(item, Block):
+            if isinstance(item, RowChunk):
                 pending.append(item.rows)
             if self.rows - yielded >= _GROUP_ROWS:
                 yield join_rows(pending)
@@ -72,7 +72,7 @@ class RecordingScan:
         if pending:
             yield join_rows(pending)
 
-    def _read(self) -> Iterator[Block | dict[str, Any]]:
+    def _read(self) -> Iterator[RowChunk | dict[str, Any]]:
         end = yield from self._read_part(self.path)
         follow = self.start.get("part") == 1 and not self._one_part
         for path in self._later_parts() if follow and end.get("continues", True) else ():
@@ -100,13 +100,13 @@ class RecordingScan:
             if part > 1 and (path := part_path(self.path, part)).exists():
                 yield path
 
-    def _read_part(self, path: Path) -> Generator[Block | dict[str, Any], None, dict[str, Any]]:
+    def _read_part(self, path: Path) -> Generator[RowChunk | dict[str, Any], None, dict[str, Any]]:
         """Yields the part's content, and returns its `recording_end` event or {}."""
         reader = McapReader(path)
         end: dict[str, Any] = {}
         header_events: list[str] = []
         for item in reader:
-            if isinstance(item, Block):
+            if isinstance(item, RowChunk):
                 header_events = []
                 self._count(item)
                 yield item
@@ -144,7 +144,7 @@ class RecordingScan:
             raise InputError(f"{path} belongs to another recording, and was left out")
         self.paths.append(path)
 
-    def _count(self, block: Block) -> None:
+    def _count(self, block: RowChunk) -> None:
         self._skip_to(block.first)
         times = block.rows["time"]
         previous = times[0] if self._last_time is None else self._last_time

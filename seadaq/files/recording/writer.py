@@ -70,7 +70,7 @@ class RecordingWriter:
         create: Callable[[Path], BinaryIO] = _create_unbuffered,
     ) -> None:
         self.path, self._create = path, create
-        self.written = row
+        self.next_row = row
         """The index after that of the last row that is in the file."""
         self._layout, self._units, self._part_bytes = layout, dict(units), part_bytes
         started = started or (experiment or setup).get("host_time") or time.time()
@@ -97,9 +97,9 @@ class RecordingWriter:
     def add_rows(self, rows: Rows, first: int) -> None:
         if not len(rows):
             return
-        if first != self.written + sum(map(len, self._pending)):
+        if first != self.next_row + sum(map(len, self._pending)):
             self.flush()
-            self.written = first
+            self.next_row = first
         self._pending.append(rows)
         if not 0 <= rows["time"][-1] - self._pending[0]["time"][0] < FLUSH_INTERVAL:
             self.flush()
@@ -130,15 +130,15 @@ class RecordingWriter:
             if self._mcap.size >= self._part_bytes:
                 self._finish_part(continues=True)
                 self._open_part()
-            self._mcap.write_rows(rows[start:end], self.written, times[start:end])
-            self.written += int(end - start)
+            self._mcap.write_rows(rows[start:end], self.next_row, times[start:end])
+            self.next_row += int(end - start)
             self._log_time = int(times[end - 1])
 
     def finish(self, row: int | None = None) -> None:
         """`row` is the index after that of the last row that belonged in the recording."""
         try:
             self.flush()
-            self.written = max(self.written, row or 0)
+            self.next_row = max(self.next_row, row or 0)
             self._finish_part(continues=False)
         finally:
             self.abandon()
@@ -162,7 +162,7 @@ class RecordingWriter:
         file = self._create(part_path(self.path, self._part))
         self._mcap = McapWriter(file, self._layout, self._units)
         try:
-            start = self._description | {"part": self._part, "row": self.written}
+            start = self._description | {"part": self._part, "row": self.next_row}
             self._write_events(start, self._setup, *filter(None, [self._experiment]))
             for name in ("bench", "calibration"):
                 if text := self._setup.get(f"{name}_text"):
@@ -174,7 +174,7 @@ class RecordingWriter:
             raise
 
     def _finish_part(self, *, continues: bool) -> None:
-        self._write_events({"kind": "recording_end", "row": self.written, "continues": continues})
+        self._write_events({"kind": "recording_end", "row": self.next_row, "continues": continues})
         self._await_sync()
         self._mcap.finish()
 

@@ -10,7 +10,7 @@ from seadaq.analysis.findings import Findings, Note, reason_for
 from seadaq.views.datasheet import actuator_sections, control_sections, record_sections
 from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph
-from seadaq.views.text.findings import headlines
+from seadaq.views.text.findings import key_results
 
 # The anchor, which is also the topic of its notes, the title and the contents.
 _SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block]]], ...] = (
@@ -75,7 +75,7 @@ def render_datasheet(findings: Findings, recordings: Recordings) -> str:
         ratio=f"{actuator.ratio:g}" + " rad/m" * (actuator.output == "linear"),
         started=record_sections.started(next(iter(recordings.values()))),
         simulated=any(recording.setup.get("simulated") for recording in recordings.values()),
-        headlines=headlines(findings, recordings),
+        key_results=key_results(findings, recordings),
         notes=list(dict.fromkeys(findings.notes)),
         sections=sections,
     )

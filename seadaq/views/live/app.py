@@ -13,7 +13,7 @@ from seadaq.atomic_write import write_file
 from seadaq.bench.signals import ROW
 from seadaq.errors import DaemonError, InputError
 from seadaq.files.recording.load import Recording
-from seadaq.stream.live import silence
+from seadaq.stream.live import no_stream_message
 from seadaq.views.colours import TEXT
 from seadaq.views.live.result_panels import SpringPanel
 from seadaq.views.live.signal_panel import DEFAULT_GROUPS, SignalGroup
@@ -74,10 +74,10 @@ def run_window(window: Window, until: Callable[[], object]) -> None:
 def wait_for_data(window: Window, seconds: float, interrupted: Callable[[], bool]) -> None:
     """Wait for the first rows of a live window, and then for `seconds` more."""
     deadline = time.monotonic() + CONNECT_TIMEOUT
-    watch = window.watch
-    run_window(window, lambda: watch.traces.rows or time.monotonic() > deadline or interrupted())
-    if watch.state == "no daemon":
-        raise DaemonError(silence(watch.name, CONNECT_TIMEOUT))
+    source = window.source
+    run_window(window, lambda: source.traces.rows or time.monotonic() > deadline or interrupted())
+    if source.state == "no daemon":
+        raise DaemonError(no_stream_message(source.name, CONNECT_TIMEOUT))
     deadline = time.monotonic() + seconds
     run_window(window, lambda: time.monotonic() > deadline or interrupted())
 

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter
 
-from seadaq.analysis.online import Estimate, Run
+from seadaq.analysis.online import Estimate, OnlineExperiment
 from seadaq.bench.schema import Bench
 from seadaq.errors import InputError
 from seadaq.model.efficiency import delivered_torque
@@ -99,7 +99,7 @@ class BodePanel(Panel):
         self.plots[1].getAxis("left").setTickSpacing(levels=[(90, 0)])
         self.model = [_add_curve(plot, MODEL, dashed=True) for plot in self.plots]
         self.measured = [_add_curve(plot, MEASURED) for plot in self.plots]
-        self._run: Run | None = None
+        self._run: OnlineExperiment | None = None
 
     def draw(self, estimate: Estimate) -> None:
         if estimate.run is not self._run:
@@ -125,7 +125,7 @@ class BodePanel(Panel):
         self.set_header(title, *labels)
         _show_warnings(self, estimate)
 
-    def _begin(self, run: Run) -> None:
+    def _begin(self, run: OnlineExperiment) -> None:
         self._run, bench = run, run.bench
         band = run.experiment.band_at(bench.device.rate)
         assert band

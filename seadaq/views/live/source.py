@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seadaq.analysis.live import LiveEstimator
-from seadaq.analysis.online import Estimate, Run, estimate_so_far
+from seadaq.analysis.online import Estimate, OnlineExperiment, estimate_online
 from seadaq.bench.layout import with_every_signal
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag, signal_units
@@ -77,10 +77,10 @@ class RecordingSource(DataSource):
         faults = (event for event in recording.events if event["kind"] == "fault")
         self.fault = _fault_text(next(faults, None))
         if recording.experiment and len(rows):
-            run = Run(str(recording.experiment_name), self.bench, recording.experiment)
+            run = OnlineExperiment(str(recording.experiment_name), self.bench, recording.experiment)
             if run.gives_frf or run.gives_efficiency:
                 whole = recording.outcome == "done"
-                self._store_estimate(estimate_so_far(run, rows, final=True, whole=whole))
+                self._store_estimate(estimate_online(run, rows, final=True, whole=whole))
 
 
 class StreamSource(DataSource):
@@ -136,10 +136,10 @@ class StreamSource(DataSource):
                 self._is_new_run = False
             self.units = message.units
             self.traces.add(with_every_signal(message.rows))
-            self._estimator.take_rows(message.rows)
+            self._estimator.add_rows(message.rows)
 
     def _handle_event(self, event: Event) -> None:
-        self._estimator.take_event(event)
+        self._estimator.add_event(event)
         self.bench = self._estimator.bench
         if event["kind"] == "connected":
             self._is_new_run, self._lost_in_stream = True, 0

@@ -24,13 +24,13 @@ _MARGIN = 0.008
 class Window(QWidget):
     """Call `draw_frame` at the frame rate."""
 
-    def __init__(self, watch: DataSource, groups: Sequence[SignalGroup], span: float) -> None:
+    def __init__(self, source: DataSource, groups: Sequence[SignalGroup], span: float) -> None:
         super().__init__()
-        self.watch, self._span = watch, span
+        self.source, self._span = source, span
         self.signal_panels = [SignalPanel(group) for group in groups]
         self.spring, self.bode, self.efficiency = SpringPanel(), BodePanel(), EfficiencyPanel()
         self.stop = StopButton()
-        self.pause = QPushButton("Pause" if watch.is_live else "Show all")
+        self.pause = QPushButton("Pause" if source.is_live else "Show all")
         self.indicators = Indicators(self.pause, self.stop)
         self._frozen: Traces | None = None
         self._range = (0.0, 1.0)
@@ -42,7 +42,7 @@ class Window(QWidget):
         self.pause.setToolTip("Space. The wheel zooms in time, and dragging moves along it.")
         self.pause.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.pause.clicked.connect(self._toggle_pause)
-        self.stop.setVisible(watch.is_live)
+        self.stop.setVisible(source.is_live)
         for panel in self.signal_panels:
             view = panel.plot.getViewBox()
             view.sigRangeChangedManually.connect(lambda _, view=view: self._zoom(view))
@@ -53,9 +53,9 @@ class Window(QWidget):
         return self._frozen is not None
 
     def draw_frame(self, *, with_text: bool = False) -> None:
-        self.watch.update()
-        traces = self._frozen or self.watch.traces
-        origin = traces.extent[1] if self.watch.is_live else 0.0
+        self.source.update()
+        traces = self._frozen or self.source.traces
+        origin = traces.extent[1] if self.source.is_live else 0.0
         picture = (id(traces), traces.rows, self._range, self.signal_panels[0].width())
         with_text = with_text or time.monotonic() - self._text_time >= TEXT_INTERVAL
         if with_text:
@@ -63,16 +63,16 @@ class Window(QWidget):
             self._update_text(traces)
             if self._has_changed("spring", picture):
                 start, end = (origin + edge for edge in self._range)
-                self.spring.draw(traces, start, end, self.watch.bench, self.watch.units)
+                self.spring.draw(traces, start, end, self.source.bench, self.source.units)
         if self._has_changed("signals", picture):
             for panel in self.signal_panels:
                 panel.draw(traces, origin, *self._range)
         if not self.is_paused:
-            self._draw_estimate(self.bode, self.watch.frf)
-            self._draw_estimate(self.efficiency, self.watch.efficiency)
+            self._draw_estimate(self.bode, self.source.frf)
+            self._draw_estimate(self.efficiency, self.source.efficiency)
 
     def _lay_out(self) -> None:
-        self.setWindowTitle(f"seadaq: {self.watch.name}")
+        self.setWindowTitle(f"seadaq: {self.source.name}")
         self.resize(1280, 800)
         self.setMinimumSize(760, 520)
         sides = QSplitter()
@@ -100,9 +100,9 @@ class Window(QWidget):
         return is_new
 
     def _update_text(self, traces: Traces) -> None:
-        watch = self.watch
-        self.stop.update_status({} if watch.state == "no daemon" else watch.status)
-        self.indicators.show_state(watch, self.stop.failure)
+        source = self.source
+        self.stop.update_status({} if source.state == "no daemon" else source.status)
+        self.indicators.show_state(source, self.stop.failure)
         panels = self.signal_panels
         shown = [panel for panel in panels if traces.seen.intersection(panel.group.signals)]
         shown = shown or panels[:1]
@@ -110,14 +110,14 @@ class Window(QWidget):
             for panel in panels:
                 panel.setVisible(panel in shown)
                 axis = panel.plot.getAxis("bottom")
-                axis.setLabel("time from the latest sample (s)" if watch.is_live else "time (s)")
+                axis.setLabel("time from the latest sample (s)" if source.is_live else "time (s)")
                 axis.showLabel(panel is shown[-1])
                 axis.setStyle(showValues=panel is shown[-1])
                 # The time axis takes room from the last panel.
                 self._columns[0].setStretchFactor(panel, 15 + len(shown) * (panel is shown[-1]))
         for panel in shown:
-            unit = watch.units.get(panel.group.signals[0], "")
-            panel.update_header(traces, watch.bench, unit, live=watch.is_live)
+            unit = source.units.get(panel.group.signals[0], "")
+            panel.update_header(traces, source.bench, unit, live=source.is_live)
 
     def _draw_estimate(self, panel: BodePanel | EfficiencyPanel, latest: Estimate | None) -> None:
         if latest and self._has_changed(type(panel).__name__, latest):
@@ -125,23 +125,23 @@ class Window(QWidget):
             panel.show()
 
     def _toggle_pause(self) -> None:
-        if self.watch.is_live:
-            self._frozen = None if self.is_paused else copy.deepcopy(self.watch.traces)
+        if self.source.is_live:
+            self._frozen = None if self.is_paused else copy.deepcopy(self.source.traces)
             self.pause.setText("Resume" if self.is_paused else "Pause")
             self.pause.setShortcut("Space")  # setText clears the shortcut
         if not self.is_paused:
             self._show_all()
 
     def _show_all(self) -> None:
-        if self.watch.is_live:
+        if self.source.is_live:
             self._set_range(-self._span, _MARGIN * self._span)
         else:
-            first, last = self.watch.traces.extent
+            first, last = self.source.traces.extent
             margin = _MARGIN * (last - first or 1)
             self._set_range(first - margin, last + margin)
 
     def _zoom(self, view: Any) -> None:
-        if self.watch.is_live and not self.is_paused:
+        if self.source.is_live and not self.is_paused:
             self._toggle_pause()
         self._set_range(*view.viewRange()[0])
 

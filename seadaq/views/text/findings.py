@@ -40,7 +40,7 @@ def bandwidth_text(tracking: Tracking) -> str:
     return f"above {tracking.frf.frequency[-1]:.3g} Hz" if math.isnan(found) else f"{found:.3g} Hz"
 
 
-def headlines(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
+def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
     """(label, value) for the main results that have passed the acceptance test."""
     bench, results = findings.bench, _resonances(findings)
     if (fit := findings.efficiency) is not None and "efficiency" not in findings.left_out:

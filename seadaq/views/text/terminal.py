@@ -27,7 +27,7 @@ _COLOURS = {"disarmed": "green", "armed": "yellow", "fault": "red"}
 Status = Mapping[str, Any]
 
 
-def headline(status: Status) -> str:
+def status_line(status: Status) -> str:
     parts = [f"{status['name']}: {status['state']}"]
     parts += [f"controller {status['controller']}"] * bool(status["controller"])
     parts += ["simulated"] * status["simulated"] + ["not connected"] * (not status["connected"])
@@ -90,7 +90,7 @@ class Display:
                 console=console, auto_refresh=False, transient=True, redirect_stdout=False
             )
             self._live.start()
-        top = (headline(status), f"bold {_COLOURS[status['state']]}")
+        top = (status_line(status), f"bold {_COLOURS[status['state']]}")
         text = Text.assemble(top, *(f"\n{line}" for line in details(status)))
         self._live.update(text, refresh=True)
 

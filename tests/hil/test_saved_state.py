@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from seadaq.bench.loading import read_bench_file
-from seadaq.daemon import memory
+from seadaq.daemon import saved_state
 from seadaq.daemon.daemon import Daemon
-from seadaq.daemon.memory import DeviceMemory
+from seadaq.daemon.saved_state import SavedState
 from seadaq.drivers import power_up
 from seadaq.errors import DaemonError, DeviceError
 from tests.support.daemons import HOLDING, wait_for
@@ -155,20 +155,20 @@ def test_the_heat_outlasts_a_killed_daemon(benches):
 def test_the_heat_cools_with_the_devices_time(benches, monkeypatch, lockstep, left):
     bench = benches.simulated(**HEATING).simulator.bench
     handshake = {"boot_id": 5, "simulated": True, "lockstep": lockstep}
-    monkeypatch.setattr(memory, "host_time", lambda: 100.0)
-    DeviceMemory(bench, handshake).keep_heat(bench, HEAT_LIMIT, 0)
-    monkeypatch.setattr(memory, "host_time", lambda: 100.0 + 1.5 * OVERLOAD_TIME)
-    assert DeviceMemory(bench, handshake, reset=True).heat == pytest.approx(left * HEAT_LIMIT)
+    monkeypatch.setattr(saved_state, "host_time", lambda: 100.0)
+    SavedState(bench, handshake).save_heat(bench, HEAT_LIMIT, 0)
+    monkeypatch.setattr(saved_state, "host_time", lambda: 100.0 + 1.5 * OVERLOAD_TIME)
+    assert SavedState(bench, handshake, reset=True).heat == pytest.approx(left * HEAT_LIMIT)
 
 
 def test_the_heat_until_a_killed_hosts_watchdog_runs_out_is_counted(benches, monkeypatch):
     bench = benches.simulated(**HEATING | {"device": {"watchdog": 2}}).simulator.bench
     handshake = {"boot_id": 5, "simulated": True}
-    monkeypatch.setattr(memory, "host_time", lambda: 100.0)
-    DeviceMemory(bench, handshake).keep_heat(bench, HEAT_LIMIT / 2, HOT_TORQUE)
-    monkeypatch.setattr(memory, "host_time", lambda: 102.0)
+    monkeypatch.setattr(saved_state, "host_time", lambda: 100.0)
+    SavedState(bench, handshake).save_heat(bench, HEAT_LIMIT / 2, HOT_TORQUE)
+    monkeypatch.setattr(saved_state, "host_time", lambda: 102.0)
     true = HEAT_LIMIT / 2 + 2 * (HOT_TORQUE**2 - CONTINUOUS**2)
-    assert DeviceMemory(bench, handshake).heat == pytest.approx(true)
+    assert SavedState(bench, handshake).heat == pytest.approx(true)
 
 
 @pytest.mark.parametrize("driver", ["seadaq", *POLLED])
@@ -177,10 +177,10 @@ def test_the_memory_belongs_to_one_power_up_of_one_device(benches, driver):
 
     def memory_of(running):
         with connected(running) as port:
-            return DeviceMemory(running.simulator.bench, port.device)
+            return SavedState(running.simulator.bench, port.device)
 
     wait_for(lambda: first.simulator.state()["time"] > 1)
-    memory_of(first).keep_fault(TRAVEL)
+    memory_of(first).save_fault(TRAVEL)
     assert (memory_of(second).fault, memory_of(first).fault) == (None, TRAVEL)
     first.simulator.inject("unplug")
     wait_for(lambda: not first.simulator.port.exists())
@@ -243,7 +243,7 @@ def test_a_damaged_memory_needs_reset_and_counts_as_a_hot_motor(benches, run, so
     assert (outcome.status, f"{path} is damaged" in outcome.err) == (1, True)
     assert not running.simulator.true_torque().any()
     with daemon(benches, running, reset=True):
-        assert running.daemon.state.connection.memory.heat > HEAT_LIMIT / 2
+        assert running.daemon.state.connection.saved_state.heat > HEAT_LIMIT / 2
         assert any("assumed hot" in each["message"] for each in running.daemon.publisher.notices)
 
 
@@ -265,7 +265,7 @@ def test_the_service_and_a_user_share_what_the_service_remembers(
     with monkeypatch.context() as patch:
         patch.setenv("RUNTIME_DIRECTORY", str(sockets / "service"))
         running = past_its_travel(benches)
-    monkeypatch.setattr(memory, "SERVICE_DIRECTORY", sockets / "service")
+    monkeypatch.setattr(saved_state, "SERVICE_DIRECTORY", sockets / "service")
     assert_refused(run, running, "travel")
     with daemon(benches, running, reset=True):
         pass
@@ -281,7 +281,7 @@ def test_the_doctor_moves_nothing_while_a_fault_stands(benches, cli, monkeypatch
     running.simulator.inject("fixture", fixture="free")
     monkeypatch.setattr("sys.stdin", io.StringIO("y\ny\n"))
     outcome = cli("doctor", running.bench_path, "--yes")
-    assert (outcome.status, f"the fault {cause} stands" in outcome.out) == (1, True)
+    assert (outcome.status, f"the fault {cause} is latched" in outcome.out) == (1, True)
     assert "--reset" in outcome.out
     assert not running.simulator.true_torque().any()
     assert cli("doctor", running.bench_path, "--yes", "--reset").status == 0

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 
 from seadaq.bench.schema import Bench
-from seadaq.daemon.memory import DeviceMemory
+from seadaq.daemon.saved_state import SavedState
 from seadaq.doctor.finding import Finding
 from seadaq.drivers.port import Port
 
@@ -20,25 +20,28 @@ class LatchedFault(Exception):
 @contextlib.contextmanager
 def open_without_fault(
     bench: Bench, check: str, may_clear: Callable[[str], bool], *, reset: bool = False
-) -> Iterator[tuple[Port, DeviceMemory]]:
+) -> Iterator[tuple[Port, SavedState]]:
     """`may_clear` gets a question for the operator. Raises `LatchedFault`, for `check`."""
     with contextlib.closing(Port(bench)) as port:
-        memory = DeviceMemory(bench, port.device, reset=reset)
+        saved_state = SavedState(bench, port.device, reset=reset)
         drive, latched, *_ = port.link.hold("off", 0, "off")
         is_latched = drive == "fault" and latched is not None and latched[0] != "watchdog"
-        fault = memory.fault or (latched if is_latched else None)
+        fault = saved_state.fault or (latched if is_latched else None)
         if reset or fault is None:
             if drive != "off":
                 latched = port.link.hold("clear", _CLEAR_TIMEOUT, "on", "fault").fault
             if latched:
                 raise LatchedFault(Finding.from_fault(check, latched, bench, port.link))
-            memory.keep_fault(None)
-            yield port, memory
+            saved_state.save_fault(None)
+            yield port, saved_state
             return
         found = Finding.from_fault(check, fault, bench, port.link)
     # The port is closed, since no samples are read during the question.
     if not may_clear(f"A fault is latched: {found.message}. Remedy: {found.fix}. Clear it?"):
-        message, fix = f"the fault {fault[0]} stands: {found.message}", f"{found.fix}; then --reset"
+        message, fix = (
+            f"the fault {fault[0]} is latched: {found.message}",
+            f"{found.fix}; then --reset",
+        )
         raise LatchedFault(dataclasses.replace(found, message=message, fix=fix))
     with open_without_fault(bench, check, may_clear, reset=True) as opened:
         yield opened

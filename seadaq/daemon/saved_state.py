@@ -46,7 +46,7 @@ class _Record(BaseModel):
         return max(self.heat - self.cooling * passed, 0.0)
 
 
-class DeviceMemory:
+class SavedState:
     def __init__(self, bench: Bench, handshake: dict[str, Any], *, reset: bool = False) -> None:
         """Loads what earlier processes saved. A damaged file is replaced only with `reset`."""
         self._lockstep = bool(handshake.get("lockstep"))
@@ -90,13 +90,13 @@ class DeviceMemory:
     def fault(self) -> Fault | None:
         return self._record.fault
 
-    def keep_fault(self, fault: Fault | None) -> None:
+    def save_fault(self, fault: Fault | None) -> None:
         with self._lock:
             if fault is not self._record.fault:
                 self._record.fault = fault
                 self._write()
 
-    def keep_heat(self, bench: Bench, heat: float, torque: float) -> None:
+    def save_heat(self, bench: Bench, heat: float, torque: float) -> None:
         """Call it often. `heat` is in Nm² s, and `torque` is the motor's present torque."""
         limits = bench.limits
         with self._lock:
