@@ -1,14 +1,24 @@
-"""Parses the command line, with each file of `commands` as a subcommand."""
+"""The table of commands, and the parser of the command line."""
 
 import importlib
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from seadaq.version import __version__
 
-COMMANDS = [path.stem for path in (Path(__file__).parent / "commands").glob("[a-z]*.py")]
+# For each subfolder of `commands`: its panel in the help, and its commands, one per file.
+_GROUPS = {
+    "bench": ("Running a bench", "doctor init run sim"),
+    "control": ("Talking to a running daemon", "arm do reset set status stop zero"),
+    "stream": ("Subscribing to the stream", "bridge plot record"),
+    "analysis": (
+        "Analysing a file",
+        "efficiency export frf identify info recover report spring step",
+    ),
+    "design": ("Designing", "check model tune"),
+}
+COMMANDS = {name: folder for folder, (_, names) in _GROUPS.items() for name in names.split()}
 
 
 def _print_version(wanted: bool) -> None:
@@ -36,6 +46,6 @@ def run_command(arguments: list[str]) -> None:
     )
     # Only the named command is imported, which keeps the start fast.
     for name in [name for name in arguments[:1] if name in COMMANDS] or sorted(COMMANDS):
-        module = importlib.import_module(f"seadaq.cli.commands.{name}")
-        app.command(name, rich_help_panel=module.PANEL)(module.command)
+        module = importlib.import_module(f"seadaq.cli.commands.{COMMANDS[name]}.{name}")
+        app.command(name, rich_help_panel=_GROUPS[COMMANDS[name]][0])(module.command)
     app(arguments, prog_name="seadaq")

@@ -1,14 +1,8 @@
-"""The help's panels, and the options that several commands take."""
+"""The options that several commands take."""
 
 from typing import Annotated
 
 import typer
-
-RUNNING = "Running a bench"
-COMMANDING = "Talking to a running daemon"
-WATCHING = "Subscribing to the stream"
-ANALYSING = "Analysing a file"
-DESIGNING = "Designing"
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 NameOption = Annotated[str | None, typer.Option("--name", help="The bench's name.")]

@@ -14,7 +14,7 @@ from seadaq.bench.signals import Flag
 from seadaq.campaign.experiments import Outcome
 from seadaq.campaign.results import analyse_recordings, write_results
 from seadaq.campaign.self_tuning import tune_from
-from seadaq.cli.commands.run import _report
+from seadaq.cli.commands.bench.run import _report
 from seadaq.errors import AnalysisError, InputError
 from seadaq.views import datasheet
 from tests.support.benches import bench_table, make_bench, write_bench

@@ -15,7 +15,7 @@ from seadaq.bench.loading import read_bench_file
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.experiments import Outcome
 from seadaq.campaign.results import analyse_recordings
-from seadaq.cli.commands.run import _report
+from seadaq.cli.commands.bench.run import _report
 from seadaq.errors import InputError
 from seadaq.views import datasheet
 from tests.support.benches import bench_table

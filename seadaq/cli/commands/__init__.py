@@ -1,1 +1,1 @@
-"""One module a command, each with a function `command` and the help `PANEL` that lists it."""
+"""One module per command, with a function `command`. `seadaq.cli.app` lists them."""

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from seadaq.cli.options import DESIGNING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
 if TYPE_CHECKING:
     from seadaq.model.plant import Plant
-
-PANEL = DESIGNING
 
 
 def command(

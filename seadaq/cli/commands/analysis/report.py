@@ -6,11 +6,9 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
-
-PANEL = ANALYSING
 
 
 def command(

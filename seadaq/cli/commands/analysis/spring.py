@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
-PANEL = ANALYSING
 _column = partial(typer.Option, metavar="COLUMN")
 
 

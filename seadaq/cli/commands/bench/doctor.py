@@ -10,15 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.options import RUNNING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
 if TYPE_CHECKING:
     from seadaq.bench.tables.experiments import Fixture
     from seadaq.doctor.finding import Finding
-
-PANEL = RUNNING
 
 
 def command(

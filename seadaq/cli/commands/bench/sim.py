@@ -8,10 +8,6 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import RUNNING
-
-PANEL = RUNNING
-
 
 def command(
     link: Annotated[Path, typer.Option(help="Becomes a link to the device's pty.")],

@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
-
-PANEL = ANALYSING
 
 
 def command(

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
 if TYPE_CHECKING:
     from seadaq.files.importers.table import Table
-
-PANEL = ANALYSING
 
 
 def command(

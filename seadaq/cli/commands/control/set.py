@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from seadaq.cli.options import COMMANDING, ControlOption, ForceFlag, JsonFlag, NameOption
+from seadaq.cli.options import ControlOption, ForceFlag, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
 from seadaq.errors import InputError
-
-PANEL = COMMANDING
 
 
 def command(

@@ -6,10 +6,8 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
-
-PANEL = ANALYSING
 
 
 def command(

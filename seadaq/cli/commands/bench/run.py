@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from seadaq.cli.options import RUNNING, ForceFlag, JsonFlag
+from seadaq.cli.options import ForceFlag, JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import DaemonError, InputError
 
 if TYPE_CHECKING:
     from seadaq.bench.loading import BenchFile
     from seadaq.campaign.experiments import Outcome
-
-PANEL = RUNNING
 
 
 def command(

@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import RUNNING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
-
-PANEL = RUNNING
 
 
 def command(

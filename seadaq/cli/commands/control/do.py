@@ -4,11 +4,9 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import COMMANDING, ControlOption, ForceFlag, JsonFlag, NameOption
+from seadaq.cli.options import ControlOption, ForceFlag, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
 from seadaq.views.text.terminal import Display
-
-PANEL = COMMANDING
 
 
 def command(

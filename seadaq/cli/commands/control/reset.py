@@ -1,9 +1,7 @@
 """`seadaq reset`."""
 
-from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
+from seadaq.cli.options import ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
-
-PANEL = COMMANDING
 
 
 def command(

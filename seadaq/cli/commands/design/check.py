@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.options import DESIGNING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 
 if TYPE_CHECKING:
     from seadaq.analysis.design.check import ControllerCheck
     from seadaq.analysis.design.predict import Prediction
-
-PANEL = DESIGNING
 
 
 def command(

@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 
-PANEL = ANALYSING
 _column = partial(typer.Option, metavar="COLUMN")
 
 

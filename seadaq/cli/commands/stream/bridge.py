@@ -4,12 +4,10 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import WATCHING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.cli.watching import StreamOption, catch_interrupts, show, show_event
 from seadaq.stream import DEFAULT_STREAM
-
-PANEL = WATCHING
 
 
 def command(

@@ -7,13 +7,12 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import WATCHING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.cli.watching import StreamOption, catch_interrupts, show
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 
-PANEL = WATCHING
 _WATCHDOG_INTERVAL = 0.5
 
 

@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 
-PANEL = ANALYSING
 _MAX_EVENTS_SHOWN = 20
 
 

@@ -6,13 +6,11 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import WATCHING
 from seadaq.cli.output import print_result
 from seadaq.cli.watching import StreamOption, catch_interrupts
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 
-PANEL = WATCHING
 MAX_SPAN = 600.0
 
 

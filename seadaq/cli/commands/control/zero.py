@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
+from seadaq.cli.options import ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
-
-PANEL = COMMANDING
 
 
 def command(

@@ -7,11 +7,9 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import COMMANDING, ControlOption, JsonFlag, NameOption
+from seadaq.cli.options import ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
 from seadaq.views.text.terminal import Display, details, status_line
-
-PANEL = COMMANDING
 
 
 def command(

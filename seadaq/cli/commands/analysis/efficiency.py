@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import ANALYSING, JsonFlag
+from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError, InputError
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from seadaq.analysis.frf.even_grid import Floats
     from seadaq.analysis.static.holds import Holds
     from seadaq.files.importers.table import Table
-
-PANEL = ANALYSING
 
 
 def command(

@@ -1,0 +1,1 @@
+"""Commands that analyse or convert a file."""

@@ -1,0 +1,1 @@
+"""Commands that design and check an actuator or a controller."""

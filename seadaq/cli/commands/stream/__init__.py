@@ -1,0 +1,1 @@
+"""Commands that subscribe to the daemon's stream."""
