@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
-PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 3 --dist worksteal
+# More workers than cores, since the tests also wait for other processes.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 4 --dist worksteal
 COMPILED := setup.py $(wildcard cext/*/* firmware_protocol/*.[ch])
 QT_LIBRARIES := libegl1 libgl1 libxkbcommon0 libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core
 
