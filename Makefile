@@ -31,7 +31,7 @@ lint: dev
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint cext/*/*.p??
 	$(BIN)/mypy
-	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist cext/stubtest_allowlist.txt seadaq._cext
+	$(BIN)/stubtest --mypy-config-file tests/stubtest.ini --allowlist cext/stubtest_allowlist.txt seadaq._cext
 	$(BIN)/lint-imports
 	$(MAKE) -C firmware_protocol sanitize
 

@@ -45,12 +45,12 @@ def line_counts():
         for line in file["lines"]
         if line["function_name"].startswith("__pyx_f_4cext_6safety_")
     }
-    counts = {f"cext/safety/{each.name}": {} for each in ROOT.glob("cext/safety/[a-z]*.pxd")}
+    counts = {each.name: {} for each in ROOT.glob("cext/safety/[a-z]*.pxd")}
     origin = None
     for number, text in enumerate(GENERATED.read_text().splitlines(), 1):
         origin = re.match(r' */\* "(.*)":(\d+)', text) or origin
-        if number in c_counts and origin[1] in counts:
-            counts[origin[1]].setdefault(int(origin[2]), c_counts[number])
+        if number in c_counts and (name := Path(origin[1]).name) in counts:
+            counts[name].setdefault(int(origin[2]), c_counts[number])
     return counts
 
 
@@ -60,7 +60,7 @@ def main():
     is_complete = True
     for name, counts in sorted(line_counts().items()):
         missed = sorted(line for line, count in counts.items() if not count)
-        print(f"{name}: {len(counts) - len(missed)} of {len(counts)} lines", *missed)
+        print(f"cext/safety/{name}: {len(counts) - len(missed)} of {len(counts)} lines", *missed)
         is_complete &= bool(counts) and not missed
     return 0 if is_complete else "The lines whose numbers are listed have no test."
 
