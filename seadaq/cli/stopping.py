@@ -18,7 +18,7 @@ def stop(name: str | None, control: str | None, *, now: bool, as_json: bool) -> 
 
 
 def _stop_all(endpoints: list[str], *, now: bool, quiet: bool) -> list[dict[str, Any]]:
-    """Each has a thread, so that a frozen daemon does not delay the others."""
+    """Each daemon gets its own thread, so that a frozen daemon does not delay the others."""
     replies = {each: {"control": each, "error": "no reply was read"} for each in endpoints}
     printing = threading.Lock()
 

@@ -4,15 +4,9 @@ import contextlib
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, TextIO
-
-import typer
+from typing import Any, TextIO
 
 from seadaq.daemon import interrupts
-
-StreamOption = Annotated[
-    str, typer.Option(metavar="ENDPOINT", help="The endpoints.stream of the daemon's bench file.")
-]
 
 
 @contextlib.contextmanager

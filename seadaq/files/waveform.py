@@ -54,7 +54,7 @@ def read_waveform(
     times = times - times[0]
     if time_spec is not None:
         _check_seconds(table, time_spec, times)
-    # The margin is for the rounding of Unix times, which could cost the last tick.
+    # The margin is for the rounding of Unix times, which could drop the last tick.
     ticks = np.arange(int(times[-1] * rate + 0.01) + 1) / rate
     if len(ticks) < 2:
         raise InputError(

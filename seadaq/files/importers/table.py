@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,14 @@ class Table:
         self._length = Counter(len(column.values) for column in self._columns).most_common(1)[0][0]
         self.names = [column.name for column in self._columns]
         self.listed_names = _listed(self.names)
+
+    def require_columns(self, options: Mapping[str, object]) -> None:
+        """`options` maps each flag that names a column to its value."""
+        if missing := [flag for flag, value in options.items() if not value]:
+            raise InputError(
+                f"name the columns of {self.path} with {' and '.join(missing)}. "
+                f"It has: {self.listed_names}"
+            )
 
     def column(self, spec: str) -> NDArray[np.float64]:
         """`NAME[:SCALE]` in SI units, with NaN where a value is missing."""

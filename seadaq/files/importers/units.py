@@ -81,10 +81,6 @@ def quantity_of(unit: str) -> str | None:
     return _UNITS.get(_normalise(unit), (None, None))[0]
 
 
-def is_length(unit: str) -> bool:
-    return quantity_of(unit) == "length"
-
-
 def looks_like_unit(text: str) -> bool:
     return _normalise(text) in _UNITS or _normalise(text) in _UNSCALED or text[:1] in "[("
 

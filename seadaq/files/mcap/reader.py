@@ -39,7 +39,7 @@ class RowChunk:
 
 
 class McapReader:
-    """Iterates over a file's events and blocks in order, starting with `recording_start`."""
+    """Iterates over a file's events and rows in order, starting with `recording_start`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

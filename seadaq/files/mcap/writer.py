@@ -24,7 +24,7 @@ class McapWriter:
     """Writes to `file` without buffering, and closes it at the end."""
 
     def __init__(self, file: BinaryIO, layout: Layout, units: Mapping[str, str]) -> None:
-        self.file = file
+        self._file = file
         self.size = 0
         self._record = mcap.sample_record(layout)
         self._compressor = zstandard.ZstdCompressor(level=1)
@@ -39,7 +39,7 @@ class McapWriter:
         self._add_channel(SAMPLES, "/samples", "seadaq/msg/Sample", fields)
         self._add_channel(EVENTS, "/events", "std_msgs/msg/String", "string data\n")
         header = record(Op.HEADER, prefixed("ros2"), prefixed(f"seadaq {__version__}"))
-        self._preamble = b"".join([mcap.MAGIC, header, *itertools.chain(*self._summary.values())])
+        self._write(b"".join([mcap.MAGIC, header, *itertools.chain(*self._summary.values())]))
 
     def write_events(self, events: Sequence[Mapping[str, Any]], first: int, time: int) -> None:
         """One chunk of events, numbered from `first`, and its backup. `time` is in ns."""
@@ -69,16 +69,15 @@ class McapWriter:
         names = prefixed(name) + prefixed(media_type)
         body = times + names + size + content
         attachment = record(Op.ATTACHMENT, body, struct.pack("<I", zlib.crc32(body)))
-        location = struct.pack("<QQ", self._next_offset(), len(attachment))
+        location = struct.pack("<QQ", self.size, len(attachment))
         self._write(attachment)
         self._add_to_summary(Op.ATTACHMENT_INDEX, location, times, size, names)
 
     def sync(self) -> None:
-        os.fsync(self.file.fileno())
+        os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         """Write the index that lets other programs seek in the file, and close it."""
-        self._next_offset()
         self._write(record(Op.DATA_END, struct.pack("<I", self._crc)))
         summary_start, self._crc = self.size, 0
         offsets = []
@@ -92,7 +91,7 @@ class McapWriter:
         self._write(b"".join(offsets) + mcap.PREFIX.pack(Op.FOOTER, len(footer) + 4) + footer)
         self._write(struct.pack("<I", self._crc) + mcap.MAGIC)
         self.sync()
-        self.file.close()
+        self._file.close()
 
     def _write_chunk(
         self, channel: int, messages: bytes, times: NDArray[np.int64], offsets: NDArray[np.int64]
@@ -104,7 +103,7 @@ class McapWriter:
         entries = np.column_stack([times, offsets]).astype("<u8").tobytes()
         index = record(Op.MESSAGE_INDEX, struct.pack("<H", channel), prefixed(entries))
         backup = record(Op.BACKUP_CHUNK, head, packed) if channel == EVENTS else b""
-        start = self._next_offset()
+        start = self.size
         self._write(chunk + index + backup)
         self._counts[channel] += len(times)
         self._spans.append(span)
@@ -130,16 +129,10 @@ class McapWriter:
         counts = channel_map(self._counts)
         self._add_to_summary(Op.STATISTICS, struct.pack("<QHIIIIQQ", *totals), counts)
 
-    def _next_offset(self) -> int:
-        """The file offset of the next record. The first call writes the preamble."""
-        if not self.size:
-            self._write(self._preamble)
-        return self.size
-
     def _write(self, content: bytes) -> None:
         rest = memoryview(content)
         while rest:
-            rest = rest[self.file.write(rest) :]
+            rest = rest[self._file.write(rest) :]
         self.size += len(content)
         self._crc = zlib.crc32(content, self._crc)
 

@@ -17,7 +17,7 @@ _GROUP_ROWS = 100_000
 
 
 class RecordingScan:
-    """Yields events and blocks in order. The totals are complete after the last."""
+    """Yields events and chunks of rows in order. The totals are complete after the last."""
 
     def __init__(self, path: Path, *, one_part: bool = False) -> None:
         self.path = path
@@ -112,9 +112,9 @@ class RecordingScan:
                 yield item
             elif item["kind"] == "recording_start":
                 self._begin_part(item, path)
-                header_events = (
-                    ["setup", "experiment_start"] if item.get("experiment") else ["setup"]
-                )
+                header_events = ["setup"]
+                if item.get("experiment"):
+                    header_events.append("experiment_start")
             elif item["kind"] == "recording_end":
                 end = item
                 self._skip_to(item["row"])

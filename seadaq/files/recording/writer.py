@@ -146,7 +146,7 @@ class RecordingWriter:
     def abandon(self) -> None:
         """Close the file without writing its index, after an error."""
         self._syncer.shutdown()
-        self._mcap.file.close()
+        self._file.close()
 
     def _log_times(self, rows: Rows) -> NDArray[np.int64]:
         """Unix time in ns that follows the device's clock, and stays monotonic if it restarts."""
@@ -159,9 +159,9 @@ class RecordingWriter:
 
     def _open_part(self) -> None:
         self._part += 1
-        file = self._create(part_path(self.path, self._part))
-        self._mcap = McapWriter(file, self._layout, self._units)
+        self._file = self._create(part_path(self.path, self._part))
         try:
+            self._mcap = McapWriter(self._file, self._layout, self._units)
             start = self._description | {"part": self._part, "row": self.next_row}
             self._write_events(start, self._setup, *filter(None, [self._experiment]))
             for name in ("bench", "calibration"):

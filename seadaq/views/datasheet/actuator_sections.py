@@ -38,7 +38,7 @@ def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         if value is None and found is None:
             continue
         margin = 1.96 * std if isinstance(std, float) else math.nan
-        origin = _origin(findings, key)
+        origin = _origin(findings, key, found)
         if origin == "load cell" and findings.spring is not None:
             margin = findings.spring.stiffness_interval[1] - findings.spring.stiffness
         before = getattr(findings.before.actuator, key)
@@ -73,10 +73,8 @@ def _undetermined_text(found: Parameter) -> str:
     return f"{state}: try {found.remedy}"
 
 
-def _origin(findings: Findings, key: str) -> str:
+def _origin(findings: Findings, key: str, found: Parameter | None) -> str:
     actuator, spring = findings.bench.actuator, findings.spring
-    model = accepted_model(findings)
-    found = model.parameters.get(key) if model else None
     if key == "stiffness" and actuator.stiffness_source == "measured":
         by_load_cell = spring and math.isclose(spring.stiffness, actuator.stiffness, rel_tol=1e-6)
         return "load cell" if by_load_cell else "measured earlier"

@@ -51,11 +51,9 @@ def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:
 def steps(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     for name, step in findings.steps.items():
         recording = recordings[name]
-        unit = recording.units[step.signal]
+        experiment, unit = recording.experiment, recording.units[step.signal]
         label = f"{_signal_label(step.signal, findings)} ({unit})"
-        stepped = (
-            _signal_label(recording.experiment.excite, findings) if recording.experiment else ""
-        )
+        stepped = _signal_label(experiment.excite, findings) if experiment else ""
         caption = f"{name}: a step of {amplitude_of(recording)} in the {stepped}"
         yield plot(plot_step(step.metrics, label, step.requested), caption)
         rows = [("controller", controller_of(recording)), *step_rows(step.metrics, unit)]

@@ -103,8 +103,7 @@ def plot_signals(recording: Recording) -> Figure:
     for axes, name, colour in zip(panels, names, (MODEL, MEASURED, MEASURED), strict=True):
         low, high = (extreme.reduceat(recording[name], starts) for extreme in (np.fmin, np.fmax))
         axes.fill_between(time[starts], low, high, color=colour, linewidth=1)
-        axes.set_ylabel(
-            escape_math(f"{name.replace('_', ' ')}\n({recording.units[name]})"), fontsize=9
-        )
+        label = f"{name.replace('_', ' ')}\n({recording.units[name]})"
+        axes.set_ylabel(escape_math(label), fontsize=9)
     panels[-1].set_xlabel("time (s)")
     return figure

@@ -23,6 +23,7 @@ _COUNTED_FLAGS = {
     "At the limit": Flag.SATURATED,
     "Past the calibration": Flag.BEYOND_RANGE,
 }
+_SETUP_FILES = {"bench_text": "Bench file", "calibration_text": "Calibration that was used"}
 _MAX_PLOTS = 8
 
 
@@ -53,9 +54,8 @@ def timing(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         flagged = (np.count_nonzero(flags & flag) for flag in _COUNTED_FLAGS.values())
         counts = (recording.bench.device.rate, len(recording), recording.lost, *flagged)
         cells = [*(f"{count:,.0f}" for count in counts), str(statistics.get("bad_frames", ""))]
-        rows.append(
-            [name, *cells, *(_latency(statistics, quantile) for quantile in (0.5, 0.99, 1))]
-        )
+        latencies = [_latency(statistics, quantile) for quantile in (0.5, 0.99, 1)]
+        rows.append([name, *cells, *latencies])
     counts_labels = ("Rate, Hz", "Rows", "Lost", *_COUNTED_FLAGS, "Bad frames")
     yield HtmlTable(rows, ("Recording", *counts_labels, "Median", "99%", "Longest"))
     yield Paragraph(
@@ -71,10 +71,8 @@ def timing(findings: Findings, recordings: Recordings) -> Iterator[Block]:
 
 def _latency(statistics: Mapping[str, Any], quantile: float) -> str:
     """A quantile, as the upper edge of its bin in the histogram. The last bin has no upper edge."""
-    edges, total = (
-        statistics.get("latency_edges"),
-        np.cumsum(statistics.get("latency_counts") or [0]),
-    )
+    edges = statistics.get("latency_edges")
+    total = np.cumsum(statistics.get("latency_counts") or [0])
     if not edges or not total[-1]:
         return ""
     index = int(np.searchsorted(total, quantile * total[-1]))
@@ -103,10 +101,7 @@ def provenance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     for loop in dict.fromkeys(loop for loop in loops if loop is not None and not loop.tune):
         gains = tomlkit.dumps({"torque_loop": loop.gains()})
         yield Listing("Torque loop that was used", gains)
-    for title, key in (
-        ("Bench file", "bench_text"),
-        ("Calibration that was used", "calibration_text"),
-    ):
+    for key, title in _SETUP_FILES.items():
         users: dict[str, list[str]] = {}
         for name, recording in recordings.items():
             if text := recording.setup.get(key):

@@ -186,6 +186,6 @@ class EfficiencyPanel(Panel):
 def _show_warnings(panel: Panel, estimate: Estimate) -> None:
     """Only for the final estimate: an earlier failure just means that there is too little data."""
     result = estimate.frf or estimate.efficiency
-    labels = result.warnings if result else [estimate.refusal or ""]
-    panel.footer.setText("; ".join(labels) if estimate.final else "")
+    warnings = result.warnings if result else [estimate.refusal or ""]
+    panel.footer.setText("; ".join(warnings) if estimate.final else "")
     panel.footer.setVisible(bool(panel.footer.text()))

@@ -60,7 +60,7 @@ class SignalPanel(Panel):
         self.plot.hideButtons()
         self._colours = dict(zip(group.signals, COLOURS, strict=False))
         self.curves = {name: _Curve(pen=pen(c)) for name, c in self._colours.items()}
-        self.limit_lines = [pg.InfiniteLine(angle=0, pen=pen(ALARM, dashed=True)) for _ in "lh"]
+        self.limit_lines = [pg.InfiniteLine(angle=0, pen=pen(ALARM, dashed=True)) for _ in range(2)]
         for item in (*self.limit_lines, *reversed(self.curves.values())):
             self.plot.addItem(item, ignoreBounds=True)
         self._limits: tuple[float, ...] = ()

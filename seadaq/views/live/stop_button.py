@@ -48,10 +48,8 @@ class StopButton(QPushButton):
             self._probe = None
         is_due = time.monotonic() - self._probed > _PROBE_INTERVAL
         if is_due and not (self._probe or self.isEnabled()):
-            self._probe, self._probed = (
-                self.workers.submit(_is_reachable, *daemon),
-                time.monotonic(),
-            )
+            self._probe = self.workers.submit(_is_reachable, *daemon)
+            self._probed = time.monotonic()
         if self._stopping and self._stopping.done():
             error = self._stopping.exception()
             self.failure = f"Stop failed: {error}" if error else None

@@ -67,7 +67,8 @@ class Traces:
         """The lowest and highest value in each of about `columns` steps, so no spike is lost."""
         shown, width = self._between(start, end, columns)
         time, values = self._time[shown], self._values[name][shown]
-        if width > 2:
+        is_decimated = width > 2
+        if is_decimated:
             # Columns that keep their rows from frame to frame do not flicker as they scroll.
             first = -(self.rows - self._size + shown.start) % width
             starts = np.arange(first - width if first else 0, len(time), width).clip(0)
@@ -76,13 +77,11 @@ class Traces:
             falling = values[ends] < values[starts]
             pairs = np.where(falling, [highest, lowest], [lowest, highest])
             time, values = np.column_stack([time[starts], time[ends]]).ravel(), pairs.T.ravel()
-        else:
-            width = 0
         known = np.isfinite(values)
         joined = np.zeros(len(time), bool)
         joined[:-1] = known[:-1] & known[1:]
         near = np.diff(time) < _MAX_JOINED_TICKS * self._tick
-        if width:
+        if is_decimated:
             # Across a gap a column shows its two extremes as dots, and otherwise as a line.
             near[::2] = np.diff(time)[::2] < (2 * width + _MAX_JOINED_TICKS) * self._tick
         joined[:-1] &= near

@@ -1,6 +1,5 @@
 """Figures in one common style, made without pyplot so that they need no display."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +38,8 @@ def escape_math(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     """Write the figure in the format that the file's extension names."""
-    path = Path(path)
     if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps"):
         raise InputError(f"cannot draw to {path}: its name should end in .png, .svg or .pdf")
     kind = path.suffix.lower().removeprefix(".")

@@ -20,16 +20,11 @@ from seadaq.views.text.frf import decibels, unwrapped_degrees
 _INTERVAL = 1.96 / np.sqrt(2)
 
 
-def plot_frf(
-    frf: Frf, *, title: str = "", model: Callable[[Floats], Complexes] | None = None
-) -> Figure:
-    """Magnitude and phase with their 95% band, coherence, and any distortion.
-
-    `model` maps frequencies in Hz to the response that is drawn for comparison.
-    """
+def plot_frf(frf: Frf, *, title: str) -> Figure:
+    """Magnitude and phase with their 95% band, coherence, and any distortion."""
     heights = [3, 2, 1] if frf.distortion is None else [3, 2, 1, 2.5]
     figure, axes = new_figure(len(heights), sharex=True, height_ratios=heights)
-    draw_bode(axes[0], axes[1], frf, model)
+    draw_bode(axes[0], axes[1], frf, model=None)
     axes[0].set_title(escape_math(title), loc="left")
     axes[2].plot(frf.frequency, frf.coherence, color=MEASURED, linewidth=1)
     axes[2].set(ylabel="coherence", ylim=(-0.05, 1.05))
@@ -61,18 +56,15 @@ def plot_identification(found: Identification) -> Figure:
 def draw_bode(
     magnitude_axes: Any, phase_axes: Any, frf: Frf, model: Callable[[Floats], Complexes] | None
 ) -> None:
+    """`model` maps frequencies in Hz to the response that is drawn for comparison."""
     magnitude = np.maximum(np.abs(frf.response), 1e-300)
     relative_error = _INTERVAL * frf.std / magnitude
     level = decibels(magnitude)
     phase = unwrapped_degrees(frf.response, relative_error < 0.5)
     phase_error = np.degrees(np.arcsin(np.minimum(relative_error, 1)))
-    bands = (
-        (
-            level + decibels(np.maximum(1 - relative_error, 0.01)),
-            level + decibels(1 + relative_error),
-        ),
-        (phase - phase_error, phase + phase_error),
-    )
+    lowest = level + decibels(np.maximum(1 - relative_error, 0.01))
+    highest = level + decibels(1 + relative_error)
+    bands = ((lowest, highest), (phase - phase_error, phase + phase_error))
     panels = (magnitude_axes, phase_axes)
     marker = "." if len(magnitude) < 100 else ""
     for panel, values, band in zip(panels, (level, phase), bands, strict=True):

@@ -46,10 +46,9 @@ def plot_efficiency(fit: EfficiencyFit) -> Figure:
             delivered = measured[:, 0] / holds.weights[:, 0]
         for direction, label, marker, colour in _BRANCHES:
             if (selected := fit.used & (holds.direction[:, 0] == direction)).any():
-                top.plot(
-                    command[selected], delivered[selected], marker, ms=5, color=colour, label=label
-                )
-                bottom.plot(command[selected], residuals[selected, 0], marker, ms=4, color=colour)
+                x = command[selected]
+                top.plot(x, delivered[selected], marker, ms=5, color=colour, label=label)
+                bottom.plot(x, residuals[selected, 0], marker, ms=4, color=colour)
         if fit.clipped.any():
             top.plot(command[fit.clipped], delivered[fit.clipped], "kx", label="clipped")
     top.set_ylabel("delivered torque (Nm)")
@@ -58,7 +57,7 @@ def plot_efficiency(fit: EfficiencyFit) -> Figure:
     return figure
 
 
-def plot_spring(fit: SpringFit, effort: str = "Nm", deflection: str = "rad") -> Figure:
+def plot_spring(fit: SpringFit, effort: str, deflection: str) -> Figure:
     """Torque against deflection, above the fit's residual, which shows the hysteresis."""
     figure, (top, bottom) = new_figure(2, size=_SIZE, sharex=True, height_ratios=[3, 1])
     stride = len(fit.torque) // _MAX_POINTS + 1
@@ -69,9 +68,8 @@ def plot_spring(fit: SpringFit, effort: str = "Nm", deflection: str = "rad") -> 
     size = 2 if len(x) > 200 else 8
     for direction, label, _, colour in _BRANCHES:
         if (selected := directions == direction).any():
-            top.plot(
-                x[selected], y[selected], ".", ms=size, color=colour, label=label * bool(direction)
-            )
+            legend = label if direction else ""
+            top.plot(x[selected], y[selected], ".", ms=size, color=colour, label=legend)
             bottom.plot(x[selected], residual[selected], ".", ms=size, color=colour)
     order = np.argsort(x)
     top.plot(x[order], line[order], color=MODEL, linewidth=1, label="fit")

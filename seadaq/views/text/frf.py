@@ -54,9 +54,7 @@ def describe_frf(frf: Frf, title: str) -> str:
             "odd distortion": distortion.odd_ratio,
             "even distortion": distortion.even_ratio,
         }
-        found = (
-            f"{name} {fraction:.2%}" for name, fraction in fractions.items() if fraction is not None
-        )
+        found = (f"{name} {value:.2%}" for name, value in fractions.items() if value is not None)
         lines.append(f"as a fraction of the response: {', '.join(found)}")
     return "\n".join(lines)
 

@@ -52,6 +52,13 @@ def details(status: Status) -> list[str]:
     return lines
 
 
+def ask(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    print(end="" if sys.stdin.isatty() and answer else "\n", file=sys.stderr)
+    return answer.strip().lower() in ("y", "yes")
+
+
 class Display:
     """Shows each status on stderr: in place on a terminal, and otherwise only at each 25%."""
 
@@ -123,14 +130,11 @@ class TerminalView:
         with self._drawing:
             self._print_events()
             self._display.clear()
-            print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
             self.is_asking = True
             try:
-                answer = sys.stdin.readline()
+                return ask(question)
             finally:
                 self.is_asking = False
-            print(end="" if sys.stdin.isatty() and answer else "\n", file=sys.stderr)
-            return answer.strip().lower() in ("y", "yes")
 
     def _run(self) -> None:
         with contextlib.suppress(OSError):

@@ -1,13 +1,10 @@
-"""`seadaq efficiency`"""
-
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
 from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError, InputError
 
@@ -20,16 +17,13 @@ if TYPE_CHECKING:
 def command(
     files: Annotated[list[Path], typer.Argument(help="Recordings, or CSV or MAT files.")],
     command: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="The commanded torque of each motor: NAME[:SCALE]."),
+        list[str] | None, column("The commanded torque of each motor: NAME[:SCALE].")
     ] = None,
     measured: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="The measured torque of each motor, or of all."),
+        list[str] | None, column("The measured torque of each motor, or of all.")
     ] = None,
     driver_torque: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="The driver's own reading, which shows clipping."),
+        list[str] | None, column("The driver's own reading, which shows clipping.")
     ] = None,
     time: TimeOption = None,
     rate: RateOption = None,
@@ -41,9 +35,8 @@ def command(
     ] = None,
     weights: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="The factor from each motor to the sensor: a column or a number for each motor, "
+        column(
+            "The factor from each motor to the sensor: a column or a number for each motor, "
             "or a file with a row for each hold.",
         ),
     ] = None,
@@ -73,7 +66,7 @@ def command(
                 )
                 tare = True
             else:
-                require_columns(table, {"--command": command, "--measured": measured})
+                table.require_columns({"--command": command, "--measured": measured})
                 if recording is not None and "spring_torque" in str(measured):
                     require_measured_stiffness(recording.bench)
                 holds = holds_of(
@@ -146,6 +139,6 @@ def _weights(table: "Table", specs: list[str]) -> "Floats":
 def _stacked(table: "Table", columns: "list[Floats]") -> "Floats":
     import numpy as np
 
-    if len(lengths := {len(column) for column in columns} - {1}) > 1:
+    if len(lengths := {len(each) for each in columns} - {1}) > 1:
         raise InputError(f"the columns of {table.path} differ in length: {sorted(lengths)}")
     return np.column_stack(np.broadcast_arrays(*columns))

@@ -1,5 +1,3 @@
-"""`seadaq export`"""
-
 from pathlib import Path
 from typing import Annotated
 

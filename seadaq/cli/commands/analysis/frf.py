@@ -1,34 +1,23 @@
-"""`seadaq frf`"""
-
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import BandOption, JsonFlag, PlotOption, RateOption, TimeOption, column
 from seadaq.cli.output import print_result
-
-_column = partial(typer.Option, metavar="COLUMN")
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
-    input: Annotated[
-        str | None, _column(help="NAME[:SCALE]. In a recording: torque_applied.")
-    ] = None,
-    output: Annotated[str | None, _column(help="In a recording: deflection.")] = None,
-    reference: Annotated[str | None, _column(help="What was injected into a closed loop.")] = None,
+    input: Annotated[str | None, column("NAME[:SCALE]. In a recording: torque_applied.")] = None,
+    output: Annotated[str | None, column("In a recording: deflection.")] = None,
+    reference: Annotated[str | None, column("What was injected into a closed loop.")] = None,
     time: TimeOption = None,
     rate: RateOption = None,
     period: Annotated[
         float | None, typer.Option(metavar="S", help="The period of a repeating excitation.")
     ] = None,
-    band: Annotated[
-        tuple[float, float] | None,
-        typer.Option(metavar="LO HI", help="In Hz. Default: where the excitation has power."),
-    ] = None,
+    band: BandOption = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="local, periodic or welch.")
     ] = None,
@@ -46,7 +35,7 @@ def command(
     if recording is not None:
         refuse_live_change(recording)
         input, output = input or "torque_applied", output or "deflection"
-    require_columns(table, {"--input": input, "--output": output})
+    table.require_columns({"--input": input, "--output": output})
     inputs, outputs = table.column(input or ""), table.column(output or "")
     references = None if reference is None else table.column(reference)
     times = table.times(time, rate)

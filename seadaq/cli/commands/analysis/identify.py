@@ -1,12 +1,9 @@
-"""`seadaq identify`"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import BandOption, JsonFlag, PlotOption, RateOption, TimeOption, column
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
@@ -18,14 +15,10 @@ def command(
     files: Annotated[
         list[Path], typer.Argument(help="Recordings, or CSV or MAT files, of one actuator.")
     ],
-    command: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The motor's torque, as NAME[:SCALE].")
-    ] = None,
-    motor: Annotated[str | None, typer.Option(metavar="COLUMN", help="The motor's angle.")] = None,
-    load: Annotated[str | None, typer.Option(metavar="COLUMN", help="The load's angle.")] = None,
-    reference: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="What was injected into a closed loop.")
-    ] = None,
+    command: Annotated[str | None, column("The motor's torque, as NAME[:SCALE].")] = None,
+    motor: Annotated[str | None, column("The motor's angle.")] = None,
+    load: Annotated[str | None, column("The load's angle.")] = None,
+    reference: Annotated[str | None, column("What was injected into a closed loop.")] = None,
     actuator_type: Annotated[
         str | None, typer.Option("--type", metavar="T", help="fsea (the default), rfsea or tfsea.")
     ] = None,
@@ -37,10 +30,7 @@ def command(
     period: Annotated[
         float | None, typer.Option(metavar="S", help="Of an excitation that repeats.")
     ] = None,
-    band: Annotated[
-        tuple[float, float] | None,
-        typer.Option(metavar="LO HI", help="In Hz. Default: where the excitation has power."),
-    ] = None,
+    band: BandOption = None,
     plot: PlotOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -97,7 +87,7 @@ def _columns(
 ) -> tuple[str, str, str | None]:
     if table.recording is not None:
         return command or "torque_applied", motor or "motor_angle", load or "load_angle"
-    require_columns(table, {"--command": command, "--motor": motor})
+    table.require_columns({"--command": command, "--motor": motor})
     assert command is not None
     assert motor is not None
     if load == motor:

@@ -1,5 +1,3 @@
-"""`seadaq info`"""
-
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -1,5 +1,3 @@
-"""`seadaq recover`"""
-
 from pathlib import Path
 from typing import Annotated
 

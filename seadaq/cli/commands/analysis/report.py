@@ -1,5 +1,3 @@
-"""`seadaq report`"""
-
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -36,9 +34,9 @@ def command(
     folder = out or next(file for file in files if file in used).parent
     given = {file.resolve() for file in files}
     others = [file.name for file in recordings_in(folder) if file.resolve() not in given]
-    config = write_results(results, folder, keep_calibration=bool(others))
+    written = write_results(results, folder, keep_calibration=bool(others))
     warnings, calibration = results.warnings, folder / "calibration.toml"
-    if others and results.measured and "calibration" not in config:
+    if others and results.measured and "calibration" not in written:
         warnings.append(
             f"{calibration} was left as it is, since this report lacks {', '.join(others)}: "
             "give the whole folder, or another --out"
@@ -46,8 +44,8 @@ def command(
     result = results.as_json() | {"calibration": calibration if calibration.exists() else None}
     if failure := results.failure:
         result["error"] = str(failure)
-    text = "\n".join([results.summary(), *(f"{kind}: {path}" for kind, path in config.items())])
-    print_result(result | config, text.strip(), as_json=as_json, warnings=warnings)
+    text = "\n".join([results.summary(), *(f"{kind}: {path}" for kind, path in written.items())])
+    print_result(result | written, text.strip(), as_json=as_json, warnings=warnings)
     if failure:
         print(f"error: {failure}", file=sys.stderr)
         raise typer.Exit(failure.exit_status)

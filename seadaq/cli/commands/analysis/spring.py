@@ -1,28 +1,22 @@
-"""`seadaq spring`"""
-
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
-
-_column = partial(typer.Option, metavar="COLUMN")
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
-    deflection: Annotated[str | None, _column(help="NAME[:SCALE], as in angle:deg.")] = None,
-    torque: Annotated[str | None, _column(help="In a recording: load_cell.")] = None,
-    mass: Annotated[str | None, _column(help="Weights on a lever, in place of --torque.")] = None,
+    deflection: Annotated[str | None, column("NAME[:SCALE], as in angle:deg.")] = None,
+    torque: Annotated[str | None, column("In a recording: load_cell.")] = None,
+    mass: Annotated[str | None, column("Weights on a lever, in place of --torque.")] = None,
     lever: Annotated[
         float | None, typer.Option(metavar="M", help="From the axis to the weights.")
     ] = None,
-    lever_angle: Annotated[str | None, _column(help="From the horizontal. Default: level.")] = None,
+    lever_angle: Annotated[str | None, column("From the horizontal. Default: level.")] = None,
     time: TimeOption = None,
     rate: RateOption = None,
     plot: PlotOption = None,
@@ -34,7 +28,7 @@ def command(
     from seadaq.analysis.static.recordings import spring_of_run, spring_units
     from seadaq.analysis.static.spring import fit_spring, lever_torque
     from seadaq.files.importers.table import load_table
-    from seadaq.files.importers.units import is_length
+    from seadaq.files.importers.units import quantity_of
     from seadaq.views.text.static import describe_spring, spring_json
 
     if (mass is None) != (lever is None) or (mass and torque) or (lever_angle and not mass):
@@ -45,9 +39,9 @@ def command(
         fit = spring_of_run(recording.rows, recording.bench, recording.experiment)
         units = spring_units(recording.bench)
     else:
-        require_columns(table, {"--deflection": deflection, "--torque": torque or mass})
+        table.require_columns({"--deflection": deflection, "--torque": torque or mass})
         deflections, loads = table.column(deflection or ""), table.column(torque or mass or "")
-        if is_length(table.unit(deflection or "")):
+        if quantity_of(table.unit(deflection or "")) == "length":
             units = ("N", "m")
         if lever is not None:
             loads = lever_torque(loads, lever, table.column(lever_angle) if lever_angle else 0.0)

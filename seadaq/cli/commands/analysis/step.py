@@ -1,23 +1,16 @@
-"""`seadaq step`"""
-
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from seadaq.cli.columns import PlotOption, RateOption, TimeOption, require_columns
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
 from seadaq.cli.output import print_result
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
-    input: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="NAME[:SCALE]. In a recording: excitation.")
-    ] = None,
-    output: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In a locked recording: load_cell.")
-    ] = None,
+    input: Annotated[str | None, column("NAME[:SCALE]. In a recording: excitation.")] = None,
+    output: Annotated[str | None, column("In a locked recording: load_cell.")] = None,
     time: TimeOption = None,
     rate: RateOption = None,
     plot: PlotOption = None,
@@ -38,7 +31,7 @@ def command(
     else:
         input = input or ("excitation" if recording is not None else None)
         timed = time or rate is not None or recording is not None
-        require_columns(table, {"--input": input, "--output": output, "--time (or --rate)": timed})
+        table.require_columns({"--input": input, "--output": output, "--time (or --rate)": timed})
         inputs, outputs = table.column(input or ""), table.column(output or "")
         times = table.times(time, rate)
         assert times is not None

@@ -1,5 +1,3 @@
-"""`seadaq doctor`"""
-
 import contextlib
 import dataclasses
 import signal
@@ -10,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, LockstepFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
+from seadaq.views.text.terminal import ask
 
 if TYPE_CHECKING:
     from seadaq.bench.tables.experiments import Fixture
@@ -24,9 +23,7 @@ def command(
         Path | None, typer.Argument(help="The bench file; without one, only the PC is examined.")
     ] = None,
     sim: Annotated[bool, typer.Option("--sim", help="Start a simulator as the device.")] = False,
-    lockstep: Annotated[
-        bool, typer.Option("--lockstep", help="Simulated time waits for the host.")
-    ] = False,
+    lockstep: LockstepFlag = False,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm the first nudge.")] = False,
     reset: Annotated[
         bool, typer.Option("--reset", help="Clear a fault that an earlier run latched.")
@@ -50,18 +47,18 @@ def command(
         loaded = loaded.model_copy(update={"device": device})
     machine, findings, simulator = Machine(), [], None
     ports = machine.ports()
-    agreed = iter([yes])
+    agreed = iter([yes])  # --yes answers only the first question
 
     def consent(fixture: "Fixture", question: str) -> bool:
         if simulator:
             simulator.inject("fixture", fixture=fixture)
             return True
-        return next(agreed, False) or _ask(question)
+        return next(agreed, False) or ask(question)
 
     if not as_json:
         print("serial ports:", *[str(found) for found in ports] or ["none"], sep="\n  ", end="\n\n")
     with contextlib.ExitStack() as opened:
-        # As Ctrl-C does, so that the torque is cut before the device's watchdog has to.
+        # Handle these like Ctrl-C, so that the torque is cut before the watchdog expires.
         for number in (signal.SIGTERM, signal.SIGHUP):
             opened.callback(
                 signal.signal, number, signal.signal(number, signal.default_int_handler)
@@ -82,14 +79,7 @@ def _may_clear(question: str) -> bool:
     if not sys.stdin.isatty():
         return False
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    return _ask(question)
-
-
-def _ask(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    print(end="" if sys.stdin.isatty() and answer else "\n", file=sys.stderr)
-    return answer.strip().lower() in ("y", "yes")
+    return ask(question)
 
 
 def _conclude(ports: list[dict[str, object]], findings: list["Finding"], *, as_json: bool) -> None:

@@ -1,5 +1,3 @@
-"""`seadaq init`"""
-
 import shlex
 from pathlib import Path
 from typing import Annotated

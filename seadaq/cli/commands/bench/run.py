@@ -1,5 +1,3 @@
-"""`seadaq run`: the daemon, either taking commands or running experiments."""
-
 import dataclasses
 import sys
 import time

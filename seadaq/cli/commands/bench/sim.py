@@ -1,5 +1,3 @@
-"""`seadaq sim`: the simulated device alone."""
-
 import contextlib
 import signal
 import sys
@@ -8,15 +6,16 @@ from typing import Annotated
 
 import typer
 
+from seadaq.cli.options import LockstepFlag
+from seadaq.errors import InputError
+
 
 def command(
     link: Annotated[Path, typer.Option(help="Becomes a link to the device's pty.")],
     bench: Annotated[
         Path | None, typer.Argument(help="The bench file; the built-in one if left out.")
     ] = None,
-    lockstep: Annotated[
-        bool, typer.Option("--lockstep", help="Simulated time waits for the host.")
-    ] = False,
+    lockstep: LockstepFlag = False,
     truth: Annotated[
         Path | None, typer.Option(help="A CSV file for the torque that the motor really had.")
     ] = None,
@@ -24,7 +23,6 @@ def command(
     """Run the simulated device alone, until Ctrl-C."""
     from seadaq.atomic_write import kept_note
     from seadaq.bench.loading import load_bench
-    from seadaq.errors import InputError
     from seadaq.files.recording.load import is_recording
     from seadaq.sim.devices.sensor_board import sensor_link
     from seadaq.sim.simulation import SimulatorLoop

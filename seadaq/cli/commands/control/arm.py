@@ -1,5 +1,3 @@
-"""`seadaq arm`."""
-
 from typing import Annotated
 
 import typer

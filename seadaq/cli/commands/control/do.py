@@ -1,5 +1,3 @@
-"""`seadaq do`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`seadaq reset`."""
-
 from seadaq.cli.options import ControlOption, JsonFlag, NameOption
 from seadaq.cli.remote import print_reply, send_command
 

@@ -1,5 +1,3 @@
-"""`seadaq set`."""
-
 import tomllib
 from typing import Annotated, Any
 

@@ -1,5 +1,3 @@
-"""`seadaq status`."""
-
 import contextlib
 import sys
 import time

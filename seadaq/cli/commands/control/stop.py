@@ -1,5 +1,3 @@
-"""`seadaq stop`."""
-
 from typing import Annotated
 
 import typer

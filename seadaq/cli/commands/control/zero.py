@@ -1,5 +1,3 @@
-"""`seadaq zero`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`seadaq check`"""
-
 import math
 from dataclasses import asdict
 from pathlib import Path

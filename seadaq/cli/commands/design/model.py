@@ -1,5 +1,3 @@
-"""`seadaq model`"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

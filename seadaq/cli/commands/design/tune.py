@@ -1,5 +1,3 @@
-"""`seadaq tune`"""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,12 +1,10 @@
-"""`seadaq bridge`"""
-
 from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, StreamOption
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, catch_interrupts, show, show_event
+from seadaq.cli.watching import catch_interrupts, show, show_event
 from seadaq.stream import DEFAULT_STREAM
 
 

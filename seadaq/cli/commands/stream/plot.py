@@ -1,13 +1,12 @@
-"""`seadaq plot`"""
-
 import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from seadaq.cli.options import StreamOption
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, catch_interrupts
+from seadaq.cli.watching import catch_interrupts
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 

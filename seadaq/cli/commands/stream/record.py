@@ -1,5 +1,3 @@
-"""`seadaq record`"""
-
 import math
 import time
 from pathlib import Path
@@ -7,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, StreamOption
 from seadaq.cli.output import print_result
-from seadaq.cli.watching import StreamOption, catch_interrupts, show
+from seadaq.cli.watching import catch_interrupts, show
 from seadaq.errors import InputError
 from seadaq.stream import DEFAULT_STREAM
 
