@@ -70,7 +70,7 @@ cdef class BoardLink(Link):
             arrival = self.clock.now()  # before the wait for the GIL
         self.decoder.bad_frames = 0  # boot text does not count
         if received == BROKEN:
-            raise ConnectionError
+            raise port_failed()
         if received == RECEIVED and self.message.type == wire.SEADAQ_INFO:
             return {
                 "version": self.message.version, "nonce": self.message.nonce, "arrival": arrival,
@@ -106,12 +106,10 @@ cdef class BoardLink(Link):
             return received
         if self.message.type == wire.SEADAQ_SAMPLE:
             return RECEIVED if self.read_sample(sample) else NOTHING
-        if self.message.type == wire.SEADAQ_INFO and (
-            self.message.identity.boot_id != self.boot_id or self.message.settings.rate == 0
-        ):
-            self.fault = fault_of("reboot", 0, 0)
-            return BROKEN
         if self.message.type == wire.SEADAQ_INFO:
+            if self.message.identity.boot_id != self.boot_id or self.message.settings.rate == 0:
+                self.fault = fault_of("reboot", 0, 0)
+                return BROKEN
             self.limit_in_force = self.message.settings.limit
         return NOTHING
 
@@ -151,14 +149,14 @@ cdef class BoardLink(Link):
 
     cdef bint answer(self, Demand demand, double torque) noexcept nogil:
         cdef seadaq_message* reply = &self.reply
-        cdef bint was_live = self.last_demand == DEMAND_TORQUE or self.last_demand == DEMAND_ENABLE
-        cdef bint wants_off = demand == DEMAND_OFF or demand == DEMAND_CLEAR
+        cdef bint wanted_on = wants_motor_on(self.last_demand)
+        cdef bint wants_off = not wants_motor_on(demand)
         cdef bint is_behind = (
             self.input_end - self.unread >= self.delay * wire.SEADAQ_SAMPLE_FRAME
             or self.input_end == self.input + INPUT_BYTES
         )
         self.last_demand, self.reply_is_held = demand, False
-        if wants_off and (was_live or self.state == wire.SEADAQ_ARMED and not is_behind):
+        if wants_off and (wanted_on or self.state == wire.SEADAQ_ARMED and not is_behind):
             self.cut()
             return True
         if demand == DEMAND_OFF and not self.lockstep:

@@ -3,7 +3,9 @@
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from cext.core.records cimport Demand, Fault, Sample
+from cext.core.records cimport DEMAND_ENABLE, DEMAND_TORQUE, Demand, Fault, Sample
+
+from seadaq.errors import DeviceError
 
 
 cdef enum Received:
@@ -50,6 +52,14 @@ cdef class Link:
     cdef inline bint can_time_out(self) noexcept nogil:
         """False in lockstep on the host's clock, where silence only means a busy machine."""
         return self.clock.is_simulated or not self.lockstep
+
+
+cdef inline bint wants_motor_on(Demand demand) noexcept nogil:
+    return demand == DEMAND_TORQUE or demand == DEMAND_ENABLE
+
+
+cdef port_failed():
+    return DeviceError("the port closed, or another program is reading it")
 
 
 cdef fault_tuple(Fault fault):

@@ -42,6 +42,13 @@ cdef inline void append(CanFrame* frame, const void* data, int length) noexcept 
     frame.length += length
 
 
+cdef inline CanFrame frame_of(const char* data, size_t length) noexcept nogil:
+    cdef CanFrame frame
+    frame.length = min(length, sizeof(frame.data))
+    memcpy(frame.data, data, frame.length)
+    return frame
+
+
 cdef inline void pad_to(CanFrame* frame, int length) noexcept nogil:
     memset(frame.data + frame.length, NO_OPERATION, length - frame.length)
     frame.length = length

@@ -8,18 +8,9 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport strtol
 from libc.string cimport strncmp
 
-from cext.core.records cimport (
-    DEMAND_ENABLE, DEMAND_TORQUE, DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, FLAG_DRIVER_LIMITED, fault_of
-)
+from cext.core.records cimport DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, FLAG_DRIVER_LIMITED, fault_of
 from cext.links cimport moteus
-from cext.links.moteus cimport CanFrame, append
-
-
-cdef CanFrame can_frame_of(bytes payload):
-    cdef CanFrame frame
-    frame.length = 0
-    append(&frame, <const char*>payload, min(len(payload), <Py_ssize_t>sizeof(frame.data)))
-    return frame
+from cext.links.moteus cimport CanFrame, append, frame_of
 
 
 cdef class MoteusLink(LineLink):
@@ -35,11 +26,11 @@ cdef class MoteusLink(LineLink):
 
     def set_poll_reads(self, bytes payload):
         """The register reads that follow the command in each poll; 22 bytes at most."""
-        self.reads = can_frame_of(payload[:22])
+        self.reads = frame_of(payload, min(len(payload), 22))
 
     def encode(self, bytes payload, bint wants_reply):
         """The line that sends one frame."""
-        cdef CanFrame frame = can_frame_of(payload)
+        cdef CanFrame frame = frame_of(payload, len(payload))
         cdef char line[moteus.LINE_BYTES]
         moteus.write_line(line, self.servo | wants_reply << 15, &frame, self.checksums)
         return line
@@ -54,7 +45,7 @@ cdef class MoteusLink(LineLink):
         cdef float command[6]
         cdef float watchdog = self.watchdog, zero = 0
         frame.length = 0
-        if self.demand != DEMAND_TORQUE and self.demand != DEMAND_ENABLE:
+        if not wants_motor_on(self.demand):
             append(&frame, b"\x01\x00\x00", 3)
         elif self.fresh:
             # Writing the mode resets every field, and a gain that is left out becomes 1.
@@ -123,15 +114,11 @@ cdef class MoteusLink(LineLink):
         self.max_torque = limit * fabs(self.to_command)
 
     cdef void put_stop(self) noexcept nogil:
-        cdef CanFrame frame
-        frame.length = 0
-        append(&frame, b"\x01\x00\x00", 3)
+        cdef CanFrame frame = frame_of(b"\x01\x00\x00", 3)
         self.put_frame(&frame, False)
 
     cdef void put_sync_request(self, int sync_id) noexcept nogil:
-        cdef CanFrame frame
-        frame.length = 0
-        append(&frame, b"\x19\x82\x02" if sync_id else b"\x19\x81\x02", 3)
+        cdef CanFrame frame = frame_of(b"\x19\x82\x02" if sync_id else b"\x19\x81\x02", 3)
         self.put_frame(&frame, True)
 
     cdef int sync_id_of(self, const char* line) noexcept nogil:

@@ -10,8 +10,7 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memchr, memcpy, memmove, strlen
 
 from cext.core.records cimport (
-    DEMAND_ENABLE, DEMAND_OFF, DEMAND_TORQUE, DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, FLAG_LATE, Demand,
-    Drive, Fault, Sample, fault_of,
+    DEMAND_OFF, DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, FLAG_LATE, Demand, Drive, Fault, Sample, fault_of
 )
 
 
@@ -84,6 +83,7 @@ cdef class PolledLink(Link):
         self.demand, self.drive, self.phase = DEMAND_OFF, DRIVE_OFF, RESTING
         self.measured = self.temperature = NAN
         self.byte_time = self.slow_reply = INFINITY
+        self.shafts[0].input = self.shafts[1].input = -1
 
     # A driver overrides the next eight methods. Those named put_ add to the output.
 
@@ -132,11 +132,13 @@ cdef class PolledLink(Link):
         self.send()
 
     def read_input(self, double timeout):
-        """Wait for input. Returns all that is not yet taken, or None if the port has failed."""
+        """Wait for input. Returns all that is not yet taken."""
         cdef bint is_open
         with nogil:
             is_open = self.fill_input(timeout)
-        return self.input[:self.input_end] if is_open else None
+        if not is_open:
+            raise port_failed()
+        return self.input[:self.input_end]
 
     def take_reply(self):
         """(reply, the sync request that it answers or -1, whether it is unsolicited), or None."""
@@ -286,9 +288,7 @@ cdef class PolledLink(Link):
         return True
 
     cdef bint answer(self, Demand demand, double torque) noexcept nogil:
-        if demand != DEMAND_TORQUE and demand != DEMAND_ENABLE and (
-            self.demand == DEMAND_TORQUE or self.demand == DEMAND_ENABLE
-        ):
+        if wants_motor_on(self.demand) and not wants_motor_on(demand):
             self.cut()
         self.demand, self.torque, self.fresh = demand, torque, True
         return True

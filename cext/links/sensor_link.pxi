@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, fmin, isnan, llround, remainder
 from libc.stdint cimport int64_t
 
-from cext.core.records cimport DEMAND_ENABLE, DEMAND_TORQUE, DRIVE_FAULT, Demand, Sample, fault_of
+from cext.core.records cimport DRIVE_FAULT, Demand, Sample, fault_of
 
 
 cdef enum:
@@ -17,7 +17,7 @@ cdef struct Reading:
 # Maps a device's time to the host's by the least delayed arrivals, since a sample is never early.
 cdef struct ClockSync:
     double offset, time
-    double transit  # the shortest time that a sample on_board to arrive
+    double transit  # the shortest time that a sample takes to arrive
     double drift  # how fast the device's clock may fall behind the host's
 
 
@@ -41,7 +41,7 @@ cdef class SensorLink(Link):
     cdef int64_t count, withheld
     cdef ClockSync board_clock, driver_clock
     cdef double started_at, withheld_time
-    cdef bint is_live, has_begun
+    cdef bint motor_is_on, has_begun
 
     def start(
         self, Link driver not None, BoardLink board not None, driver_transit, board_transit, drift
@@ -51,7 +51,7 @@ cdef class SensorLink(Link):
         self.board_clock = ClockSync(INFINITY, 0, board_transit, drift)
 
     cdef bint answer(self, Demand demand, double torque) noexcept nogil:
-        self.is_live = demand == DEMAND_TORQUE or demand == DEMAND_ENABLE
+        self.motor_is_on = wants_motor_on(demand)
         return self.driver.answer(demand, torque)
 
     cdef void cut(self) noexcept nogil:
@@ -63,7 +63,7 @@ cdef class SensorLink(Link):
     cdef Received receive(self, Sample* sample, double timeout) noexcept nogil:
         cdef Received received = self.driver.receive(sample, timeout)
         cdef double now = self.clock.now(), instant, age
-        cdef double limit = self.watchdog if self.is_live else self.idle_timeout
+        cdef double limit = self.watchdog if self.motor_is_on else self.idle_timeout
         self.bad_frames = self.driver.bad_frames + self.board.bad_frames
         self.bad_commands = self.driver.bad_commands
         if received == BROKEN:

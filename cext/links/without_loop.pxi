@@ -9,18 +9,17 @@ from cext.core.records cimport Demand, Fault, Row, Sample, fault_of, no_fault
 from cext.core.tick cimport step
 from cext.safety cimport gate as gates
 
-DEMANDS = {
+cdef dict DEMANDS = {
     "off": records.DEMAND_OFF, "enable": records.DEMAND_ENABLE, "zero": records.DEMAND_TORQUE,
     "clear": records.DEMAND_CLEAR,
 }
-DRIVES = {"off": records.DRIVE_OFF, "on": records.DRIVE_ON, "fault": records.DRIVE_FAULT}
+cdef dict DRIVES = {records.DRIVE_OFF: "off", records.DRIVE_ON: "on", records.DRIVE_FAULT: "fault"}
 
 
-def hold_demand(Link link not None, Demand demand, double seconds, int drives, double timeout):
-    """Answer each sample with `demand` for `seconds`, while the drive state has a bit in `drives`.
-
-    Returns the state or None, the fault or None, and the numbers of samples, late and lost.
-    """
+def hold_demand(Link link not None, str name, double seconds, while_in, double timeout):
+    """The loop of `Driver.hold`, which gives up after `timeout` seconds without a sample."""
+    cdef Demand demand = DEMANDS[name]
+    cdef int drives = sum([1 << number for number in DRIVES if DRIVES[number] in while_in])
     cdef Sample sample
     cdef Fault fault = no_fault()
     cdef Received received
@@ -45,7 +44,7 @@ def hold_demand(Link link not None, Demand demand, double seconds, int drives, d
             elif link.clock.now() - sample_at > timeout and link.can_time_out():
                 fault = fault_of("silence", link.clock.now() - sample_at, timeout)
                 break
-    drive = <object><int>sample.drive if received == RECEIVED else None
+    drive = DRIVES[sample.drive] if received == RECEIVED else "lost"
     return drive, fault_tuple(fault), samples, late, lost
 
 

@@ -19,8 +19,6 @@ cdef extern from "seadaq_device.c":
 
     ctypedef struct seadaq_device:
         wire.seadaq_settings settings
-        wire.seadaq_decoder decoder
-        int state
         uint32_t tick
 
     void seadaq_device_init(seadaq_device* device, const seadaq_board* board)
@@ -28,8 +26,8 @@ cdef extern from "seadaq_device.c":
     void seadaq_device_tick(seadaq_device* device)
 
 
-FEATURES = wire.feature_bits()
-FAULTS = {
+cdef dict FEATURES = wire.feature_bits()
+cdef dict FAULTS = {
     None: wire.SEADAQ_DISARMED,
     "emergency_stop": wire.SEADAQ_FAULT_EMERGENCY_STOP,
     "driver": wire.SEADAQ_FAULT_DRIVER,

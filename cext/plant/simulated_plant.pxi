@@ -34,12 +34,12 @@ cdef class SimulatedPlant:
     cdef double longest_step
 
     cdef State state
-    cdef double time
+    cdef double time, command
     cdef int sliding  # the sign of the motor's speed; 0 while it sticks
     cdef bint load_is_free
     cdef double motion_start, motion_amplitude, motion_frequency
     cdef public double outside_torque
-    cdef readonly double command, motor_torque
+    cdef readonly double motor_torque
 
     def __init__(self, plant, sim):
         self.alpha, self.beta, self.stiffness = plant.alpha, plant.beta, plant.stiffness

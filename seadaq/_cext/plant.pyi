@@ -1,5 +1,6 @@
+# `Final` marks an attribute that Python can only read. Its value may still change.
 from collections.abc import Iterable, Sequence
-from typing import Any, final
+from typing import Any, Final, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,28 +12,19 @@ from seadaq.model.plant import Plant
 
 @final
 class SimulatedPlant:
+    motor_torque: Final[float]
+    motor_angle: Final[float]
+    motor_speed: Final[float]
+    load_angle: Final[float]
+    load_speed: Final[float]
+    deflection: Final[float]
+    output_torque: Final[float]
     outside_torque: float
     def __init__(self, plant: Plant, sim: SimSettings) -> None: ...
     def set_fixture(
         self, fixture: Fixture, amplitude: float = 0.0, frequency: float = 0.0
     ) -> None: ...
     def advance(self, command: float, duration: float) -> None: ...
-    @property
-    def command(self) -> float: ...
-    @property
-    def motor_torque(self) -> float: ...
-    @property
-    def motor_angle(self) -> float: ...
-    @property
-    def motor_speed(self) -> float: ...
-    @property
-    def load_angle(self) -> float: ...
-    @property
-    def load_speed(self) -> float: ...
-    @property
-    def deflection(self) -> float: ...
-    @property
-    def output_torque(self) -> float: ...
 
 def roll_out(
     plant: Plant,
@@ -44,11 +36,14 @@ def roll_out(
     longest_step: float,
 ) -> NDArray[np.float64]: ...
 
-FEATURES: dict[str, int]
-FAULTS: dict[str | None, int]
-
 @disjoint_base
 class DeviceCore:
+    sent: Final[bytearray]
+    enabled: Final[bool]
+    command: Final[float]
+    rate: Final[int]
+    limit: Final[float]
+    last_tick: Final[int]
     def __init__(
         self,
         boot_id: int,
@@ -67,18 +62,6 @@ class DeviceCore:
         temperature: float = 0.0,
         fault: str | None = None,
     ) -> None: ...
-    @property
-    def sent(self) -> bytearray: ...
-    @property
-    def enabled(self) -> bool: ...
-    @property
-    def command(self) -> float: ...
-    @property
-    def rate(self) -> int: ...
-    @property
-    def limit(self) -> float: ...
-    @property
-    def last_tick(self) -> int: ...
 
 CONFIGURE: int
 HELLO: int
@@ -88,7 +71,6 @@ def encode(fields: dict[str, Any]) -> bytes: ...
 
 @disjoint_base
 class Decoder:
-    @property
-    def bad_frames(self) -> int: ...
+    bad_frames: Final[int]
     def feed(self, data: bytes) -> list[dict[str, Any]]: ...
     def skim(self, data: bytes) -> list[tuple[int, int]]: ...

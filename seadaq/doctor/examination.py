@@ -6,8 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.daemon import realtime
-from seadaq.daemon.saved_state import SavedState
-from seadaq.doctor.finding import Finding
+from seadaq.doctor.finding import Finding, device_warnings
 from seadaq.doctor.latched_fault import LatchedFault, open_without_fault
 from seadaq.doctor.link_checks import check_link
 from seadaq.doctor.ports import Machine
@@ -35,28 +34,21 @@ def examine(
         return
     if not (yield from _passes(_check_ports(bench, machine))):
         return
-    with contextlib.ExitStack() as opened:
-        try:
-            # At the daemon's priority, so that the timing is the same as the daemon's.
-            with _prioritised():
-                port, saved_state = opened.enter_context(
-                    open_without_fault(bench, "enable", may_clear, reset=reset)
-                )
-                if port.link.lockstep:
-                    realtime.restore_priority()
-                findings = [*check_link(bench, port, saved_state), *_warnings_of(saved_state)]
-        except LatchedFault as error:
-            findings = [error.finding]
-        except SeadaqError as error:
-            findings = [Finding.from_message("device", "problem", error)]
+    connection = open_without_fault(bench, "enable", may_clear, reset=reset)
+    try:
+        # At the daemon's priority, so that the timing is the same as the daemon's.
+        with _prioritised(), connection as (port, saved_state):
+            if port.link.lockstep:
+                realtime.restore_priority()
+            findings = list(check_link(bench, port, saved_state))
+    except LatchedFault as error:
+        findings = [error.finding]
+    except SeadaqError as error:
+        findings = [Finding.from_message("device", "problem", error)]
     if (yield from _passes(findings)):
         yield from _check_wiring(bench, consent, may_clear)
     else:
         yield Finding("nudge", "skipped", "the motor is not moved", "fix the problems above")
-
-
-def _warnings_of(saved_state: SavedState) -> list[Finding]:
-    return [Finding.from_message("device", "warning", warning) for warning in saved_state.warnings]
 
 
 def _passes(findings: Iterable[Finding]) -> Generator[Finding, None, bool]:
@@ -112,7 +104,7 @@ def _check_wiring(
         except (DaemonError, DeviceError) as error:
             yield Finding.from_message("nudge", "problem", error)
             return
-        yield from _warnings_of(saved_state)
+        yield from device_warnings(saved_state.warnings)
         yield from diagnose(bench, result, fixture)
 
 

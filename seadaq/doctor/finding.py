@@ -28,3 +28,7 @@ class Finding:
     def from_fault(cls, check: str, fault: Fault, bench: Bench, link: Driver) -> Self:
         explained = explain(*fault, bench, link.explain_code)
         return cls(check, "problem", explained["message"], explained["remedy"])
+
+
+def device_warnings(warnings: list[WarningText]) -> list[Finding]:
+    return [Finding.from_message("device", "warning", warning) for warning in warnings]

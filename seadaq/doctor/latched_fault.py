@@ -1,7 +1,6 @@
 """Opening the device for a check. Only a watchdog fault is cleared without asking."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator
 
 from seadaq.bench.schema import Bench
@@ -38,10 +37,7 @@ def open_without_fault(
         found = Finding.from_fault(check, fault, bench, port.link)
     # The port is closed, since no samples are read during the question.
     if not may_clear(f"A fault is latched: {found.message}. Remedy: {found.fix}. Clear it?"):
-        message, fix = (
-            f"the fault {fault[0]} is latched: {found.message}",
-            f"{found.fix}; then --reset",
-        )
-        raise LatchedFault(dataclasses.replace(found, message=message, fix=fix))
+        message = f"the fault {fault[0]} is latched: {found.message}"
+        raise LatchedFault(Finding(check, "problem", message, f"{found.fix}; then --reset"))
     with open_without_fault(bench, check, may_clear, reset=True) as opened:
         yield opened

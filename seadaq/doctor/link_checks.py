@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from seadaq.bench.schema import Bench
 from seadaq.daemon.saved_state import Fault, SavedState
-from seadaq.doctor.finding import Finding
+from seadaq.doctor.finding import Finding, device_warnings
 from seadaq.drivers.base import HoldResult
 from seadaq.drivers.port import Port, check_suitable, has_round_trip
 from seadaq.errors import DeviceError
@@ -24,10 +25,11 @@ def check_link(bench: Bench, port: Port, saved_state: SavedState) -> Iterator[Fi
     except DeviceError as error:
         warnings = device["warnings"]
         yield Finding.from_message("device", "problem", error)
-    yield from (Finding.from_message("device", "warning", warning) for warning in warnings)
+    yield from device_warnings(warnings)
     if has_round_trip(bench, device):
         yield _round_trip(bench, port)
     yield from _ZeroTorqueTest(bench, port, saved_state).run()
+    yield from device_warnings(saved_state.warnings)
 
 
 def _round_trip(bench: Bench, port: Port) -> Finding:
@@ -41,36 +43,33 @@ def _round_trip(bench: Bench, port: Port) -> Finding:
     return Finding("round_trip", "ok", message, figures={"round_trip": usual, "max_rate": highest})
 
 
+@dataclass
 class _ZeroTorqueTest:
-    def __init__(self, bench: Bench, port: Port, saved_state: SavedState) -> None:
-        self._bench, self._port, self._saved_state, self._hold = (
-            bench,
-            port,
-            saved_state,
-            port.link.hold,
-        )
+    bench: Bench
+    port: Port
+    saved_state: SavedState
 
     def run(self) -> Iterator[Finding]:
-        held = self._hold("enable", _TIMEOUT, "off")
+        held = self.port.link.hold("enable", _TIMEOUT, "off")
         if held.drive == "on":
-            held = self._hold("zero", _STREAMING_TIME, "on")
+            held = self.port.link.hold("zero", _STREAMING_TIME, "on")
         if held.drive != "on":
             fault = held.fault or ("not_enabled", _TIMEOUT, _TIMEOUT)
             yield self._problem("enable", fault)
             return
         # The caller may be slow to take a finding, so turn the motor off before yielding any.
         findings = [self._rate(held), self._watchdog()]
-        if (held := self._hold("clear", _TIMEOUT, "on", "fault")).drive != "off":
+        if (held := self.port.link.hold("clear", _TIMEOUT, "on", "fault")).drive != "off":
             fault = held.fault or ("not_disabled", _TIMEOUT, _TIMEOUT)
             findings.append(self._problem("enable", fault))
         yield from findings
 
     def _problem(self, check: str, fault: Fault) -> Finding:
-        self._saved_state.save_fault(self._saved_state.fault or fault)
-        return Finding.from_fault(check, fault, self._bench, self._port.link)
+        self.saved_state.save_fault(self.saved_state.fault or fault)
+        return Finding.from_fault(check, fault, self.bench, self.port.link)
 
     def _rate(self, held: HoldResult) -> Finding:
-        device, link = self._bench.device, self._port.link
+        device, link = self.bench.device, self.port.link
         damaged = link.bad_frames + link.bad_commands
         message = (
             f"of {held.samples + held.lost} ticks at {device.rate} Hz, {held.late} were late and "
@@ -85,14 +84,14 @@ class _ZeroTorqueTest:
         return Finding("rate", "ok", message)
 
     def _watchdog(self) -> Finding:
-        watchdog = self._bench.device.watchdog
+        watchdog = self.bench.device.watchdog
         silence = 2 * watchdog + 0.1
-        if self._port.link.lockstep and not self._port.link.clock.is_simulated:
+        if self.port.link.lockstep and not self.port.link.clock.is_simulated:
             # The device ticks only when it is answered, and these answers do not feed the watchdog.
-            held = self._hold("enable", silence, "on")
+            held = self.port.link.hold("enable", silence, "on")
         else:
-            self._port.sleep(silence)
-            held = self._hold("zero", _TIMEOUT, "on")
+            self.port.sleep(silence)
+            held = self.port.link.hold("zero", _TIMEOUT, "on")
         if held.drive == "on":
             return Finding(
                 "watchdog",
@@ -103,6 +102,6 @@ class _ZeroTorqueTest:
             )
         if held.fault and held.fault[0] != "watchdog":
             return self._problem("watchdog", held.fault)
-        action = self._port.device.get("on_watchdog", "coasts")
+        action = self.port.device.get("on_watchdog", "coasts")
         message = f"it expired within {silence:g} s of silence, and then the motor {action}"
         return Finding("watchdog", "ok", message)

@@ -20,7 +20,7 @@ from seadaq.bench.tables.experiments import Fixture, Sine
 from seadaq.bench.tables.hardware import Endpoints
 from seadaq.daemon.control_socket import own_runtime_directory
 from seadaq.daemon.daemon import Daemon
-from seadaq.doctor.finding import Finding
+from seadaq.doctor.finding import Finding, device_warnings
 from seadaq.errors import DeviceError
 from seadaq.session import Session
 
@@ -42,8 +42,8 @@ class PulseResponse:
 def strongest_torque(bench: Bench) -> float:
     """Half of the torque limit, or of the torque that deflects the spring to its limit."""
     actuator = bench.physical_actuator
-    winding = actuator.gearing[1] * actuator.stiffness * bench.limits.deflection
-    return min(bench.limits.motor_torque, winding) / 2
+    at_deflection_limit = actuator.gearing[1] * actuator.stiffness * bench.limits.deflection
+    return min(bench.limits.motor_torque, at_deflection_limit) / 2
 
 
 def planned_travel(bench: Bench) -> float:
@@ -73,8 +73,7 @@ def run_pulses(bench: Bench, fixture: Fixture) -> PulseResponse:
     if fault := daemon.state.fault:
         response.cause = fault["cause"]
         response.fault = Finding("nudge", "problem", fault["message"], fault["remedy"])
-    for warning in daemon.state.connection.saved_state.warnings:
-        response.warnings.append(Finding("device", "warning", warning.cause, warning.remedy))
+    response.warnings = device_warnings(daemon.state.connection.saved_state.warnings)
     return response
 
 
@@ -107,7 +106,7 @@ def _grow_pulses(session: Session, fixture: Fixture, response: PulseResponse) ->
 
 
 def _motion_share(bench: Bench, rows: Rows, fixture: Fixture) -> float:
-    """The motion as a share of what the last pulse should give, by the encoder that shows more."""
+    """The larger of the two encoders' motions, as a share of what the last pulse should give."""
     if not len(rows):
         return 0.0
     actuator, motor = bench.actuator, float(np.ptp(rows["motor_angle"]))

@@ -101,7 +101,7 @@ def _motion_with_torque(place: str, pulses: list[Rows]) -> float:
 
 
 def _ratio(bench: Bench, rows: Rows, place: str, fixture: Fixture) -> Finding:
-    """A free load follows the motor through the gear ratio; with a locked one, the spring by β."""
+    """A free load moves by the motor's angle over the gear ratio; a spring deflects by β of it."""
     actuator, beta = bench.actuator, bench.actuator.gearing[1]
     # The same filter on both keeps their ratio, and removes the spring's ringing.
     window = np.hanning(2 + len(rows) // 6)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from seadaq._cext import core
 from seadaq.bench.schema import Bench
-from seadaq.errors import DeviceError
 
 BOOT_TIMEOUT = 4.0
 """Opening the port resets some boards, which then need time to boot."""
@@ -42,12 +41,7 @@ class Driver(core.Link):
 
         It returns early when the drive state is not one of `while_in`.
         """
-        drives = sum(1 << core.DRIVES[name] for name in while_in)
-        drive, *rest = core.hold_demand(
-            self, core.DEMANDS[demand], seconds, drives, _SILENCE_TIMEOUT
-        )
-        names: dict[int | None, str] = {number: name for name, number in core.DRIVES.items()}
-        return HoldResult._make([names.get(drive, "lost"), *rest])
+        return HoldResult(*core.hold_demand(self, demand, seconds, while_in, _SILENCE_TIMEOUT))
 
 
 def time_round_trips(round_trip: Callable[[], float], count: int) -> dict[str, float]:
@@ -58,7 +52,3 @@ def time_round_trips(round_trip: Callable[[], float], count: int) -> dict[str, f
         "round_trip": times[count // 2],
         "slow_round_trip": times[count * 9 // 10],
     }
-
-
-def port_failed() -> DeviceError:
-    return DeviceError("the port closed, or another program is reading it")

@@ -7,7 +7,7 @@ from typing import Any
 
 from seadaq._cext.core import FEATURES, PROTOCOL_VERSION, SAMPLE_BYTES, BoardLink, Transport
 from seadaq.bench.schema import Bench
-from seadaq.drivers.base import BOOT_TIMEOUT, Driver, port_failed, time_round_trips
+from seadaq.drivers.base import BOOT_TIMEOUT, Driver, time_round_trips
 from seadaq.errors import DeviceError, InputError, WarningText
 
 _RETRY_INTERVAL = 0.2
@@ -113,10 +113,7 @@ class Board(Driver, BoardLink):
             if self.clock.time - sent_at > _RETRY_INTERVAL:
                 nonce, sent_at = 1 + secrets.randbits(31), self.clock.time
                 send(nonce)
-            try:
-                info = self.read_info(_RETRY_INTERVAL / 4)
-            except ConnectionError:
-                raise port_failed() from None
+            info = self.read_info(_RETRY_INTERVAL / 4)
             if info and info["version"] != PROTOCOL_VERSION:
                 raise DeviceError(
                     f"{self.noun} speaks protocol {info['version']}, and this seadaq speaks "

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from seadaq._cext.core import PolledLink, Transport
 from seadaq.bench.schema import Bench
-from seadaq.drivers.base import BOOT_TIMEOUT, Driver, port_failed, time_round_trips
+from seadaq.drivers.base import BOOT_TIMEOUT, Driver, time_round_trips
 from seadaq.drivers.power_up import host_time
 from seadaq.errors import DeviceError, InputError, WarningText
 
@@ -28,8 +28,6 @@ class PolledDriver(Driver, PolledLink):
             )
         self.watchdog, self.reply_timeout = bench.device.watchdog, _HANDSHAKE_TIMEOUT
         self.speed_check, self._unread = _SPEED_CHECK, b""
-        for index in range(2):
-            self.set_encoder(index, -1, 0, single_turn=False)
 
     def prepare(self) -> dict[str, Any]:
         """Stop the motor, check the driver and set it up. Returns facts about it and `warnings`."""
@@ -102,9 +100,7 @@ class PolledDriver(Driver, PolledLink):
             if is_last:
                 return
             is_last = self.clock.time >= deadline
-            if (unread := self.read_input(deadline - self.clock.time)) is None:
-                raise port_failed()
-            self._unread = unread
+            self._unread = self.read_input(deadline - self.clock.time)
 
     def _round_trip(self) -> float:
         if (seconds := self.time_poll(BOOT_TIMEOUT)) is not None:

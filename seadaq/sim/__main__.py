@@ -29,7 +29,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with contextlib.closing(simulation):
         print("ready", flush=True)
-        simulation.run(lifeline=sys.stdin.fileno())
+        simulation.run(parent_pipe=sys.stdin.fileno())
     return 0
 
 

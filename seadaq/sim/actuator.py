@@ -93,10 +93,9 @@ class SimulatedActuator:
 
     def reverse_encoder(self, place: str) -> None:
         """From now on it counts the other way, without a jump."""
-        if encoder := self._encoders.get(place):
-            encoder.offset += 2 * encoder.counts(self.plant.motor_angle, self.plant.load_angle)
-            encoder.scale *= -1
+        encoder = self._encoders[place]
+        encoder.offset += 2 * encoder.counts(self.plant.motor_angle, self.plant.load_angle)
+        encoder.scale *= -1
 
     def shift_encoder(self, place: str, counts: float) -> None:
-        if encoder := self._encoders.get(place):
-            encoder.offset += counts
+        self._encoders[place].offset += counts

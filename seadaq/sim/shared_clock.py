@@ -8,24 +8,18 @@ import struct
 from collections.abc import Callable
 
 from seadaq.bench.tables.hardware import clock_socket
+from seadaq.sim.side_channel import Listener
 from seadaq.sim.wire import Wire
 
 _TIME = struct.Struct("d")
 
 
-class SharedClock:
+class SharedClock(Listener):
     """One host at a time connects, and then asks for time to pass whenever it would wait."""
 
     def __init__(self, wire: Wire) -> None:
-        self.time = 0.0
-        self._wire, self._path, self._id = wire, clock_socket(wire.link), secrets.randbits(32)
-        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.sockets = [self._listener]
-        if self._path.is_socket():
-            self._path.unlink()  # left by a simulator that was killed
-        self._listener.bind(str(self._path))
-        self._path.chmod(0o600)
-        self._listener.listen()
+        super().__init__(wire.link, clock_socket(wire.link), socket.SOCK_SEQPACKET)
+        self.time, self._wire, self._id = 0.0, wire, secrets.randbits(32)
 
     @property
     def has_host(self) -> bool:
@@ -52,8 +46,3 @@ class SharedClock:
             offer = {"pty": self._wire.pty, "time": self.time, "id": self._id}
             with contextlib.suppress(OSError):
                 host.send(json.dumps(offer).encode())
-
-    def close(self) -> None:
-        self._path.unlink(missing_ok=True)
-        for each in self.sockets:
-            each.close()

@@ -28,25 +28,37 @@ def ask_simulator(link: Path, request: dict[str, Any]) -> dict[str, Any]:
     return reply
 
 
-class SideChannel:
-    """Takes one request a connection, and never blocks the simulator."""
+class Listener:
+    """A Unix socket at `path` that only this user may use. `sockets` also holds its connections."""
 
-    def __init__(self, link: Path, answer: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-        self._path, self._answer = simulator_socket(link), answer
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._lines: dict[socket.socket, bytes] = {}
+    def __init__(self, link: Path, path: Path, kind: socket.SocketKind) -> None:
+        self._path, self._listener = path, socket.socket(socket.AF_UNIX, kind)
         self.sockets = [self._listener]
         try:
-            if self._path.is_socket():
-                if self._listener.connect_ex(str(self._path)) == 0:
+            if path.is_socket():
+                if self._listener.connect_ex(str(path)) == 0:
                     raise InputError(f"a simulator already runs at {link}")
-                self._path.unlink()
-            self._listener.bind(str(self._path))
+                path.unlink()  # left by a simulator that was killed
+            self._listener.bind(str(path))
         except (OSError, InputError) as error:
             self._listener.close()
             raise InputError(f"cannot use --link {link}: {error}") from error
-        self._path.chmod(0o600)
+        path.chmod(0o600)
         self._listener.listen()
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)
+        for each in self.sockets:
+            each.close()
+
+
+class SideChannel(Listener):
+    """Takes one request a connection, and never blocks the simulator."""
+
+    def __init__(self, link: Path, answer: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        super().__init__(link, simulator_socket(link), socket.SOCK_STREAM)
+        self._answer = answer
+        self._lines: dict[socket.socket, bytes] = {}
 
     def serve(self, ready: socket.socket) -> None:
         if ready is self._listener:
@@ -66,11 +78,6 @@ class SideChannel:
         del self._lines[ready]
         self.sockets.remove(ready)
         ready.close()
-
-    def close(self) -> None:
-        self._path.unlink(missing_ok=True)
-        for each in self.sockets:
-            each.close()
 
     def _reply_to(self, line: bytes) -> dict[str, Any]:
         try:

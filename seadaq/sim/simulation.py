@@ -39,7 +39,7 @@ class SimulatorLoop:
 
     def __init__(self, bench: Bench, link: Path, *, lockstep: bool, truth: Path | None) -> None:
         self._lockstep, self._ended, self._flushed_at = lockstep, False, 0.0
-        self._lifeline: list[int] = []
+        self._parent_pipe: list[int] = []
         self._clock: SharedClock | None = None
         self._sensors: SensorEmulator | None = None
         with contextlib.ExitStack() as opened:
@@ -68,9 +68,9 @@ class SimulatorLoop:
     def end(self, *_: object) -> None:
         self._ended = True
 
-    def run(self, lifeline: int | None = None) -> None:
-        """Run until `end`, or until the descriptor `lifeline` is readable."""
-        self._lifeline = [] if lifeline is None else [lifeline]
+    def run(self, parent_pipe: int | None = None) -> None:
+        """Run until `end`, or until the descriptor `parent_pipe` is readable."""
+        self._parent_pipe = [] if parent_pipe is None else [parent_pipe]
         if not self._lockstep:
             _raise_priority()
         if self._clock:
@@ -104,7 +104,7 @@ class SimulatorLoop:
         if "unanswered" in self._world.conditions:
             return False
         if self._wire.has_host:
-            return self._device.awaits_answer or self._device.is_idle
+            return self._device.unanswered_tick is not None or self._device.is_idle
         return self._device.is_idle and self._wire.descriptor is not None
 
     def _listen(self, timeout: float) -> None:
@@ -174,12 +174,12 @@ class SimulatorLoop:
         if (now := time.monotonic()) - self._flushed_at > _FLUSH_INTERVAL:
             self._world.flush()
             self._flushed_at = now
-        watched += self._side.sockets + self._lifeline
+        watched += self._side.sockets + self._parent_pipe
         return select.select(watched, (), (), max(0, timeout))[0]
 
     def _serve(self, ready: list[Any]) -> None:
         for source in ready:
-            if source in self._lifeline:
+            if source in self._parent_pipe:
                 self.end()
             elif source in self._side.sockets:
                 self._side.serve(source)

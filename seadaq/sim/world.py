@@ -13,7 +13,7 @@ ROOM_TEMPERATURE = 25.0
 
 
 class World:
-    """A device reads its sensors here, and calls `advance` once a tick."""
+    """A device reads its sensors here, counts its ticks, and lets time pass with `run`."""
 
     def __init__(self, bench: Bench, truth: TextIO | None) -> None:
         self.actuator = SimulatedActuator(bench)
@@ -26,9 +26,9 @@ class World:
         """What `now` was at time 0."""
         self.now: Callable[[], float] = time.monotonic
         """The clock that the host also uses."""
-        self.probe: Callable[[], float] | None = None
-        """A second device's sampling, which returns the time until its next sample."""
-        self.probe_at = 0.0
+        self.sample_sensors: Callable[[], float] | None = None
+        """Takes the sensor device's sample, and returns the time until its next one."""
+        self.sensors_due = 0.0
         self.conditions: set[str] = set()
         """The kinds of the active injections."""
         self.clock_rate = 1.0
@@ -57,11 +57,6 @@ class World:
     def measured_torque(self) -> float:
         return self._readings.get("measured_torque", self.actuator.plant.motor_torque)
 
-    def advance(self, torque: float, period: float) -> None:
-        """Let one tick pass with the motor commanded `torque` Nm."""
-        self.count_tick(torque)
-        self.run(torque, period)
-
     def count_tick(self, torque: float) -> None:
         if self._truth:
             self._truth.write(f"{self.time:.6f},{torque:.9g}\n")
@@ -69,11 +64,11 @@ class World:
         self.tick += 1
 
     def run(self, torque: float, duration: float) -> None:
-        while self.probe and (step := max(self.probe_at - self.time, 0)) < duration:
+        while self.sample_sensors and (step := max(self.sensors_due - self.time, 0)) < duration:
             self.actuator.advance(torque, step)
             self.time += step
             duration -= step
-            self.probe_at += self.probe()
+            self.sensors_due += self.sample_sensors()
         self.actuator.advance(torque, duration)
         self.time += duration
 

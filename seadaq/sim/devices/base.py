@@ -12,6 +12,10 @@ from seadaq.sim.world import World
 class Emulator:
     follows_clock = False
     """Whether the plant's time follows `world.now`. Otherwise it advances a period each tick."""
+    in_handshake = False
+    """In lockstep, whether the host is in its handshake, and so answers no sample."""
+    unanswered_tick: int | None = None
+    """In lockstep, the tick of a sample that has reached the host and has no answer yet."""
 
     def __init__(self, bench: Bench, world: World, wire: Wire, *, lockstep: bool) -> None:
         self.bench, self.world, self.wire, self.lockstep = bench, world, wire, lockstep
@@ -21,16 +25,6 @@ class Emulator:
     @property
     def is_idle(self) -> bool:
         """In lockstep, whether time can stand still while no host is connected."""
-        return False
-
-    @property
-    def in_handshake(self) -> bool:
-        """In lockstep, whether the host is in its handshake, and so answers no sample."""
-        return False
-
-    @property
-    def awaits_answer(self) -> bool:
-        """In lockstep, whether the host has still to answer a sample that reached it."""
         return False
 
     @property
@@ -62,7 +56,7 @@ class Emulator:
         raise NotImplementedError
 
     def tick(self) -> None:
-        """Do one period's work, which ends in `world.advance`."""
+        """Do one period's work, which includes `world.count_tick`."""
         raise NotImplementedError
 
     def state(self) -> dict[str, Any]:

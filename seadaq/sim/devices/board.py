@@ -35,8 +35,7 @@ class BoardEmulator(Emulator):
         )
         # These decode each direction, to find which samples arrive and which are answered.
         self._to_host_decoder, self._from_host_decoder = codec.Decoder(), codec.Decoder()
-        self._awaited: int | None = None
-        self._last_type: int | None = None
+        self.in_handshake, self.unanswered_tick = False, None
         self._newest = self._sent = self._delivered = 0
         on_uart = self.bench.sim.wire == "uart" and not self.lockstep
         self._byte_time = UART_BITS / device.baud if on_uart else 0
@@ -47,20 +46,13 @@ class BoardEmulator(Emulator):
     def is_idle(self) -> bool:
         return self._core.rate == 0
 
-    @property
-    def in_handshake(self) -> bool:
-        return self._last_type == codec.HELLO
-
-    @property
-    def awaits_answer(self) -> bool:
-        return self._awaited is not None
-
     def from_host(self, data: bytes) -> None:
         if self.lockstep and data:
             for kind, tick in self._from_host_decoder.skim(data):
-                self._last_type = kind
-                if kind == codec.CONFIGURE or (kind != codec.HELLO and tick == self._awaited):
-                    self._awaited = None
+                self.in_handshake = kind == codec.HELLO
+                is_answer = not self.in_handshake and tick == self.unanswered_tick
+                if is_answer or kind == codec.CONFIGURE:
+                    self.unanswered_tick = None
         super().from_host(data)
 
     @property
@@ -96,13 +88,15 @@ class BoardEmulator(Emulator):
         )
         self._sent += bool(core.sent)
         self._send()
-        world.advance(core.command * self._to_torque + 0.0, self.period)
+        world.count_tick(core.command * self._to_torque + 0.0)
+        world.run(world.torque, self.period)
 
     def state(self) -> dict[str, Any]:
         state: dict[str, Any] = {"enabled": self._core.enabled, "samples_sent": self._sent}
         state |= {"torque_limit": abs(self._core.limit * self._to_torque)}
         if self.lockstep:
-            state |= {"samples_delivered": self._delivered, "awaits_answer": self.awaits_answer}
+            state["samples_delivered"] = self._delivered
+            state["awaits_answer"] = self.unanswered_tick is not None
         return state
 
     def _active_fault(self) -> str | None:
@@ -120,9 +114,9 @@ class BoardEmulator(Emulator):
         arrived = super().to_host(data)
         if self.lockstep:
             if not self.wire.has_host:
-                self._awaited = None
+                self.unanswered_tick = None
             for kind, tick in self._to_host_decoder.skim(arrived):
                 if kind == codec.SAMPLE and (tick != self._newest or not self._delivered):
-                    self._awaited = self._newest = tick
+                    self.unanswered_tick = self._newest = tick
                     self._delivered += 1
         return arrived

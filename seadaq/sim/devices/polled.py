@@ -75,9 +75,10 @@ class PolledEmulator(Emulator):
 
     @property
     def next_event(self) -> float:
-        # Just after the second device's sample, so that running until then includes it.
-        probe_at = self.world.epoch + self.world.probe_at + 1e-6 if self.world.probe else math.inf
-        return min(self._tx_queue.next_arrival, probe_at)
+        if not self.world.sample_sensors:
+            return self._tx_queue.next_arrival
+        # Just after the sensor device's sample, so that running until then includes it.
+        return min(self._tx_queue.next_arrival, self.world.epoch + self.world.sensors_due + 1e-6)
 
     def boot(self) -> None:
         self.settings, self.booted_at, self._line = dict(self._saved), self.world.time, b""
@@ -109,7 +110,7 @@ class PolledEmulator(Emulator):
         self._line = (self._line + rest)[:_LONGEST_LINE]
 
     def service(self, now: float) -> None:
-        if self.world.probe:
+        if self.world.sample_sensors:
             self._run_until(now)
         self.to_host(self._tx_queue.arrived(now))
 

@@ -34,7 +34,7 @@ class SensorEmulator:
             load_cell_scale=world.actuator.load_cell_scale,
         )
         self._idle_rate = bench.sensor_rate
-        world.probe = self._sample
+        world.sample_sensors = self._sample
 
     def service(self, now: float) -> None:
         while data := self.wire.read():
