@@ -61,24 +61,19 @@ def load_calibration(path: Path) -> tuple[Calibration, str]:
         raise_problems(str(path), problems_of(error, table))
 
 
-def refuse_outdated(config: Bench, calibration: Calibration, origin: str) -> None:
-    """Raises if the bench file has changed in something that the calibration depends on."""
+def refuse_unsuitable(config: Bench, calibration: Calibration, origin: str) -> None:
+    """Raises if the bench file has changed since the calibration, or its gain is implausible."""
     basis = calibration.basis or {}
-    changes = [
-        *changed_values(basis, config),
-        *changed_stiffness(basis, calibration.actuator, config),
-    ]
+    changes = list(changed_values(basis, config))
+    changes += changed_stiffness(basis, calibration.actuator, config)
     if changes:
         raise InputError(
             f"{origin} no longer fits the bench file: {'; '.join(changes)}. Take `calibration` "
             "out of the bench file and calibrate again, or undo the edit"
         )
-
-
-def refuse_implausible(config: Bench, calibration: Calibration, origin: str) -> None:
-    """Raises for a gain that the acceptance test would refuse, as an older seadaq may write."""
     if calibration.efficiency is None:
         return
+    # The acceptance test refuses such a gain, but an older seadaq may have written one.
     gain = calibration.efficiency.coefficients[0]
     if not any(low <= gain <= high for low, high in (PLAUSIBLE_GAIN, plausible_gains(config))):
         raise InputError(

@@ -1,13 +1,11 @@
 """Changing a bench while it runs: which keys may change, and in which direction."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS
 from seadaq.bench.tables.experiments import Experiment
-from seadaq.bench.tables.hardware import Limits
 from seadaq.bench.validation import raise_problems, validate_bench
 from seadaq.errors import InputError
 
@@ -31,16 +29,16 @@ def apply_changes(bench: Bench, values: Mapping[str, Any]) -> Bench:
     for key, value in values.items():
         _set_key(table, key, value)
     new = validate_bench(table, _ORIGIN)
-    max_temperature = bench.limits.highest_temperature
     problems = [
         (f"actuator.{key}", "cannot change while the daemon runs: edit the file and restart")
         for key in GEOMETRY_KEYS
         if getattr(new.actuator, key) != getattr(bench.actuator, key)
     ]
+    old_limits, new_limits = _limits(bench), _limits(new)
     problems += [
         (f"limits.{key}", f"can only be tightened (it is {old}): edit the file and restart")
-        for key, old in (dict(bench.limits) | {"temperature": max_temperature}).items()
-        if _is_looser(new.limits, key, old)
+        for key, old in old_limits.items()
+        if old is not None and _is_looser(key, old, new_limits[key])
     ]
     if problems:
         raise_problems(_ORIGIN, problems)
@@ -84,11 +82,11 @@ def _set_key(table: dict[str, Any], key: str, value: Any) -> None:
             raise InputError(f"'{key:.100}' is not set, so it cannot be removed")
 
 
-def _is_looser(limits: Limits, key: str, old: Any) -> bool:
-    new: Any = limits.highest_temperature if key == "temperature" else getattr(limits, key)
-    if old is None:
-        return False
-    if key == "travel":
-        lowest, highest = new or (-math.inf, math.inf)
-        return bool(lowest < old[0] or highest > old[1])
-    return new is None or bool(new > old)
+def _limits(bench: Bench) -> dict[str, Any]:
+    return dict(bench.limits) | {"temperature": bench.limits.highest_temperature}
+
+
+def _is_looser(key: str, old: Any, new: Any) -> bool:
+    if new is None:
+        return True
+    return bool(new[0] < old[0] or new[1] > old[1] if key == "travel" else new > old)

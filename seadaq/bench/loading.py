@@ -4,12 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from seadaq.bench.calibration import (
-    apply_calibration,
-    load_calibration,
-    refuse_implausible,
-    refuse_outdated,
-)
+from seadaq.bench.calibration import apply_calibration, load_calibration, refuse_unsuitable
 from seadaq.bench.schema import BENCH_FORMAT, Bench
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import validate_bench
@@ -42,8 +37,7 @@ def read_bench_file(path: str | os.PathLike[str] | None) -> BenchFile:
     calibration_path = config.locate(config.bench.calibration)
     calibration, calibration_text = load_calibration(calibration_path)
     calibrated = apply_calibration(config.bench, calibration, str(calibration_path))
-    refuse_outdated(config.bench, calibration, str(calibration_path))
-    refuse_implausible(config.bench, calibration, str(calibration_path))
+    refuse_unsuitable(config.bench, calibration, str(calibration_path))
     return BenchFile(calibrated, path, text, calibration_text, bool(calibration.simulated))
 
 

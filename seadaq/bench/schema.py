@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -23,7 +23,6 @@ from seadaq.bench.tables.hardware import (
 )
 from seadaq.bench.tables.section import Integer, Name, NonNegative, Section
 from seadaq.bench.tables.simulation import SimSettings
-from seadaq.bench.tolerances import Tolerances, tolerances_of
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import rescale_torque
 
@@ -32,6 +31,21 @@ MAX_NAMED_TABLES = 256
 SHORTEST_FADE, LONGEST_FADE = 0.4, 2.0
 # A raised cosine over this many periods overshoots an undamped spring by at most 4%.
 _FADE_PERIODS = 2.5
+# At the output, in rad or m.
+_BACKLASH = {"rotary": math.radians(1), "linear": 2e-4}
+_ECCENTRICITY = {"rotary": math.radians(0.8), "linear": 0.0}
+_UNMEASURED_FRICTION, _FRICTION_ERROR = 0.25, 0.05
+
+
+class Tolerances(NamedTuple):
+    """How far a healthy joint may differ from its bench file. The guards allow for this much."""
+
+    play: float
+    """Backlash, as a deflection."""
+    eccentricity: float
+    """An encoder's error for each radian that it has turned, in rad."""
+    friction: float
+    """At the motor, in Nm, with breakaway and cogging."""
 
 
 class Bench(Section):
@@ -115,7 +129,16 @@ class Bench(Section):
 
     @property
     def tolerances(self) -> Tolerances:
-        return tolerances_of(self)
+        actuator, limits = self.physical_actuator, self.limits
+        alpha, beta = actuator.gearing
+        # A cautious torque limit does not make the friction any smaller.
+        strongest = max(limits.motor_torque, beta * actuator.stiffness * limits.deflection)
+        share = _FRICTION_ERROR if "motor_friction" in self.uncertainty else _UNMEASURED_FRICTION
+        return Tolerances(
+            play=min(alpha * _BACKLASH[actuator.output], limits.deflection / 4),
+            eccentricity=_ECCENTRICITY[actuator.output],
+            friction=2 * actuator.motor_friction + share * strongest,
+        )
 
     @property
     def awaits_tuning(self) -> bool:

@@ -45,32 +45,17 @@ ROW = np.dtype([(signal.name, signal.dtype) for signal in SIGNALS])
 class Flag(enum.IntFlag):
     """The bits of `flags`."""
 
-    ARMED = 1
-    PLAYING = 2
-    STOPPING = 4
-    FAULT = 8
-    LATE = 16
-    SATURATED = 32
-    BEYOND_RANGE = 64
-    NO_ZERO = 128
-    OUTLIER = 256
-    CLOSED_LOOP = 512
-    DRIVER_LIMITED = 1024
-
-
-FLAG_MEANINGS = {
-    Flag.ARMED: "the motor is enabled",
-    Flag.PLAYING: "the waveform runs; clear during the quiet rows before and after it",
-    Flag.STOPPING: "torque is ramping down",
-    Flag.FAULT: "a fault is latched",
-    Flag.LATE: "the command for this tick came late or never",
-    Flag.SATURATED: "the command was held at limits.motor_torque",
-    Flag.BEYOND_RANGE: "the torque is past efficiency.range, where its gain stays constant",
-    Flag.NO_ZERO: "no zero has been taken, so angles count from the first sample",
-    Flag.OUTLIER: "the temperature or measured torque is a spike, which the guards ignore",
-    Flag.CLOSED_LOOP: "a controller is engaged",
-    Flag.DRIVER_LIMITED: "the device reports that it is limiting its output",
-}
+    ARMED = 1  # the motor is enabled
+    PLAYING = 2  # the waveform runs; clear during the quiet rows before and after it
+    STOPPING = 4  # torque is ramping down
+    FAULT = 8  # a fault is latched
+    LATE = 16  # the command for this tick came late or never
+    SATURATED = 32  # the command was held at limits.motor_torque
+    BEYOND_RANGE = 64  # the torque is past efficiency.range, where its gain stays constant
+    NO_ZERO = 128  # no zero has been taken, so angles count from the first sample
+    OUTLIER = 256  # the temperature or measured torque is a spike, which the guards ignore
+    CLOSED_LOOP = 512  # a controller is engaged
+    DRIVER_LIMITED = 1024  # the device reports that it is limiting its output
 
 
 def signal_units(

@@ -1,12 +1,12 @@
 """The requests of the control socket, and the operation behind each."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from seadaq.bench.tables.experiments import Excite
-from seadaq.bench.tables.section import Name, Number, Positive, Section, by_kind
+from seadaq.bench.tables.section import BY_KIND, Name, Number, Positive, Section
 from seadaq.bench.validation import problems_of, raise_problems
 from seadaq.daemon.operations import Call, Operations
 from seadaq.errors import DaemonError
@@ -54,13 +54,9 @@ class SetPoint(Section):
     lease: Positive = 0.2
 
 
-if TYPE_CHECKING:
-    Request = Zero | Reset | Arm | Do | Set | SetPoint
-else:
-    Request = by_kind(Zero, Reset, Arm, Do, Set, SetPoint)
-
+Request = Zero | Reset | Arm | Do | Set | SetPoint
 COMMANDS = ("status", "stop", "release", "zero", "reset", "arm", "do", "set", "set_point")
-_ADAPTER: TypeAdapter[Request] = TypeAdapter(Request)
+_ADAPTER: TypeAdapter[Request] = TypeAdapter(Annotated[Request, BY_KIND])
 
 
 def execute_request(

@@ -39,7 +39,7 @@ class PlantCases:
 
     def __init__(self, cases: Sequence[PlantCase], rate: float) -> None:
         self.cases, self.rate = tuple(cases), rate
-        models = [sampled_model(r.plant, rate, locked=r.locked, delay=r.delay) for r in cases]
+        models = [sampled_model(c.plant, rate, locked=c.locked, delay=c.delay) for c in cases]
         size, count = max(len(model.a) for model in models), len(models)
         self.a = np.zeros((count, size, size))
         self.b = np.zeros((count, size, 2))

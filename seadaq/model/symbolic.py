@@ -15,7 +15,7 @@ except ImportError as error:
         "`pip install '.[symbolic]'` in its folder"
     ) from error
 
-_SIGNS = {
+_SYMBOLS = {
     "motor_torque": "tau_m",
     "external_torque": "tau_ext",
     "motor_angle": "theta_m",
@@ -27,7 +27,7 @@ _SIGNS = {
     "load_velocity": "v_2",
     "spring_force": "f_1",
 }
-s = sympy.Symbol("s")
+s, _D = sympy.symbols("s D")
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,17 @@ class Formulas:
 
     def as_text(self) -> list[str]:
         """One equation a line, whose right side sympy reads back."""
-        return [
-            f"D = {sympy.sstr(self.denominator, order='none')}",
-            *(
-                f"{output} / {source} = {numerator / sympy.Symbol('D')}"
-                for (output, source), numerator in self.numerators.items()
-            ),
-        ]
+        lines = [f"D = {sympy.sstr(self.denominator, order='none')}"]
+        for (output, source), numerator in self.numerators.items():
+            lines.append(f"{output} / {source} = {numerator / _D}")
+        return lines
 
     def as_latex(self) -> list[str]:
-        def sign(name: str) -> Any:
-            return sympy.Symbol(_SIGNS[name])
-
-        return [
-            f"D = {sympy.latex(self.denominator, order='none')}",
-            *(
-                sympy.latex(sympy.Eq(sign(output) / sign(source), numerator / sympy.Symbol("D")))
-                for (output, source), numerator in self.numerators.items()
-            ),
-        ]
+        lines = [f"D = {sympy.latex(self.denominator, order='none')}"]
+        for (output, source), numerator in self.numerators.items():
+            ratio = sympy.Symbol(_SYMBOLS[output]) / sympy.Symbol(_SYMBOLS[source])
+            lines.append(sympy.latex(sympy.Eq(ratio, numerator / _D)))
+        return lines
 
 
 def sea_formulas(actuator_type: str = "general", *, locked: bool = False) -> Formulas:

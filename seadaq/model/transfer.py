@@ -118,11 +118,8 @@ def solve_balances(
         driven = (alpha**2 * spring + load, beta * load, coupling, coupling * load)
         pushed = (coupling, -alpha * motor, beta**2 * spring + motor, -(alpha**2) * motor * spring)
         denominator = alpha**2 * motor * spring + beta**2 * load * spring + motor * load
-    numerators = {
-        source: dict(zip(OUTPUTS, row, strict=True))
-        for source, row in zip(SOURCES, (driven, pushed), strict=True)
-    }
-    return numerators, denominator
+    rows = (dict(zip(OUTPUTS, row, strict=True)) for row in (driven, pushed))
+    return dict(zip(SOURCES, rows, strict=True)), denominator
 
 
 def criteria(plant: Plant | LinearPlant) -> Criteria:

@@ -92,7 +92,7 @@ class GainEvaluator:
     ) -> None:
         self.mechanisms = mechanisms
         self.law, self.torque_count, self.full_torque = law, torque_count, full_torque
-        fixtures = [dataclasses.replace(r, locked=lock) for lock in (True, False) for r in cases]
+        fixtures = [dataclasses.replace(c, locked=lock) for lock in (True, False) for c in cases]
         self.cases = PlantCases(fixtures, law.rate)
         self.locked = PlantCases(fixtures[:1], law.rate)
         to_output = transfer_function(cases[0].plant, "output_torque", locked=True)
@@ -164,20 +164,17 @@ def search_gains(evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) 
 
     Where no gains meet every goal, stability and the peak sensitivity come first.
     """
-    observer_cost, observer = _search(
-        _Space(evaluator, with_observer=True), evaluator, goals, stable_on
-    )
-    integral_cost, integral = _search(
-        _Space(evaluator, with_observer=False), evaluator, goals, stable_on
-    )
+    observer_cost, observer = _search(evaluator, goals, stable_on, with_observer=True)
+    integral_cost, integral = _search(evaluator, goals, stable_on, with_observer=False)
     return integral if integral_cost + INTEGRAL_PENALTY < observer_cost else observer
 
 
 def _search(
-    space: "_Space", evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases
+    evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases, *, with_observer: bool
 ) -> tuple[float, Gains]:
     from scipy.optimize import Bounds, differential_evolution
 
+    space = _SearchSpace(evaluator, with_observer=with_observer)
     stronger = [tuple(map(_stronger, mechanism)) for mechanism in evaluator.mechanisms]
 
     def instability(points: Matrix, couplings: tuple[Coupling, ...]) -> Matrix:
@@ -215,7 +212,7 @@ def _search(
 
 
 def _shortfall(found: Performance, goals: Goals) -> Matrix:
-    """Lower is better. Each weight is so large that breaking a goal for bandwidth never pays."""
+    """Lower is better. The weights are so large that more bandwidth never offsets a missed goal."""
 
     def excess(value: Matrix, goal: float) -> Matrix:
         return np.log(np.maximum(value / (GOAL_MARGIN * goal), 1))
@@ -243,7 +240,7 @@ def _shortfall(found: Performance, goals: Goals) -> Matrix:
     )
 
 
-class _Space:
+class _SearchSpace:
     """Coordinates for the gains, scaled by the resonance and the delay to suit any actuator.
 
     A loop gets the observer or the integral. Both together integrate twice while friction holds

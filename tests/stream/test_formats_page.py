@@ -1,11 +1,12 @@
 """docs/formats.md against what the code defines."""
 
+import inspect
 import re
 from pathlib import Path
 
 import numpy as np
 
-from seadaq.bench.signals import FLAG_MEANINGS, SIGNALS, Flag, signal_units
+from seadaq.bench.signals import SIGNALS, Flag, signal_units
 from tests.support.streams import FakePublisher, running
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
@@ -30,7 +31,8 @@ def test_the_table_of_signals_is_the_one_list():
 
 
 def test_the_table_of_flags_is_the_one_list():
-    expected = [[str(flag.value), flag.name, FLAG_MEANINGS[flag]] for flag in Flag]
+    meanings = dict(re.findall(r"(\w+) = \d+  # (.+)", inspect.getsource(Flag)))
+    expected = [[str(flag.value), flag.name, meanings[flag.name]] for flag in Flag]
     assert table("Value in `flags`") == expected
 
 

@@ -5,11 +5,11 @@ slopes, which is all that the stability check needs to know of it.
 """
 
 import math
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seadaq.bench.tables.section import Name, NonNegative, Number, Positive, Section, by_kind
+from seadaq.bench.tables.section import BY_KIND, Name, NonNegative, Number, Positive, Section
 
 MAX_ELEMENTS = 32
 MAX_SPRING_DEGREE = 7
@@ -72,11 +72,11 @@ class PolynomialSpring(BaseElement):
         return sum(n * k * distance ** (n - 1) for n, k in self._powers()), 0.0
 
     def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
-        """Where it asks for all the torque there is, since further out it gets no more."""
+        """Where its torque reaches `full_torque`. Further out, the torque is saturated."""
         if not self._powers():
             return ()
         reach = min((full_torque / k) ** (1 / n) for n, k in self._powers())
-        for _ in range(8):  # Newton's method, which falls straight to a convex curve's root
+        for _ in range(8):  # Newton's method, which converges since the curve is convex
             excess = sum(k * reach**n for n, k in self._powers()) - full_torque
             reach -= excess / self.slopes(self.rest + reach)[0]
         return self.rest - reach, self.rest + reach
@@ -171,11 +171,11 @@ class Mass(BaseElement):
 
 
 class Gravity(BaseElement):
-    """Holds up a weight on an arm. It has no slope, because the real weight's cancels it."""
+    """Holds up a weight on an arm. Its slope and that of the real weight cancel."""
 
     kind: Literal["gravity"]
     torque: NonNegative
-    """The weight's, with the arm level."""
+    """The weight's torque, with the arm horizontal."""
     hangs_at: Number = 0.0
     """The angle, from the zero, at which the arm points straight down."""
 
@@ -185,49 +185,24 @@ class TorqueSource(BaseElement):
     torque: Number
 
 
-if TYPE_CHECKING:
-    Element = (
-        Spring
-        | SaturatingSpring
-        | PolynomialSpring
-        | Wall
-        | TravelLimit
-        | Damper
-        | SaturatingDamper
-        | Mass
-        | Gravity
-        | TorqueSource
-    )
-else:
-    Element = by_kind(
-        Spring,
-        SaturatingSpring,
-        PolynomialSpring,
-        Wall,
-        TravelLimit,
-        Damper,
-        SaturatingDamper,
-        Mass,
-        Gravity,
-        TorqueSource,
-    )
+AnySpring = Spring | SaturatingSpring | PolynomialSpring
+Element = AnySpring | Wall | TravelLimit | Damper | SaturatingDamper | Mass | Gravity | TorqueSource
 
 
 class Controller(Section):
-    elements: dict[Name, Element] = Field(default={}, max_length=MAX_ELEMENTS)
+    elements: dict[Name, Annotated[Element, BY_KIND]] = Field(default={}, max_length=MAX_ELEMENTS)
 
     @property
-    def springs(self) -> list[Spring | SaturatingSpring | PolynomialSpring]:
+    def springs(self) -> list[AnySpring]:
         """The elements that have a rest."""
-        kinds = Spring | SaturatingSpring | PolynomialSpring
-        return [each for each in self.elements.values() if isinstance(each, kinds)]
+        return [each for each in self.elements.values() if isinstance(each, AnySpring)]
 
 
 class TorqueLoop(Section):
     """Feedback on the spring's torque, under every controller."""
 
     tune: bool = False
-    """Has `run --do` tune the gains from what it has measured, before it engages a controller."""
+    """If true, `run --do` tunes the gains from its measurements before it engages a controller."""
     feedforward: NonNegative = 1.0
     kp: NonNegative = 0.0
     ki: NonNegative = 0.0

@@ -23,6 +23,7 @@ RING_DOWN_TIME = 0.5
 
 Fixture = Literal["free", "locked", "moved"]
 Excite = Literal["motor_torque", "output_torque", "rest_angle"]
+Shape = Literal["none", "linear_chirp", "log_chirp", "step", "staircase", "table"]
 Duration = Annotated[Positive, Field(le=MAX_DURATION)]
 
 
@@ -39,7 +40,7 @@ Band = Annotated[tuple[NonNegative, Positive], AfterValidator(_check_rising)]
 class Wave:
     """One cycle of unit amplitude, in the terms of the tick's signal generator."""
 
-    shape: Literal["none", "linear_chirp", "log_chirp", "step", "staircase", "table"]
+    shape: Shape
     cycle: float
     """In seconds."""
     fade: float = 0.0
@@ -144,8 +145,7 @@ class Chirp(Experiment):
         return self
 
     def wave(self, table_duration: float) -> Wave:
-        shape: Literal["log_chirp", "linear_chirp"]
-        shape = "log_chirp" if self.sweep == "log" else "linear_chirp"
+        shape: Shape = "log_chirp" if self.sweep == "log" else "linear_chirp"
         fade = _fade(self.fade, self.duration)
         return Wave(shape, self.duration, fade, self.band, ring_down=RING_DOWN_TIME)
 

@@ -19,6 +19,7 @@ SENSOR_INPUTS = ("sensor.encoder0", "sensor.encoder1")
 
 Rate = Annotated[Integer, Field(ge=10, le=MAX_RATE)]
 Baud = Annotated[Integer, Field(ge=1200, le=480_000_000)]
+Endpoint = Annotated[str, Field(pattern=r"^(tcp://.+:(\d+|\*)|ipc://.+)$")]
 
 if TYPE_CHECKING:
     DriverName = str
@@ -186,10 +187,8 @@ class Limits(Section):
 
 
 class Endpoints(Section):
-    stream: Annotated[str, Field(pattern=r"^(tcp://.+:(\d+|\*)|ipc://.+)$")] = (
-        "tcp://127.0.0.1:5870"
-    )
-    replay: Annotated[str, Field(pattern=r"^(tcp://.+:(\d+|\*)|ipc://.+)$")] | None = None
+    stream: Endpoint = "tcp://127.0.0.1:5870"
+    replay: Endpoint | None = None
     control: str | None = None
 
     @field_validator("control")

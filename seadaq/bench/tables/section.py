@@ -4,6 +4,7 @@ import functools
 import operator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+import pydantic
 from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 Positive = Annotated[float, Field(gt=0, strict=True)]
@@ -68,3 +69,7 @@ def by_kind(*schemas: type[Section]) -> Any:
     message = f"needs a kind, one of: {', '.join(kinds)}"
     selector = Discriminator(kind_of, custom_error_type="kind", custom_error_message=message)
     return Annotated[functools.reduce(operator.or_, options), selector]
+
+
+BY_KIND = pydantic.GetPydanticSchema(lambda union, build: build(by_kind(*get_args(union))))
+"""`Annotated[A | B, BY_KIND]` means `by_kind(A, B)`, in a form that mypy accepts."""
