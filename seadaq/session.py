@@ -54,7 +54,7 @@ class Session:
         self.runs: list[ExperimentRun] = []
         """Each experiment that has started, also one that ended early."""
         if (fault := self._state.connection.saved_state.fault) and not reset:
-            raise _standing_fault(self._state.explain(fault))
+            raise _fault_error(self._state.explain(fault))
 
     @property
     def bench(self) -> Bench:
@@ -75,23 +75,28 @@ class Session:
         kind. With `stay_armed`, the next one starts at once and must have the same fixture. If the
         experiment ends early this raises, or with `check=False` returns the rows up to then.
         """
-        run = self.record(experiment, name, stay_armed=stay_armed, check=check)
-        if run.rows is not None:
-            return self._recording_in_memory(run, run.rows)
-        if run.recording is None:
-            raise run.failure()
-        return load_recording(run.recording)
+        run = self.record(experiment, name or experiment.kind, stay_armed=stay_armed, check=check)
+        if run.rows is None:
+            if run.recording is None:
+                raise run.failure()
+            return load_recording(run.recording)
+        return Recording(
+            path=Path(run.name),
+            rows=np.frombuffer(run.rows, ROW),
+            units=self._state.units,
+            events=tuple(run.events),
+            setup=self._state.setup(),
+            started=run.events[0]["host_time"],
+            experiment_name=run.name,
+            outcome=run.outcome,
+            lost=run.lost,
+            warnings=(),
+        )
 
     def record(
-        self,
-        experiment: Experiment,
-        name: str = "",
-        *,
-        stay_armed: bool = False,
-        check: bool = True,
+        self, experiment: Experiment, name: str, *, stay_armed: bool = False, check: bool = True
     ) -> ExperimentRun:
         """`run` without loading the recording, which may be too large for that."""
-        name = name or experiment.kind
         try:
             validate_bench(dict(self.bench) | {"experiments": {name: experiment}}, "the experiment")
             if not self._stayed_armed:
@@ -104,7 +109,7 @@ class Session:
                 experiment,
                 is_from_file=name in self.bench.experiments,
                 settle=not self._stayed_armed,
-                keep_rows=not self._daemon.records,
+                keep_rows=not self._state.records,
             )
         except BaseException as error:
             self._disarm(now=isinstance(error, KeyboardInterrupt))
@@ -176,11 +181,11 @@ class Session:
                 raise
             # This process has not armed yet, so a watchdog fault comes from an earlier one.
             if not (self._reset or fault["cause"] == "watchdog"):
-                raise _standing_fault(fault) from None
+                raise _fault_error(fault) from None
             try:
                 self._daemon.clear_fault(self._call)
             except DeviceError:
-                raise _standing_fault(self._state.fault or fault, "cannot be cleared") from None
+                raise _fault_error(self._state.fault or fault, "cannot be cleared") from None
             self._operations.zero(self._call)
 
     def _let_cool(self) -> None:
@@ -192,22 +197,8 @@ class Session:
             while tick.heat > 0:
                 self._operations.settle(self._call)
 
-    def _recording_in_memory(self, run: ExperimentRun, rows: bytearray) -> Recording:
-        return Recording(
-            path=Path(run.name),
-            rows=np.frombuffer(rows, ROW),
-            units=self._state.units,
-            events=tuple(run.events),
-            setup=self._state.setup(),
-            started=run.events[0]["host_time"],
-            experiment_name=run.name,
-            outcome=run.outcome,
-            lost=run.lost,
-            warnings=(),
-        )
 
-
-def _standing_fault(fault: dict[str, Any], state: str = "is still latched") -> DeviceError:
+def _fault_error(fault: dict[str, Any], state: str = "is still latched") -> DeviceError:
     return DeviceError(
         f"the fault {fault['cause']} {state}, so nothing has moved: {fault['message']}. "
         f"Remedy: {fault['remedy']}; then run again with --reset"

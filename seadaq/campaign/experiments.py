@@ -63,11 +63,11 @@ def _run_all(supervisor: Supervisor, names: Sequence[str], scale: float, outcome
         if experiment.controller is not None and session.bench.awaits_tuning:
             from seadaq.campaign.self_tuning import tune_from  # slow to import
 
-            tuning, tables = tune_from(outcome.finished, session.bench)
+            warnings, tables = tune_from(outcome.finished, session.bench)
             # These values have just been measured, so they may be far from the earlier ones.
             session.set(tables, force=True)
             outcome.torque_loop = tables["torque_loop"]
-            for warning in tuning.warnings:
+            for warning in warnings:
                 supervisor.warn(warning)
         try:
             session.record(experiment, name)

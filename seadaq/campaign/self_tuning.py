@@ -1,18 +1,17 @@
 """`tune = true`: tunes the torque loop from the recordings that the run has made so far."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seadaq.analysis.design.tune import Tuning, tune_bench
+from seadaq.analysis.design.tune import tune_bench
 from seadaq.bench.schema import Bench
 from seadaq.campaign.results import analyse_recordings
 from seadaq.errors import AnalysisError
 
 
-def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple[Tuning, dict[str, Any]]:
-    """The tuning for the bench as `recordings` calibrate it, and the tables that apply it."""
+def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple[list[str], dict[str, Any]]:
+    """Tunes the bench as `recordings` calibrate it. Returns warnings, and the tables to set."""
     warnings = []
     if recordings:
         results = analyse_recordings(recordings)
@@ -28,8 +27,7 @@ def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple[Tuning, dict[st
                 "bench file"
             )
     tuning = tune_bench(bench)
-    tuning = replace(tuning, warnings=(*warnings, *tuning.warnings))
     measured = bench.model_dump(
         include={"actuator", "efficiency", "uncertainty"}, exclude_none=True
     )
-    return tuning, measured | {"torque_loop": tuning.torque_loop.gains()}
+    return [*warnings, *tuning.warnings], measured | {"torque_loop": tuning.torque_loop.gains()}

@@ -35,10 +35,6 @@ class Claims:
         self._state = state
         self._claims: list[Claim] = []
 
-    @property
-    def is_claimed(self) -> bool:
-        return bool(self._claims)
-
     def admit(self, peer: Peer, command: str, stops_seen: int, *, keep: bool) -> Claim | None:
         """Raises if another client is in command. An `arm` is a claim only with `keep`."""
         if command not in _ACTIVITIES:

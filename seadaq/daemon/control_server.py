@@ -15,7 +15,6 @@ from seadaq.daemon.peer import Peer
 from seadaq.daemon.publisher_thread import PublisherThread
 from seadaq.daemon.requests import COMMANDS, execute_request
 from seadaq.daemon.state import State
-from seadaq.daemon.threads import Threads
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 from seadaq.stream.control import ERRORS
 
@@ -25,6 +24,7 @@ MAX_WORKERS = 8
 STOP_TIMEOUT = 3.0
 """Seconds past `limits.stop_time` for which a stop waits for the device to confirm."""
 _MAX_WAITING_STOPS = 256
+_NOT_CONNECTED = "the device is not connected, so only its watchdog turns the motor off"
 
 
 class Sender(NamedTuple):
@@ -39,12 +39,11 @@ class ControlServer:
         socket: zmq.Socket[bytes],
         state: State,
         publisher: PublisherThread,
-        threads: Threads,
         operations: Operations | None,
     ) -> None:
         """With no `operations`, a `Session` controls the motor, and clients can only stop it."""
         self._socket, self._state, self._publisher = socket, state, publisher
-        self._threads, self._operations = threads, operations
+        self._operations = operations
         self._workers = threading.BoundedSemaphore(MAX_WORKERS)
         self._replies: deque[tuple[Sender, dict[str, Any] | SeadaqError]] = deque()
         self._stops: deque[tuple[Sender, float]] = deque(maxlen=_MAX_WAITING_STOPS)
@@ -63,7 +62,7 @@ class ControlServer:
         poller.register(self._wakeup, zmq.POLLIN)
         while not self._should_exit:
             self._state.loop.heartbeat()
-            interval = CLIENT_CHECK_INTERVAL if self._claims.is_claimed else HEARTBEAT_INTERVAL
+            interval = CLIENT_CHECK_INTERVAL if self._state.in_command else HEARTBEAT_INTERVAL
             ready = dict(poller.poll(2 if self._stops else round(1000 * interval)))
             if self._wakeup in ready:
                 os.eventfd_read(self._wakeup)
@@ -114,7 +113,7 @@ class ControlServer:
         if claim:
             self._check_clients()  # the sender may have died while its request was on the way
         if self._workers.acquire(blocking=False):
-            self._threads.start("worker", lambda: self._work(operations, sender, fields, stops))
+            self._state.threads.start("worker", self._work, operations, sender, fields, stops)
         else:
             self._send(sender, DaemonError(f"the limit of {MAX_WORKERS} open requests is reached"))
 
@@ -149,18 +148,14 @@ class ControlServer:
             sender, deadline = self._stops[0]
             if self._state.is_motor_off:
                 self._check_clients()
-                self._send(sender, self._state.status() | {"warnings": self._stop_warnings()})
+                warnings = [] if self._state.connection.connected else [_NOT_CONNECTED]
+                self._send(sender, self._state.status() | {"warnings": warnings})
             elif time.monotonic() > deadline:
                 problem = "the device has not confirmed that the motor is off: cut its supply"
                 self._send(sender, DeviceError(problem))
             else:
                 return
             self._stops.popleft()
-
-    def _stop_warnings(self) -> list[str]:
-        if self._state.connection.connected:
-            return []
-        return ["the device is not connected, so only its watchdog turns the motor off"]
 
     def _send(self, sender: Sender, reply: dict[str, Any] | SeadaqError) -> None:
         if sender.claim:

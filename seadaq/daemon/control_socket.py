@@ -13,6 +13,7 @@ import zmq
 from seadaq.bench.schema import Bench
 from seadaq.errors import DaemonError
 from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, runtime_directory
+from seadaq.stream.sockets import open_socket
 
 MAX_REQUEST_BYTES = 256 * 1024
 _UMASK = threading.Lock()
@@ -62,13 +63,9 @@ def bound_control(path: Path) -> Iterator[zmq.Socket[bytes]]:
         raise DaemonError(f"{path} exists and is not a socket: {remedy}")
     lock = path.with_name(path.name + LOCK_SUFFIX)
     with contextlib.ExitStack() as opened:
-        context = zmq.Context()
-        opened.callback(context.destroy)
-        socket: zmq.Socket[bytes] = context.socket(zmq.ROUTER)
-        socket.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
-        socket.setsockopt(zmq.RCVHWM, 32)
-        socket.setsockopt(zmq.SNDHWM, 32)
-        socket.setsockopt(zmq.LINGER, 200)
+        opened.callback((context := zmq.Context()).destroy)
+        limits = {"maxmsgsize": MAX_REQUEST_BYTES, "rcvhwm": 32, "sndhwm": 32}
+        socket = open_socket(context, zmq.ROUTER, linger=200, **limits)
         _UMASK.acquire()
         mask = os.umask(0o117)
         try:

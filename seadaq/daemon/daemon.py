@@ -36,15 +36,14 @@ class Daemon(contextlib.ExitStack):
         and in lockstep its time passes only during an operation.
 
         With `records`, each experiment needs a recorder. With `reset`, a daemon that is not
-        scripted clears a standing fault before it takes commands.
+        scripted clears a latched fault before it takes commands.
         """
         super().__init__()
         bench = file.bench
         loop = Loop(tick_settings(bench), pauses=scripted)
         connection = DeviceConnection(bench, loop, self._on_connect, reset=reset)
-        self.state = State(file, bench, loop, connection, units=bench.units())
-        self.records = records
         self.threads = Threads(loop.tick)
+        self.state = State(file, bench, loop, connection, self.threads, records, bench.units())
         self._running: list[threading.Thread] = []
         with contextlib.ExitStack() as opened:
             control = control_path(bench)
@@ -67,11 +66,9 @@ class Daemon(contextlib.ExitStack):
                 "control": f"ipc://{control}",
             }
             self.publisher = PublisherThread(self.state, stream)
-            self.operations = Operations(
-                self.state, self.publisher, self.threads, set_fixture, records=records
-            )
+            self.operations = Operations(self.state, self.publisher, set_fixture)
             for_clients = None if scripted else self.operations
-            server = ControlServer(socket, self.state, self.publisher, self.threads, for_clients)
+            server = ControlServer(socket, self.state, self.publisher, for_clients)
             # The loop is the first to end, so that its last rows are still published.
             loop_exit = opened.enter_context(contextlib.ExitStack())
             self._start(loop_exit, "loop", connection.run, connection.request_exit)
@@ -113,7 +110,7 @@ class Daemon(contextlib.ExitStack):
             time.sleep(0.002)
 
     def clear_fault(self, call: Call) -> None:
-        """Clear a standing fault, with a warning that names it."""
+        """Clear a latched fault, with a warning that names it."""
         if fault := self.state.fault:
             self.operations.reset(call)
             self.publisher.post("warning", f"cleared an earlier fault: {fault['message']}")

@@ -19,7 +19,7 @@ class EditWatcher:
         self._at_start = read_bench_file(file.path).bench if file.path.is_file() else None
 
     def check(self, live: Bench, controller: str | None, experiment: str = "") -> list[Problem]:
-        """An objection if the file has an edit that affects this demand and is not live."""
+        """A problem if the file has an edit that affects this demand and is not live."""
         if self._at_start is None or not self._path.exists():
             return []
         remedy = "restart the daemon, or give it the new value with `seadaq set`"

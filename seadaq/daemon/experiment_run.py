@@ -22,7 +22,6 @@ class ExperimentRun:
     number: int
     experiment: Experiment
     duration: float
-    needs_recorder: bool
     rows: bytearray | None = None
     """If it is given, the rows are also kept here, and the events in `events`."""
     events: list[dict[str, Any]] = field(default_factory=list)
@@ -47,7 +46,7 @@ class ExperimentRun:
 
     @property
     def active_recorders(self) -> list[RecorderState]:
-        return [state for state in self.recorders if not (state.left or state.failure)]
+        return [state for state in self.recorders if state.is_active]
 
     def count_flags(self, packed: bytes) -> None:
         rows = np.frombuffer(packed, ROW)
@@ -66,8 +65,6 @@ class ExperimentRun:
 
     def recorder_problem(self, rows_sent: int, rate: float) -> str | None:
         """Why the experiment must stop, if a recorder is the reason."""
-        if not self.needs_recorder:
-            return None
         if failure := next((state.failure for state in self.recorders if state.failure), None):
             return f"its recorder failed: {failure}"
         if not self.active_recorders:

@@ -182,8 +182,6 @@ for _place in ("motor", "load", "spring"):
         f"{_check}, the motor's supply, and that the fixture matches the experiment; then take a "
         "new zero",
     )
-# The device sends no value with these.
-_LIMIT_ONLY = ("watchdog",)
 
 
 def explain(
@@ -192,7 +190,7 @@ def explain(
     """The fields of a `fault` event. `explain_code` describes a driver's own fault codes."""
     unit_key, message, remedy = EXPLANATIONS[cause]
     unit = bench.units().get(unit_key or "", unit_key or "")
-    value = limit if cause in _LIMIT_ONLY else value
+    value = limit if cause == "watchdog" else value  # the device sends no value with that
     return {
         "cause": cause,
         "value": value if unit_key is not None and math.isfinite(value) else None,

@@ -20,7 +20,6 @@ from seadaq.daemon.edits import EditWatcher
 from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, ExperimentRun
 from seadaq.daemon.publisher_thread import PublisherThread
 from seadaq.daemon.state import State
-from seadaq.daemon.threads import Threads
 from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 from seadaq.loop.excitation import Excitation
@@ -75,16 +74,9 @@ class Call:
 
 class Operations:
     def __init__(
-        self,
-        state: State,
-        publisher: PublisherThread,
-        threads: Threads,
-        set_fixture: FixtureSetter,
-        *,
-        records: bool,
+        self, state: State, publisher: PublisherThread, set_fixture: FixtureSetter
     ) -> None:
-        self._state, self._publisher, self._threads = state, publisher, threads
-        self._set_fixture, self._records = set_fixture, records
+        self._state, self._publisher, self._set_fixture = state, publisher, set_fixture
         self._exclusive_lock = threading.Lock()
         self._holder = Call(stops_seen=0)
         self._settings_lock = threading.Lock()
@@ -116,11 +108,11 @@ class Operations:
         state = self._state
         with self._exclusive(call), self._settings_lock:
             self._check_ready(needs=None)
-            objections = self._edits.check(state.bench, controller)
-            objections += precheck.check_arming(state.bench, controller, self._start(), fixture)
+            problems = self._edits.check(state.bench, controller)
+            problems += precheck.check_arming(state.bench, controller, self._start(), fixture)
             if state.state != "armed":
-                objections += precheck.check_unpowered_spring(state.bench, state.signals)
-            self._enforce(call, objections if call.precheck else [])
+                problems += precheck.check_unpowered_spring(state.bench, state.signals)
+            self._enforce(call, problems if call.precheck else [])
             self._engage(call, controller, arming=state.state != "armed")
             self._armed_by_force = call.force
 
@@ -131,7 +123,7 @@ class Operations:
             if bench.limits.temperature is not None and not state.connection.device["temperature"]:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
-            armed = self._situation() if state.state == "armed" else None
+            armed = self._armed_state() if state.state == "armed" else None
             self._enforce(call, check_change(state.bench, bench, armed))
             self._execute(call, LoopRequest.change(bench, engaged))
             state.bench = bench
@@ -145,17 +137,16 @@ class Operations:
     def set_point(self, call: Call, excite: Excite, value: float, lease: float) -> None:
         if not (math.isfinite(value) and 0 < lease <= MAX_LEASE):
             raise InputError(f"a set-point needs a finite value and a lease up to {MAX_LEASE:g} s")
-        engaged = self._state.bench.controllers.get(self._state.controller or "")
+        state = self._state
+        engaged = state.bench.controllers.get(state.controller or "")
         if excite == "rest_angle" and not (engaged and engaged.springs):
             raise InputError("a rest angle needs a controller with a spring: arm one")
         with self._exclusive(call):
-            state = self._state
             if state.state == "armed" and not self._armed_by_force:
+                bench, controller = state.bench, state.controller
                 anchor = state.loop.tick.anchors[1]
-                self._enforce(
-                    call,
-                    precheck.check_set_point(state.bench, state.controller, excite, value, anchor),
-                )
+                problems = precheck.check_set_point(bench, controller, excite, value, anchor)
+                self._enforce(call, problems)
             self._execute(call, LoopRequest.set_point(excite, value, lease))
             self._excite = excite
 
@@ -186,11 +177,11 @@ class Operations:
             with self._settings_lock:
                 bench, start = state.bench, self._start(keeps_anchors=not switches)
                 if call.precheck:
-                    objections = self._edits.check(bench, controller, name if is_from_file else "")
-                    objections += precheck.check_experiment(bench, name, experiment, table, start)
+                    problems = self._edits.check(bench, controller, name if is_from_file else "")
+                    problems += precheck.check_experiment(bench, name, experiment, table, start)
                     if switches:  # the controller is restored afterwards
-                        objections += precheck.check_stability(bench, before)
-                    self._enforce(call, objections)
+                        problems += precheck.check_stability(bench, before)
+                    self._enforce(call, problems)
                 self._warn(call, warnings)
                 if switches:
                     self._engage(call, controller, arming=False)
@@ -199,9 +190,7 @@ class Operations:
                 if settle and experiment.source == "motor":
                     self._execute(call, LoopRequest.settle())
                 number, rows = next(self._run_numbers), bytearray() if keep_rows else None
-                run = ExperimentRun(
-                    name, number, experiment, excitation.duration, self._records, rows
-                )
+                run = ExperimentRun(name, number, experiment, excitation.duration, rows)
                 self._play(call, run, LoopRequest.play(excitation, experiment))
                 self._warn(call, run.warnings(state.bench))
             finally:
@@ -217,8 +206,8 @@ class Operations:
             return
         try:
             with self._settings_lock:
-                objections = precheck.check_arming(state.bench, controller, self._start(), fixture)
-                self._enforce(call, objections)
+                problems = precheck.check_arming(state.bench, controller, self._start(), fixture)
+                self._enforce(call, problems)
                 self._engage(call, controller, arming=False)
         except SeadaqError as error:
             if not self._is_cancelled(call):
@@ -230,7 +219,7 @@ class Operations:
         load_angle = self._state.signals.get("load_angle", 0.0)
         return InitialState(load_angle, tick.heat, tick.anchors if keeps_anchors else None)
 
-    def _situation(self) -> ArmedState:
+    def _armed_state(self) -> ArmedState:
         state, playing = self._state, self._playing
         signals = state.signals
         is_held = abs(signals["spring_torque"]) > _HELD_SHARE * state.bench.full_torque
@@ -242,8 +231,8 @@ class Operations:
             playing=playing,
         )
 
-    def _enforce(self, call: Call, objections: list[Problem]) -> None:
-        self._warn(call, precheck.enforce(objections, force=call.force))
+    def _enforce(self, call: Call, problems: list[Problem]) -> None:
+        self._warn(call, precheck.enforce(problems, force=call.force))
 
     def _is_cancelled(self, call: Call) -> bool:
         return self._state.loop.tick.stops != call.stops_seen
@@ -259,7 +248,7 @@ class Operations:
 
     def _wait_for_recorder(self, call: Call) -> None:
         deadline = time.monotonic() + RECORDER_TIMEOUT
-        while self._records and not self._state.recorders:
+        while self._state.records and not self._state.recorders:
             if self._is_cancelled(call):
                 raise self._error("stopped")
             if time.monotonic() > deadline:
@@ -267,7 +256,8 @@ class Operations:
                     f"no recorder has registered within {RECORDER_TIMEOUT:g} s: start "
                     "`seadaq record`, or run the daemon with --recorder none"
                 )
-            self._sleep()
+            self._check_alive()
+            time.sleep(_POLL)
 
     def _play(self, call: Call, run: ExperimentRun, request: LoopRequest) -> None:
         self._state.experiment_run = run
@@ -282,17 +272,16 @@ class Operations:
             while run.ended and not run.saved.wait(_POLL) and time.monotonic() < deadline:
                 pass
             self._state.experiment_run = None
-        if self._records and run.recording is None and run.reason is None:
+        if self._state.records and run.recording is None and run.reason is None:
             run.outcome, run.reason = "stopped", "its recorder did not confirm the recording"
 
     def _engage(self, call: Call, controller: str | None, *, arming: bool) -> None:
         """The caller holds `_settings_lock`, so that the bench cannot change after the precheck."""
         state = self._state
         before, state.controller = state.controller, controller
+        request = LoopRequest.arm if arming else LoopRequest.engage
         try:
-            self._execute(
-                call, (LoopRequest.arm if arming else LoopRequest.engage)(state.bench, controller)
-            )
+            self._execute(call, request(state.bench, controller))
         except DaemonError:
             state.controller = before
             raise
@@ -300,20 +289,18 @@ class Operations:
     def _execute(self, call: Call, request: LoopRequest) -> None:
         result = self._publisher.submit(request, call.stops_seen)
         while not wait([result], 50 * _POLL).done:
-            self._sleep(0)
+            self._check_alive()
         if reason := result.result():
             raise self._error(reason)
 
-    def _sleep(self, seconds: float = _POLL) -> None:
-        if self._threads.crash:
-            raise DaemonError(f"the daemon has failed: {self._threads.crash!r}")
-        time.sleep(seconds)
+    def _check_alive(self) -> None:
+        if crash := self._state.threads.crash:
+            raise DaemonError(f"the daemon has failed: {crash!r}")
 
     def _error(self, cause: str) -> DaemonError | DeviceError:
         if cause == "fault" and (fault := self._state.fault):
-            return DeviceError(
-                "fault: {message}. Remedy: {remedy}; then `seadaq reset`".format(**fault)
-            )
+            remedy = f"Remedy: {fault['remedy']}; then `seadaq reset`"
+            return DeviceError(f"fault: {fault['message']}. {remedy}")
         return DaemonError(*_REJECTIONS[cause])
 
     def _warn(self, call: Call, warnings: list[str]) -> None:

@@ -38,7 +38,7 @@ class PublisherThread:
         self._sleep_time = BATCH_TIME
         self._flag_counts = deque([0, 0, 0], maxlen=3)
         self._should_exit = False
-        self._standing_fault: Fault | None = None
+        self._latched_fault: Fault | None = None
         self.notices: deque[dict[str, Any]] = deque(maxlen=1000)
         """A copy of the events, for the terminal view."""
 
@@ -69,7 +69,7 @@ class PublisherThread:
 
     def run(self) -> None:
         realtime.allow_preemption()
-        status_due, self._standing_fault = 0.0, self._state.connection.saved_state.fault
+        status_due, self._latched_fault = 0.0, self._state.connection.saved_state.fault
         while True:
             is_last = self._should_exit
             self._publish_new()
@@ -111,8 +111,8 @@ class PublisherThread:
         state, saved_state = self._state, self._state.connection.saved_state
         torque = state.signals.get("torque_applied", 0.0) if state.state == "armed" else 0.0
         saved_state.save_heat(state.bench, self._tick.heat, torque)
-        if self._standing_fault:  # the device may have reconnected
-            saved_state.save_fault(self._standing_fault)
+        if self._latched_fault:  # the device may have reconnected
+            saved_state.save_fault(self._latched_fault)
         for warning in saved_state.warnings[saved_state.warnings_shown :]:
             saved_state.warnings_shown += 1
             self._warn(warning)
@@ -121,8 +121,8 @@ class PublisherThread:
         """Call this before any client can see the new state."""
         # A watchdog fault while disarmed comes from an earlier process, and the device keeps it.
         if fault is None or fault[0] != "watchdog" or self._state.state == "armed":
-            self._standing_fault = fault
-        self._state.connection.saved_state.save_fault(self._standing_fault)
+            self._latched_fault = fault
+        self._state.connection.saved_state.save_fault(self._latched_fault)
 
     def _send_rows(self, rows: bytes, has_flags: bool) -> None:
         if not rows:
@@ -177,7 +177,8 @@ class PublisherThread:
     def _start_experiment(self, run: ExperimentRun, at: float) -> None:
         run.started_at, run.counters = at, self._counters()
         run.recorders = run.recorders or list(self._stream.recorders.values())
-        self._stream.units = self._state.units = self._state.bench.units(run.experiment.excite)
+        self._state.units = self._state.bench.units(run.experiment.excite)
+        self._stream.set_units(self._state.units)
         event = {"kind": "experiment_start", "message": f"{run.name} started"}
         event |= {"experiment": run.name}
         details = {"take": run.number, "definition": run.experiment.model_dump()}
@@ -213,7 +214,7 @@ class PublisherThread:
         state, run, stream = self._state, self._state.experiment_run, self._stream
         rate = state.bench.device.rate
         for name, recorder in list(stream.recorders.items()):
-            if recorder.failure or recorder.left:
+            if not recorder.is_active:
                 del stream.recorders[name]
             if recorder.failure:
                 self.post("warning", f"a recorder failed: {recorder.failure}")
@@ -222,9 +223,9 @@ class PublisherThread:
         if run and run.ended:
             run.update_recording()
         elif run:
-            if not run.recorders:
-                run.recorders = list(stream.recorders.values())
-            if not run.reason and (problem := run.recorder_problem(stream.rows_sent, rate)):
+            run.recorders = run.recorders or list(stream.recorders.values())
+            problem = run.recorder_problem(stream.rows_sent, rate)
+            if problem and state.records and not run.reason:
                 run.reason = problem
                 self._tick.stop()
             if run.active_recorders:

@@ -1,4 +1,4 @@
-"""A device's heat and standing fault, saved in a file for the next process."""
+"""A device's heat and latched fault, saved in a file for the next process."""
 
 import contextlib
 import json

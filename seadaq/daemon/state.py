@@ -15,6 +15,7 @@ from seadaq.daemon import faults
 from seadaq.daemon.device_connection import DeviceConnection
 from seadaq.daemon.experiment_run import ExperimentRun
 from seadaq.daemon.saved_state import Fault
+from seadaq.daemon.threads import Threads
 from seadaq.version import __version__
 
 
@@ -27,6 +28,10 @@ class State:
     """The file's bench, with every live change."""
     loop: Loop
     connection: DeviceConnection
+    threads: Threads
+    records: bool
+    """Whether each experiment needs a recorder."""
+    units: dict[str, str]
     endpoints: dict[str, str] = field(default_factory=dict)
     state: str = "disarmed"
     fault: dict[str, Any] | None = None
@@ -36,7 +41,6 @@ class State:
     experiment_run: ExperimentRun | None = None
     last_row: bytes | None = None
     recorders: int = 0
-    units: dict[str, str] = field(default_factory=dict)
 
     @property
     def signals(self) -> dict[str, Any]:

@@ -13,12 +13,12 @@ class Threads:
         self._tick = tick
         self.crash: BaseException | None = None
 
-    def start(self, name: str, work: Callable[[], None]) -> threading.Thread:
+    def start(self, name: str, work: Callable[..., None], *arguments: object) -> threading.Thread:
         def guarded() -> None:
             # Only the main thread may handle these. They must not interrupt the loop.
             signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.SIGNALS)
             try:
-                work()
+                work(*arguments)
             except BaseException as error:
                 self._tick.stop(now=True)
                 self.crash = self.crash or error

@@ -1,5 +1,6 @@
 """Which files the stream's messages go to: an experiment's, a fault's, or the continuous one."""
 
+import contextlib
 import re
 import time
 from collections import deque
@@ -27,11 +28,11 @@ class Saved:
 
 
 class OpenFiles:
-    def __init__(self, out: Path, *, continuous: bool = False, part_bytes: int = PART_BYTES):
+    def __init__(self, out: Path, *, continuous: bool = False) -> None:
         self.out = out
         self.saved: list[Saved] = []
         """Finished recordings, which the caller removes from this list."""
-        self._is_continuous, self._part_bytes = continuous, part_bytes
+        self._is_continuous = continuous
         self._writers: dict[str, RecordingWriter] = {}
         self._layout: Layout = ROW
         self._units = signal_units()
@@ -139,7 +140,7 @@ class OpenFiles:
             start, row, started = None, first.first, float(first.rows["host_time"][0])
         self.out.mkdir(parents=True, exist_ok=True)
         while purpose not in self._writers:
-            try:
+            with contextlib.suppress(FileExistsError):  # another recorder took the name first
                 self._writers[purpose] = RecordingWriter(
                     unused_path(self.out, name),
                     layout=self._layout,
@@ -148,11 +149,8 @@ class OpenFiles:
                     setup=setup,
                     experiment=start,
                     started=started,
-                    part_bytes=self._part_bytes,
+                    part_bytes=PART_BYTES,
                 )
-            except FileExistsError:
-                # Another recorder took the name first.
-                continue
         return self._writers[purpose]
 
     def _finish(self, purpose: str, row: int | None = None) -> None:

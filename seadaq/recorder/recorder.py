@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from seadaq.errors import InputError, SeadaqError
-from seadaq.files.recording.writer import PART_BYTES
 from seadaq.recorder.open_files import OpenFiles, Saved
 from seadaq.stream.messages import Event, Message
 from seadaq.stream.subscriber import Subscriber
@@ -37,18 +36,12 @@ class Recorder(contextlib.ExitStack):
     """Call `step` in a loop. Leaving the `with` block finishes the open files."""
 
     def __init__(
-        self,
-        stream: str,
-        replay: str | None,
-        out: Path,
-        *,
-        continuous: bool = False,
-        part_bytes: int = PART_BYTES,
+        self, stream: str, replay: str | None, out: Path, *, continuous: bool = False
     ) -> None:
         super().__init__()
         self._subscriber = self.enter_context(Subscriber(stream, replay))
         self.callback(self._write, [], last=True)
-        self._files = OpenFiles(out, continuous=continuous, part_bytes=part_bytes)
+        self._files = OpenFiles(out, continuous=continuous)
         self._id = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:6]}"
         self._recently_saved: deque[tuple[int, str]] = deque(maxlen=8)
         self._report: dict[str, Any] = {}
@@ -119,10 +112,8 @@ class Recorder(contextlib.ExitStack):
         }
         # Each report wakes the daemon, so plain progress is reported less often.
         last, age = self._report, time.monotonic() - self._reported
-        is_urgent = any(report[key] != last.get(key) for key in ("run", "saved", "failure", "left"))
-        is_urgent = (
-            is_urgent or self._is_report_due or report["rows"] - last["rows"] >= _REPORT_ROWS
-        )
+        has_news = any(report[key] != last.get(key) for key in ("run", "saved", "failure", "left"))
+        is_urgent = has_news or self._is_report_due or report["rows"] - last["rows"] >= _REPORT_ROWS
         is_due = age > (_REPEAT_INTERVAL if report == last else _PROGRESS_INTERVAL)
         if (is_urgent or (is_due and not left)) and self._subscriber.send(report):
             self._report, self._reported, self._is_report_due = report, time.monotonic(), False

@@ -8,7 +8,7 @@ import zmq
 
 from seadaq.bench.layout import Rows
 from seadaq.stream.messages import Event, Message, Samples
-from seadaq.stream.sockets import bind
+from seadaq.stream.sockets import bind, open_socket
 from seadaq.stream.subscriber import Subscriber
 
 _QUEUED_ROWS = 50_000
@@ -22,9 +22,7 @@ class Bridge(contextlib.ExitStack):
         self.rows = 0
         self._subscriber = self.enter_context(Subscriber(stream))
         self.callback((context := zmq.Context()).destroy)
-        self._out = context.socket(zmq.PUB)
-        self._out.setsockopt(zmq.SNDHWM, _QUEUED_ROWS)
-        self._out.setsockopt(zmq.LINGER, 200)
+        self._out = open_socket(context, zmq.PUB, sndhwm=_QUEUED_ROWS, linger=200)
         self._pack = msgpack.Packer().pack
         self._topic = b""
         self._last_time = self._time_offset = 0.0

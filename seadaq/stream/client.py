@@ -42,6 +42,7 @@ class DaemonStatus(TypedDict):
     units: dict[str, str]
     run: str
     stream: str
+    replay: str
     control: str
 
 

@@ -11,7 +11,7 @@ import msgpack
 import zmq
 
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
-from seadaq.stream.sockets import connect_error
+from seadaq.stream.sockets import connect_error, open_socket
 
 DEFAULT_NAME = "bench"
 SERVICE_DIRECTORY = Path("/run/seadaq")
@@ -83,9 +83,8 @@ class Connection:
         self.endpoint = endpoint
         self.check_reachable()
         self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.DEALER)
-        self._socket.setsockopt(zmq.LINGER, 0)
-        self._socket.setsockopt(zmq.SNDTIMEO, round(1000 * ANSWER_TIME))
+        timeout_ms = round(1000 * ANSWER_TIME)
+        self._socket = open_socket(self._context, zmq.DEALER, linger=0, sndtimeo=timeout_ms)
         self._socket.connect(endpoint)
         self._last_id = 0
 

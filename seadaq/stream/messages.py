@@ -11,6 +11,7 @@ STREAM_FORMAT = 1
 
 SAMPLES, EVENTS, STATUS = b"samples", b"events", b"status"
 REPLAY, PING = b"replay", b"ping"
+MALFORMED = (ValueError, TypeError, LookupError, OverflowError)
 
 
 @dataclass(frozen=True)

@@ -89,9 +89,8 @@ class Ordering:
             names = {"experiment": running.get("experiment"), "take": running.get("take")}
             end = {"outcome": None, "reason": reason, "message": reason}
             events.append(Event(names | end, kind="experiment_end", row=here.row))
-        if target.setup and not (
-            here and here.setup and _event(here.setup) == _event(target.setup)
-        ):
+        known_setup = here and here.setup and _event(here.setup)
+        if target.setup and _event(target.setup) != known_setup:
             events.append(_event(target.setup))
         if target.experiment and changed:
             events.append(_event(target.experiment))

@@ -15,7 +15,7 @@ from seadaq.errors import DaemonError
 from seadaq.stream import messages
 from seadaq.stream.history import MAX_MESSAGE_ROWS, History
 from seadaq.stream.messages import STREAM_FORMAT, default_replay, pack, unpack
-from seadaq.stream.sockets import bind
+from seadaq.stream.sockets import bind, open_socket
 
 HISTORY_SECONDS = 30
 MAX_REQUEST_BYTES = 65_536
@@ -43,6 +43,10 @@ class RecorderState:
     """The path of each finished recording, by its `take` number."""
     last_report_at: float = 0.0
 
+    @property
+    def is_active(self) -> bool:
+        return not (self.failure or self.left)
+
 
 class Publisher(contextlib.ExitStack):
     """Not thread safe, and never blocks on a subscriber."""
@@ -54,14 +58,14 @@ class Publisher(contextlib.ExitStack):
         self.run = uuid.uuid4().hex
         self.recorders: dict[str, RecorderState] = {}
         self._envelope = {"format": STREAM_FORMAT, "name": name, "run": self.run}
-        self.units = units
+        self.set_units(units)
         self._history = History(round(HISTORY_SECONDS * rate))
         self._pinged = 0.0
-        self._context = zmq.Context()
-        self.callback(self._context.destroy)
+        self.callback((context := zmq.Context()).destroy)
         # The high-water marks bound the memory that a stalled peer can hold.
-        self._stream = self._socket(zmq.PUB, queue=256, linger_ms=500)
-        self._replay = self._socket(zmq.ROUTER, queue=16, linger_ms=0)
+        limits = {"rcvhwm": 64, "maxmsgsize": MAX_REQUEST_BYTES}
+        self._stream = open_socket(context, zmq.PUB, sndhwm=256, linger=500, **limits)
+        self._replay = open_socket(context, zmq.ROUTER, sndhwm=16, linger=0, **limits)
         self._replay.setsockopt(zmq.ROUTER_MANDATORY, 1)
         try:
             self.stream = _bind(self._stream, stream, "stream")
@@ -74,12 +78,7 @@ class Publisher(contextlib.ExitStack):
     def rows_sent(self) -> int:
         return self._history.end.row
 
-    @property
-    def units(self) -> dict[str, str]:
-        return dict(self._units)
-
-    @units.setter
-    def units(self, units: dict[str, str]) -> None:
+    def set_units(self, units: dict[str, str]) -> None:
         """Pack the constant fields of a batch once, since that costs more than its rows."""
         self._units = dict(units)
         fixed = self._envelope | {"dtype": _LAYOUT, "units": self._units}
@@ -112,14 +111,6 @@ class Publisher(contextlib.ExitStack):
             self._pinged = time.monotonic()
             self._ping_recorders()
 
-    def _socket(self, kind: int, *, queue: int, linger_ms: int) -> zmq.Socket[bytes]:
-        made: zmq.Socket[bytes] = self._context.socket(kind)
-        made.setsockopt(zmq.SNDHWM, queue)
-        made.setsockopt(zmq.RCVHWM, 64)
-        made.setsockopt(zmq.LINGER, linger_ms)
-        made.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
-        return made
-
     def _send(self, topic: bytes, payload: bytes) -> None:
         self._stream.send(topic, _MORE)
         self._stream.send(payload)
@@ -130,7 +121,7 @@ class Publisher(contextlib.ExitStack):
                 return
             address, *frames = self._replay.recv_multipart()
             # Anyone who can reach the stream can write here, so invalid requests are dropped.
-            with contextlib.suppress(ValueError, TypeError, LookupError, OverflowError):
+            with contextlib.suppress(*messages.MALFORMED):
                 request = unpack(frames[0])
                 if request["request"] == "replay":
                     self._replay_to(address, request)
@@ -146,11 +137,10 @@ class Publisher(contextlib.ExitStack):
             first, last = end.experiment["sequence"] if end.experiment else end.sequence, -1
         start, frames = self._history.since(int(first), int(last))
         head = self._envelope | start._asdict() | {"joining": joining}
-        head |= {"latest": end.sequence - 1, "dtype": _LAYOUT, "units": self.units}
+        head |= {"latest": end.sequence - 1, "dtype": _LAYOUT, "units": self._units}
+        reply = [address, messages.REPLAY, pack(head), *frames]
         with contextlib.suppress(zmq.ZMQError):
-            self._replay.send_multipart(
-                [address, messages.REPLAY, pack(head), *frames], zmq.DONTWAIT
-            )
+            self._replay.send_multipart(reply, zmq.DONTWAIT)
 
     def _handle_report(self, address: bytes, report: dict[str, Any]) -> None:
         name, failure = report["recorder"], report["failure"]
@@ -173,11 +163,7 @@ class Publisher(contextlib.ExitStack):
         """A paused recorder's connection stays open, and a dead one's is closed by its kernel."""
         closed = []
         for state in self.recorders.values():
-            if (
-                state.failure
-                or state.left
-                or self._pinged - state.last_report_at < 1.5 * PING_INTERVAL
-            ):
+            if not state.is_active or self._pinged - state.last_report_at < 1.5 * PING_INTERVAL:
                 continue
             try:
                 self._replay.send_multipart([state.address, messages.PING], zmq.DONTWAIT)
@@ -189,7 +175,7 @@ class Publisher(contextlib.ExitStack):
             # Its last report may have arrived together with the close.
             self._answer_requests()
         for state, address in closed:
-            if state.address == address and not (state.failure or state.left):
+            if state.address == address and state.is_active:
                 state.failure = "its process ended or its connection closed"
 
 

@@ -1,4 +1,4 @@
-"""Binding a ZeroMQ socket, with an error that says what to do."""
+"""Opening and binding a ZeroMQ socket, with an error that says what to do."""
 
 import socket
 from pathlib import Path
@@ -8,6 +8,16 @@ import zmq
 from seadaq.errors import DaemonError
 
 _CONNECT_TIMEOUT = 5.0
+
+
+def open_socket(
+    context: zmq.Context[zmq.Socket[bytes]], kind: int, **options: int
+) -> zmq.Socket[bytes]:
+    """`options` are ZeroMQ's socket options, such as `linger`."""
+    opened = context.socket(kind)
+    for name, value in options.items():
+        setattr(opened, name, value)
+    return opened
 
 
 def bind(bound: zmq.Socket[bytes], endpoint: str, purpose: str, remedy: str) -> str:

@@ -13,6 +13,7 @@ from seadaq.stream import DEFAULT_STREAM, messages
 from seadaq.stream.history import Position
 from seadaq.stream.messages import STREAM_FORMAT, Event, Message, Status, pack, unpack
 from seadaq.stream.ordering import Ordering, decode
+from seadaq.stream.sockets import open_socket
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 RECONNECT_GRACE = 1.0
@@ -21,7 +22,9 @@ REPLAY_TIMEOUT = 3.0
 """Seconds to wait for a replay socket that accepts no connection."""
 _RETRY_INTERVAL = 0.5
 _MAX_MESSAGES_PER_POLL = 64
-_MALFORMED = (ValueError, TypeError, LookupError, OverflowError)
+_OPTIONS = {"rcvhwm": 256, "reconnect_ivl": 50, "maxmsgsize": MAX_MESSAGE_BYTES}
+# Keepalives detect a machine that is off. For a paused daemon, its kernel answers them.
+_OPTIONS |= {"tcp_keepalive": 1, "tcp_keepalive_idle": 10, "tcp_keepalive_intvl": 2}
 
 
 class Subscriber(contextlib.ExitStack):
@@ -44,17 +47,14 @@ class Subscriber(contextlib.ExitStack):
         self._unreachable_since: float | None = None
         self._closed_since: float | None = None
         self._out: list[Message] = []
-        self._context = zmq.Context()
-        self.callback(self._context.destroy)
-        self._stream = self._socket(zmq.SUB)
+        self.callback((context := zmq.Context()).destroy)
+        self._stream = open_socket(context, zmq.SUB, linger=0, **_OPTIONS)
         self._stream.subscribe(b"")
         self._monitor = self._stream.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         )
         self.callback(self._stream.disable_monitor)
-        self._replay = self._socket(zmq.DEALER)
-        self._replay.setsockopt(zmq.IMMEDIATE, 1)
-        self._replay.setsockopt(zmq.LINGER, 500)
+        self._replay = open_socket(context, zmq.DEALER, linger=500, immediate=1, **_OPTIONS)
         self._poller = zmq.Poller()
         for watched in (self._stream, self._monitor, self._replay):
             self._poller.register(watched, zmq.POLLIN)
@@ -80,13 +80,11 @@ class Subscriber(contextlib.ExitStack):
             closed = int.from_bytes(frames[0][:2], sys.byteorder) == zmq.EVENT_DISCONNECTED
             self._closed_since = (self._closed_since or time.monotonic()) if closed else None
         received = False
-        for source, handle in (
-            (self._stream, self._handle_message),
-            (self._replay, self._handle_reply),
-        ):
+        handlers = {self._stream: self._handle_message, self._replay: self._handle_reply}
+        for source, handle in handlers.items():
             for frames in _ready(source):
                 received = True
-                with contextlib.suppress(*_MALFORMED):
+                with contextlib.suppress(*messages.MALFORMED):
                     handle(frames)
         self._out += self._ordering.release()
         closed_for = time.monotonic() - (self._closed_since or time.monotonic())
@@ -103,18 +101,6 @@ class Subscriber(contextlib.ExitStack):
         except zmq.Again:
             return False
         return True
-
-    def _socket(self, kind: int) -> zmq.Socket[bytes]:
-        made: zmq.Socket[bytes] = self._context.socket(kind)
-        made.setsockopt(zmq.LINGER, 0)
-        made.setsockopt(zmq.RCVHWM, 256)
-        made.setsockopt(zmq.RECONNECT_IVL, 50)
-        made.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE_BYTES)
-        # Keepalives detect a machine that is off. For a paused daemon, its kernel answers them.
-        made.setsockopt(zmq.TCP_KEEPALIVE, 1)
-        made.setsockopt(zmq.TCP_KEEPALIVE_IDLE, 10)
-        made.setsockopt(zmq.TCP_KEEPALIVE_INTVL, 2)
-        return made
 
     def _use_replay(self, endpoint: str) -> None:
         if endpoint != self._replay_endpoint:

@@ -163,8 +163,9 @@ def test_a_fault_in_an_experiment_makes_no_second_file(publisher, out, fault_fir
     assert [path.name for path in out.iterdir()] == ["sweep.mcap"]
 
 
-def test_a_continuous_recording_holds_everything_and_is_split(publisher, out):
-    with Recorder(publisher.stream, None, out, continuous=True, part_bytes=100_000) as recorder:
+def test_a_continuous_recording_holds_everything_and_is_split(publisher, out, monkeypatch):
+    monkeypatch.setattr("seadaq.recorder.open_files.PART_BYTES", 100_000)
+    with Recorder(publisher.stream, None, out, continuous=True) as recorder:
         catch_up(publisher, recorder)
         publisher.play(2000)
         publisher.start()

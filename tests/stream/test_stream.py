@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import zmq
 
-from seadaq.bench.signals import ROW
+from seadaq.bench.signals import ROW, signal_units
 from seadaq.errors import DaemonError, InputError
 from seadaq.stream import publisher as publisher_module
 from seadaq.stream import subscriber as subscriber_module
@@ -40,7 +40,7 @@ def kinds(messages):
 def test_a_batch_is_a_plain_map_that_describes_itself(publisher):
     with plain_socket(zmq.SUB, publisher.stream) as plain:
         plain.subscribe(b"samples")
-        publisher.units = publisher.units | {"excitation": "rad"}
+        publisher.set_units(signal_units() | {"excitation": "rad"})
         publisher.until(lambda: publisher.play(3) or plain.poll(0))
         topic, payload = plain.recv_multipart()
     batch = msgpack.unpackb(payload)
