@@ -10,7 +10,7 @@ from seadaq.analysis import control_runs
 from seadaq.analysis.calibration.calibrate import calibrate
 from seadaq.analysis.calibration.live_changes import refuse_live_change
 from seadaq.analysis.calibration.measure import measure
-from seadaq.analysis.findings import Findings, Note, PlantResponse, Topic
+from seadaq.analysis.findings import Findings, PlantResponse, Topic
 from seadaq.analysis.frf.estimate import frf_of_run
 from seadaq.analysis.identify.recordings import Run
 from seadaq.bench.calibration import Calibration
@@ -32,7 +32,7 @@ def characterise(
         try:
             refuse_live_change(run)
         except AnalysisError as error:
-            findings.notes.append(Note("recordings", name, str(error)))
+            findings.note("recordings", name, str(error))
         else:
             played |= {name: (run, run.experiment)} if run.experiment else {}
     staircases = {name: run for name, (run, each) in played.items() if _shows_efficiency(each)}
@@ -88,11 +88,9 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
 def _plant_response(run: Run) -> PlantResponse:
     """The speed is the angle's derivative, since the recorded one is filtered and lags."""
     band = run.experiment.unfaded_band(run.bench.device.rate) if run.experiment else None
-    deflection, angle = (
-        frf_of_run(run.rows, run.bench, run.experiment, output=output, band=band)
-        for output in ("deflection", "motor_angle")
-    )
+    data = run.rows, run.bench, run.experiment
+    deflection = frf_of_run(*data, output="deflection", band=band)
+    angle = frf_of_run(*data, output="motor_angle", band=band)
     speed = 2 * np.pi * angle.frequency
-    return PlantResponse(
-        deflection, replace(angle, response=1j * speed * angle.response, std=speed * angle.std)
-    )
+    motor_speed = replace(angle, response=1j * speed * angle.response, std=speed * angle.std)
+    return PlantResponse(deflection, motor_speed)

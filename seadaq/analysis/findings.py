@@ -89,6 +89,9 @@ class Findings:
         source = (self.config if calibrated else self.before).actuator.stiffness_source
         return self.before.actuator.stiffness if source == "measured" else None
 
+    def note(self, topic: Topic, source: str, text: str) -> None:
+        self.notes.append(Note(topic, source, text))
+
     def set_spring(self, source: str, fit: SpringFit) -> SpringFit:
         self.spring, self.spring_source = fit, source
         self.left_out.pop("spring", None)
@@ -100,14 +103,13 @@ class Findings:
             self.left_out.pop(topic, None)
             return True
         self.left_out[topic] = reason
-        text = f"{_CALIBRATED[topic]} was left out of the calibration: {reason}"
-        self.notes.append(Note(topic, source, text))
+        self.note(topic, source, f"{_CALIBRATED[topic]} was left out of the calibration: {reason}")
         return False
 
     def reject_all(self, reason: str) -> None:
         results = zip(_CALIBRATED, (self.efficiency, self.spring, self.identification), strict=True)
         self.left_out |= {topic: reason for topic, found in results if found}
-        self.notes.append(Note("calibration", "", f"nothing entered the calibration: {reason}"))
+        self.note("calibration", "", f"nothing entered the calibration: {reason}")
 
     def attempt(self, topic: Topic, source: str, analyse: Callable[[], Found]) -> Found | None:
         """Run `analyse` and note its warnings. On any error, note that and return None."""

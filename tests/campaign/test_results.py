@@ -118,7 +118,7 @@ def test_a_reversed_load_cell_costs_only_what_rests_on_it(recorded):
 
 
 def test_a_crash_in_one_analysis_costs_only_its_section(recorded, monkeypatch, tmp_path):
-    monkeypatch.setattr(measure, "identify_runs", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(measure.SweepFitter, "identify", lambda *_, **__: 1 / 0)
     results = analyse_recordings(recorded("plateaus", "sweep"))
     assert "ZeroDivisionError" in results.warnings[0]
     assert "resonance (sweep)  22" in results.summary()

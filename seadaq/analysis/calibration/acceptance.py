@@ -9,6 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from seadaq.analysis.calibration.equations import Equations
+from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.result import Identification, Parameter
 from seadaq.analysis.identify.validity import ALARM_RATIO
 from seadaq.analysis.static.efficiency import EfficiencyFit
@@ -116,7 +117,7 @@ def check_clipping(fit: EfficiencyFit) -> str | None:
 
 
 def check_efficiency(fit: EfficiencyFit) -> str | None:
-    holds, spread = fit.holds, fit.std[0] / fit.coefficients[0]
+    holds, spread = fit.holds, _gain_spread(fit)
     drift = np.abs(holds.drift[fit.used]).max() / np.abs(holds.measured).max()
     if _is_uncertain(fit):
         return (
@@ -132,9 +133,12 @@ def check_efficiency(fit: EfficiencyFit) -> str | None:
     return None
 
 
+def _gain_spread(fit: EfficiencyFit) -> float:
+    return float(fit.std[0] / fit.coefficients[0])
+
+
 def _is_uncertain(fit: EfficiencyFit) -> bool:
-    spread = fit.std[0] / fit.coefficients[0]
-    return not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED
+    return not 0 <= _gain_spread(fit) <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED
 
 
 def check_backlash(fit: EfficiencyFit) -> str | None:
@@ -246,20 +250,20 @@ def check_scale(
     found: Identification,
     swept: Parameter | None,
     measured: SpringFit | float,
-    config: Bench,
-    *,
-    gain_is_measured: bool,
-    gain_spread: float = 0.0,
+    efficiency: EfficiencyFit | None,
+    findings: Findings,
 ) -> str | None:
     """Check the sweeps' stiffness against the `measured` one.
 
     `swept` is the stiffness in their equations of motion, which backlash does not soften.
     """
+    config = findings.config
     stiffness, tolerance = swept or found.parameters["stiffness"], _SWEPT_STIFFNESS
     if swept is None:
         tolerance += min(found.fit_error, _LARGEST_FIT_ERROR) / 2
     elif isinstance(measured, SpringFit):
         loop = measured.hysteresis / np.ptp(measured.torque)
+        gain_spread = _gain_spread(efficiency) if efficiency else 0.0
         slack = float(np.nansum([3 * measured.nonlinearity, 2 * loop, 2 * gain_spread]))
         tolerance = min(tolerance, _SWEPT_LINEAR_STIFFNESS + slack)
     elif config.actuator.stiffness_source != "measured":
@@ -267,7 +271,7 @@ def check_scale(
     if isinstance(measured, SpringFit):
         measured = measured.stiffness
     lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)
-    if not gain_is_measured:
+    if efficiency is None and findings.calibration.efficiency is None:
         assumed = config.efficiency.coefficients[0] if config.efficiency else 1.0
         least, most = plausible_gains(config)
         lowest, highest = lowest * assumed / most, highest * assumed / least

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from seadaq.analysis.calibration.measure import Accepted
-from seadaq.analysis.findings import Findings, Note
-from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.findings import Findings
+from seadaq.analysis.identify.result import Identification, Parameter
 from seadaq.analysis.static.recordings import has_load_cell
-from seadaq.analysis.static.spring import SpringFit
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.calibration_basis import (
     EFFICIENCY_KEYS,
@@ -29,46 +28,34 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     ):
         return
     earlier = findings.calibration
-    actuator, uncertainty, efficiency = (
-        dict(earlier.actuator),
-        dict(earlier.uncertainty),
-        earlier.efficiency,
-    )
+    actuator, uncertainty = dict(earlier.actuator), dict(earlier.uncertainty)
+    efficiency = earlier.efficiency
     if (fit := accepted.efficiency) is not None:
         coefficients, reach = _rounded(fit.coefficients.tolist(), 7), _rounded(float(fit.range), 6)
         efficiency = Efficiency(coefficients=coefficients, range=reach)
-        uncertainty["efficiency"] = np.hypot(
-            fit.std, accepted.ratio_uncertainty * fit.coefficients
-        ).tolist()
+        from_ratio = accepted.ratio_uncertainty * fit.coefficients
+        uncertainty["efficiency"] = np.hypot(fit.std, from_ratio).tolist()
         if "motor_friction" not in earlier.actuator:
             actuator["motor_friction"] = max(0.0, float(fit.friction))
             uncertainty["motor_friction"] = float(fit.friction_std)
-    stiffness = _measured_stiffness(accepted.spring, findings)
-    if stiffness is not None:
-        stiffness = (
-            stiffness[0],
-            math.hypot(stiffness[1], accepted.ratio_uncertainty * stiffness[0]),
-        )
-        actuator |= {"stiffness": stiffness[0], "stiffness_source": "measured"}
-        uncertainty["stiffness"] = stiffness[1]
+    if stiffness := _load_cell_stiffness(findings, accepted):
+        actuator |= {"stiffness": stiffness.value, "stiffness_source": "measured"}
+        uncertainty["stiffness"] = stiffness.std
     elif findings.before.actuator.stiffness_source == "measured":
         known = findings.before.uncertainty.get("stiffness", 0.0)
-        stiffness = findings.before.actuator.stiffness, known if isinstance(known, float) else 0.0
-    if accepted.identification is not None:
-        gain_is_kept = earlier.efficiency is not None and accepted.spring is None
-        by_load_cell = findings.declared_stiffness is None and (
-            accepted.stiffness is not None or gain_is_kept
-        )
-        values, deviations = _identified(
-            accepted.identification, stiffness, findings, by_load_cell=by_load_cell
-        )
+        std = known if isinstance(known, float) else 0.0
+        stiffness = Parameter(findings.before.actuator.stiffness, std)
+    if found := accepted.identification:
+        values, deviations = found.actuator, found.uncertainty
+        if stiffness:
+            values, deviations = _scaled_to(stiffness, found, findings, accepted)
         actuator, uncertainty = actuator | values, uncertainty | deviations
     if not actuator:
         return
     sources = [run.path.name for run in (accepted.staircases | accepted.sweeps).values()]
     if not (accepted.efficiency and accepted.spring and accepted.identification):
         sources = [*earlier.recordings, *sources]
-    # A calibration names its actuator, so that no other bench can take it by mistake.
+    # A calibration stores the actuator's geometry, so that it is refused for another bench.
     identity = findings.before.actuator.model_dump(include=set(GEOMETRY_KEYS), exclude_none=True)
     calibration = Calibration(
         recordings=list(dict.fromkeys(sources)),
@@ -109,54 +96,48 @@ def _rounded(value: Any, digits: int) -> Any:
     return float(f"{value:.{digits}g}") if isinstance(value, float) else value
 
 
-def _measured_stiffness(spring: SpringFit | None, findings: Findings) -> tuple[float, float] | None:
-    """The load cell's value and deviation, unless the bench file has a measured stiffness."""
-    if spring is None:
+def _load_cell_stiffness(findings: Findings, accepted: Accepted) -> Parameter | None:
+    """None if there is none, or if the bench file has a measured stiffness."""
+    if (spring := accepted.spring) is None:
         return None
-    if (standing := findings.declared_stiffness) is None:
-        return spring.stiffness, spring.stiffness_std
-    if abs(spring.stiffness / standing - 1) > STIFFNESS_AGREEMENT:
-        _note(
-            findings,
-            f"the load cell gives a stiffness of {spring.stiffness:.4g}, and the bench file calls "
-            f"{standing:.4g} measured, which was kept. To take the load cell's, remove "
-            "stiffness_source and run again",
+    if (declared := findings.declared_stiffness) is None:
+        from_ratio = accepted.ratio_uncertainty * spring.stiffness
+        return Parameter(spring.stiffness, math.hypot(spring.stiffness_std, from_ratio))
+    if abs(spring.stiffness / declared - 1) > STIFFNESS_AGREEMENT:
+        text = (
+            f"the load cell gives a stiffness of {spring.stiffness:.4g}, but the bench file gives "
+            f"{declared:.4g} as measured, which was kept. To take the load cell's, remove "
+            "stiffness_source and run again"
         )
+        findings.note("calibration", "calibration.toml", text)
     return None
 
 
-def _identified(
-    found: Identification,
-    stiffness: tuple[float, float] | None,
-    findings: Findings,
-    *,
-    by_load_cell: bool,
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """`by_load_cell` says that one load cell gave both the stiffness and the sweep's torque."""
+def _scaled_to(
+    stiffness: Parameter, found: Identification, findings: Findings, accepted: Accepted
+) -> tuple[dict[str, Any], dict[str, float]]:
+    """Encoders give only the ratios of the values, so a measured stiffness sets their scale."""
     values, deviations = found.actuator, found.uncertainty
-    if stiffness is None:
-        return values, deviations
-    # Encoders give only the ratios of these values, so a measured stiffness sets their scale.
-    scale = stiffness[0] / values["stiffness"]
+    scale = stiffness.value / values["stiffness"]
     # With a sprung housing, the scale of the spring's values has little effect on the others.
     spring_only = "spring_inertia" in found.parameters and found.torque_reference == "delivered"
-    spring_only &= abs(values["stiffness"] - stiffness[0]) < 3 * deviations["stiffness"]
-    # With one load cell the inertias are right already, and backlash only softened the spring.
-    spring_only |= by_load_cell
+    spring_only &= abs(values["stiffness"] - stiffness.value) < 3 * deviations["stiffness"]
+    # If one load cell gave both the stiffness and the sweep's torque, the inertias are right
+    # already, and backlash only softened the spring.
+    gain_is_kept = findings.calibration.efficiency is not None and accepted.spring is None
+    if findings.declared_stiffness is None and (accepted.stiffness is not None or gain_is_kept):
+        spring_only = True
     keys = [key for key in deviations if PARAMETERS[key].body == "spring" or not spring_only]
     values |= rescale_torque({key: values[key] for key in keys}, scale)
     for key, std in rescale_torque(deviations, scale).items():
         if key in keys and key in TORQUE_KEYS:
-            deviations[key] = math.hypot(std, values[key] * stiffness[1] / stiffness[0])
+            deviations[key] = math.hypot(std, values[key] * stiffness.std / stiffness.value)
     if abs(scale - 1) > STIFFNESS_AGREEMENT and not spring_only:
-        _note(
-            findings,
-            f"the stiffness was identified as {stiffness[0] / scale:.4g} and measured as "
-            f"{stiffness[0]:.4g}, so the inertias and dampings were scaled by {scale:.3g}",
+        text = (
+            f"the stiffness was identified as {stiffness.value / scale:.4g} and measured as "
+            f"{stiffness.value:.4g}, so the inertias and dampings were scaled by {scale:.3g}"
         )
-    kept = {"stiffness_source": "measured", "torque_reference": "delivered"}
-    return values | kept | {"stiffness": stiffness[0]}, deviations | {"stiffness": stiffness[1]}
-
-
-def _note(findings: Findings, text: str) -> None:
-    findings.notes.append(Note("calibration", "calibration.toml", text))
+        findings.note("calibration", "calibration.toml", text)
+    values |= {"stiffness_source": "measured", "torque_reference": "delivered"}
+    values["stiffness"], deviations["stiffness"] = stiffness.value, stiffness.std
+    return values, deviations

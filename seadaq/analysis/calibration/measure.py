@@ -1,28 +1,26 @@
 """Measures the actuator's values from staircases and sweeps, and applies the acceptance test."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from seadaq.analysis.calibration import acceptance
+from seadaq.analysis.calibration import acceptance, pooling
 from seadaq.analysis.calibration.equations import Equations
-from seadaq.analysis.calibration.pooling import Conflict, Disagreement, require_agreement
-from seadaq.analysis.findings import Findings, Note
-from seadaq.analysis.identify import recordings as sweep_fits
-from seadaq.analysis.identify.recordings import Run, identify_runs
+from seadaq.analysis.calibration.pooling import require_agreement
+from seadaq.analysis.findings import Findings
+from seadaq.analysis.identify.recordings import Run, Runs, SweepFitter, with_ratio_uncertainty
 from seadaq.analysis.identify.result import Identification, Parameter
-from seadaq.analysis.static import recordings as static_fits
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import join_holds
-from seadaq.analysis.static.recordings import driven, has_load_cell
+from seadaq.analysis.static.recordings import (
+    driven,
+    efficiency_of_run,
+    has_load_cell,
+    spring_of_run,
+)
 from seadaq.analysis.static.spring import SpringFit
-from seadaq.errors import AnalysisError
 
-Runs = Mapping[str, Run]  # by name, oldest first
 Fits = Mapping[str, Equations | None]  # by the name of the sweep
 
 
@@ -44,28 +42,23 @@ class Accepted:
     confirmed: bool = False
     """Whether small staircases agree with the earlier calibration, whose values then stay."""
 
-    @property
-    def gain_spread(self) -> float:
-        """The relative standard deviation of the efficiency's c1."""
-        fit = self.efficiency
-        return float(fit.std[0] / fit.coefficients[0]) if fit else 0.0
-
 
 def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
     """Put every result into `findings`, and return the accepted ones. Raises only Disagreement."""
     accepted = measure_staircases(findings, staircases)
     spring, declared = accepted.spring, findings.declared_stiffness
     _keep_wider_calibration(findings, accepted)
-    equations = {
-        name: sweep_fits.equations_of_run(run, findings.before, accepted.efficiency)
-        for name, run in sweeps.items()
-    }
+    fitter = SweepFitter(findings.before, accepted.efficiency, accepted.stiffness)
+    equations = {name: fitter.equations(run) for name, run in sweeps.items()}
     reason, accepted.ratio_uncertainty = check_sweep_gear_ratios(sweeps, equations)
     if not reason and spring and declared:
         reason = acceptance.check_measured_stiffness(spring, declared)
-    contradiction = _measure_sweeps(findings, sweeps, equations, accepted)
-    if contradiction and not reason:
-        reason = _resolve(contradiction, accepted)
+    sweeps = _usable_sweeps(findings, sweeps, equations, fitter)
+    accepted.swept = agreed_stiffness({name: equations[name] for name in sweeps})
+    contradiction = _measure_sweeps(findings, sweeps, equations, accepted) if sweeps else None
+    if contradiction and accepted.staircases and not reason:
+        _reject_older_folder(findings, sweeps, accepted)
+        reason = contradiction
     if reason is None:
         return accepted
     findings.reject_all(reason)
@@ -85,7 +78,7 @@ def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
         f"the efficiency up to {fit.range:.3g} Nm agrees with the earlier calibration's, which "
         f"holds up to {earlier.range:.3g} Nm and was kept"
     )
-    findings.notes.append(Note("efficiency", ", ".join(accepted.staircases), text))
+    findings.note("efficiency", ", ".join(accepted.staircases), text)
 
 
 def check_sweep_gear_ratios(sweeps: Runs, equations: Fits) -> tuple[str | None, float]:
@@ -146,9 +139,9 @@ def _measure_staircase(
 ) -> tuple[EfficiencyFit | None, SpringFit | None]:
     """The efficiency and the spring of one recording. Each is None unless it is accepted."""
     data, spring = (run.rows, run.bench, run.experiment), None
-    fit = findings.attempt("efficiency", name, partial(static_fits.efficiency_of_run, *data))
+    fit = findings.attempt("efficiency", name, lambda: efficiency_of_run(*data))
     if has_load_cell(run.rows):
-        spring = findings.attempt("spring", name, partial(static_fits.spring_of_run, *data))
+        spring = findings.attempt("spring", name, lambda: spring_of_run(*data))
     if fit is None and spring is None:
         return None, None
     gain = _rough_gain(run) if fit is None else float(fit.coefficients[0])
@@ -181,62 +174,42 @@ def _rough_gain(run: Run) -> float:
     return float(np.linalg.lstsq(terms, rows["load_cell"])[0][0]) / run.bench.actuator.ratio
 
 
-@dataclass(frozen=True)
-class _Contradiction:
-    """Sweeps that fit well, but with another stiffness than the measured one."""
-
-    sweeps: Runs
-    reason: str
-    difference: str
-
-
 def _measure_sweeps(
     findings: Findings, sweeps: Runs, equations: Fits, accepted: Accepted
-) -> _Contradiction | None:
-    sweeps = _usable_sweeps(findings, sweeps, equations, accepted)
-    checks = [equations[name] for name in sweeps]
-    accepted.swept = agreed_stiffness({name: equations[name] for name in sweeps})
-    # The values must refer to the polynomial that the calibration gets, and to no other.
-    runs, bench, efficiency = list(sweeps.values()), findings.before, accepted.efficiency
+) -> str | None:
+    """Returns the contradiction, if they fit well but with another stiffness than was measured."""
+    bench = findings.before
     if accepted.spring and findings.declared_stiffness is None:
         # The earlier stiffness is about to be replaced, so do not warn of a difference from it.
         replaced = bench.actuator.model_copy(update={"stiffness_source": "nominal"})
         bench = bench.model_copy(update={"actuator": replaced})
-    reason, contradiction = None, None
+    # The values must refer to the polynomial that the calibration gets, and to no other.
+    fitter = SweepFitter(bench, accepted.efficiency, accepted.stiffness)
+    misfit, contradiction = None, None
 
     def identify() -> Identification:
-        nonlocal reason, contradiction
-        scale: dict[str, Any] = {"efficiency": efficiency, "likely_stiffness": accepted.stiffness}
-        found = identify_runs(runs, bench, **scale)
+        nonlocal misfit, contradiction
+        found = fitter.identify(*sweeps.values())
         # Check before a staircase joins the fit, because its large deflections would hide errors.
-        reason = acceptance.check_fit(found, checks)
-        contradiction = None if reason else _check_scale(findings, sweeps, found, accepted)
-        reason = contradiction.reason if contradiction else reason
-        if reason or efficiency is None:
+        misfit = acceptance.check_fit(found, [equations[name] for name in sweeps])
+        contradiction = None if misfit else check_sweep_scale(findings, found, accepted)
+        if misfit or contradiction or accepted.efficiency is None:
             return found
-        staircases = list(accepted.staircases.values())
-        return sweep_fits.with_staircases(found, runs, bench, staircases, **scale)
+        return fitter.with_staircases(found, sweeps, accepted.staircases)
 
     source = ", ".join(sweeps)
-    if sweeps and (found := findings.attempt("parameters", source, identify)):
-        findings.identification = found = sweep_fits.with_ratio_uncertainty(
-            found, accepted.ratio_uncertainty
-        )
-        if findings.accept_unless("parameters", source, reason or acceptance.check_values(found)):
+    if found := findings.attempt("parameters", source, identify):
+        findings.identification = found = with_ratio_uncertainty(found, accepted.ratio_uncertainty)
+        reason = misfit or contradiction or acceptance.check_values(found)
+        if findings.accept_unless("parameters", source, reason):
             accepted.identification, accepted.sweeps = found, dict(sweeps)
     return contradiction
 
 
-def _usable_sweeps(findings: Findings, sweeps: Runs, equations: Fits, accepted: Accepted) -> Runs:
+def _usable_sweeps(findings: Findings, sweeps: Runs, equations: Fits, fitter: SweepFitter) -> Runs:
     reasons = {name: acceptance.check_commands(run.rows) for name, run in sweeps.items()}
     usable = {name: run for name, run in sweeps.items() if reasons[name] is None}
-    alone, bench, efficiency = {}, findings.before, accepted.efficiency
-    for name, run in usable.items() if len(usable) > 1 else ():
-        # A sweep that gives no model alone, such as a narrow one, may still add to the others.
-        with suppress(AnalysisError):
-            alone[name] = identify_runs(
-                [run], bench, efficiency=efficiency, likely_stiffness=accepted.stiffness
-            )
+    alone = pooling.fit_each_alone(usable, fitter.identify)
     misfits = {name: acceptance.check_fit(alone[name], [equations[name]]) for name in alone}
     good = {name: found for name, found in alone.items() if not misfits[name]}
     require_agreement(good, acceptance.models_differ)
@@ -248,38 +221,26 @@ def _usable_sweeps(findings: Findings, sweeps: Runs, equations: Fits, accepted: 
     return {name: run for name, run in sweeps.items() if reasons[name] is None}
 
 
-def _check_scale(
-    findings: Findings, sweeps: Runs, found: Identification, accepted: Accepted
-) -> _Contradiction | None:
+def check_sweep_scale(findings: Findings, found: Identification, accepted: Accepted) -> str | None:
+    """Compare the sweeps' stiffness with the measured one, or with the calibration's own sweep."""
     actuator = findings.before.actuator
     if accepted.spring is None and actuator.stiffness_source != "measured":
         return None
-    measured = accepted.spring.stiffness if accepted.spring else actuator.stiffness
-    gain_is_measured = (accepted.efficiency or findings.calibration.efficiency) is not None
     swept, earlier = accepted.swept, findings.calibration.swept_stiffness
     if swept and earlier and not (accepted.spring or accepted.efficiency):
-        reason = acceptance.check_earlier_sweep(swept, Parameter(earlier[0], earlier[1]))
-    else:
-        reason = acceptance.check_scale(
-            found,
-            swept,
-            accepted.spring or measured,
-            findings.config,
-            gain_is_measured=gain_is_measured,
-            gain_spread=accepted.gain_spread,
-        )
-    shown = swept or found.parameters["stiffness"]
-    difference = f"stiffness {measured:.4g} against {shown.value:.4g}"
-    return _Contradiction(sweeps, reason, difference) if reason else None
+        return acceptance.check_earlier_sweep(swept, Parameter(earlier[0], earlier[1]))
+    measured = accepted.spring or actuator.stiffness
+    return acceptance.check_scale(found, swept, measured, accepted.efficiency, findings)
 
 
-def _resolve(contradiction: _Contradiction, accepted: Accepted) -> str | None:
-    """Reject the older recordings if they are from another folder, and otherwise everything."""
-    sweeps, staircases = contradiction.sweeps, accepted.staircases
-    if not staircases:
-        return None
+def _reject_older_folder(findings: Findings, sweeps: Runs, accepted: Accepted) -> None:
+    """Raise Disagreement if the older of the sweeps and the staircases are in another folder."""
+    staircases = accepted.staircases
     older, newer = sorted((staircases, sweeps), key=lambda runs: [*runs.values()][-1].started)
     newest, run = [*newer.items()][-1]
     if all(each.path.resolve().parent != run.path.resolve().parent for each in older.values()):
-        raise Disagreement([Conflict(name, newest, contradiction.difference) for name in older])
-    return contradiction.reason
+        assert findings.identification is not None
+        measured = (accepted.spring or findings.before.actuator).stiffness
+        shown = accepted.swept or findings.identification.parameters["stiffness"]
+        difference = f"stiffness {measured:.4g} against {shown.value:.4g}"
+        raise pooling.Disagreement([pooling.Conflict(name, newest, difference) for name in older])

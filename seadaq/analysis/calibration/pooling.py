@@ -1,6 +1,7 @@
 """Which data may be fitted together: each row once, and nothing that disagrees."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from seadaq.analysis.static.recordings import Rows
 from seadaq.errors import AnalysisError
 
 Key = TypeVar("Key")
+Data = TypeVar("Data")
 Found = TypeVar("Found")
 
 # Together these signals identify a row.
@@ -47,6 +49,16 @@ def require_agreement(
     ]
     if conflicts:
         raise Disagreement(conflicts)
+
+
+def fit_each_alone(data: Mapping[str, Data], fit: Callable[[Data], Found]) -> dict[str, Found]:
+    """The results to compare, so none for a single record."""
+    alone = {}
+    for name, each in data.items() if len(data) > 1 else ():
+        # A record that gives no result alone, such as a narrow sweep, may still add to the others.
+        with suppress(AnalysisError):
+            alone[name] = fit(each)
+    return alone
 
 
 def find_copies(recordings: Mapping[Key, Rows]) -> dict[Key, Key]:

@@ -1,8 +1,7 @@
 """Simulates an experiment's peaks, with the real controller and the bench's model."""
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,10 +59,10 @@ def model_of(bench: Bench) -> Plant:
 
 def more_damped(plant: Plant, friction: float, damping_ratio: float) -> Plant:
     """`plant` with at least this friction, and with this damping ratio added to the spring's."""
-    swinging = plant.motor_inertia / plant.beta**2 + plant.spring_inertia
-    damping = 2 * damping_ratio * math.sqrt(plant.stiffness * swinging)
+    modal_inertia = plant.motor_inertia / plant.beta**2 + plant.spring_inertia
+    damping = 2 * damping_ratio * math.sqrt(plant.stiffness * modal_inertia)
     friction, damping = max(plant.motor_friction, friction), plant.spring_damping + damping
-    return dataclasses.replace(plant, motor_friction=friction, spring_damping=damping)
+    return replace(plant, motor_friction=friction, spring_damping=damping)
 
 
 def peaks_of(

@@ -1,8 +1,8 @@
 """The linear model of a bench: its control laws, and plants at the corners of its uncertainty."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -22,7 +22,7 @@ Mechanism = tuple[Coupling, ...]
 def named_controller(bench: Bench, name: str) -> Controller:
     if name not in bench.controllers:
         known = ", ".join(bench.controllers) or "none"
-        raise InputError(f"there is no controller '{name}' (known: {known})")
+        raise InputError(f"there is no controller '{name:.64}' (known: {known})")
     return bench.controllers[name]
 
 
@@ -39,10 +39,10 @@ def control_laws(bench: Bench, controller: Controller) -> list[ControlLaw]:
     """One for each of the controller's `mechanisms`, over the bench's torque loop."""
     gains = None
     if bench.torque_loop is not None:
-        config = bench.torque_loop.model_dump(include={f.name for f in dataclasses.fields(Gains)})
+        config = bench.torque_loop.model_dump(include={f.name for f in fields(Gains)})
         gains = Gains(**config | {"derivative_hz": config["derivative_hz"] or bench.velocity_hz})
-    law = dataclasses.replace(open_loop_law(bench), gains=gains)
-    return [dataclasses.replace(law, couplings=each) for each in mechanisms(bench, controller)]
+    law = replace(open_loop_law(bench), gains=gains)
+    return [replace(law, couplings=each) for each in mechanisms(bench, controller)]
 
 
 def mechanisms(bench: Bench, controller: Controller) -> list[Mechanism]:
@@ -88,18 +88,16 @@ def corner_cases(bench: Bench) -> list[PlantCase]:
         (nominal.delay - min(slack, bench.actuator.delay), low_gain),
     ]
     choices = _parameter_corners(bench)
-    corners = (
-        PlantCase(
-            dataclasses.replace(nominal.plant, **dict(zip(choices, values, strict=True))), *drive
-        )
-        for drive in drives
+    plants = [
+        replace(nominal.plant, **dict(zip(choices, values, strict=True)))
         for values in itertools.product(*choices.values())
-    )
+    ]
+    corners = [PlantCase(plant, delay, gain) for delay, gain in drives for plant in plants]
     return list(dict.fromkeys([nominal, *corners]))
 
 
 def on_fixtures(bench: Bench, cases: Sequence[PlantCase], *fixtures: str) -> PlantCases:
-    fixed = [dataclasses.replace(r, locked=name == "locked") for name in fixtures for r in cases]
+    fixed = [replace(case, locked=name == "locked") for name in fixtures for case in cases]
     return PlantCases(fixed, bench.device.rate)
 
 

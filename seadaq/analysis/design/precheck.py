@@ -3,7 +3,7 @@
 Each check returns the problems that it finds. `enforce` refuses the demand or warns of them.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from seadaq.analysis.design import predict
@@ -12,7 +12,7 @@ from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
 from seadaq.analysis.design.predict import Prediction, direct_usages, predict_experiment
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture, Step
-from seadaq.errors import DaemonError, InputError
+from seadaq.errors import DaemonError
 from seadaq.model.sampled import Matrix
 
 HOLD_TIME = 2.0  # s for which a controller or a set-point is simulated
@@ -34,34 +34,28 @@ def enforce(problems: Iterable[Problem], *, force: bool) -> list[str]:
 
 def check_stability(bench: Bench, controller: str | None) -> list[Problem]:
     """Feedback without a model is refused too, because its stability is unknown."""
-    if controller is not None and controller not in bench.controllers:
-        known = ", ".join(bench.controllers) or "none"
-        raise InputError(f"there is no controller '{controller:.64}'; the bench file has: {known}")
     verdict = check_controller(bench, controller)
     problems = [] if verdict.stable else [Problem(verdict.message)]
-    return problems + ([] if controller is None else _check_compensation(bench))
+    return problems + ([] if controller is None else list(_check_compensation(bench)))
 
 
-def _check_compensation(bench: Bench) -> list[Problem]:
+def _check_compensation(bench: Bench) -> Iterator[Problem]:
     """Check the efficiency and friction compensation, which the stability model cannot."""
-    problems, efficiency = [], bench.efficiency
+    efficiency = bench.efficiency
     if efficiency and efficiency.apply == "compensate" and "efficiency" not in bench.uncertainty:
         gain = efficiency.coefficients[0]
         if not _USUAL_EFFICIENCY[0] <= gain <= _USUAL_EFFICIENCY[1]:
-            text = (
+            yield Problem(
                 f"the efficiency of {gain:g} was not measured, and it multiplies every command by "
                 f"{1 / gain:.3g}: check it, or calibrate with a staircase"
             )
-            problems.append(Problem(text))
     loop, most = bench.torque_loop, bench.tolerances.friction
     if loop is not None and loop.friction > most:
-        text = (
+        yield Problem(
             f"torque_loop.friction is {loop.friction:g} Nm, but the motor has at most {most:.3g}, "
             "so the compensation would keep the motor turning: give the friction at the motor, "
             "not at the output"
         )
-        problems.append(Problem(text))
-    return problems
 
 
 def check_arming(
@@ -144,12 +138,12 @@ def predict_hold(
 def check_hold(
     bench: Bench, held: Step, start: InitialState, fixture: Fixture | None = None
 ) -> list[Problem]:
-    """If the fixture is not known, refuse only what passes a limit both free and locked."""
+    """If the fixture is not known, refuse only what exceeds a limit both free and locked."""
     if held.controller is None and held.offset == 0:
         return []
     predictions = predict_hold(bench, held, start, fixture)
-    if passing := [each for each in predictions if not each.fits]:
-        return [Problem(passing[0].message, all(each.refused for each in predictions))]
+    if exceeding := [each for each in predictions if not each.fits]:
+        return [Problem(exceeding[0].message, all(each.refused for each in predictions))]
     return _check_lasting_heat(bench, held, start) if predictions and fixture != "free" else []
 
 

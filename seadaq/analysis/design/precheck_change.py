@@ -135,7 +135,7 @@ def _held_torque(before: Bench, after: Bench, armed: ArmedState) -> Iterator[Pro
         for bench in (before, after)
     )
     full, unit = before.full_torque, before.units()["torque_request"]
-    # A load that may be free gives way, so there the request is seldom reached.
+    # A load that may be free moves away, so there the request is seldom reached.
     least = _ALLOWED_RISE_LOCKED if armed.fixture == "locked" else _ALLOWED_RISE_FREE
     if abs(new) > max(MAX_GAIN_FACTOR * abs(old), abs(old) + least * full):
         yield Problem(

@@ -77,7 +77,7 @@ def predict_experiment(
     start, plant = start or InitialState(), model_of(bench)
     simulate = partial(_usages, bench, table, start)
     figures, usages = simulate(plant, experiment)
-    passed = [each.text for each in usages if each.is_past]
+    exceeded = [each.text for each in usages if each.is_past]
     refused = any(each.is_clearly_past for each in usages)
     if refused and "motor_damping" not in bench.uncertainty:
         friction = _UNKNOWN_FRICTION * min(figures["motor_torque"], bench.limits.motor_torque)
@@ -85,16 +85,16 @@ def predict_experiment(
         lenient = more_damped(plant, friction, _UNKNOWN_DAMPING)
         refused = any(each.is_clearly_past for each in simulate(lenient, experiment)[1])
     message, suggested = f"{subject} stays within the limits", None
-    if passed:
+    if exceeded:
         suggested = _fitting_amplitude(experiment, lambda scaled: simulate(plant, scaled)[1])
         remedy = _remedy(bench, experiment, suggested, start)
-        message = f"{subject} is predicted to pass a limit: {'; '.join(passed)}. {remedy}"
+        message = f"{subject} is predicted to pass a limit: {'; '.join(exceeded)}. {remedy}"
     lowest, highest = figures.pop("lowest"), figures.pop("highest")
     return Prediction(
         **figures,
         travel=(lowest, highest),
         share=max(each.share for each in usages),
-        fits=not passed,
+        fits=not exceeded,
         refused=refused,
         suggested_amplitude=suggested,
         message=message,
@@ -143,17 +143,17 @@ def _usages(
     }
     values = excitation_range(experiment, table)
     usages = direct_usages(bench, experiment.controller, experiment.excite, values, start.anchor)
-    named = max(map(abs, values)) if experiment.excite == "output_torque" else 0.0
-    if peaks["lasting_request"] > named:
+    requested = max(map(abs, values)) if experiment.excite == "output_torque" else 0.0
+    if peaks["lasting_request"] > requested:
         usages.append(_request_usage(bench, peaks["lasting_request"]))
     margin = _MEASURED if "motor_inertia" in bench.uncertainty else _GUESSED
     is_static = locked and actuator.stiffness_source != "nominal"
-    for signal, key, limit, room in (
+    for signal, key, limit, allowance in (
         ("deflection", "deflection", limits.deflection, _MEASURED if is_static else margin),
         ("motor_velocity", "motor_speed", limits.motor_speed or math.inf, margin),
     ):
         text = f"{signal} reaches {figures[key]:.3g} {units[signal]} and its limit is {limit:g}"
-        usages.append(Usage(figures[key] / limit, room, text))
+        usages.append(Usage(figures[key] / limit, allowance, text))
     for key, end, side in zip(("lowest", "highest"), limits.travel or (), (-1, 1), strict=False):
         reached = figures[key]
         text = f"load_angle reaches {reached:.3g} {units['load_angle']} and its limit is {end:g}"

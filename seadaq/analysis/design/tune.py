@@ -1,8 +1,7 @@
 """Designing a bench's torque loop from its model."""
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,13 +81,10 @@ def tune_bench(
     bare = control_laws(tuned, Controller())[0]
     assert tuned.torque_loop is not None
     assert bare.gains is not None
-    found = {
-        key: value.item() for key, value in evaluator.performance(bare.gains)._asdict().items()
-    }
-    if (
-        not weakest_mode(evaluator.cases, bare).stable
-        or found["peak_sensitivity"] > peak_sensitivity
-    ):
+    performance = evaluator.performance(bare.gains)
+    found = {key: value.item() for key, value in performance._asdict().items()}
+    is_stable = weakest_mode(evaluator.cases, bare).stable
+    if not is_stable or found["peak_sensitivity"] > peak_sensitivity:
         raise AnalysisError(
             f"no torque loop keeps the peak sensitivity under {peak_sensitivity:g} with these "
             f"controllers; the best has {found['peak_sensitivity']:.3g}. Raise the goal, soften "
@@ -126,12 +122,9 @@ def _check_goals(goals: Goals, rate: float) -> None:
 
 
 def _with_loads(bench: Bench, case: PlantCase, factors: tuple[float, ...]) -> PlantCases:
-    plants = (
-        dataclasses.replace(case.plant, load_inertia=factor * case.plant.load_inertia)
-        for factor in factors
-    )
-    free = [dataclasses.replace(case, plant=plant) for plant in plants]
-    return PlantCases([dataclasses.replace(case, locked=True), *free], bench.device.rate)
+    plants = [replace(case.plant, load_inertia=each * case.plant.load_inertia) for each in factors]
+    free = [replace(case, plant=plant) for plant in plants]
+    return PlantCases([replace(case, locked=True), *free], bench.device.rate)
 
 
 def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) -> Bench:

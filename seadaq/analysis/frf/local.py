@@ -194,9 +194,9 @@ def _fit(lines: Lines) -> tuple[_Estimate, Floats]:
 
 
 def _fit_windows(
-    lines: Lines, noise: Floats, windows: _Windows, rival: _Estimate | None = None
+    lines: Lines, noise: Floats, windows: _Windows, best: _Estimate | None = None
 ) -> tuple[_Estimate, Floats]:
-    """Each line's estimate from the nearest window, and its weight in a blend with `rival`."""
+    """Each line's estimate from the nearest window, and its weight in a blend with `best`."""
     members, powers = windows.members, windows.powers
     width, degree = members.shape[1], powers.shape[1] - 1
     inputs, outputs = lines.excitation[members], lines.output[members]
@@ -227,7 +227,7 @@ def _fit_windows(
     # squares. Weighting by its denominator turns the equation error into the output error.
     whiten = 1 / np.sqrt(noise[members])
     weight: Complexes | Floats = whiten
-    clean_output = outputs if rival is None else rival.output[members]
+    clean_output = outputs if best is None else best.output[members]
     solutions, totals = [], []
     for _ in range(PASSES):
         instruments = columns(clean_output, weight).conj()
@@ -265,26 +265,26 @@ def _fit_windows(
         leverage=np.minimum(spread(own_instruments), 0.9),
         output=clean_output[window, place],
     )
-    if rival is None:
+    if best is None:
         return estimate, np.ones(len(line))
     penalty = WIDE_PENALTY if width >= WIDE else NARROW_PENALTY
-    rival_cost = (rival.misfit + penalty * rival.leverage)[members].sum(axis=1)
-    share = expit((rival_cost - total - penalty * parameters) / BLEND)[window]
-    share = np.maximum(share, _agreement(estimate, rival, width // 2))
+    best_cost = (best.misfit + penalty * best.leverage)[members].sum(axis=1)
+    share = expit((best_cost - total - penalty * parameters) / BLEND)[window]
+    share = np.maximum(share, _agreement(estimate, best, width // 2))
     if len(line) < len(lines.frequency):
         # A window from 0 Hz is least accurate at its upper end, which other windows cover well.
         share *= np.minimum(1, 3 * (1 - line / width))
     return estimate, share
 
 
-def _agreement(estimate: _Estimate, rival: _Estimate, width: int) -> Floats:
-    """Near 1 where `estimate` is much more precise than `rival`, and within its uncertainty.
+def _agreement(estimate: _Estimate, best: _Estimate, width: int) -> Floats:
+    """Near 1 where `estimate` is much more precise than `best`, and within its uncertainty.
 
     A brief disturbance spoils a wide window's residual, but not its response.
     """
     lines = slice(len(estimate.response))
-    variance = rival.variance[lines] + 1e-300
-    apart = _smooth(np.abs(estimate.response - rival.response[lines]) ** 2 / variance, width)
+    variance = best.variance[lines] + 1e-300
+    apart = _smooth(np.abs(estimate.response - best.response[lines]) ** 2 / variance, width)
     left = _smooth(np.minimum(estimate.variance / variance, 4), width)
     return np.asarray(expit(5 * (2 - 4 * left - apart)))
 

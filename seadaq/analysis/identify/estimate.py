@@ -12,14 +12,12 @@ from seadaq.analysis.identify.dataset import Dataset, make_dataset
 from seadaq.analysis.identify.fit import Fit
 from seadaq.analysis.identify.initial_guess import initial_guess, reporting_short_record
 from seadaq.analysis.identify.linear import InitialGuess
-from seadaq.analysis.identify.result import Identification, Parameter
+from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.identify.spectrum import SegmentSpectrum, make_spectrum
 from seadaq.analysis.identify.uncertainty import is_at_noise_floor
 from seadaq.analysis.identify.validity import make_result
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import gearing
-
-__all__ = ["Identification", "Parameter", "identify"]
 
 MAX_ROWS = 4_000_000
 MAX_SEGMENTS = 64

@@ -1,35 +1,20 @@
 """One model from the recordings or files that a user names together."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
 
-from seadaq.analysis.calibration import acceptance
+from seadaq.analysis.calibration import measure
+from seadaq.analysis.calibration.acceptance import models_differ
 from seadaq.analysis.calibration.live_changes import refuse_live_change
-from seadaq.analysis.calibration.measure import (
-    agreed_stiffness,
-    check_sweep_gear_ratios,
-    measure_staircases,
-)
-from seadaq.analysis.calibration.pooling import require_agreement
+from seadaq.analysis.calibration.pooling import fit_each_alone, require_agreement
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.dataset import Dataset
 from seadaq.analysis.identify.estimate import identify_datasets
-from seadaq.analysis.identify.recordings import (
-    Run,
-    equations_of_run,
-    identify_runs,
-    is_dynamic,
-    with_ratio_uncertainty,
-    with_staircases,
-)
+from seadaq.analysis.identify.recordings import Run, SweepFitter, with_ratio_uncertainty
 from seadaq.analysis.identify.result import Identification
 from seadaq.bench.calibration import Calibration
+from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError, InputError
-
-Data = TypeVar("Data")
 
 
 def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -> Identification:
@@ -41,61 +26,36 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     named = {
         str(run.path) if names.count(run.path.name) > 1 else run.path.name: run for run in runs
     }
-    dynamic = {name: run for name, run in named.items() if is_dynamic(run.experiment)}
+    dynamic = {name: run for name, run in named.items() if _is_dynamic(run.experiment)}
     staircases = {
         name: run for name, run in named.items() if run.experiment and run.experiment.hold_time
     }
     bench = [*runs, *dynamic.values()][-1].bench
     findings = Findings(config=bench, before=bench, bench=bench, calibration=Calibration())
-    accepted = measure_staircases(findings, staircases)
-    efficiency, pooled = accepted.efficiency, list(dynamic.values())
-    identify = partial(
-        identify_runs,
-        bench=bench,
-        efficiency=efficiency,
-        band=band,
-        likely_stiffness=accepted.stiffness,
-    )
-    equations = {name: equations_of_run(run, bench, efficiency) for name, run in dynamic.items()}
-    reason, ratio_uncertainty = check_sweep_gear_ratios(dynamic, equations)
+    accepted = measure.measure_staircases(findings, staircases)
+    fitter = SweepFitter(bench, accepted.efficiency, accepted.stiffness, band)
+    equations = {name: fitter.equations(run) for name, run in dynamic.items()}
+    reason, ratio_uncertainty = measure.check_sweep_gear_ratios(dynamic, equations)
     if reason:
         raise AnalysisError(reason)
-    swept = agreed_stiffness(equations)
-    _require_one_model(dynamic, lambda run: identify([run]))
-    found = identify(pooled)
-    if efficiency is not None:
-        held = list(accepted.staircases.values())
-        if accepted.spring is not None and (
-            reason := acceptance.check_scale(
-                found,
-                swept,
-                accepted.spring,
-                bench,
-                gain_is_measured=True,
-                gain_spread=accepted.gain_spread,
-            )
-        ):
+    accepted.swept = measure.agreed_stiffness(equations)
+    require_agreement(fit_each_alone(dynamic, fitter.identify), models_differ)
+    found = fitter.identify(*dynamic.values())
+    if accepted.efficiency is not None:
+        if accepted.spring and (reason := measure.check_sweep_scale(findings, found, accepted)):
             raise AnalysisError(reason)
-        found = with_staircases(
-            found,
-            pooled,
-            bench,
-            held,
-            efficiency=efficiency,
-            likely_stiffness=accepted.stiffness,
-            band=band,
-        )
+        found = fitter.with_staircases(found, dynamic, accepted.staircases)
+    found = with_ratio_uncertainty(found, ratio_uncertainty)
     notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
-    return replace(
-        with_ratio_uncertainty(found, ratio_uncertainty), warnings=(*notes, *found.warnings)
-    )
+    return replace(found, warnings=(*notes, *found.warnings))
 
 
 def identify_files(
-    datasets: Mapping[str, Dataset], actuator_type: str, alpha_beta: tuple[float, float]
+    files: Mapping[str, Dataset], actuator_type: str, alpha_beta: tuple[float, float]
 ) -> Identification:
-    _require_one_model(datasets, lambda one: identify_datasets([one], actuator_type, alpha_beta))
-    return identify_datasets(list(datasets.values()), actuator_type, alpha_beta)
+    alone = fit_each_alone(files, lambda one: identify_datasets([one], actuator_type, alpha_beta))
+    require_agreement(alone, models_differ)
+    return identify_datasets(list(files.values()), actuator_type, alpha_beta)
 
 
 def _require_one_gearing(runs: Sequence[Run]) -> None:
@@ -109,11 +69,5 @@ def _require_one_gearing(runs: Sequence[Run]) -> None:
             )
 
 
-def _require_one_model(
-    files: Mapping[str, Data], identify: Callable[[Data], Identification]
-) -> None:
-    alone = {}
-    for name, data in files.items() if len(files) > 1 else ():
-        with suppress(AnalysisError):
-            alone[name] = identify(data)
-    require_agreement(alone, acceptance.models_differ)
+def _is_dynamic(experiment: Experiment | None) -> bool:
+    return experiment is None or (experiment.spectrum != "static" and experiment.fixture != "moved")

@@ -126,8 +126,8 @@ class Fit:
         normal = normal + np.diag(damping * scale + 1e-2)
         step, moving = np.zeros(len(gradient)), np.ones(len(gradient), dtype=bool)
         while True:
-            pull = gradient[moving] - normal[np.ix_(moving, ~moving)] @ step[~moving]
-            step[moving] = inverse(normal[np.ix_(moving, moving)]) @ pull
+            target = gradient[moving] - normal[np.ix_(moving, ~moving)] @ step[~moving]
+            step[moving] = inverse(normal[np.ix_(moving, moving)]) @ target
             point = np.clip(self.point + step, self._lowest, self._highest)
             stopped = moving & (point != self.point + step) & np.isfinite(step)
             if not stopped.any():

@@ -108,13 +108,12 @@ def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[
     if peaks and not guess.fits:
         # Another mode, or a cable's pull, may spoil the ends of the band.
         near = (max(band[0], peaks[-1] / 3), min(band[1], peaks[-1] * 2))
-        parts = [clear_curve(c.output, c.frf.within(near)) for c in curves]
-        if (
-            all(parts)
-            and (narrow := best([part for part in parts if part]))[0].misfit < CLOSE_MISFIT
-        ):
-            measured = replace(narrow[0].measured, responses=guess.measured.responses)
-            guess, sign = replace(narrow[0], narrowed=near, measured=measured), narrow[1]
+        parts = [part for c in curves if (part := clear_curve(c.output, c.frf.within(near)))]
+        if len(parts) == len(curves):
+            narrow, narrow_sign = best(parts)
+            if narrow.misfit < CLOSE_MISFIT:
+                measured = replace(narrow.measured, responses=guess.measured.responses)
+                guess, sign = replace(narrow, narrowed=near, measured=measured), narrow_sign
     inside = band[0] < guess.resonance_hz < band[1] and damping_ratio(guess) < 0.8
     if not (inside if guess.fits else peaks):
         raise no_resonance(band)

@@ -1,8 +1,9 @@
 """Identification from recordings, which contain their fixture, gearing and efficiency."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -46,122 +47,102 @@ class Run(Protocol):
     def started(self) -> float: ...
 
 
+Runs = Mapping[str, Run]  # by name, oldest first
+
+
 @dataclass(frozen=True)
 class _Polynomial:
     coefficients: list[float]
-    std: list[float]
+    std: Floats
     range: float
 
     def delivered(self, command: Floats) -> Floats:
         return delivered_torque(self.coefficients, command, self.range)
 
-    def relative_std(self, command: float) -> float:
-        command = min(command, self.range)
+    def relative_std(self, runs: Iterable[Run]) -> float:
+        """At the smallest of the amplitudes of `runs`."""
+        peaks = (float(np.abs(run.rows["torque_applied"]).max(initial=0)) or 1 for run in runs)
+        command = min(*peaks, self.range)
         spread = math.hypot(*(std * command**power for power, std in enumerate(self.std, 1)))
         return spread / float(delivered_torque(self.coefficients, command))
 
 
-def is_dynamic(experiment: Experiment | None) -> bool:
-    """Whether identification can use a recording of this experiment."""
-    return experiment is None or (experiment.spectrum != "static" and experiment.fixture != "moved")
-
-
-def identify_runs(
-    runs: Sequence[Run],
-    bench: Bench,
-    *,
-    efficiency: EfficiencyFit | None = None,
-    band: tuple[float, float] | None = None,
-    staircases: Sequence[Run] = (),
-    likely_stiffness: float | None = None,
-) -> Identification:
-    """One model for the free and locked recordings of the actuator of `bench`.
+@dataclass(frozen=True)
+class SweepFitter:
+    """Fits models to the free and locked recordings of the actuator of `bench`.
 
     The torque is the delivered one, by `efficiency`, else by that of `bench`. With neither it is
     the commanded one.
     """
-    if not any(run.experiment is None or run.experiment.spectrum == "broadband" for run in runs):
-        raise AnalysisError(
-            "no recording shows the actuator's dynamics: identification needs a chirp or a "
-            'multisine, best with fixture = "free"'
-        )
-    warnings: list[str] = []
-    polynomial = _polynomial(bench, efficiency)
-    datasets, failures = [], []
-    for run in runs:
+
+    bench: Bench
+    efficiency: EfficiencyFit | None
+    likely_stiffness: float | None
+    band: tuple[float, float] | None = None
+
+    def identify(self, *runs: Run, staircases: Iterable[Run] = ()) -> Identification:
+        experiments = [run.experiment for run in runs]
+        if not any(each is None or each.spectrum == "broadband" for each in experiments):
+            raise AnalysisError(
+                "no recording shows the actuator's dynamics: identification needs a chirp or a "
+                'multisine, best with fixture = "free"'
+            )
+        warnings: list[str] = []
+        datasets, failures = [], []
+        for run in runs:
+            try:
+                datasets.append(_dataset(run, self._polynomial, self.band, warnings))
+            except AnalysisError as error:
+                failures.append(f"{run.path.name}: {error}")
+        if not datasets:
+            raise AnalysisError(failures[0])
+        warnings += [f"{failure}. It was left out" for failure in failures]
+        datasets += [_dataset(run, self._polynomial, None, []) for run in staircases]
+        actuator = self.bench.actuator
+        found = identify_datasets(datasets, actuator.type, actuator.gearing, self.likely_stiffness)
+        if self._polynomial is not None:
+            # The efficiency sets the common scale, so its uncertainty adds to that of each value.
+            found = _widened(found, self._polynomial.relative_std(runs))
+            found = replace(found, torque_reference="delivered")
+        warnings += _against_measured_stiffness(found, self.bench)
+        return replace(found, warnings=(*warnings, *found.warnings))
+
+    def with_staircases(
+        self, found: Identification, sweeps: Runs, staircases: Runs
+    ) -> Identification:
+        """`found`, or the fit together with the staircases if its stiffness is too uncertain."""
+        # The efficiency's own deviation is common to all values, and no staircase lowers it.
+        stiffness, likely = found.parameters["stiffness"], self.likely_stiffness
+        common = self._polynomial.relative_std(sweeps.values()) if self._polynomial else 0.0
+        if stiffness.std <= math.hypot(UNCERTAIN_STIFFNESS, common) * stiffness.value:
+            return found
+        if likely and stiffness.interval[0] < likely < stiffness.interval[1]:
+            return found
         try:
-            datasets.append(_dataset(run, polynomial, band, warnings))
-        except AnalysisError as error:
-            failures.append(f"{run.path.name}: {error}")
-    if not datasets:
-        raise AnalysisError(failures[0])
-    warnings += [f"{failure}. It was left out" for failure in failures]
-    datasets += [_dataset(run, polynomial, None, []) for run in staircases]
-    found = identify_datasets(
-        datasets, bench.actuator.type, bench.actuator.gearing, likely_stiffness
-    )
-    if polynomial is not None:
-        found = _delivered(found, polynomial.relative_std(_amplitude(runs)))
-    warnings += _against_measured_stiffness(found, bench)
-    return replace(found, warnings=(*warnings, *found.warnings))
+            joint = self.identify(*sweeps.values(), staircases=staircases.values())
+        except AnalysisError:
+            return found
+        return joint if joint.fit_error < _ERROR_GROWTH * found.fit_error else found
 
+    def equations(self, run: Run) -> Equations | None:
+        command, gain = run.rows["torque_applied"].astype(np.float64), 1.0
+        if self._polynomial and command.any():
+            gain = float(self._polynomial.delivered(command) @ command / (command @ command))
+        return fit_equations(run.rows, run.bench, run.experiment, gain)
 
-def with_staircases(
-    found: Identification,
-    runs: Sequence[Run],
-    bench: Bench,
-    staircases: Sequence[Run],
-    *,
-    efficiency: EfficiencyFit,
-    likely_stiffness: float | None,
-    band: tuple[float, float] | None = None,
-) -> Identification:
-    """`found`, or the fit together with the staircases if its stiffness is too uncertain."""
-    # The efficiency's own deviation is common to all values, and no staircase in the fit lowers it.
-    stiffness, polynomial = found.parameters["stiffness"], _polynomial(bench, efficiency)
-    common = polynomial.relative_std(_amplitude(runs)) if polynomial else 0.0
-    if stiffness.std <= math.hypot(UNCERTAIN_STIFFNESS, common) * stiffness.value:
-        return found
-    if likely_stiffness and stiffness.interval[0] < likely_stiffness < stiffness.interval[1]:
-        return found
-    try:
-        joint = identify_runs(
-            runs,
-            bench,
-            efficiency=efficiency,
-            band=band,
-            staircases=staircases,
-            likely_stiffness=likely_stiffness,
-        )
-    except AnalysisError:
-        return found
-    return joint if joint.fit_error < _ERROR_GROWTH * found.fit_error else found
-
-
-def equations_of_run(run: Run, bench: Bench, efficiency: EfficiencyFit | None) -> Equations | None:
-    """With the same torque as `identify_runs` takes."""
-    command, gain = run.rows["torque_applied"].astype(np.float64), 1.0
-    if (polynomial := _polynomial(bench, efficiency)) and command.any():
-        gain = float(polynomial.delivered(command) @ command / (command @ command))
-    return fit_equations(run.rows, run.bench, run.experiment, gain)
+    @cached_property
+    def _polynomial(self) -> _Polynomial | None:
+        if (fit := self.efficiency) is not None:
+            return _Polynomial(list(fit.coefficients), np.nan_to_num(fit.std), float(fit.range))
+        if (config := self.bench.efficiency) is None:
+            return None
+        std = np.atleast_1d(self.bench.uncertainty.get("efficiency", 0.0))
+        return _Polynomial(config.coefficients, std, config.range or math.inf)
 
 
 def with_ratio_uncertainty(found: Identification, relative_std: float) -> Identification:
     """Adds the gear ratio's uncertainty. The values depend on up to the square of that ratio."""
     return _widened(found, 2 * relative_std)
-
-
-def _amplitude(runs: Sequence[Run]) -> float:
-    return min(float(np.abs(run.rows["torque_applied"]).max(initial=0)) or 1 for run in runs)
-
-
-def _polynomial(bench: Bench, fit: EfficiencyFit | None) -> _Polynomial | None:
-    if fit is not None:
-        return _Polynomial(list(fit.coefficients), list(np.nan_to_num(fit.std)), float(fit.range))
-    if (config := bench.efficiency) is None:
-        return None
-    std = np.atleast_1d(bench.uncertainty.get("efficiency", 0.0))
-    return _Polynomial(config.coefficients, list(std), config.range or math.inf)
 
 
 def _dataset(
@@ -189,11 +170,6 @@ def _dataset(
         band=band or (experiment.band_at(run.bench.device.rate) if experiment else None),
         name=run.path.name,
     )
-
-
-def _delivered(found: Identification, relative_std: float) -> Identification:
-    """The efficiency sets the common scale, so its uncertainty adds to that of each value."""
-    return replace(_widened(found, relative_std), torque_reference="delivered")
 
 
 def _widened(found: Identification, relative_std: float) -> Identification:

@@ -48,13 +48,14 @@ def estimate_uncertainty(fit: Fit) -> Uncertainty:
 
     # Without its lowest frequencies, a segment's initial state is poorly determined.
     anchor = np.diag(np.diag(normal) * (np.arange(len(normal)) >= len(AXIS)))
-    unseen = [np.empty_like(error) for error in fit.errors]
+    held_out = [np.empty_like(error) for error in fit.errors]
     for fold in range(FOLDS):
-        matrix, pull = fit.normal_equations([group % FOLDS != fold for group in groups])
-        point = fit.next_point(matrix + anchor, pull)
+        kept = [group % FOLDS != fold for group in groups]
+        partial_normal, partial_gradient = fit.normal_equations(kept)
+        point = fit.next_point(partial_normal + anchor, partial_gradient)
         for number, group in enumerate(groups):
             left_out = group % FOLDS == fold
-            unseen[number][:, left_out] = fit.error(point, number)[:, left_out]
+            held_out[number][:, left_out] = fit.error(point, number)[:, left_out]
     # The last channel is the deflection, or the motor angle if there is no other channel.
     spring = [_spring_weight(fit, spectrum) for spectrum in fit.spectra]
     signal = _power([spectrum.angle_lines for spectrum in fit.spectra], spring)
@@ -63,20 +64,20 @@ def estimate_uncertainty(fit: Fit) -> Uncertainty:
         covariance,
         residual_ratio=math.sqrt(_power(fit.errors, spring) / noise),
         fit_error=math.sqrt(_power(fit.errors, spring) / signal),
-        validation_error=math.sqrt(_power(unseen, spring) / signal),
+        validation_error=math.sqrt(_power(held_out, spring) / signal),
     )
 
 
 def is_at_noise_floor(fit: Fit) -> bool:
     """Whether the residual is so near the noise that no model could fit much better."""
     noises = [_noise(fit, number) for number in range(len(fit.spectra))]
-    loud = lines = 0
+    above_noise = lines = 0
     for spectrum, errors, noise in zip(fit.spectra, fit.errors, noises, strict=True):
         variance = np.einsum("baa->ba", spectrum.scatter(errors))
         floor = noise + 1e-8 * np.einsum("baa->ba", spectrum.scatter(spectrum.angle_lines))
-        loud += spectrum.widths @ ~(variance < CLEAR_EXCESS * floor).all(axis=1)
+        above_noise += spectrum.widths @ ~(variance < CLEAR_EXCESS * floor).all(axis=1)
         lines += len(spectrum.frequency)
-    return bool(loud < 0.1 * lines)
+    return bool(above_noise < 0.1 * lines)
 
 
 def _noise(fit: Fit, number: int) -> Floats:

@@ -185,8 +185,8 @@ def fit_holds(
     if not tare:
         warnings += offset_warnings(holds, fit.residual)
     deviations = np.sqrt(np.diag(fit.covariance))
-    one = 0 if shared or len(reach) == 1 else slice(None)
-    coefficients, std = fit.polynomials[one], fit.by_power(deviations)[one]
+    rows = 0 if shared or len(reach) == 1 else slice(None)
+    coefficients, std = fit.polynomials[rows], fit.by_power(deviations)[rows]
     coverage = float(stdtrit(fit.freedom, 0.975))
     margin = coverage * std
     return EfficiencyFit(

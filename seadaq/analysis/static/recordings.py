@@ -77,17 +77,10 @@ def holds_of_run(
     return holds, warnings
 
 
-def efficiency_of_run(
-    rows: Rows,
-    bench: Bench,
-    experiment: Experiment | None,
-    *,
-    degree: int | None = None,
-    min_hold: float | None = None,
-) -> EfficiencyFit:
+def efficiency_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> EfficiencyFit:
     """The fit has an offset, because friction may have kept the spring loaded during the zero."""
-    holds, warnings = holds_of_run(rows, bench, experiment, min_hold)
-    fit = fit_holds(holds, degree=degree, tare=True)
+    holds, warnings = holds_of_run(rows, bench, experiment)
+    fit = fit_holds(holds, tare=True)
     return replace(fit, warnings=(*warnings, *fit.warnings))
 
 
