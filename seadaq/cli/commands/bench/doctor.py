@@ -10,6 +10,7 @@ import typer
 
 from seadaq.cli.options import JsonFlag, LockstepFlag
 from seadaq.cli.output import print_result
+from seadaq.daemon import interrupts
 from seadaq.errors import InputError
 from seadaq.views.text.terminal import ask
 
@@ -58,11 +59,8 @@ def command(
     if not as_json:
         print("serial ports:", *[str(found) for found in ports] or ["none"], sep="\n  ", end="\n\n")
     with contextlib.ExitStack() as opened:
-        # Handle these like Ctrl-C, so that the torque is cut before the watchdog expires.
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            opened.callback(
-                signal.signal, number, signal.signal(number, signal.default_int_handler)
-            )
+        # Handle every interrupt like Ctrl-C, so that the torque is cut before the watchdog expires.
+        opened.enter_context(interrupts.handled_by(signal.default_int_handler))
         if sim:
             simulator = opened.enter_context(Simulator(loaded, lockstep=lockstep))
             loaded = simulator.bench

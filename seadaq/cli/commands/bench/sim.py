@@ -1,5 +1,4 @@
 import contextlib
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +6,7 @@ from typing import Annotated
 import typer
 
 from seadaq.cli.options import LockstepFlag
+from seadaq.daemon import interrupts
 from seadaq.errors import InputError
 
 
@@ -31,9 +31,7 @@ def command(
         raise InputError(f"--truth would replace {truth}: name another file")
     loaded = load_bench(bench)
     simulation = SimulatorLoop(loaded, link, lockstep=lockstep, truth=truth)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, simulation.end)
-    with contextlib.closing(simulation):
+    with contextlib.closing(simulation), interrupts.handled_by(simulation.end):
         print(f"the simulated device is at {link}", file=sys.stderr)
         if loaded.sensor_device:
             print(f"its sensor device is at {sensor_link(link)}", file=sys.stderr)
