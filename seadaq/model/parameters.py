@@ -1,7 +1,8 @@
 """The table of plant parameters, from which every list of them is derived.
 
 A new parameter needs a row here, its slope in `Plant.linearised`, and its force in the fit
-(cext/plant/rollout.pxd) and in the simulator (cext/plant/simulated_plant.pxi).
+(cext/plant/rollout.pxd) and in the simulator (cext/plant/simulated_plant.pxi). If it is
+nonlinear and can raise an experiment's peaks, add it to the precheck (cext/control/forecast.pxd).
 """
 
 import math
@@ -51,7 +52,9 @@ class Spec:
     corner_floor: float = 0.0
     """The low corner is at least this fraction of the value."""
     value: Callable[[Any, Scales], Any] | None = None
-    """From its coordinate in the fit. The stiffness and the inertias share their coordinates."""
+    """Converts the fit's dimensionless coordinate, about 1 for a large effect, to SI units.
+
+    The stiffness and the inertias have none, since they share their coordinates."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """Of that coordinate, which starts at 0."""
     linear: bool = False

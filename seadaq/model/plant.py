@@ -50,7 +50,7 @@ class Plant(PlantParameters):
     motor_damping, load_damping, spring_damping : float
         In Nm s/rad.
     motor_friction, load_friction, backlash : float
-        Coulomb friction in Nm, and the whole play at the output in rad.
+        Coulomb friction in Nm, and the total backlash at the output in rad.
     delay, current_lag : float
         Seconds from the command to the shaft, and the part of them that is a first-order lag.
     hardening : float
@@ -110,7 +110,7 @@ def gearing(actuator_type: str, gear_ratio: float) -> tuple[float, float]:
 
 
 def paper_plant(actuator_type: str = "fsea", gear_ratio: float = 10.0) -> Plant:
-    """The example actuator of the paper that the model comes from. See `gearing`."""
+    """The example actuator of the paper cited in docs/model.md. See `gearing`."""
     alpha, beta = gearing(actuator_type, gear_ratio)
     sprung_housing = actuator_type != "fsea"
     return Plant(

@@ -52,6 +52,7 @@ class SampledModel:
     def to_scipy(
         self, output: str = "deflection", source: str = "motor_torque"
     ) -> "scipy.signal.StateSpace[Any, Any, Any]":
+        """The discrete model from `source` to `output`, as SciPy's class."""
         import scipy.signal
 
         row, column = _place(output, source)

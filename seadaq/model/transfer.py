@@ -50,6 +50,7 @@ class TransferFunction:
         return _ratio(Polynomial([0, *self.numerator[::-1]]), Polynomial(self.denominator[::-1]))
 
     def to_scipy(self) -> "scipy.signal.TransferFunction[Any, Any]":
+        """The same continuous function, as SciPy's class."""
         import scipy.signal
 
         return scipy.signal.TransferFunction(self.numerator, self.denominator)

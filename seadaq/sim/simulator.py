@@ -77,6 +77,7 @@ class Simulator:
         self.close()
 
     def close(self) -> None:
+        """End the simulator's process, and remove its port."""
         self._child.close()
         self._folder.cleanup()
 

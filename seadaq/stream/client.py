@@ -88,7 +88,7 @@ class Client:
             self.stop()
 
     def close(self) -> None:
-        """Disconnect and give up the command. An armed daemon stays armed."""
+        """Disconnect and release control of the motor. An armed daemon stays armed."""
         try:
             # A forked child has only a copy of the connection, which cannot send.
             if self._may_be_in_command and os.getpid() == self._pid:

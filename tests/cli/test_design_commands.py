@@ -130,7 +130,7 @@ def test_check_predicts_a_waveform_from_a_file(cli, tmp_path):
     found = outcome.json["experiments"]["ring"]
     assert found["deflection"] == pytest.approx(0.2 / (2.9e-3 * 109.5), rel=0.01)
     assert found["suggested_amplitude"] == 0.01
-    assert "experiment 'ring' is predicted to pass a limit" in outcome.err
+    assert "experiment 'ring' is predicted to exceed a limit" in outcome.err
 
 
 def test_tune_writes_its_table_and_keeps_every_comment(cli, tmp_path):

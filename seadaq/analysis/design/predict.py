@@ -88,7 +88,7 @@ def predict_experiment(
     if exceeded:
         suggested = _fitting_amplitude(experiment, lambda scaled: simulate(plant, scaled)[1])
         remedy = _remedy(bench, experiment, suggested, start)
-        message = f"{subject} is predicted to pass a limit: {'; '.join(exceeded)}. {remedy}"
+        message = f"{subject} is predicted to exceed a limit: {'; '.join(exceeded)}. {remedy}"
     lowest, highest = figures.pop("lowest"), figures.pop("highest")
     return Prediction(
         **figures,

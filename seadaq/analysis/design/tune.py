@@ -76,7 +76,9 @@ def tune_bench(
         verdict = check_controller(tuned, name)
         if not verdict.stable:
             cause = verdict.message.removesuffix(", or run `seadaq tune`")
-            raise AnalysisError(f"no torque loop suits every controller. With the best, {cause}")
+            raise AnalysisError(
+                f"no torque loop suits every controller. With the best gains, {cause}"
+            )
 
     bare = control_laws(tuned, Controller())[0]
     assert tuned.torque_loop is not None

@@ -46,7 +46,7 @@ def identify(
 ) -> Identification:
     """Fit the inertias, dampings, stiffness, friction and delay to a measured motion.
 
-    The data shows whether the load was locked. The values are in the unit of `command`, so their
+    A locked load is detected automatically. The values are in the unit of `command`, so their
     `torque_reference` is "commanded".
 
     Parameters

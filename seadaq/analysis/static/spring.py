@@ -32,7 +32,7 @@ class SpringFit:
     nonlinearity : float
         The largest distance between a cubic fit and the line, as a share of the largest torque.
     hysteresis, backlash, r_squared : float
-        The torque between loading and unloading at mid-range, the whole play, and R² of the fit.
+        The torque between loading and unloading at mid-range, the total backlash, and R².
     deflection, torque, direction, fitted : ndarray
         The points that were used, 1 or -1 as their torque rises or falls, and the fitted torque.
     warnings : tuple of str

@@ -71,7 +71,7 @@ def _control_results(
         rise, overshoot = milliseconds(step.metrics.rise_time), overshoot_text(step.metrics)
         label = f"step of {amplitude_of(recordings[name])}"
         if (experiment := recordings[name].experiment) and experiment.excite == "rest_angle":
-            label = f"rest moved {amplitude_of(recordings[name])}"
+            label = f"rest step of {amplitude_of(recordings[name])}"
         yield name, label, f"{rise} rise, {overshoot} overshoot"
     for name, moved in findings.transparencies.items():
         experiment, unit = recordings[name].experiment, recordings[name].units[moved.signal]
@@ -79,7 +79,11 @@ def _control_results(
         yield name, f"backdrive, {mode}", f"{quantity(moved.rms, unit, digits=3)} rms"
     for name, rendering in findings.renderings.items():
         requested = quantity(rendering.requested, output_stiffness_unit(findings.bench))
-        yield name, "rendered stiffness", f"{quantity(rendering.rendered)} of {requested}"
+        yield (
+            name,
+            "rendered stiffness",
+            f"{quantity(rendering.rendered)} for {requested} requested",
+        )
 
 
 def accepted_model(findings: Findings) -> Identification | None:

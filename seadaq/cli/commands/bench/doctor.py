@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Examine the PC, the port, the watchdog and, once you agree, the encoders and gear ratio."""
     if lockstep and not sim:
-        raise InputError("--lockstep needs --sim; a simulator started by itself announces it")
+        raise InputError("--lockstep needs --sim: add --sim, or give --lockstep to `seadaq sim`")
     if port and (sim or bench is None):
         raise InputError("--port needs a bench file, and does not go with --sim")
     from seadaq.bench.loading import load_bench

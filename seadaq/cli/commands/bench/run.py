@@ -52,7 +52,7 @@ def command(
     if bench is None and not sim:
         raise InputError("give a bench file (`seadaq init` writes one), or use --sim")
     if lockstep and not sim:
-        raise InputError("--lockstep needs --sim; a simulator started by itself announces it")
+        raise InputError("--lockstep needs --sim: add --sim, or give --lockstep to `seadaq sim`")
     if do and recorder != "own":
         raise InputError("--do analyses its own recordings: leave out --recorder")
     if not do and (scale != 1 or force):
