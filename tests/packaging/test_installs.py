@@ -33,19 +33,22 @@ def from_git(_):
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])
 def test_the_core_install_characterises_the_simulator(source, tmp_path, sockets):
-    venv.create(tmp_path / "env", with_pip=True)
+    venv.create(tmp_path / "env")
     environment = user_environment()
 
     def run(program, *arguments, cwd=tmp_path):
         command = [tmp_path / "env/bin" / program, *arguments]
         return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 
-    installed = run("pip", "install", source(tmp_path / "dist"))
-    assert installed.returncode == 0, installed.stderr
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]
+    subprocess.run([*pip, "install", source(tmp_path / "dist")], env=environment, check=True)
     stream = f"--stream=ipc://{sockets}/stream"
-    demo = run("seadaq", "run", "--sim", "--lockstep", "--do", "all", "--out=out", "--json", stream)
+    # The fresh clone below runs the whole demo, also on the core install.
+    experiments = ["plateaus", "sweep", "press"]
+    options = ["--out=out", "--json", stream, *(f"--do={name}" for name in experiments)]
+    demo = run("seadaq", "run", "--sim", "--lockstep", *options)
     assert demo.returncode == 0, demo.stderr
-    assert {"plateaus", "sweep", "press"} <= set(json.loads(demo.stdout)["recordings"])
+    assert list(json.loads(demo.stdout)["recordings"]) == experiments
     assert {"calibration.toml", "report.html"} <= {path.name for path in tmp_path.glob("out/*")}
 
     plot = run("seadaq", "plot", stream)
