@@ -80,7 +80,7 @@ static bool set_rate(void *, uint32_t hertz)
     return hertz == rate;
 }
 
-static void hear(void)
+static void receive(void)
 {
     static seadaq_decoder decoder;
     uint8_t bytes[4096];
@@ -173,7 +173,7 @@ int main(int argc, char **argv)
         const struct timespec left = {0, (long)(1e9 * fmax(start - now(), 0))};
         ppoll(inputs, 2, &left, NULL);
         if (inputs[0].revents) {
-            hear();
+            receive();
         }
         if (inputs[1].revents) {
             open_window();

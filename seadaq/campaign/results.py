@@ -121,7 +121,7 @@ def write_results(
         writes = results.measured and not keep_calibration
         if not writes and (results.failure or results.findings.left_out):
             note = (
-                f"the earlier {paths['calibration']} still stands. If it came from these "
+                f"the earlier {paths['calibration']} is still in place. If it came from these "
                 "recordings, or the actuator has changed, remove `calibration` from the bench file"
             )
             results.findings.notes.append(Note("calibration", "", note))

@@ -107,7 +107,7 @@ def test_an_implausible_calibration_is_refused_and_a_report_says_that_it_stands(
         run("ankle", under="run")
     run("ankle", under="run", efficiency={"coefficients": 0.1})
     result = cli("report", path.parent)
-    assert (result.status, "calibration.toml still stands" in result.err) == (1, True)
+    assert (result.status, "calibration.toml is still in place" in result.err) == (1, True)
 
 
 def finish(paths):
