@@ -21,7 +21,7 @@ test: dev $(VENV)/.qt
 	$(PYTEST) -m 'not long'
 
 long-test: dev $(VENV)/.qt
-	$(PYTEST) -m long
+	$(PYTEST) -m long --numprocesses 6
 
 guard-coverage: dev
 	$(BIN)/python tests/guard_coverage.py

@@ -49,7 +49,7 @@ def publish(stream: str) -> None:
             rows["time"] += len(rows) / RATE
 
 
-def source(stream: str) -> dict[str, float]:
+def measure_window(stream: str) -> dict[str, float]:
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     from PySide6.QtCore import QEvent, QObject
 
@@ -106,7 +106,7 @@ def measure() -> dict[str, float]:
         try:
             # A process of its own, so that the memory is the window's alone.
             with processes.Pool(1) as pool:
-                return pool.apply(source, (stream,))
+                return pool.apply(measure_window, (stream,))
         finally:
             publisher.kill()
             publisher.join()

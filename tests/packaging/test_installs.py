@@ -31,16 +31,23 @@ def from_git(_):
     return f"git+{ROOT.as_uri()}"
 
 
+@pytest.fixture(scope="module")
+def user_venv(tmp_path_factory):
+    """Shared, so that the dependencies are installed once."""
+    venv.create(folder := tmp_path_factory.mktemp("env"))
+    return folder
+
+
 @pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_the_core_install_characterises_the_simulator(source, tmp_path, sockets):
-    venv.create(tmp_path / "env")
+def test_the_core_install_characterises_the_simulator(source, user_venv, tmp_path, sockets):
     environment = user_environment()
 
     def run(program, *arguments, cwd=tmp_path):
-        command = [tmp_path / "env/bin" / program, *arguments]
+        command = [user_venv / "bin" / program, *arguments]
         return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 
-    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]
+    pip = [sys.executable, "-m", "pip", "--python", user_venv / "bin/python"]
+    subprocess.run([*pip, "uninstall", "--yes", "seadaq"], env=environment, check=True)
     subprocess.run([*pip, "install", source(tmp_path / "dist")], env=environment, check=True)
     stream = f"--stream=ipc://{sockets}/stream"
     # The fresh clone below runs the whole demo, also on the core install.
