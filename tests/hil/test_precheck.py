@@ -1,5 +1,7 @@
 """A demand that is known to be wrong is refused, and the simulated motor gets no torque from it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -155,8 +157,12 @@ def test_a_measured_value_is_not_multiplied_even_while_disarmed(benches):
 
 def test_a_rest_of_one_meant_as_a_degree_is_refused_though_nothing_is_held(benches):
     running = benches.in_process(**KNEE).arm("stance")
-    with pytest.raises(DaemonError, match=r"to 99\.4 Nm"):
+    with pytest.raises(DaemonError, match="the torque that is held") as refusal:
         running.client.set({"controllers.stance.elements.k.rest": 1.0})
+    # The spring adds 99.4 Nm to whatever the encoder's last count makes it hold just then.
+    held, wanted = map(float, re.search(r"from (\S+) to (\S+) Nm", str(refusal.value)).groups())
+    assert abs(held) < 0.5
+    assert wanted == pytest.approx(99.4, abs=abs(held) + 0.05)
     assert abs(output_torque(running)) < 1
     for damping in (1.5, 3.18):
         running.client.set({"controllers.stance.elements.b.damping": damping})
