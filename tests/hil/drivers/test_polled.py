@@ -171,4 +171,4 @@ def test_a_failed_load_encoder_is_a_fault_and_no_reading_of_zero(benches, driver
         configure(hold_torque(running), {"quirk.encoder_invalid": 1})
         assert running.fault()["cause"] == "encoder_invalid"
         wait_until_limp(running)
-        assert not running.client.status()["zeroed"]
+        running.until(lambda status: not status["zeroed"])  # its event follows the fault's
