@@ -2,11 +2,10 @@
 from collections.abc import Iterable
 from typing import Any, Final, Literal, Protocol, Self, TypeAlias, TypedDict, final, type_check_only
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from typing_extensions import disjoint_base
 
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Floats, Rows
 from seadaq.loop.requests import LoopRequest
 
 _Struct: TypeAlias = dict[str, Any]
@@ -211,4 +210,4 @@ class Peaks(TypedDict):
     last_torque: float
 
 def simulate_peaks(control: _Struct, wave: _Struct, scenario: _Struct) -> Peaks: ...
-def sample_wave(wave: _Struct, times: ArrayLike) -> NDArray[np.float64]: ...
+def sample_wave(wave: _Struct, times: ArrayLike) -> Floats: ...

@@ -2,10 +2,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Final, final
 
-import numpy as np
-from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from seadaq.arrays import Floats
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.bench.tables.simulation import SimSettings
 from seadaq.model.plant import Plant
@@ -28,13 +27,13 @@ class SimulatedPlant:
 
 def roll_out(
     plant: Plant,
-    time: NDArray[np.float64],
-    torque: NDArray[np.float64],
+    time: Floats,
+    torque: Floats,
     start: Sequence[float],
     *,
     locked: bool,
     longest_step: float,
-) -> NDArray[np.float64]: ...
+) -> Floats: ...
 
 @disjoint_base
 class DeviceCore:

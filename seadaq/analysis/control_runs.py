@@ -8,13 +8,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from seadaq.analysis.frf.bandwidth import Bandwidth, torque_bandwidth
 from seadaq.analysis.frf.estimate import frf_of_run
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.static import recordings
 from seadaq.analysis.static.holds import find_holds
-from seadaq.analysis.static.recordings import Rows, driven, response_signal, signal_values
+from seadaq.analysis.static.recordings import driven, response_signal, signal_values
 from seadaq.analysis.static.step import StepMetrics
+from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from seadaq.analysis.online import Estimate, OnlineExperiment, estimate_online
-from seadaq.bench.layout import Rows, join_rows, with_every_signal
+from seadaq.arrays import Rows
+from seadaq.bench.layout import join_rows, with_every_signal
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import AnyExperiment, Experiment
 

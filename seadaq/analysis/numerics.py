@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq.analysis.frf.even_grid import Floats
+from seadaq.arrays import Floats
 from seadaq.errors import InputError
 
 

@@ -9,7 +9,7 @@ from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.recordings import efficiency_of_run, holds_of_run
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment

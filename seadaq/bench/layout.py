@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Rows
 from seadaq.bench.signals import ROW
 
-Rows: TypeAlias = NDArray[np.void]
 Layout: TypeAlias = np.dtype[np.void]
 
 MAX_SIGNALS = 1024

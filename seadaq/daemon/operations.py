@@ -14,6 +14,7 @@ from seadaq.analysis.design import precheck
 from seadaq.analysis.design.forecast import InitialState
 from seadaq.analysis.design.precheck import Problem
 from seadaq.analysis.design.precheck_change import ArmedState, check_change
+from seadaq.arrays import Floats
 from seadaq.bench.changes import apply_changes, experiment_for
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture
 from seadaq.daemon.edits import EditWatcher
@@ -24,7 +25,6 @@ from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
-from seadaq.model.sampled import Matrix
 
 RECORDER_TIMEOUT = 15.0
 MAX_LEASE = 5.0
@@ -83,7 +83,7 @@ class Operations:
         self._run_numbers = itertools.count(1)
         self._edits = EditWatcher(state.file)
         self._excite: Excite = "motor_torque"
-        self._playing: tuple[Experiment, Matrix | None, InitialState] | None = None
+        self._playing: tuple[Experiment, Floats | None, InitialState] | None = None
         self._armed_by_force = False
 
     def zero(self, call: Call) -> None:

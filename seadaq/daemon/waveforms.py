@@ -1,16 +1,12 @@
 """The table that a multisine or a file experiment plays."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seadaq.arrays import Floats
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.tables.experiments import Experiment, Waveform
 from seadaq.child import call_in_child
 
 
-def table_and_warnings(
-    experiment: Experiment, file: BenchFile
-) -> tuple[NDArray[np.float64] | None, list[str]]:
+def table_and_warnings(experiment: Experiment, file: BenchFile) -> tuple[Floats | None, list[str]]:
     """The table is None for a kind that has none."""
     rate = file.bench.device.rate
     if isinstance(experiment, Waveform):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Rows
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.doctor.finding import Finding

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Floats
 from seadaq.bench.tables.experiments import Excite, Waveform
 from seadaq.errors import InputError
 from seadaq.files.importers.table import Table, load_table
 from seadaq.files.importers.units import name_and_unit, parse_scale, quantity_of, unit_factor
-
-Floats = NDArray[np.float64]
 
 MAX_TABLE_SAMPLES = 20_000_000
 NO_TIME_COLUMN = "none"

@@ -4,9 +4,10 @@ import math
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from seadaq._cext.core import SHAPES, TARGETS, sample_wave
+from seadaq.arrays import Floats
 from seadaq.bench.tables.experiments import Experiment
 
 PRELOAD_TIME, LEAD_TIME, RELEASE_TIME = 1.0, 0.1, 0.5
@@ -50,6 +51,6 @@ class Excitation:
             "epsilon": 1e-7,
         }
 
-    def at(self, times: ArrayLike) -> NDArray[np.float64]:
+    def at(self, times: ArrayLike) -> Floats:
         """The excitation at each of `times`, in seconds from the start of the preload."""
         return sample_wave(self.wave, times)

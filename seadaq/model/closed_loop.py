@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Complexes, Floats
 from seadaq.model.control_law import INPUT_COUNT, ControlLaw
 from seadaq.model.plant import Plant
-from seadaq.model.sampled import SAMPLED_OUTPUTS, Matrix, sampled_model, state_response
-
-Spectrum = NDArray[np.complex128]
+from seadaq.model.sampled import SAMPLED_OUTPUTS, sampled_model, state_response
 
 # `disturbance` and `command` are motor torques, referred to the output.
 LOOP_INPUTS = ("setpoint", "disturbance", "external_torque")
@@ -53,7 +51,7 @@ class PlantCases:
             self.d[index] = model.d * inputs
         self.to_positions = np.array([1 / cases[0].plant.gear_ratio, 1.0])
 
-    def response(self, frequency: Matrix, source: int = 0) -> Spectrum:
+    def response(self, frequency: Floats, source: int = 0) -> Complexes:
         """By case, frequency and output, for the command (0) or the external torque (1)."""
         return np.stack(
             [
@@ -62,7 +60,7 @@ class PlantCases:
             ]
         )
 
-    def fed_back(self, plant_response: Spectrum, law_response: Spectrum) -> Spectrum:
+    def fed_back(self, plant_response: Complexes, law_response: Complexes) -> Complexes:
         """The loop gain from a plant's input to the command, by case, frequency and candidate."""
         positions = plant_response[..., _ANGLES] * self.to_positions
         return np.asarray(
@@ -73,12 +71,12 @@ class PlantCases:
 class ClosedLoop(NamedTuple):
     """State-space matrices by candidate and case, from `LOOP_INPUTS` to `LOOP_OUTPUTS`."""
 
-    a: Matrix
-    b: Matrix
-    c: Matrix
-    d: Matrix
+    a: Floats
+    b: Floats
+    c: Floats
+    d: Floats
 
-    def pulse_response(self, source: str, outputs: Sequence[str], ticks: int) -> Matrix:
+    def pulse_response(self, source: str, outputs: Sequence[str], ticks: int) -> Floats:
         """By candidate, case, output and tick."""
         column = LOOP_INPUTS.index(source)
         rows = [LOOP_OUTPUTS.index(output) for output in outputs]
@@ -108,7 +106,7 @@ def close_loop(cases: PlantCases, law: ControlLaw, loop_gain: Any = 1.0) -> Clos
     )
     command = np.reshape(loop_gain, (-1, 1, 1, 1)) * computed[..., :1, :] + disturbance
 
-    def plant_rows(on_state: Matrix, on_inputs: Matrix) -> Matrix:
+    def plant_rows(on_state: Floats, on_inputs: Floats) -> Floats:
         driven = on_inputs[..., :1] * command + on_inputs[..., 1:] * external
         return np.asarray(on_state @ plant_state + driven)
 
@@ -120,24 +118,24 @@ def close_loop(cases: PlantCases, law: ControlLaw, loop_gain: Any = 1.0) -> Clos
     )
 
 
-def poles_per_tick(loop: ClosedLoop) -> Spectrum:
+def poles_per_tick(loop: ClosedLoop) -> Complexes:
     """ln z of each pole. Multiplied by the rate, that is the equivalent continuous pole."""
     poles = np.linalg.eigvals(loop.a).astype(np.complex128)
     return np.log(np.where(np.abs(poles) < 1e-12, 1e-12, poles))
 
 
-def damping_ratios(poles: Spectrum) -> Matrix:
+def damping_ratios(poles: Complexes) -> Floats:
     """Below 0 for a pole that grows. The drift of a free load, which is harmless, counts as 1."""
     shifted = poles - NEUTRAL_GROWTH_PER_TICK
     return np.asarray(-shifted.real / np.abs(shifted))
 
 
-def least_damping(loop: ClosedLoop) -> Matrix:
+def least_damping(loop: ClosedLoop) -> Floats:
     """By candidate and case. The loop is stable where this is above 0."""
     return np.asarray(damping_ratios(poles_per_tick(loop)).min(axis=-1))
 
 
-def frequency_grid(rate: float, peaks: Sequence[float], count: int) -> Matrix:
+def frequency_grid(rate: float, peaks: Sequence[float], count: int) -> Floats:
     """Up to half the rate, and closer around `peaks`, where a coarse grid would miss the top."""
     offsets = np.geomspace(3e-4, 0.1, 8)
     near = np.outer(peaks, 1 + np.concatenate([-offsets, offsets])).ravel()

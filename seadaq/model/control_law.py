@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from seadaq.arrays import Complexes, Floats
 from seadaq.model.plant import LinearPlant, Plant
 
 Side = Literal["load", "motor"]
@@ -59,7 +60,7 @@ class ControlLaw:
     couplings: tuple[Coupling, ...] = ()
     gains: Gains | None = None
 
-    def response(self, frequency: NDArray[np.float64]) -> NDArray[np.complex128]:
+    def response(self, frequency: Floats) -> Complexes:
         """By input (motor position, load position, set-point), frequency and candidate."""
         lag = np.exp(-2j * np.pi * frequency / self.rate)[:, None]
 
@@ -73,7 +74,7 @@ class ControlLaw:
         inputs = np.eye(INPUT_COUNT)[:, :, None, None] * np.ones_like(lag)
         return self._command(apply_filter, *inputs)
 
-    def state_space(self) -> NDArray[np.float64]:
+    def state_space(self) -> Floats:
         """For each candidate, the command and then the next state, from inputs and then state."""
         unit = np.eye(INPUT_COUNT + 5 + 3 * len(self.couplings))[:, :, None]
         next_states: list[Signal] = []

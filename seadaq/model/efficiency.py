@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from seadaq.arrays import Floats
 
 
 def delivered_torque(
     coefficients: Sequence[float], command: ArrayLike, range: float | None = None
-) -> NDArray[np.float64]:
+) -> Floats:
     """P(command). Beyond `range`, the gain is constant at P(range) / range."""
     commands = np.asarray(command, dtype=np.float64)
     beyond = np.maximum(np.abs(commands) / (range or np.inf), 1)

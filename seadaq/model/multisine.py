@@ -4,8 +4,8 @@ import math
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Floats, Indices
 from seadaq.errors import InputError
 
 MAX_PERIOD_SAMPLES = 2_000_000
@@ -22,7 +22,7 @@ def design_multisine(
     *,
     lines: Literal["odd", "all"] = "odd",
     seed: int = 0,
-) -> NDArray[np.float64]:
+) -> Floats:
     """One period, of `round(period * rate)` samples, with equal lines and a peak of 1."""
     size = round(period * rate)
     if not 4 <= size <= MAX_PERIOD_SAMPLES:
@@ -51,7 +51,7 @@ def design_multisine(
 
 def _harmonics(
     band: tuple[float, float], size: int, rate: float, lines: str, random: "np.random.Generator"
-) -> NDArray[np.intp]:
+) -> Indices:
     spacing = rate / size
     first = max(1, math.ceil(band[0] / spacing - 1e-9))
     last = min((size - 1) // 2, math.floor(band[1] / spacing + 1e-9))

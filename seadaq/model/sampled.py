@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from seadaq.arrays import Complexes, Floats
 from seadaq.errors import InputError
 from seadaq.model.plant import LinearPlant, Plant
 from seadaq.model.transfer import SOURCES, require_one_of
@@ -14,7 +15,6 @@ from seadaq.model.transfer import SOURCES, require_one_of
 if TYPE_CHECKING:
     import scipy.signal
 
-Matrix = NDArray[np.float64]
 
 SAMPLED_OUTPUTS = (
     "motor_angle",
@@ -35,15 +35,15 @@ class SampledModel:
     ones, not the filtered differences that a bench records.
     """
 
-    a: Matrix
-    b: Matrix
-    c: Matrix
-    d: Matrix
+    a: Floats
+    b: Floats
+    c: Floats
+    d: Floats
     rate: float
 
     def response(
         self, frequency: ArrayLike, output: str = "deflection", source: str = "motor_torque"
-    ) -> NDArray[np.complex128]:
+    ) -> Complexes:
         """The complex gain from `source` to `output` at each frequency, in Hz."""
         row, column = _place(output, source)
         states = state_response(self.a, self.b[:, column], np.asarray(frequency) / self.rate)
@@ -90,7 +90,7 @@ def sampled_model(
     a, b, c, d = state_space(plant.linearised(), locked=locked)
     order = len(a)
 
-    def hold(ticks: float) -> tuple[Matrix, Matrix]:
+    def hold(ticks: float) -> tuple[Floats, Floats]:
         joint = np.zeros((order + 2, order + 2))
         joint[:order] = np.hstack([a, b])
         moved = np.asarray(expm(joint * ticks / rate), dtype=np.float64)
@@ -114,7 +114,7 @@ def sampled_model(
     return SampledModel(step[:, :size], step[:, size:], read[:, :size], read[:, size:], rate)
 
 
-def state_space(plant: LinearPlant, *, locked: bool) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+def state_space(plant: LinearPlant, *, locked: bool) -> tuple[Floats, Floats, Floats, Floats]:
     """The continuous a, b, c and d. The state is each moving body's angle, then its speed."""
     bodies = np.eye(2)[:, : 1 if locked else 2]
     count = bodies.shape[1]
@@ -142,7 +142,7 @@ def state_space(plant: LinearPlant, *, locked: bool) -> tuple[Matrix, Matrix, Ma
     return motion[:, :-2], motion[:, -2:], outputs[:, :-2], outputs[:, -2:]
 
 
-def state_response(a: Matrix, b: Matrix, cycles_per_tick: ArrayLike) -> NDArray[np.complex128]:
+def state_response(a: Floats, b: Floats, cycles_per_tick: ArrayLike) -> Complexes:
     """(zI − a)⁻¹ b for one input, with the state along the last axis."""
     from scipy.linalg import schur
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seadaq.arrays import Floats
 from seadaq.model.closed_loop import (
     PlantCases,
     close_loop,
@@ -16,7 +17,7 @@ from seadaq.model.closed_loop import (
     poles_per_tick,
 )
 from seadaq.model.control_law import ControlLaw, Coupling
-from seadaq.model.sampled import SAMPLED_OUTPUTS, Matrix
+from seadaq.model.sampled import SAMPLED_OUTPUTS
 
 LARGEST_FACTOR = 1e4
 # The real part of an admittance, as a fraction of its size, that still counts as rounding.
@@ -122,7 +123,7 @@ def _stable_up_to(is_stable: Callable[[float], bool]) -> float:
     return stable
 
 
-def _grid(cases: PlantCases, law: ControlLaw) -> Matrix:
+def _grid(cases: PlantCases, law: ControlLaw) -> Floats:
     found = poles_per_tick(close_loop(cases, law)).ravel()
     ringing = found[(found.imag > 0) & (np.abs(damping_ratios(found)) < 0.1)]
     return frequency_grid(cases.rate, (ringing.imag * cases.rate / math.tau).tolist(), 800)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from seadaq.arrays import Complexes
 from seadaq.errors import InputError
 from seadaq.model.plant import LinearPlant, Plant
 
@@ -26,7 +27,7 @@ class TransferFunction:
     numerator: tuple[float, ...]
     denominator: tuple[float, ...]
 
-    def response(self, frequency: ArrayLike) -> NDArray[np.complex128]:
+    def response(self, frequency: ArrayLike) -> Complexes:
         """The complex gain at each frequency, in Hz."""
         s = 2j * np.pi * np.asarray(frequency, dtype=np.float64)
         with np.errstate(divide="ignore", invalid="ignore"):

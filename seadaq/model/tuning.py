@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seadaq.arrays import Floats
 from seadaq.model.closed_loop import (
     PlantCase,
     PlantCases,
@@ -16,7 +17,7 @@ from seadaq.model.closed_loop import (
     least_damping,
 )
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
-from seadaq.model.sampled import SAMPLED_OUTPUTS, Matrix
+from seadaq.model.sampled import SAMPLED_OUTPUTS
 from seadaq.model.transfer import resonances, transfer_function
 
 BACKDRIVE_HZ = 1.0
@@ -54,27 +55,27 @@ class Goals:
 class Performance(NamedTuple):
     """Of the torque loop with no elements, by candidate."""
 
-    bandwidth_hz: Matrix
+    bandwidth_hz: Floats
     """Locked, from the set-point to the spring's torque."""
-    peak_sensitivity: Matrix
+    peak_sensitivity: Floats
     """The worst in any case, free or locked."""
-    controller_sensitivity: Matrix
+    controller_sensitivity: Floats
     """The same with each virtual mechanism in the loop. The other figures have none."""
-    overshoot: Matrix
+    overshoot: Floats
     """Of the spring's torque after a step, locked."""
-    output_overshoot: Matrix
+    output_overshoot: Floats
     """Of the true output torque, which includes that of the spring's inertia and damping."""
-    sag: Matrix
+    sag: Floats
     """How far below the step the spring's torque still falls, after one period of the bandwidth."""
-    dip: Matrix
+    dip: Floats
     """How far below 1 the gain falls, up to two thirds of the bandwidth."""
-    damping_ratio: Matrix
+    damping_ratio: Floats
     """Of the weakest pole, locked. It shows ringing that the set-point's weights would hide."""
-    backdrive_ratio: Matrix
+    backdrive_ratio: Floats
     """The torque that resists moving the load at `BACKDRIVE_HZ`, over that with the motor off."""
-    noise: Matrix
+    noise: Floats
     """The RMS command that the encoders' counts cause, as a fraction of full torque."""
-    full_bandwidth_amplitude: Matrix
+    full_bandwidth_amplitude: Floats
     """The largest sine that reaches the bandwidth unsaturated, as a fraction of full torque."""
 
 
@@ -148,7 +149,7 @@ class GainEvaluator:
             full_bandwidth_amplitude=1 / command.max(0, where=in_band, initial=1.0),
         )
 
-    def _peak_output(self, output: Matrix, command: Matrix) -> Matrix:
+    def _peak_output(self, output: Floats, command: Floats) -> Floats:
         """With a sprung housing the output jumps at each command, so check both sides of it."""
         case = self.locked.cases[0]
         late = round(case.delay * self.law.rate, 9)
@@ -177,12 +178,12 @@ def _search(
     space = _SearchSpace(evaluator, with_observer=with_observer)
     stronger = [tuple(map(_stronger, mechanism)) for mechanism in evaluator.mechanisms]
 
-    def instability(points: Matrix, couplings: tuple[Coupling, ...]) -> Matrix:
+    def instability(points: Floats, couplings: tuple[Coupling, ...]) -> Floats:
         law = dataclasses.replace(evaluator.law, gains=space.gains(points), couplings=couplings)
         shortfall = -least_damping(close_loop(stable_on, law)).min(axis=-1)
         return np.where(shortfall < 0, 0.0, 0.1 + shortfall)
 
-    def cost(points: Matrix) -> Matrix:
+    def cost(points: Floats) -> Floats:
         total = _UNSTABLE_COST * 10 * instability(points, ())
         stable = total == 0
         total[~stable] += _UNSTABLE_COST
@@ -211,10 +212,10 @@ def _search(
     return float(found.fun), space.gains(found.x[:, None])
 
 
-def _shortfall(found: Performance, goals: Goals) -> Matrix:
+def _shortfall(found: Performance, goals: Goals) -> Floats:
     """Lower is better. The weights are so large that more bandwidth never offsets a missed goal."""
 
-    def excess(value: Matrix, goal: float) -> Matrix:
+    def excess(value: Floats, goal: float) -> Floats:
         return np.log(np.maximum(value / (GOAL_MARGIN * goal), 1))
 
     if goals.bandwidth_hz is None:
@@ -262,7 +263,7 @@ class _SearchSpace:
         self.bounds = [(math.log(low), math.log(high)) for low, high in ranges]
         self.bounds += [(0, 1)] if with_observer else [(0, 1), (0, 1)]
 
-    def gains(self, points: Matrix) -> Gains:
+    def gains(self, points: Floats) -> Gains:
         kp, kd, slow_corner, derivative_corner = np.exp(points[:4])
         zero, one = np.zeros_like(kp), np.ones_like(kp)
         # Only an integral removes the static error of a set-point weight below 1.
@@ -288,7 +289,7 @@ def _stronger(coupling: Coupling) -> Coupling:
     )
 
 
-def _first_drop(frequency: Matrix, gain: Matrix) -> Matrix:
+def _first_drop(frequency: Floats, gain: Floats) -> Floats:
     """Where each column of `gain` first falls through −3 dB."""
     below = gain < _HALF_POWER
     after = np.where(below.any(axis=0), np.maximum(below.argmax(axis=0), 1), len(frequency) - 1)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Floats
 from seadaq.bench.loading import load_bench
 from seadaq.bench.schema import Bench
 from seadaq.child import Child
@@ -92,7 +92,7 @@ class Simulator:
         """The next `tick`, the `time`, `enabled`, and the true motion and torque, in SI units."""
         return ask_simulator(self.port, {})
 
-    def true_torque(self) -> NDArray[np.float64]:
+    def true_torque(self) -> Floats:
         """The torque in Nm that the motor was given, indexed by tick. It needs `keep_truth`."""
         if self._truth is None:
             raise InputError("the simulator keeps no record", "start it with keep_truth=True")

@@ -6,7 +6,7 @@ import msgpack
 import numpy as np
 import zmq
 
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Rows
 from seadaq.stream.messages import Event, Message, Samples
 from seadaq.stream.sockets import bind, open_socket
 from seadaq.stream.subscriber import Subscriber

@@ -4,7 +4,8 @@ import time
 import warnings
 from collections.abc import Iterator
 
-from seadaq.bench.layout import Rows, with_every_signal
+from seadaq.arrays import Rows
+from seadaq.bench.layout import with_every_signal
 from seadaq.errors import DaemonError
 from seadaq.stream import DEFAULT_STREAM
 from seadaq.stream.messages import Event, Samples

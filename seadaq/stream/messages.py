@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import msgpack
 
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Rows
 
 STREAM_FORMAT = 1
 

@@ -14,8 +14,9 @@ from seadaq.analysis.identify.result import Identification, Parameter
 from seadaq.analysis.identify.validity import ALARM_RATIO
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.hold_checks import flat_torque
-from seadaq.analysis.static.recordings import Rows, driven
+from seadaq.analysis.static.recordings import driven
 from seadaq.analysis.static.spring import SpringFit, fit_spring
+from seadaq.arrays import Rows
 from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION, plausible_gains
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag

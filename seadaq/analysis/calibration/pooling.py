@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.analysis.static.recordings import Rows
+from seadaq.arrays import Rows
 from seadaq.errors import AnalysisError
 
 Key = TypeVar("Key")

@@ -8,13 +8,14 @@ import numpy as np
 
 from seadaq._cext.core import simulate_peaks
 from seadaq.analysis.design.loop_model import loop_delay
+from seadaq.arrays import Floats
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.loop.control import control_settings
 from seadaq.loop.excitation import Excitation
 from seadaq.model.plant import Plant
-from seadaq.model.sampled import Matrix, sampled_model
+from seadaq.model.sampled import sampled_model
 
 if TYPE_CHECKING:
     from seadaq._cext.core import Peaks
@@ -66,7 +67,7 @@ def more_damped(plant: Plant, friction: float, damping_ratio: float) -> Plant:
 
 
 def peaks_of(
-    bench: Bench, plant: Plant, experiment: Experiment, table: Matrix | None, start: InitialState
+    bench: Bench, plant: Plant, experiment: Experiment, table: Floats | None, start: InitialState
 ) -> "Peaks":
     """Simulate with the load free or locked. Without a model it is always taken as locked."""
     rate = bench.device.rate
@@ -106,7 +107,7 @@ def peaks_of(
     return peaks
 
 
-def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Matrix]:
+def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Floats]:
     """The sampled model, for the state (motor angle, load angle, motor speed, load speed)."""
     model, moving = sampled_model(plant, rate, locked=locked), [0, 2] if locked else [0, 1, 2, 3]
     transition, inputs = np.zeros((4, 4)), np.zeros((4, 2))

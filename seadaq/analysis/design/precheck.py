@@ -10,10 +10,10 @@ from seadaq.analysis.design import predict
 from seadaq.analysis.design.check import check_controller
 from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
 from seadaq.analysis.design.predict import Prediction, direct_usages, predict_experiment
+from seadaq.arrays import Floats
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture, Step
 from seadaq.errors import DaemonError
-from seadaq.model.sampled import Matrix
 
 HOLD_TIME = 2.0  # s for which a controller or a set-point is simulated
 _USUAL_EFFICIENCY = (0.3, 1.3)
@@ -81,7 +81,7 @@ def check_unpowered_spring(bench: Bench, signals: Mapping[str, float]) -> list[P
 
 
 def check_experiment(
-    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: InitialState
+    bench: Bench, name: str, experiment: Experiment, table: Floats | None, start: InitialState
 ) -> list[Problem]:
     if experiment.fixture == "moved" or experiment.source != "motor":
         problems = check_arming(bench, experiment.controller, start)
@@ -99,7 +99,7 @@ def check_experiment(
 
 
 def check_waveform(
-    bench: Bench, name: str, experiment: Experiment, table: Matrix | None, start: InitialState
+    bench: Bench, name: str, experiment: Experiment, table: Floats | None, start: InitialState
 ) -> list[Problem]:
     """The checks that need no model, for a moved load or for gains that are not tuned yet."""
     values = predict.excitation_range(experiment, table)

@@ -9,11 +9,11 @@ from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
 from seadaq.analysis.design.loop_model import control_laws, nominal_case, on_fixtures
 from seadaq.analysis.design.precheck import Problem
 from seadaq.analysis.design.predict import Prediction, predict_experiment
+from seadaq.arrays import Floats
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import TorqueLoop
 from seadaq.bench.tables.experiments import Experiment, Fixture, Step
 from seadaq.model.efficiency import delivered_torque
-from seadaq.model.sampled import Matrix
 from seadaq.model.stability import weakest_mode
 
 MAX_GAIN_FACTOR = 4.0
@@ -40,7 +40,7 @@ class ArmedState:
     fixture: Fixture | None
     disturbance: float
     """What the controller commands on top of the spring's torque."""
-    playing: tuple[Experiment, Matrix | None, InitialState] | None = None
+    playing: tuple[Experiment, Floats | None, InitialState] | None = None
 
 
 def check_change(before: Bench, after: Bench, armed: ArmedState | None) -> list[Problem]:

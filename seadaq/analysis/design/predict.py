@@ -9,10 +9,10 @@ import numpy as np
 
 from seadaq.analysis.design.check import is_nominally_unstable
 from seadaq.analysis.design.forecast import InitialState, model_of, more_damped, peaks_of
+from seadaq.arrays import Floats
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.model.plant import Plant
-from seadaq.model.sampled import Matrix
 
 SUGGESTED_SHARE = 0.8  # of each limit, for a suggested amplitude
 # How far a prediction may be too high, as a share of the limit. It depends on the source.
@@ -63,7 +63,7 @@ def predict_experiment(
     bench: Bench,
     subject: str,
     experiment: Experiment,
-    table: Matrix | None = None,
+    table: Floats | None = None,
     start: InitialState | None = None,
 ) -> Prediction | None:
     """Predict the peaks. `subject` names the experiment, and `table` is one period of a waveform.
@@ -127,7 +127,7 @@ def direct_usages(
 
 
 def _usages(
-    bench: Bench, table: Matrix | None, start: InitialState, plant: Plant, experiment: Experiment
+    bench: Bench, table: Floats | None, start: InitialState, plant: Plant, experiment: Experiment
 ) -> tuple[dict[str, float], list[Usage]]:
     limits, units, actuator = bench.limits, bench.units(), bench.actuator
     peaks = peaks_of(bench, plant, experiment, table, start)
@@ -174,7 +174,7 @@ def _share_of_travel(origin: float, reached: float, end: float, side: int) -> fl
     return side * (reached - origin) / max(side * (end - origin), 1e-6)
 
 
-def excitation_range(experiment: Experiment, table: Matrix | None) -> tuple[float, float]:
+def excitation_range(experiment: Experiment, table: Floats | None) -> tuple[float, float]:
     if experiment.source != "motor":
         return experiment.offset, experiment.offset
     unit_ends = (0.0, 1.0) if experiment.is_step else (-1.0, 1.0)

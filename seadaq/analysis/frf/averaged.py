@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seadaq.analysis.frf.distortion import separate_distortion
-from seadaq.analysis.frf.even_grid import EvenGrid, Floats, interpolate
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.even_grid import EvenGrid, interpolate
+from seadaq.analysis.frf.result import Frf
+from seadaq.arrays import Complexes, Floats, Indices
 from seadaq.errors import AnalysisError, InputError
 
 LONGEST_WINDOW = 2**14
@@ -167,14 +167,14 @@ def _with_whole_samples_a_period(grid: EvenGrid, period: float) -> EvenGrid:
     return EvenGrid(grid.rate * stretch, signals, gaps)
 
 
-def _without_drift(periods: Floats, numbers: NDArray[np.intp]) -> Floats:
+def _without_drift(periods: Floats, numbers: Indices) -> Floats:
     """Remove the drift of a free load, which the means of whole periods show."""
     length = periods.shape[1]
     slope = np.polyfit(numbers, periods.mean(axis=1), 1)[0]
     return np.asarray(periods - slope * (numbers[:, None] + np.arange(length) / length))
 
 
-def _excited_lines(spectra: Complexes, period: float) -> NDArray[np.intp]:
+def _excited_lines(spectra: Complexes, period: float) -> Indices:
     power, variance = np.abs(spectra.mean(axis=0)) ** 2, np.var(spectra, axis=0, ddof=1)
     power[0] = variance[0] = 0
     if power.sum() < 2 * variance.sum():

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.numerics import whole_rows
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
 
 _HALF_POWER_DB = 10 * math.log10(2)

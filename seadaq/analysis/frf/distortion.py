@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.analysis.frf.even_grid import Floats
+from seadaq.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Distortion:
 
 
 def separate_distortion(
-    harmonics: NDArray[np.intp],
+    harmonics: Indices,
     spacing: float,
-    excited: NDArray[np.bool_],
+    excited: Mask,
     amplitude: Floats,
     noise: Floats,
 ) -> Distortion | None:

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from seadaq.analysis.frf.averaged import find_period, periodic, roles, welch
 from seadaq.analysis.frf.even_grid import EvenGrid, even_grid, is_constant
 from seadaq.analysis.frf.local import local_rational
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.result import Frf
+from seadaq.arrays import Complexes, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
@@ -99,7 +100,7 @@ def frf_of_grid(
 
 
 def frf_of_run(
-    rows: NDArray[Any],
+    rows: Rows,
     bench: Bench,
     experiment: Experiment | None,
     *,

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from seadaq.arrays import Floats, Indices
 from seadaq.errors import AnalysisError, InputError
-
-Floats = NDArray[np.float64]
 
 MIN_SAMPLES = 64
 MAX_SAMPLES = 100_000_000
@@ -107,9 +106,7 @@ def _columns(signals: Mapping[str, ArrayLike]) -> dict[str, Floats]:
     return columns
 
 
-def _usable_rows(
-    times: Floats, rows: NDArray[np.intp], warnings: list[str]
-) -> slice | NDArray[np.intp]:
+def _usable_rows(times: Floats, rows: Indices, warnings: list[str]) -> slice | Indices:
     """Drop repeated times. If the record is mostly gaps, keep only its longest segment."""
     steps = np.diff(times)
     if (steps < 0).any():

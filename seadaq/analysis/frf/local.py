@@ -10,11 +10,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-from seadaq.analysis.frf.even_grid import EvenGrid, Floats
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.even_grid import EvenGrid
+from seadaq.analysis.frf.result import Frf
+from seadaq.arrays import Complexes, Floats, Indices
 
 DEGREE = 2
 # A wide window may hold more than a resonance, so it also tries this degree.
@@ -67,7 +67,7 @@ class _Estimate:
 
 @dataclass(frozen=True)
 class _Windows:
-    members: NDArray[np.intp]
+    members: Indices
     """Windows by lines."""
     powers: Floats | Complexes
     """Windows by powers of the frequency by lines."""
@@ -125,7 +125,7 @@ def _through_loop(lines: Lines, outer: _Estimate, noise: Floats) -> tuple[Comple
 
 def _merge_lines(
     grid: EvenGrid, spectra: list[Complexes], size: int, band: tuple[float, float], repeats: int
-) -> tuple[Lines, NDArray[np.intp]]:
+) -> tuple[Lines, Indices]:
     """The lines in and around the band, and how many of the record's bins each one holds.
 
     Where a long record has more bins than are needed, neighbours are projected onto the
@@ -157,7 +157,7 @@ def _merge_lines(
     return lines, np.diff(starts, append=len(bins))
 
 
-def _group_starts(first: int, stop: int, least: int) -> NDArray[np.intp]:
+def _group_starts(first: int, stop: int, least: int) -> Indices:
     """Evenly spaced at low frequencies and in a constant ratio above, MAX_LINES at most."""
     steps = math.ceil((stop - first) / least)
     if steps <= MAX_LINES:

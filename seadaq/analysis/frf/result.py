@@ -4,12 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seadaq.analysis.frf.distortion import Distortion
-from seadaq.analysis.frf.even_grid import Floats
-
-Complexes = NDArray[np.complex128]
+from seadaq.arrays import Complexes, Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Frf:
         """The response at `frequency` (Hz), interpolated linearly. It is NaN outside the band."""
         return np.asarray(np.interp(frequency, self.frequency, self.response, np.nan, np.nan))
 
-    def select(self, lines: NDArray[np.bool_]) -> Self:
+    def select(self, lines: Mask) -> Self:
         """A copy with only the lines for which `lines` is true."""
         names = ("frequency", "response", "std", "coherence")
         return replace(self, **{name: getattr(self, name)[lines] for name in names})

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from seadaq.analysis.frf.even_grid import Floats
+from seadaq.arrays import Floats
 from seadaq.model.parameters import PARAMETERS, Scales
 from seadaq.model.plant import Plant
 

@@ -11,10 +11,10 @@ from seadaq.analysis.frf.even_grid import (
     LONGEST_INTERPOLATED,
     MIN_SAMPLES,
     EvenGrid,
-    Floats,
     even_grid,
     is_constant,
 )
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
 
 # In sample periods: a longer interval between two rows may hide a lost row.

@@ -8,12 +8,11 @@ import math
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seadaq._cext.plant import roll_out
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.coordinates import AXIS, HIGHEST, LOWEST, Scaling
 from seadaq.analysis.identify.spectrum import SegmentSpectrum
+from seadaq.arrays import Floats, Mask
 
 MAX_ITERATIONS = 60
 DIFFERENCE_STEP = 1e-6
@@ -103,9 +102,7 @@ class Fit:
                 break
         return self
 
-    def normal_equations(
-        self, kept: list[NDArray[np.bool_]] | None = None
-    ) -> tuple[Floats, Floats]:
+    def normal_equations(self, kept: list[Mask] | None = None) -> tuple[Floats, Floats]:
         """Over all lines, or over those that `kept` selects in each segment."""
         size = len(self.point)
         normal, gradient = np.zeros((size, size)), np.zeros(size)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from seadaq.analysis.frf.estimate import frf_of_grid
-from seadaq.analysis.frf.even_grid import EvenGrid, Floats, is_constant
+from seadaq.analysis.frf.even_grid import EvenGrid, is_constant
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.coordinates import Scaling
 from seadaq.analysis.identify.dataset import Dataset
@@ -20,6 +20,7 @@ from seadaq.analysis.identify.linear import (
     damping_ratio,
     fit_curves,
 )
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
 
 CLOSE_MISFIT = 0.2

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
-from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.coordinates import AXIS, HIGHEST, LOWEST, Scaling, fitted_axes
 from seadaq.analysis.identify.dataset import Dataset
 from seadaq.analysis.identify.result import Measured
+from seadaq.arrays import Complexes, Floats
 from seadaq.model.plant import Plant
 from seadaq.model.transfer import solve_balances
 

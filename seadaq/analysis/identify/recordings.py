@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seadaq.analysis.calibration.equations import Equations, fit_equations
-from seadaq.analysis.frf.even_grid import Floats, is_constant
+from seadaq.analysis.frf.even_grid import is_constant
 from seadaq.analysis.identify.dataset import Dataset, make_dataset
 from seadaq.analysis.identify.estimate import identify_datasets
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.recordings import driven
+from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
@@ -36,7 +36,7 @@ class Run(Protocol):
     @property
     def path(self) -> Path: ...
     @property
-    def rows(self) -> NDArray[Any]: ...
+    def rows(self) -> Rows: ...
     @property
     def bench(self) -> Bench: ...
     @property

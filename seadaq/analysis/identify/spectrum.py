@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import scipy.fft
-from numpy.typing import NDArray
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.coordinates import Scaling
 from seadaq.analysis.identify.dataset import Segment
+from seadaq.arrays import Floats, Indices
 
 MIN_LINES = 24
 BAND_GROWTH = 0.06
@@ -23,7 +22,7 @@ class SegmentSpectrum:
     rows: slice
     lines: slice
     frequency: Floats
-    bands: NDArray[np.intp]
+    bands: Indices
     """The first of `lines` in each band."""
     angles: Floats
     """The motor's, and the deflection if there is a free load with an encoder."""
@@ -47,7 +46,7 @@ class SegmentSpectrum:
         return np.asarray(np.moveaxis(sums / self.widths, 2, 0))
 
     @property
-    def widths(self) -> NDArray[np.intp]:
+    def widths(self) -> Indices:
         return np.diff(self.bands, append=len(self.frequency))
 
     @cached_property

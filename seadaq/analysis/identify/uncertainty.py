@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.coordinates import AXIS
 from seadaq.analysis.identify.fit import Fit, inverse
 from seadaq.analysis.identify.spectrum import SegmentSpectrum
+from seadaq.arrays import Floats, Indices
 
 GROUPS = 16
 FOLDS = 4
@@ -96,7 +95,7 @@ def _excess_lines(spectrum: SegmentSpectrum, errors: Floats, noise: Floats) -> f
     return float(spectrum.widths @ share.sum(axis=1))
 
 
-def _groups(spectra: list[SegmentSpectrum]) -> list[NDArray[np.intp]]:
+def _groups(spectra: list[SegmentSpectrum]) -> list[Indices]:
     """Ranges of frequency: logarithmic, except that the lowest are wider to get enough lines."""
     top = max(spectrum.frequency[-1] for spectrum in spectra)
     bottom = min(spectrum.frequency[0] for spectrum in spectra)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.identify.coordinates import AXIS
 from seadaq.analysis.identify.fit import Fit
 from seadaq.analysis.identify.initial_guess import no_resonance, wrong_gear_ratio
 from seadaq.analysis.identify.linear import InitialGuess
 from seadaq.analysis.identify.result import FREQUENCIES, Identification, Parameter
 from seadaq.analysis.identify.uncertainty import estimate_uncertainty
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TORQUE_KEYS
 from seadaq.model.transfer import resonances

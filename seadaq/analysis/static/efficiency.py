@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.numerics import r_squared
-from seadaq.analysis.static.hold_checks import Mask, clipped_holds, offset_warnings, unsettled_holds
+from seadaq.analysis.static.hold_checks import clipped_holds, offset_warnings, unsettled_holds
 from seadaq.analysis.static.holds import Holds, find_holds, points_as_holds
 from seadaq.analysis.static.polynomial_fit import Solution, Terms, solve
+from seadaq.arrays import Floats, Mask
 from seadaq.bench.tables.actuator import MAX_DEGREE
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.efficiency import rising_range

@@ -1,12 +1,9 @@
 """What can be wrong with the holds of a staircase: clipping, drift and an offset."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.static.holds import Holds
-
-Mask = NDArray[np.bool_]
+from seadaq.arrays import Floats, Mask
 
 _MOST_LEVELS = 200
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.numerics import white_noise
+from seadaq.arrays import Floats, Indices, Mask
 from seadaq.errors import AnalysisError, InputError
 
 _FEWEST_SAMPLES = 4
@@ -27,7 +26,7 @@ class Holds:
     weights: Floats
     driver: Floats
     """The driver's own reading of each motor's torque, or NaN."""
-    first: NDArray[np.bool_]
+    first: Mask
     """Whether the hold is the first of its file."""
 
     def __len__(self) -> int:
@@ -108,7 +107,7 @@ def _typical(durations: Floats) -> float:
     return float(np.quantile(durations, 0.5, weights=durations, method="inverted_cdf"))
 
 
-def _steady_segments(command: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+def _steady_segments(command: Floats) -> tuple[Indices, Indices, Floats]:
     """The start, end and level of each segment with a constant command."""
     changes = np.any([_changes(column) for column in command.T], axis=0)
     edges = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(command)]])
@@ -123,7 +122,7 @@ def _steady_segments(command: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp
     return starts[flat], ends[flat], np.reshape(levels, (-1, command.shape[1]))[flat]
 
 
-def _changes(command: Floats) -> NDArray[np.bool_]:
+def _changes(command: Floats) -> Mask:
     """Whether the level differs between each sample and the next."""
     noise, span = white_noise(command, robust=True), np.ptp(command)
     if noise == 0 or noise > 0.05 * span or len(command) < 50:
@@ -136,7 +135,7 @@ def _changes(command: Floats) -> NDArray[np.bool_]:
     return np.asarray(jumps > 6 * noise * (2 / width) ** 0.5)
 
 
-def _directions(command: Floats, rows: NDArray[np.intp]) -> Floats:
+def _directions(command: Floats, rows: Indices) -> Floats:
     """The sign of the last change before each of `rows`; a record is taken to start from 0."""
     steps = np.sign(np.diff(command, axis=0, prepend=0))
     changed = np.where(steps != 0, np.arange(len(steps))[:, None], 0)

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.static.holds import Holds
+from seadaq.arrays import Floats, Mask
 
 _STICKING_PASSES = 8
 
@@ -18,7 +17,7 @@ class Terms:
 
     powers: tuple[int, ...]
     shared: bool
-    friction: NDArray[np.bool_]
+    friction: Mask
     """Whether each motor's friction is fitted."""
     offset: bool
 
@@ -54,7 +53,7 @@ class Solution:
         return np.where(self.terms.friction, values[start : start + motors], np.nan)
 
 
-def solve(holds: Holds, used: NDArray[np.bool_], terms: Terms) -> Solution | None:
+def solve(holds: Holds, used: Mask, terms: Terms) -> Solution | None:
     """Fit `terms`. Returns None unless the holds determine them with a degree of freedom left."""
     best = _solve_linear(holds, holds.command, holds.direction, used, terms)
     for _ in range(_STICKING_PASSES if terms.friction.any() else 0):
@@ -84,7 +83,7 @@ def _last_slip(holds: Holds, fit: Solution) -> tuple[Floats, Floats]:
 
 
 def _solve_linear(
-    holds: Holds, command: Floats, direction: Floats, used: NDArray[np.bool_], terms: Terms
+    holds: Holds, command: Floats, direction: Floats, used: Mask, terms: Terms
 ) -> Solution | None:
     count, motors = command.shape
     sensors = holds.measured.shape[1]

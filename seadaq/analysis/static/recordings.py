@@ -1,23 +1,19 @@
 """Which signals of a recording give the efficiency, the spring's curve and the step response."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds, holds_of
 from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.spring import SpringFit, fit_spring
 from seadaq.analysis.static.step import StepMetrics, step_metrics
+from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
-
-Rows = NDArray[Any]
 
 
 def has_load_cell(rows: Rows) -> bool:

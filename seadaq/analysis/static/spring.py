@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.numerics import jackknife_std, r_squared, scaled_lstsq, white_noise, whole_rows
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError, InputError
 
 GRAVITY = 9.80665

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.frf.even_grid import Floats
 from seadaq.analysis.numerics import white_noise, whole_rows
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError, InputError
 
 _BAND = 0.02

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, model_validator
 
+from seadaq.arrays import Floats
 from seadaq.bench.tables.section import (
     Integer,
     Name,
@@ -74,7 +74,7 @@ class Experiment(Section):
         """What the tick plays. `table_duration` is in seconds, if it plays a table."""
         raise NotImplementedError
 
-    def table(self, rate: float) -> NDArray[np.float64] | None:
+    def table(self, rate: float) -> Floats | None:
         """For the shape "table": one cycle, sampled at `rate` Hz."""
         return None
 
@@ -231,7 +231,7 @@ class Multisine(Experiment):
         periods = max(1, round(self.duration / table_duration))
         return Wave("table", periods * table_duration, table_duration / 2)
 
-    def table(self, rate: float) -> NDArray[np.float64]:
+    def table(self, rate: float) -> Floats:
         return design_multisine(self.band, self.period, rate, lines=self.lines, seed=self.seed)
 
     def period_at(self, rate: float) -> float:

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Floats
 from seadaq.bench.text import read_text
 from seadaq.errors import InputError
 from seadaq.files.importers.cells import is_number, read_number
@@ -109,7 +109,7 @@ class _RowParser:
         )
         return footer[-1]
 
-    def _block(self, start: int, end: int) -> NDArray[np.float64]:
+    def _block(self, start: int, end: int) -> Floats:
         layout, lines = self.layout, self.lines[start:end]
         plain = layout.decimal != "comma"
         if not plain and layout.separator != ",":

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from seadaq.arrays import Floats
 from seadaq.errors import InputError
 from seadaq.files.importers.columns import MAX_BYTES, Column
 from seadaq.files.importers.csv_reader import read_csv
@@ -42,7 +42,7 @@ class Table:
                 f"It has: {self.listed_names}"
             )
 
-    def column(self, spec: str) -> NDArray[np.float64]:
+    def column(self, spec: str) -> Floats:
         """`NAME[:SCALE]` in SI units, with NaN where a value is missing."""
         column, scale = self._parse(spec)
         if column.problem:
@@ -60,7 +60,7 @@ class Table:
         column, scale = self._parse(spec)
         return scale.lstrip("-") if unit_factor(scale) else _stated_unit(column)
 
-    def times(self, time: str | None, rate: float | None) -> NDArray[np.float64] | None:
+    def times(self, time: str | None, rate: float | None) -> Floats | None:
         """The sample times in s: from --time or --rate, else from the recording, else None.
 
         The vectors of a MAT file may differ in length; `rate` uses that of the last one read.

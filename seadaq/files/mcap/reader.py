@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 import zstandard
 
-from seadaq.bench.layout import Layout, Rows, parse_layout
+from seadaq.arrays import Rows
+from seadaq.bench.layout import Layout, parse_layout
 from seadaq.errors import InputError
 from seadaq.files.mcap import records as mcap
 from seadaq.files.mcap.records import CHUNK, MESSAGE, PREFIX, RECORDING_FORMAT, Op

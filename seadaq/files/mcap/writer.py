@@ -12,7 +12,8 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from seadaq.bench.layout import ROS_TYPES, Layout, Rows, describe_layout
+from seadaq.arrays import Rows
+from seadaq.bench.layout import ROS_TYPES, Layout, describe_layout
 from seadaq.files.mcap import records as mcap
 from seadaq.files.mcap.records import EVENTS, SAMPLES, Op, channel_map, prefixed, record
 from seadaq.version import __version__

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.layout import Rows, with_every_signal
+from seadaq.arrays import Rows
+from seadaq.bench.layout import with_every_signal
 from seadaq.errors import InputError
 from seadaq.files.mcap.reader import RowChunk
 from seadaq.files.mcap.records import MAGIC

@@ -5,7 +5,8 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-from seadaq.bench.layout import Rows, join_rows, parse_layout
+from seadaq.arrays import Rows
+from seadaq.bench.layout import join_rows, parse_layout
 from seadaq.bench.signals import signal_units
 from seadaq.errors import InputError
 from seadaq.files.mcap.reader import McapReader, RowChunk

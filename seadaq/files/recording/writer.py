@@ -14,7 +14,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.layout import Layout, Rows, describe_layout, join_rows
+from seadaq.arrays import Rows
+from seadaq.bench.layout import Layout, describe_layout, join_rows
 from seadaq.files.mcap.records import RECORDING_FORMAT
 from seadaq.files.mcap.writer import McapWriter
 

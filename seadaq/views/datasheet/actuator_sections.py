@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.frf.result import Complexes
 from seadaq.analysis.identify.result import Parameter
 from seadaq.analysis.static.recordings import spring_units
+from seadaq.arrays import Complexes, Floats
 from seadaq.files.recording.load import Recording
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.sampled import sampled_model

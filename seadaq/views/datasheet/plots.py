@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from seadaq.analysis.control_runs import Rendering, Tracking, Transparency
-from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.result import Frf
+from seadaq.arrays import Complexes, Floats
 from seadaq.files.recording.load import Recording
 from seadaq.views.colours import MEASURED, MODEL, MUTED
 from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seadaq.bench.layout import Rows
+from seadaq.arrays import Floats, Mask, Rows
 
 # In ticks. A longer step in time is a gap, and no line is drawn across it.
 _MAX_JOINED_TICKS = 8.5
 
 
 class Line(NamedTuple):
-    time: NDArray[np.float64]
+    time: Floats
     values: NDArray[np.float32]
-    joined: NDArray[np.bool_]
+    joined: Mask
     """Whether a line runs from each point to the next."""
 
 

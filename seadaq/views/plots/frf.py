@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from seadaq.analysis.frf.distortion import Distortion
-from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.result import Identification
+from seadaq.arrays import Complexes, Floats
 from seadaq.model.sampled import sampled_model
 from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
 from seadaq.views.plots.figure import add_legend, escape_math, new_figure

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from seadaq.analysis.frf.bandwidth import low_pass_bandwidth
-from seadaq.analysis.frf.even_grid import Floats
-from seadaq.analysis.frf.result import Complexes, Frf
+from seadaq.analysis.frf.result import Frf
+from seadaq.arrays import Complexes, Floats
 
 _TABLE_ROWS = 16
 

@@ -9,8 +9,8 @@ from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError, InputError
 
 if TYPE_CHECKING:
-    from seadaq.analysis.frf.even_grid import Floats
     from seadaq.analysis.static.holds import Holds
+    from seadaq.arrays import Floats
     from seadaq.files.importers.table import Table
 
 
