@@ -1,24 +1,22 @@
 """The table of commands, and the parser of the command line."""
 
-import importlib
+import pkgutil
 from typing import Annotated
 
 import typer
 
 from seadaq.version import __version__
 
-# For each subfolder of `commands`: its panel in the help, and its commands, one per file.
-_GROUPS = {
-    "bench": ("Running a bench", "doctor init run sim"),
-    "control": ("Talking to a running daemon", "arm do reset set status stop zero"),
-    "stream": ("Subscribing to the stream", "bridge plot record"),
-    "analysis": (
-        "Analysing a file",
-        "efficiency export frf identify info recover report spring step",
-    ),
-    "design": ("Designing", "check model tune"),
-}
-COMMANDS = {name: folder for folder, (_, names) in _GROUPS.items() for name in names.split()}
+# The panel in the help, the module and function under `commands`, and the names.
+_GROUPS = (
+    ("Running a bench", "bench.{}:command", "doctor init run sim"),
+    ("Talking to a running daemon", "control:{}", "arm do reset set status stop zero"),
+    ("Subscribing to the stream", "stream.{}:command", "bridge plot record"),
+    ("Analysing a file", "analysis.{}:command", "efficiency frf identify report spring step"),
+    ("Analysing a file", "recordings:{}", "export info recover"),
+    ("Designing", "design.{}:command", "check model tune"),
+)
+COMMANDS = {name: (panel, place) for panel, place, names in _GROUPS for name in names.split()}
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,6 +44,7 @@ def run_command(arguments: list[str]) -> None:
     )
     # Only the named command is imported, which keeps the start fast.
     for name in [name for name in arguments[:1] if name in COMMANDS] or sorted(COMMANDS):
-        module = importlib.import_module(f"seadaq.cli.commands.{COMMANDS[name]}.{name}")
-        app.command(name, rich_help_panel=_GROUPS[COMMANDS[name]][0])(module.command)
+        panel, place = COMMANDS[name]
+        command = pkgutil.resolve_name(f"seadaq.cli.commands.{place.format(name)}")
+        app.command(name, rich_help_panel=panel)(command)
     app(arguments, prog_name="seadaq")

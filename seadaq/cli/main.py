@@ -6,8 +6,8 @@ import getopt
 import sys
 from collections.abc import Sequence
 
-from seadaq.cli.output import print_error
-from seadaq.errors import SeadaqError
+from seadaq.cli.output import print_result
+from seadaq.errors import InputError, SeadaqError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,20 +16,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)  # the last garbage collection takes up to 0.4 s, to no purpose
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
+        _run(arguments)
+    except SystemExit as finished:
+        return int(finished.code or 0)
+    return 0
+
+
+def _run(arguments: list[str]) -> None:
+    try:
         if not _run_fast_stop(arguments):
             from seadaq.cli.app import run_command
 
             run_command(arguments)
-    except SystemExit as finished:
-        return int(finished.code or 0)
     except SeadaqError as error:
-        print_error(str(error), as_json="--json" in arguments)
-        return error.exit_status
+        print_result({}, "", as_json="--json" in arguments, failure=error)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        print_error(cause, as_json="--json" in arguments)
-        return 2
-    return 0
+        print_result({}, "", as_json="--json" in arguments, failure=InputError(cause))
 
 
 def _run_fast_stop(arguments: list[str]) -> bool:

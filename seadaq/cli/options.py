@@ -6,16 +6,12 @@ from typing import Annotated, Any
 import typer
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-NameOption = Annotated[str | None, typer.Option("--name", help="The bench's name.")]
-ControlOption = Annotated[
-    str | None, typer.Option("--control", help="The daemon's control endpoint, ipc://PATH.")
-]
 ForceFlag = Annotated[
     bool, typer.Option("--force", help="Go ahead with what the precheck would refuse.")
 ]
-LockstepFlag = Annotated[
-    bool, typer.Option("--lockstep", help="Simulated time waits for the host.")
-]
+SimFlag = Annotated[bool, typer.Option("--sim", help="Start a simulator as the device.")]
+LockstepFlag = Annotated[bool, typer.Option("--lockstep", help="The simulator waits for the host.")]
+ResetFlag = Annotated[bool, typer.Option("--reset", help="Clear a fault from an earlier run.")]
 StreamOption = Annotated[
     str, typer.Option(metavar="ENDPOINT", help="The endpoints.stream of the daemon's bench file.")
 ]

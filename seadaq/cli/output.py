@@ -6,6 +6,8 @@ import sys
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
+from seadaq.errors import SeadaqError
+
 
 def print_result(
     result: Mapping[str, Any],
@@ -14,22 +16,24 @@ def print_result(
     as_json: bool,
     warnings: Iterable[str] = (),
     shown: Container[str] = (),
+    failure: SeadaqError | None = None,
 ) -> None:
-    """Print `result` as JSON or `text` for people, and on stderr each warning not yet `shown`."""
+    """Print `result` as JSON or `text` for people, and on stderr each warning not yet `shown`.
+
+    A `failure` is printed after the partial result, and ends the command with its exit status.
+    """
     warnings = list(dict.fromkeys(warnings))
     for warning in warnings:
         if warning not in shown:
             print(f"warning: {warning}", file=sys.stderr)
     if as_json:
-        print(json_text({**result, "warnings": warnings}))
+        error = {"error": str(failure)} if failure else {}
+        print(json_text({**result, **error, "warnings": warnings}))
     elif text:
         print(text)
-
-
-def print_error(message: str, *, as_json: bool) -> None:
-    print(f"error: {message}", file=sys.stderr)
-    if as_json:
-        print(json_text({"error": message, "warnings": []}))
+    if failure:
+        print(f"error: {failure}", file=sys.stderr)
+        raise SystemExit(failure.exit_status)
 
 
 def json_text(result: Mapping[str, Any]) -> str:

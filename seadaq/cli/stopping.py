@@ -1,6 +1,5 @@
 """`seadaq stop`, for one daemon or for all. It imports little, so that it starts quickly."""
 
-import sys
 import threading
 from typing import Any
 
@@ -53,9 +52,6 @@ def _print_summary(replies: list[dict[str, Any]], *, as_json: bool) -> None:
     ]
     # After a failure, the top level must not show another daemon's "disarmed".
     usual = next((reply for reply in replies if reply.get("name") == DEFAULT_NAME), replies[0])
-    top = {"error": "; ".join(errors)} if errors else usual
-    print_result(top | {"daemons": replies}, "", as_json=as_json, warnings=warnings)
-    for error in errors:
-        print(f"error: {error}", file=sys.stderr)
-    if errors:
-        raise SystemExit(1)
+    failure = SeadaqError("; ".join(errors)) if errors else None
+    result = ({} if failure else usual) | {"daemons": replies}
+    print_result(result, "", as_json=as_json, warnings=warnings, failure=failure)

@@ -6,7 +6,6 @@ import shutil
 
 import numpy as np
 import pytest
-import typer
 
 from seadaq.bench.calibration import load_calibration
 from seadaq.bench.loading import load_bench
@@ -159,9 +158,9 @@ def test_experiments_that_calibrate_nothing_end_with_status_1_and_no_file(run, c
     (path,) = run("sweep", sim={"motor_friction": 0.02})
     result = cli("report", path.parent, "--json")
     assert (result.status, result.json["calibration"]) == (1, None)
-    with pytest.raises(typer.Exit) as ending:
+    with pytest.raises(SystemExit) as ending:
         _report(Outcome({"sweep": path}, [path]), path.parent, as_json=True)
-    assert ending.value.exit_code == 1
+    assert ending.value.code == 1
     assert "nothing from sweep" in json.loads(capsys.readouterr().out)["error"]
     assert not (path.parent / "calibration.toml").exists()
 

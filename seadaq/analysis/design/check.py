@@ -68,11 +68,11 @@ class BenchCheck:
     warnings: tuple[str, ...]
 
 
-def check_controller(bench: Bench, name: str | None) -> Verdict:
+def check_controller(bench: Bench, name: str | None, *, is_tuned: bool = False) -> Verdict:
     """Only the stability, fast enough for each arming and live change. None is open loop."""
     if name is None:
         return Verdict(True, "no controller is engaged")
-    return _verdict(bench, name, named_controller(bench, name))
+    return _verdict(bench, name, named_controller(bench, name), is_tuned)
 
 
 def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool | None:
@@ -131,7 +131,7 @@ def _feeds_back(bench: Bench, controller: Controller) -> bool:
     return bench.torque_loop is not None or any(each.kind != "torque" for each in elements)
 
 
-def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
+def _verdict(bench: Bench, name: str, controller: Controller, is_tuned: bool = False) -> Verdict:
     subject = "the torque loop" if name == BARE_LOOP else f"controller '{name}'"
     if not bench.actuator.has_model:
         if not _feeds_back(bench, controller):
@@ -148,27 +148,27 @@ def _verdict(bench: Bench, name: str, controller: Controller) -> Verdict:
     modes = {f: weakest_mode(on_fixtures(bench, cases, f), failing) for f in FIXTURES}
     growing = {fixture: mode for fixture, mode in modes.items() if not mode.stable}
     fastest = max(growing.values(), key=lambda mode: mode.growth_rate)
+    retune = ", or run `seadaq tune`" if bench.torque_loop and not is_tuned else ""
     return Verdict(
         False,
         f"{subject} {state} with the load {' or '.join(growing)}: an oscillation at "
         f"{fastest.frequency_hz:.3g} Hz doubles every {math.log(2) / fastest.growth_rate:.2g} s. "
-        f"{_remedy(bench, every, failing)}",
+        f"{_remedy(bench, every, failing)}{retune}",
     )
 
 
 def _remedy(bench: Bench, cases: PlantCases, law: ControlLaw) -> str:
     if not weakest_mode(cases, control_laws(bench, Controller())[0]).stable:
-        return "Lower the torque loop's gains, or run `seadaq tune`"
-    retune = ", or run `seadaq tune`" if bench.torque_loop else ""
+        return "Lower the torque loop's gains"
     stiffness = sum(each.stiffness for each in law.couplings if each.inertia is None)
     largest = largest_stiffness(cases, law) if stiffness else 0.0
     if largest == 0:
-        return f"Lower its damping or its virtual mass{retune}"
+        return "Lower its damping or its virtual mass"
     units = bench.units()
     unit = f"{units['spring_torque']}/{units['load_angle']}"
     return (
         f"Its stiffness is {stiffness:.4g} {unit} and stability ends at {largest:.4g} {unit}: "
-        f"lower it, or change its damping{retune}"
+        "lower it, or change its damping"
     )
 
 

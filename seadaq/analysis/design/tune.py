@@ -73,11 +73,9 @@ def tune_bench(
         for name in _unstable_controllers(tuned, any_load)
     ]
     for name in bench.controllers:
-        verdict = check_controller(tuned, name)
-        if not verdict.stable:
-            cause = verdict.message.removesuffix(", or run `seadaq tune`")
+        if not (verdict := check_controller(tuned, name, is_tuned=True)).stable:
             raise AnalysisError(
-                f"no torque loop suits every controller. With the best gains, {cause}"
+                f"no torque loop suits every controller. With the best gains, {verdict.message}"
             )
 
     bare = control_laws(tuned, Controller())[0]

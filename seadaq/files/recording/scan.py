@@ -8,11 +8,10 @@ from typing import Any
 from seadaq.arrays import Rows
 from seadaq.bench.layout import join_rows, parse_layout
 from seadaq.bench.signals import signal_units
-from seadaq.errors import InputError
+from seadaq.errors import InputError, WarningText
 from seadaq.files.mcap.reader import McapReader, RowChunk
 from seadaq.files.recording.writer import part_path
 
-RECOVER_HINT = "; `seadaq recover` makes a copy that other programs open"
 _MAX_GAPS_LISTED = 5
 _GROUP_ROWS = 100_000
 
@@ -131,11 +130,10 @@ class RecordingScan:
         if reader.damaged:
             self.warnings.append(f"{path} is damaged: only chunks that pass their CRC were read")
         if not reader.indexed:
-            self.warnings.append(
-                f"{path} is cut short, or still being written: "
-                + ("only its index is missing" if end else f"it ends {_after(self._last_time)}")
-                + RECOVER_HINT
-            )
+            loss = "only its index is missing" if end else f"it ends {_after(self._last_time)}"
+            cause = f"{path} is cut short, or still being written, and {loss}"
+            remedy = "`seadaq recover` makes a copy that other programs open"
+            self.warnings.append(WarningText(cause, remedy))
         return end
 
     def _begin_part(self, start: dict[str, Any], path: Path) -> None:

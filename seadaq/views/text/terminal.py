@@ -81,7 +81,7 @@ class Display:
         else:
             self._live.console.print(line, markup=False, highlight=False, emoji=False)
 
-    def clear(self) -> None:
+    def close(self) -> None:
         if self._live is not None:
             live, self._live = self._live, None
             live.stop()
@@ -129,7 +129,7 @@ class TerminalView:
     def confirm(self, question: str) -> bool:
         with self._drawing:
             self._print_events()
-            self._display.clear()
+            self._display.close()
             self.is_asking = True
             try:
                 return ask(question)
@@ -142,7 +142,7 @@ class TerminalView:
                 with self._drawing:
                     self._print_events()
                     self._display.show(self._status())
-            self._display.clear()
+            self._display.close()
             self._print_events()
 
     def _print_events(self) -> None:

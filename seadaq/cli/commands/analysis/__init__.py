@@ -1,1 +1,1 @@
-"""Commands that analyse or convert a file."""
+"""Commands that analyse a file."""

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -42,10 +41,6 @@ def command(
             "give the whole folder, or another --out"
         )
     result = results.as_json() | {"calibration": calibration if calibration.exists() else None}
-    if failure := results.failure:
-        result["error"] = str(failure)
-    text = "\n".join([results.summary(), *(f"{kind}: {path}" for kind, path in written.items())])
-    print_result(result | written, text.strip(), as_json=as_json, warnings=warnings)
-    if failure:
-        print(f"error: {failure}", file=sys.stderr)
-        raise typer.Exit(failure.exit_status)
+    lines = [results.summary(), *(f"{kind}: {path}" for kind, path in written.items())]
+    text, failure = "\n".join(lines).strip(), results.failure
+    print_result(result | written, text, as_json=as_json, warnings=warnings, failure=failure)

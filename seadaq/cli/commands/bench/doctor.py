@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.options import JsonFlag, LockstepFlag
+from seadaq.cli.options import JsonFlag, LockstepFlag, ResetFlag, SimFlag
 from seadaq.cli.output import print_result
 from seadaq.daemon import interrupts
 from seadaq.errors import InputError
@@ -23,12 +23,10 @@ def command(
     bench: Annotated[
         Path | None, typer.Argument(help="The bench file; without one, only the PC is examined.")
     ] = None,
-    sim: Annotated[bool, typer.Option("--sim", help="Start a simulator as the device.")] = False,
+    sim: SimFlag = False,
     lockstep: LockstepFlag = False,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm the first nudge.")] = False,
-    reset: Annotated[
-        bool, typer.Option("--reset", help="Clear a fault that an earlier run latched.")
-    ] = False,
+    reset: ResetFlag = False,
     port: Annotated[str | None, typer.Option(help="Overrides device.port.")] = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from seadaq.cli.options import ForceFlag, JsonFlag
+from seadaq.cli.options import ForceFlag, JsonFlag, LockstepFlag, ResetFlag, SimFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import DaemonError, InputError
 
@@ -19,10 +19,8 @@ def command(
     bench: Annotated[
         Path | None, typer.Argument(help="The bench file; with --sim, a built-in one if left out.")
     ] = None,
-    sim: Annotated[bool, typer.Option("--sim", help="Start a simulator as the device.")] = False,
-    lockstep: Annotated[
-        bool, typer.Option("--lockstep", help="The simulator waits for each answer.")
-    ] = False,
+    sim: SimFlag = False,
+    lockstep: LockstepFlag = False,
     do: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Run this experiment, or all, then analyse and exit."),
@@ -33,9 +31,7 @@ def command(
     yes: Annotated[
         bool, typer.Option("--yes", help="Confirm the zero and the first fixture.")
     ] = False,
-    reset: Annotated[
-        bool, typer.Option("--reset", help="Clear a fault that is latched from before this run.")
-    ] = False,
+    reset: ResetFlag = False,
     scale: Annotated[float, typer.Option(help="A factor on each amplitude and offset.")] = 1.0,
     force: ForceFlag = False,
     recorder: Annotated[
@@ -108,12 +104,8 @@ def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:
     result = results.as_json() | {"recordings": outcome.recordings, "out": out}
     if outcome.torque_loop:
         result["torque_loop"] = outcome.torque_loop
-    if failure := outcome.failure or whole.failure:
-        result["error"] = str(failure)
     files = "recordings" + ", calibration.toml" * ("calibration" in written) + " and report.html"
     text = f"{results.summary()}\n\n{files} are in {out}"
     warnings = [*outcome.warnings, *dict.fromkeys([*results.warnings, *whole.warnings])]
-    print_result(result, text, as_json=as_json, warnings=warnings, shown=outcome.warnings)
-    if failure:
-        print(f"error: {failure}", file=sys.stderr)
-        raise typer.Exit(failure.exit_status)
+    shown, failure = outcome.warnings, outcome.failure or whole.failure
+    print_result(result, text, as_json=as_json, warnings=warnings, shown=shown, failure=failure)

@@ -1,14 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
-
-if TYPE_CHECKING:
-    from seadaq.model.plant import Plant
 
 
 def command(
@@ -47,7 +44,8 @@ def command(
     from seadaq.bench.loading import load_bench
     from seadaq.bench.signals import signal_units
     from seadaq.model.designs import as_type, ratio_sweep, split_sweep, with_ratio
-    from seadaq.model.plant import TYPES, paper_plant
+    from seadaq.model.plant import TYPES, Plant, paper_plant
+    from seadaq.views.text import model as view
 
     if compare + sweep_split + (sweep_ratio is not None) > 1:
         raise InputError("give only one of --compare, --sweep-ratio and --sweep-split")
@@ -56,7 +54,7 @@ def command(
     kind = (actuator_type or bench_type).lower()
     warnings = []
 
-    def design(name: str) -> "Plant":
+    def design(name: str) -> Plant:
         if loaded is None:
             plant = paper_plant("tfsea" if name == "general" else name)
         else:
@@ -82,10 +80,11 @@ def command(
 
         save_figure(plot_criteria(designs, loaded.units() if loaded else signal_units()), plot)
 
-    figures = [{"name": name, **_figures(each)} for name, each in designs.items()]
-    functions = _transfer_functions(plant, locked)
-    result = {"type": kind, **_figures(plant), "transfer_functions": functions, "designs": figures}
-    lines = _table(figures)
+    figures = [{"name": name, **view.design_json(each)} for name, each in designs.items()]
+    functions = view.transfer_functions_json(plant, locked)
+    result = {"type": kind, **view.design_json(plant)}
+    result |= {"transfer_functions": functions, "designs": figures}
+    lines = view.design_table(figures)
     if symbolic or latex or position_controlled:
         from seadaq.model.symbolic import position_controlled_formulas, sea_formulas
 
@@ -96,57 +95,6 @@ def command(
         )
         lines = result["formulas"] = formulas.as_latex() if latex else formulas.as_text()
     elif len(designs) == 1:
-        lines += ["", f"with the load {'locked' if locked else 'free'}:", *map(_as_text, functions)]
+        lines += ["", f"with the load {'locked' if locked else 'free'}:"]
+        lines += map(view.transfer_function_text, functions)
     print_result(result, "\n".join(lines), as_json=as_json, warnings=warnings)
-
-
-def _figures(plant: "Plant") -> dict[str, Any]:
-    from seadaq.model.transfer import criteria, resonances
-
-    return {
-        "gear_ratio": plant.gear_ratio,
-        "alpha": plant.alpha,
-        "beta": plant.beta,
-        **resonances(plant)._asdict(),
-        "dc": {name: each.dc_gain for name, each in criteria(plant)._asdict().items()},
-    }
-
-
-def _transfer_functions(plant: "Plant", locked: bool) -> list[dict[str, Any]]:
-    from seadaq.model.transfer import OUTPUTS, SOURCES, transfer_function
-
-    return [
-        {"output": output, "source": source}
-        | vars(transfer_function(plant, output, source, locked=locked))
-        for source in SOURCES
-        for output in OUTPUTS
-    ]
-
-
-def _table(figures: list[dict[str, Any]]) -> list[str]:
-    width = max(len(each["name"]) for each in figures)
-    lines = [
-        f"{'':<{width}}{'resonance':>11}{'antiresonance, Hz':>24}{'at DC, in SI units':>34}",
-        f"{'':<{width}}{'Hz':>11}{'compliance':>14}{'motor':>10}"
-        f"{'force sensitivity':>20}{'compliance':>12}{'transmissibility':>18}",
-    ]
-    for each in figures:
-        sensitivity, compliance, transmissibility = each["dc"].values()
-        lines.append(
-            f"{each['name']:<{width}}{each['resonance_hz']:11.5g}"
-            f"{each['compliance_antiresonance_hz']:14.5g}{each['motor_antiresonance_hz']:10.5g}"
-            f"{sensitivity:20.5g}{compliance:12.5g}{transmissibility:18.5g}"
-        )
-    return lines
-
-
-def _as_text(function: dict[str, Any]) -> str:
-    def polynomial(coefficients: tuple[float, ...]) -> str:
-        powers = ("", " s", " s²", " s³", " s⁴")[: len(coefficients)][::-1]
-        scaled = (value / function["denominator"][0] for value in coefficients)
-        terms = (f"{c:.5g}{power}" for c, power in zip(scaled, powers, strict=True) if c)
-        return " + ".join(terms).replace("+ -", "- ").removeprefix("1 ")
-
-    top, bottom = polynomial(function["numerator"]), polynomial(function["denominator"])
-    ratio = f"({top}) / ({bottom})" if top else "0"
-    return f"  {function['output']} / {function['source']} = {ratio}"

@@ -1,3 +1,5 @@
+"""The commands that inspect or copy a recording."""
+
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +11,7 @@ from seadaq.cli.output import print_result
 _MAX_EVENTS_SHOWN = 20
 
 
-def command(
+def info(
     file: Annotated[Path, typer.Argument(help="A recording, which may be damaged.")],
     as_json: JsonFlag = False,
 ) -> None:
@@ -19,6 +21,41 @@ def command(
     summary, warnings = summarise_recording(file)
     lines = [*_overview(summary), "", *_signals(summary["signals"]), *_events(summary["events"])]
     print_result(summary, "\n".join(lines).rstrip(), as_json=as_json, warnings=warnings)
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="A recording.")],
+    to: Annotated[Path, typer.Option(metavar="OUT", help="Ends in .csv, .mat or .parquet.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Copy a recording's signals to CSV, MAT or Parquet, in SI units."""
+    from seadaq.atomic_write import kept_note
+    from seadaq.files.export import export_recording
+
+    scan, kept = export_recording(file, to)
+    result = {"file": to, "kept": kept, "rows": scan.rows, "lost": scan.lost}
+    text = f"wrote {scan.rows:,} rows to {to}{kept_note(to, kept)}"
+    print_result(result, text, as_json=as_json, warnings=scan.warnings)
+
+
+def recover(
+    file: Annotated[Path, typer.Argument(help="A recording that is cut short or damaged.")],
+    to: Annotated[
+        Path | None, typer.Option(metavar="OUT.mcap", help="Default: NAME-recovered.mcap.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Copy the intact data of a damaged recording to a valid file that other programs can open."""
+    from seadaq.files.recording.recovery import recover_recording
+
+    valid, scan = recover_recording(file, to)
+    if valid == file:
+        text = f"{file} is intact, with {scan.rows:,} rows: there is nothing to recover"
+    else:
+        text = f"recovered {scan.rows:,} rows ({scan.duration:.3f} s) to {valid}"
+    warnings = [getattr(each, "cause", each) for each in scan.warnings]  # this was the remedy
+    result = {"file": valid, "rows": scan.rows, "lost": scan.lost}
+    print_result(result, text, as_json=as_json, warnings=warnings)
 
 
 def _overview(summary: dict[str, Any]) -> list[str]:

@@ -1,1 +1,0 @@
-"""Commands that send a request to a running daemon."""
