@@ -55,6 +55,16 @@ def write_file(
         ) from error
 
 
+def require_writable(out: Path) -> None:
+    """A recorder creates its folder only with its first file, when the motor already moves."""
+    nearest = next(filter(os.path.lexists, (out, *out.absolute().parents)))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        cause = f"{nearest} is not a folder that you can write to ({error.strerror})"
+        raise InputError(cause, "choose another --out") from error
+
+
 def kept_note(path: Path, kept: Path | None) -> str:
     """The end of the sentence that tells the user that `path` was written."""
     return f"; the earlier {path.name} is kept as {kept}" if kept else ""

@@ -9,13 +9,11 @@ from libc.stdint cimport uint32_t
 
 from cext.control.efficiency cimport Efficiency, command_for, torque_for
 from cext.control.excitation cimport MOTOR_TORQUE, OUTPUT_TORQUE, REST_ANGLE, Target, cosine_ramp
-from cext.control.torque_loop cimport (
-    TorqueLoop, TorqueLoopState, correct_command, motor_torque_for, start_bumpless,
-)
+from cext.control.torque_loop cimport TorqueLoop, TorqueLoopState, motor_torque_for, start_bumpless
 from cext.control.virtual_model cimport (
     ModelState, VirtualModel, anchor, make_constant, model_torque, transfer_bodies,
 )
-from cext.core.records cimport FLAG_CLOSED_LOOP, Motion
+from cext.core.records cimport FLAG_CLOSED_LOOP, Motion, clamp
 
 
 cdef struct Control:
@@ -155,4 +153,5 @@ cdef inline void feed_back(
     """A disturbance observer must know the command that was really sent."""
     cdef double extra = torque_for(&settings.efficiency, sent)
     extra -= torque_for(&settings.efficiency, own)
-    correct_command(&settings.torque_loop, loop, extra * settings.gear_ratio)
+    loop.command += extra * settings.gear_ratio
+    loop.command = clamp(loop.command, settings.torque_loop.torque_limit)

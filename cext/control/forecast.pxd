@@ -7,7 +7,7 @@ from libc.string cimport memset
 from cext.control.controller cimport Control, ControlState, begin_change, control
 from cext.control.efficiency cimport delivered
 from cext.control.excitation cimport WAVE, Wave, excitation_at
-from cext.core.records cimport Motion, clamp, without_denormal
+from cext.core.records cimport Motion, clamp, low_pass, without_denormal
 
 
 cdef enum:
@@ -99,9 +99,7 @@ cdef inline void simulate_peaks(
         )
         advance(given, plant, torque, (state.fade_weight - 1) * weight_at(given, motion.load_angle))
 
-        lasting = without_denormal(
-            lasting + (state.request - lasting) * given.request_gain
-        )
+        low_pass(&lasting, state.request, given.request_gain)
         heat += (command * command - given.cooling) * given.dt * (
             given.heat_stretch if is_playing else 1
         )
@@ -129,15 +127,11 @@ cdef inline void sense(
     """The plant's state counts from the start."""
     cdef double motor = plant[<int>MOTOR] + given.load_angle * settings.gear_ratio
     cdef double load = plant[<int>LOAD] + given.load_angle
-    motion.motor_velocity = filtered(given, motion.motor_velocity, motor - motion.motor_angle)
-    motion.load_velocity = filtered(given, motion.load_velocity, load - motion.load_angle)
+    low_pass(&motion.motor_velocity, (motor - motion.motor_angle) / given.dt, given.velocity_gain)
+    low_pass(&motion.load_velocity, (load - motion.load_angle) / given.dt, given.velocity_gain)
     motion.motor_angle, motion.load_angle = motor, load
     motion.deflection = given.beta * plant[<int>MOTOR] - given.alpha * plant[<int>LOAD]
     motion.spring_torque = settings.output_stiffness * motion.deflection
-
-
-cdef inline double filtered(const Scenario* given, double velocity, double moved) noexcept nogil:
-    return without_denormal(velocity + given.velocity_gain * (moved / given.dt - velocity))
 
 
 cdef inline void advance(

@@ -6,7 +6,7 @@ seadaq/model/control_law.py is the same law as a linear system; a test compares 
 from libc.math cimport exp
 from libc.string cimport memset
 
-from cext.core.records cimport Motion, clamp, low_pass_gain, without_denormal
+from cext.core.records cimport Motion, clamp, low_pass, low_pass_gain, without_denormal
 
 
 # Torques are at the output, except `friction`.
@@ -66,9 +66,7 @@ cdef inline double motor_torque_for(
             state.leak_factor * state.integral + loop.ki * motion.dt * error
         )
     cdef double slope = (derivative_input - state.derivative_input) * state.rate
-    state.derivative = without_denormal(
-        state.derivative + state.derivative_gain * (slope - state.derivative)
-    )
+    low_pass(&state.derivative, slope, state.derivative_gain)
     state.derivative_input = derivative_input
     cdef double command = (
         loop.feedforward * request
@@ -94,14 +92,9 @@ cdef inline double disturbance(
         + loop.inverse_plant[2] * state.measured[1]
         - state.command
     )
-    cdef int stage
     state.measured[0], state.measured[1] = measured, state.measured[0]
-    for stage in range(2):
-        estimate = state.disturbance[stage] = without_denormal(
-            state.disturbance[stage]
-            + state.observer_gain * (estimate - state.disturbance[stage])
-        )
-    return estimate
+    low_pass(&state.disturbance[0], estimate, state.observer_gain)
+    return low_pass(&state.disturbance[1], state.disturbance[0], state.observer_gain)
 
 
 cdef inline void start_bumpless(
@@ -118,13 +111,6 @@ cdef inline void start_bumpless(
         state.integral = held + state.disturbance[1] - (
             loop.feedforward * request + loop.kp * (loop.proportional_weight * request - measured)
         )
-
-
-cdef inline void correct_command(
-    const TorqueLoop* loop, TorqueLoopState* state, double extra
-) noexcept nogil:
-    """The motor has been asked for `extra` on top of this loop's last command."""
-    state.command = clamp(state.command + extra, loop.torque_limit)
 
 
 cdef inline void discretise(

@@ -60,6 +60,7 @@ FLAGS = {
 
 
 def sample_wave(excitation.Wave wave, times):
+    """For tests: the excitation at each of `times`, in seconds from the start of the preload."""
     values = np.array(times, dtype=np.float64, ndmin=1)
     cdef double* value = <double*><size_t>values.ctypes.data
     cdef int64_t index

@@ -109,6 +109,12 @@ cdef inline double low_pass_gain(double corner_hz, double dt) noexcept nogil:
     return -expm1(-2 * M_PI * corner_hz * dt)
 
 
+cdef inline double low_pass(double* state, double value, double gain) noexcept nogil:
+    """One step of that filter. Returns its new state."""
+    state[0] = without_denormal(state[0] + gain * (value - state[0]))
+    return state[0]
+
+
 cdef inline double without_denormal(double value) noexcept nogil:
     """For a state that decays, because arithmetic on denormals is slow."""
     return 0 if fabs(value) < 1e-20 else value

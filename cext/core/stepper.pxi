@@ -1,6 +1,5 @@
 """Runs the real tick on arrays or against a model, with no port: for tests and benchmarks."""
 
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memset
@@ -68,26 +67,26 @@ cdef class Stepper:
         pairs = np.ascontiguousarray(counts, dtype=np.int64).reshape(-1, 2)
         cdef const int64_t* count = <const int64_t*><size_t>pairs.ctypes.data
         cdef Py_ssize_t index, ticks = len(pairs)
-        cdef bytes rows = PyBytes_FromStringAndSize(NULL, ticks * sizeof(Row))
-        cdef Row* row = <Row*>PyBytes_AS_STRING(rows)
+        rows = np.empty(ticks, ROW)
+        cdef Row* row = <Row*><size_t>rows.ctypes.data
         self.sample.measured, self.sample.temperature = measured, temperature
         self.sample.load_cell = load_cell
         with nogil:
             for index in range(ticks):
                 self.step(count[2 * index], count[2 * index + 1], row + index)
-        return np.frombuffer(rows, dtype=ROW)
+        return rows
 
     def run_against(self, actuator, Py_ssize_t ticks):
         """The rows of `ticks` ticks in closed loop with a `sim.actuator.SimulatedActuator`."""
-        cdef bytes rows = PyBytes_FromStringAndSize(NULL, ticks * sizeof(Row))
-        cdef Row* row = <Row*>PyBytes_AS_STRING(rows)
+        rows = np.empty(ticks, ROW)
+        cdef Row* row = <Row*><size_t>rows.ctypes.data
         cdef Py_ssize_t index
         for index in range(ticks):
             first, second = actuator.counts()
             self.sample.load_cell = actuator.load_cell()
             self.step(first, second, row + index)
             actuator.advance(self.sample.applied, 1 / self.rate)
-        return np.frombuffer(rows, dtype=ROW)
+        return rows
 
     cdef void step(self, int64_t first, int64_t second, Row* row) noexcept nogil:
         cdef Sample* sample = &self.sample

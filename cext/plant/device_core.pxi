@@ -73,10 +73,6 @@ cdef class DeviceCore:
         """The clamp that is in force."""
         return self.device.settings.limit
 
-    @property
-    def last_tick(self):
-        return self.device.tick
-
     def receive(self, bytes data):
         seadaq_device_receive(&self.device, data, len(data))
 

@@ -6,7 +6,7 @@ for what the bench file does not know. It is a fault when two ranges stay apart.
 
 from libc.math cimport copysign, fabs, isfinite
 
-from cext.core.records cimport Fault, Motion, clamp, fault_of, no_fault, without_denormal
+from cext.core.records cimport Fault, Motion, clamp, fault_of, low_pass, no_fault
 
 
 # Torques are at the output.
@@ -58,9 +58,7 @@ cdef struct PlausibilityState:
     double speed_then  # when the motor's torque was last too small to turn it
 
 
-cdef inline double encoder_error(
-    const TorqueBounds* bounds, const Motion* motion
-) noexcept nogil:
+cdef inline double encoder_error(const TorqueBounds* bounds, const Motion* motion) noexcept nogil:
     """As a torque. An eccentric encoder's error stops growing after about two radians."""
     return bounds.per_load_speed * fabs(motion.load_velocity) + bounds.per_angle * (
         min(fabs(motion.load_angle), 2.0) + min(fabs(motion.motor_angle), 2.0) / bounds.gear_ratio
@@ -72,10 +70,6 @@ cdef inline double highest_torque(const TorqueBounds* bounds, double spring) noe
     if spring > 0:
         return spring * bounds.spring_factor
     return min(spring + bounds.play, 0.0) / bounds.spring_factor
-
-
-cdef inline void low_pass(double* state, double value, double gain) noexcept nogil:
-    state[0] = without_denormal(state[0] + gain * (value - state[0]))
 
 
 cdef inline double distance_from_spring(

@@ -3,7 +3,7 @@
 from libc.math cimport fabs, floor
 from libc.stdint cimport int64_t
 
-from cext.core.records cimport Motion, Sample, low_pass_gain, without_denormal
+from cext.core.records cimport Motion, Sample, low_pass, low_pass_gain
 
 
 cdef enum Place:
@@ -62,10 +62,6 @@ cdef inline void unwrap(
     count.speed = moved * rate if 4 * fabs(count.prediction_error) < wraps_at else 0
 
 
-cdef inline double filtered(double state, double value, double gain) noexcept nogil:
-    return without_denormal(state + gain * (value - state))
-
-
 cdef inline void track(
     const Geometry* geometry, Tracking* tracking, const Sample* sample, Motion* motion
 ) noexcept nogil:
@@ -87,8 +83,8 @@ cdef inline void track(
             count.speed = count.velocity = count.guard_velocity = 0
         unwrap(count, encoder.wraps_at, sample.counts[index], sample.dt, tracking.rate)
         velocity = count.moved * tracking.rate
-        count.velocity = filtered(count.velocity, velocity, tracking.filter_gain)
-        count.guard_velocity = filtered(count.guard_velocity, velocity, tracking.guard_gain)
+        low_pass(&count.velocity, velocity, tracking.filter_gain)
+        low_pass(&count.guard_velocity, velocity, tracking.guard_gain)
         angle = (count.total - count.zero_fraction) * encoder.step
         velocity = count.velocity * encoder.step
         motion.motor_angle += encoder.to_motor * angle

@@ -1,6 +1,6 @@
 """Signals that are estimated rather than measured: the external torque and the motor's work."""
 
-from cext.core.records cimport Motion, low_pass_gain, without_denormal
+from cext.core.records cimport Motion, low_pass, low_pass_gain
 
 
 cdef struct Observer:
@@ -46,12 +46,8 @@ cdef inline void observe(
         state.filter_gain = low_pass_gain(observer.filter_hz, motion.dt)
     outside += (momentum - state.momentum) * state.rate
     state.momentum = momentum
-    state.once_filtered = without_denormal(
-        state.once_filtered + state.filter_gain * (outside - state.once_filtered)
-    )
-    state.external_torque = without_denormal(
-        state.external_torque + state.filter_gain * (state.once_filtered - state.external_torque)
-    )
+    low_pass(&state.once_filtered, outside, state.filter_gain)
+    low_pass(&state.external_torque, state.once_filtered, state.filter_gain)
 
     state.energy += state.delivered * (motion.motor_angle - state.motor_angle)
     state.motor_angle, state.delivered = motion.motor_angle, motion.delivered

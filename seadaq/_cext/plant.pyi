@@ -42,7 +42,6 @@ class DeviceCore:
     command: Final[float]
     rate: Final[int]
     limit: Final[float]
-    last_tick: Final[int]
     def __init__(
         self,
         boot_id: int,

@@ -6,19 +6,18 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from seadaq.analysis.online import Estimate, OnlineExperiment, estimate_online
 from seadaq.arrays import Rows
 from seadaq.bench.layout import join_rows, with_every_signal
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.experiments import AnyExperiment, Experiment
+from seadaq.bench.validation import adapter
 
 MAX_LIVE_ROWS = 2_000_000
 UPDATE_INTERVAL = 0.5
 # After an estimate the worker is idle for this multiple of the time that the estimate took.
 _IDLE_FACTOR = 5
-_EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(AnyExperiment)
 
 
 class LiveEstimator:
@@ -47,7 +46,7 @@ class LiveEstimator:
                 self.bench = None
                 self.bench = Bench.model_validate(event.get("bench"))
             elif kind == "experiment_start" and self.bench:
-                experiment = _EXPERIMENT.validate_python(event.get("definition"))
+                experiment = adapter("experiment").validate_python(event.get("definition"))
                 run = OnlineExperiment(str(event.get("experiment")), self.bench, experiment)
                 self.run = run if run.gives_frf or run.gives_efficiency else None
         except ValidationError:

@@ -113,7 +113,7 @@ def write_results(
     Returns the written paths, with the keys `calibration` and `report`. A file that it replaces
     is kept, and the warnings of `results` say where.
     """
-    from seadaq.views.datasheet import render_datasheet
+    from seadaq.views.datasheet.page import render_datasheet
 
     paths = {"calibration": Path(folder, "calibration.toml"), "report": Path(folder, "report.html")}
     texts = {"report": render_datasheet(results.findings, results.recordings)}

@@ -2,20 +2,20 @@
 
 import contextlib
 import dataclasses
-import os
 import signal
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from seadaq.atomic_write import require_writable
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.child import Child
 from seadaq.daemon import interrupts, realtime
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.notify import notify
-from seadaq.errors import DaemonError, InputError
+from seadaq.errors import DaemonError
 from seadaq.session import Session
 from seadaq.sim.simulator import Simulator
 from seadaq.views.text.terminal import TerminalView
@@ -44,7 +44,7 @@ class Supervisor(contextlib.ExitStack):
         self._recorder: Child | None = None
         self._recorder_started = 0.0
         if options.recorder == "own":
-            _check_writable(options.out)
+            require_writable(options.out)
         with contextlib.ExitStack() as opened:
             if options.sim:
                 self.simulator = Simulator(file.bench, lockstep=options.lockstep)
@@ -142,13 +142,6 @@ class Supervisor(contextlib.ExitStack):
     def _end_recorder(self) -> None:
         if self._recorder is not None:
             self._recorder.close()
-
-
-def _check_writable(out: Path) -> None:
-    """The recorder creates the folder only with its first file, when the motor already moves."""
-    nearest = next(filter(os.path.lexists, (out, *out.absolute().parents)))
-    if not (os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir()):
-        raise InputError(f"{nearest} is not a folder that you can write to: choose another --out")
 
 
 def _reachable(bound: str) -> str:

@@ -6,8 +6,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq._cext.core import SHAPES, TARGETS, sample_wave
-from seadaq.arrays import Floats
+from seadaq._cext.core import SHAPES, TARGETS
 from seadaq.bench.tables.experiments import Experiment
 
 PRELOAD_TIME, LEAD_TIME, RELEASE_TIME = 1.0, 0.1, 0.5
@@ -50,7 +49,3 @@ class Excitation:
             "ends": ends,
             "epsilon": 1e-7,
         }
-
-    def at(self, times: ArrayLike) -> Floats:
-        """The excitation at each of `times`, in seconds from the start of the preload."""
-        return sample_wave(self.wave, times)

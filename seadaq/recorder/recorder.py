@@ -3,14 +3,13 @@
 import contextlib
 import os
 import socket
-import tempfile
 import time
 import uuid
 from collections import deque
 from pathlib import Path
 from typing import Any
 
-from seadaq.errors import InputError, SeadaqError
+from seadaq.errors import SeadaqError
 from seadaq.recorder.open_files import OpenFiles, Saved
 from seadaq.stream.messages import Event, Message
 from seadaq.stream.subscriber import Subscriber
@@ -20,16 +19,6 @@ _REPEAT_INTERVAL = 1.0
 _PROGRESS_INTERVAL = 0.1
 _REPORT_ROWS = 200
 _DRAIN_TIMEOUT = 2.0
-
-
-def require_writable(out: Path) -> None:
-    """Create `out`, and raise now if it is not writable, before an experiment starts."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        cause = "it is a file" if out.is_file() else str(error.strerror).lower()
-        raise InputError(f"cannot record to {out}: {cause}; choose another --out") from error
 
 
 class Recorder(contextlib.ExitStack):

@@ -15,7 +15,6 @@ from seadaq.campaign.results import analyse_recordings, write_results
 from seadaq.campaign.self_tuning import tune_from
 from seadaq.cli.commands.bench.run import _report
 from seadaq.errors import AnalysisError, InputError
-from seadaq.views import datasheet
 from tests.support.benches import bench_table, make_bench, write_bench
 from tests.support.closed_loop import Joint
 from tests.support.recordings import write_with
@@ -48,7 +47,7 @@ def played(name, sim):
 @pytest.fixture(autouse=True)
 def no_plots(monkeypatch):
     """Drawing takes longer than all else here, and other tests cover it."""
-    monkeypatch.setattr(datasheet, "render_datasheet", lambda *_: "")
+    monkeypatch.setattr("seadaq.views.datasheet.page.render_datasheet", lambda *_: "")
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from seadaq.campaign.experiments import Outcome
 from seadaq.campaign.results import analyse_recordings
 from seadaq.cli.commands.bench.run import _report
 from seadaq.errors import InputError
-from seadaq.views import datasheet
 from tests.support.benches import bench_table
 from tests.support.recordings import write_with
 from tests.support.simulated_runs import play
@@ -30,7 +29,7 @@ def played(table, name):
 
 @pytest.fixture(autouse=True)
 def no_plots(monkeypatch):
-    monkeypatch.setattr(datasheet, "render_datasheet", lambda *_: "")
+    monkeypatch.setattr("seadaq.views.datasheet.page.render_datasheet", lambda *_: "")
 
 
 @pytest.fixture

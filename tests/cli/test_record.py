@@ -47,7 +47,7 @@ def test_record_prints_and_saves_results_and_finishes_its_file_on_sigterm(socket
 def test_record_says_at_once_when_it_cannot_write(cli, sockets, tmp_path):
     (tmp_path / "runs").touch()
     outcome = cli("record", "--stream", f"ipc://{sockets}/stream", "--out", tmp_path / "runs")
-    assert (outcome.status, "it is a file; choose another --out" in outcome.err) == (2, True)
+    assert (outcome.status, "is not a folder that you can write to" in outcome.err) == (2, True)
 
 
 def test_record_says_when_it_has_recorded_nothing(cli, sockets, tmp_path):

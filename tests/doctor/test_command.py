@@ -8,7 +8,7 @@ import tty
 
 import pytest
 
-from seadaq._cext.plant import DeviceCore
+from seadaq._cext.plant import Decoder, DeviceCore
 from tests.support import wire
 from tests.support.daemons import FORGIVING, wait_for
 
@@ -88,9 +88,11 @@ def board_without_a_watchdog():
     ending = threading.Event()
 
     def serve():
+        decoder, tick = Decoder(), 0
         while not ending.wait(0.005):
             core.tick((0, 0))
-            core.receive(b"\0" + wire.encode("COMMAND", tick=core.last_tick, delay=1, value=0.0))
+            tick = max([tick, *(each for _, each in decoder.skim(bytes(core.sent)))])
+            core.receive(b"\0" + wire.encode("COMMAND", tick=tick, delay=1, value=0.0))
             if select.select([master], [], [], 0)[0]:
                 core.receive(os.read(master, 4096))
             os.write(master, core.sent)

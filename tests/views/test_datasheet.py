@@ -8,7 +8,8 @@ import pytest
 
 from seadaq.analysis.control_runs import transparency_of_run
 from seadaq.campaign.results import analyse_recordings
-from seadaq.views.datasheet import actuator_sections, render_datasheet
+from seadaq.views.datasheet import actuator_sections
+from seadaq.views.datasheet.page import render_datasheet
 from seadaq.views.text.static import quantity
 from tests.support.benches import CUBIC, SPRUNG_HOUSING, make_bench
 from tests.support.simulated_runs import play, record

@@ -10,11 +10,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from seadaq.bench.tables.section import BY_KIND, Name, NonNegative, Number, Positive, Section
+from seadaq.model.control_law import Side
 
 MAX_ELEMENTS = 32
 MAX_SPRING_DEGREE = 7
-
-Side = Literal["load", "motor"]
 
 
 class BaseElement(Section):

@@ -34,10 +34,11 @@ def command(
     if not duration > 0:
         raise InputError(f"--duration should be above 0 s, and it is {duration:g}")
     with catch_interrupts() as interrupted:
+        from seadaq.atomic_write import require_writable
         from seadaq.cli.progress import RecordingProgress
         from seadaq.daemon.notify import notify
         from seadaq.daemon.realtime import allow_preemption
-        from seadaq.recorder.recorder import Recorder, require_writable
+        from seadaq.recorder.recorder import Recorder
 
         require_writable(out)
         allow_preemption()
