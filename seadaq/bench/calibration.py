@@ -5,13 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, field_validator
 
-from seadaq.bench.calibration_basis import (
-    PLAUSIBLE_GAIN,
-    Basis,
-    changed_stiffness,
-    changed_values,
-    plausible_gains,
-)
+from seadaq.bench import calibration_basis
+from seadaq.bench.calibration_basis import PLAUSIBLE_GAIN, Basis, plausible_gains
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator, Efficiency
 from seadaq.bench.tables.section import Integer, NonNegative, Section
@@ -64,8 +59,8 @@ def load_calibration(path: Path) -> tuple[Calibration, str]:
 def refuse_unsuitable(config: Bench, calibration: Calibration, origin: str) -> None:
     """Raises if the bench file has changed since the calibration, or its gain is implausible."""
     basis = calibration.basis or {}
-    changes = list(changed_values(basis, config))
-    changes += changed_stiffness(basis, calibration.actuator, config)
+    changes = list(calibration_basis.changed_values(basis, config))
+    changes += calibration_basis.changed_stiffness(basis, calibration.actuator, config)
     if changes:
         raise InputError(
             f"{origin} no longer fits the bench file: {'; '.join(changes)}. Take `calibration` "

@@ -7,20 +7,10 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from seadaq.bench.signals import signal_units
+from seadaq.bench.tables import hardware
 from seadaq.bench.tables.actuator import Actuator, Efficiency
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.bench.tables.experiments import AnyExperiment
-from seadaq.bench.tables.hardware import (
-    SENSOR_INPUTS,
-    Device,
-    Encoder,
-    Encoders,
-    Endpoints,
-    Filters,
-    Limits,
-    LoadCell,
-    SensorDevice,
-)
 from seadaq.bench.tables.section import Integer, Name, NonNegative, Section
 from seadaq.bench.tables.simulation import SimSettings
 from seadaq.model.efficiency import delivered_torque
@@ -52,14 +42,14 @@ class Bench(Section):
     format: Annotated[Integer, Field(ge=1, le=BENCH_FORMAT)] = BENCH_FORMAT
     name: Name = "bench"
     calibration: str | None = None
-    device: Device
-    sensor_device: SensorDevice | None = None
-    load_cell: LoadCell | None = None
-    endpoints: Endpoints = Field(default_factory=Endpoints)
+    device: hardware.Device
+    sensor_device: hardware.SensorDevice | None = None
+    load_cell: hardware.LoadCell | None = None
+    endpoints: hardware.Endpoints = Field(default_factory=hardware.Endpoints)
     actuator: Actuator
-    encoders: Encoders
-    filters: Filters = Field(default_factory=Filters)
-    limits: Limits
+    encoders: hardware.Encoders
+    filters: hardware.Filters = Field(default_factory=hardware.Filters)
+    limits: hardware.Limits
     efficiency: Efficiency | None = None
     uncertainty: dict[str, NonNegative | list[NonNegative]] = Field(default={})
     """Standard deviations, by key of `[actuator]`, and `efficiency` for its coefficients."""
@@ -144,9 +134,9 @@ class Bench(Section):
     def awaits_tuning(self) -> bool:
         return self.torque_loop is not None and self.torque_loop.tune
 
-    def counts_turns(self, encoder: Encoder) -> bool:
+    def counts_turns(self, encoder: hardware.Encoder) -> bool:
         """Whether the driver unwraps this encoder itself, as an ODrive does."""
-        return self.device.spec.unwraps_encoders and encoder.source not in SENSOR_INPUTS
+        return self.device.spec.unwraps_encoders and encoder.source not in hardware.SENSOR_INPUTS
 
     def units(self, excite: str = "motor_torque") -> dict[str, str]:
         linear = self.actuator.output == "linear"

@@ -12,13 +12,7 @@ from seadaq.analysis.characterise import calibrates, characterise
 from seadaq.analysis.findings import Findings, Note
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.calibration import Calibration
-from seadaq.campaign.selection import (
-    MAX_RECORDINGS,
-    bench_from_file,
-    load_recordings,
-    recordings_in,
-    without_conflicts,
-)
+from seadaq.campaign import selection
 from seadaq.errors import AnalysisError
 from seadaq.files.recording.load import Recording
 from seadaq.views.text.findings import findings_json, key_results
@@ -66,16 +60,18 @@ class Results:
 
 def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
     """Run every analysis that applies. A file or an analysis that fails becomes a warning."""
-    recordings, notes = load_recordings([Path(path) for path in paths])
+    recordings, notes = selection.load_recordings([Path(path) for path in paths])
     while True:
         first = _first_of_last_run(recordings)
         text = first.setup.get("calibration_text") or ""
         earlier = Calibration.model_validate(tomllib.loads(text))
         fault_free = {name: each for name, each in recordings.items() if each.outcome != "fault"}
         try:
-            findings = characterise(fault_free, bench_from_file(first), first.bench, earlier)
+            findings = characterise(
+                fault_free, selection.bench_from_file(first), first.bench, earlier
+            )
         except Disagreement as disagreement:
-            recordings, left_out = without_conflicts(recordings, disagreement)
+            recordings, left_out = selection.without_conflicts(recordings, disagreement)
             notes += left_out
         else:
             findings.notes[:0] = notes
@@ -86,11 +82,11 @@ def with_earlier_runs(results: Results, folder: Path) -> Results:
     """The results of all recordings in `folder`, if this run measured something."""
     own = [recording.path for recording in results.recordings.values()]
     known = {path.resolve() for path in own}
-    others = [path for path in recordings_in(folder) if path.resolve() not in known]
+    others = [path for path in selection.recordings_in(folder) if path.resolve() not in known]
     if not (results.measured and others):
         return results
     others.sort(key=lambda path: -path.stat().st_mtime)
-    return analyse_recordings([*own, *others][:MAX_RECORDINGS])
+    return analyse_recordings([*own, *others][: selection.MAX_RECORDINGS])
 
 
 def _first_of_last_run(recordings: Mapping[str, Recording]) -> Recording:

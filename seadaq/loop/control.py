@@ -6,14 +6,8 @@ import numpy as np
 
 from seadaq._cext.core import EFFICIENCY_DEGREE, EFFICIENCY_SEGMENTS, ELEMENTS
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.controllers import (
-    MAX_ELEMENTS,
-    MAX_SPRING_DEGREE,
-    Controller,
-    Element,
-    TorqueLoop,
-    TorqueSource,
-)
+from seadaq.bench.tables import controllers
+from seadaq.bench.tables.controllers import Controller
 from seadaq.errors import InputError
 from seadaq.loop.thresholds import Struct
 from seadaq.model.control_law import inverse_plant
@@ -60,7 +54,7 @@ def _efficiency(bench: Bench) -> Struct:
 
 
 def _torque_loop(bench: Bench, has_controller: bool) -> Struct:
-    config, ratio = bench.torque_loop or TorqueLoop(), bench.actuator.ratio
+    config, ratio = bench.torque_loop or controllers.TorqueLoop(), bench.actuator.ratio
     estimates = bench.efficiency is not None and bench.efficiency.apply == "estimate"
     inverse = [0.0] * 3
     if config.observer_hz:
@@ -83,7 +77,7 @@ def _torque_loop(bench: Bench, has_controller: bool) -> Struct:
 def _virtual_model(bench: Bench, controller: Controller) -> Struct:
     half_tick, full = 0.5 / bench.device.rate, bench.full_torque
     elements = [_element(name, each, half_tick) for name, each in controller.elements.items()]
-    unused = _element("", TorqueSource(kind="torque", torque=0), half_tick)
+    unused = _element("", controllers.TorqueSource(kind="torque", torque=0), half_tick)
     return {
         "count": len(elements),
         "per_ratio": 1 / bench.actuator.ratio,
@@ -92,11 +86,11 @@ def _virtual_model(bench: Bench, controller: Controller) -> Struct:
             max(spring.slopes(at)[0] for at in (spring.rest, *spring.stiff_positions(full)))
             for spring in controller.springs
         ),
-        "elements": elements + [unused] * (MAX_ELEMENTS - len(elements)),
+        "elements": elements + [unused] * (controllers.MAX_ELEMENTS - len(elements)),
     }
 
 
-def _element(name: str, element: Element, half_tick: float) -> Struct:
+def _element(name: str, element: controllers.Element, half_tick: float) -> Struct:
     keys, terms = element.model_dump(), element.terms(half_tick)
     return {
         "kind": ELEMENTS[element.kind],
@@ -107,5 +101,5 @@ def _element(name: str, element: Element, half_tick: float) -> Struct:
         "rest": keys.get("rest", keys.get("hangs_at", 0)),
         "torque": keys.get("torque", keys.get("max_torque", 0)),
         "term_count": len(terms),
-        "terms": [*terms, *[0.0] * (MAX_SPRING_DEGREE - len(terms))],
+        "terms": [*terms, *[0.0] * (controllers.MAX_SPRING_DEGREE - len(terms))],
     }

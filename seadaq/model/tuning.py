@@ -9,13 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from seadaq.arrays import Floats
-from seadaq.model.closed_loop import (
-    PlantCase,
-    PlantCases,
-    close_loop,
-    frequency_grid,
-    least_damping,
-)
+from seadaq.model import closed_loop
+from seadaq.model.closed_loop import PlantCase, PlantCases, close_loop, least_damping
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
 from seadaq.model.sampled import SAMPLED_OUTPUTS
 from seadaq.model.transfer import resonances, transfer_function
@@ -100,7 +95,7 @@ class GainEvaluator:
         self.feedthrough = to_output.high_frequency_gain * cases[0].gain / cases[0].plant.gear_ratio
         """The fraction of a command that reaches the output directly, not through the spring."""
         free_hz, self.resonance_hz, _ = resonances(law.model)
-        grid = frequency_grid(law.rate, [free_hz, self.resonance_hz], 160)
+        grid = closed_loop.frequency_grid(law.rate, [free_hz, self.resonance_hz], 160)
         self.frequency = np.union1d(grid, [BACKDRIVE_HZ])
         response = self.cases.response(self.frequency)
         deflection = response[..., SAMPLED_OUTPUTS.index("deflection")]

@@ -11,14 +11,9 @@ from seadaq.analysis.calibration.pooling import require_agreement
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.recordings import Run, Runs, SweepFitter, with_ratio_uncertainty
 from seadaq.analysis.identify.result import Identification, Parameter
+from seadaq.analysis.static import recordings
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import join_holds
-from seadaq.analysis.static.recordings import (
-    driven,
-    efficiency_of_run,
-    has_load_cell,
-    spring_of_run,
-)
 from seadaq.analysis.static.spring import SpringFit
 
 Fits = Mapping[str, Equations | None]  # by the name of the sweep
@@ -139,9 +134,9 @@ def _measure_staircase(
 ) -> tuple[EfficiencyFit | None, SpringFit | None]:
     """The efficiency and the spring of one recording. Each is None unless it is accepted."""
     data, spring = (run.rows, run.bench, run.experiment), None
-    fit = findings.attempt("efficiency", name, lambda: efficiency_of_run(*data))
-    if has_load_cell(run.rows):
-        spring = findings.attempt("spring", name, lambda: spring_of_run(*data))
+    fit = findings.attempt("efficiency", name, lambda: recordings.efficiency_of_run(*data))
+    if recordings.has_load_cell(run.rows):
+        spring = findings.attempt("spring", name, lambda: recordings.spring_of_run(*data))
     if fit is None and spring is None:
         return None, None
     gain = _rough_gain(run) if fit is None else float(fit.coefficients[0])
@@ -154,7 +149,7 @@ def _measure_staircase(
         bad_spring = bad_spring or acceptance.check_sticking(fit)
         findings.efficiency = fit
         reason = acceptance.check_commands(run.rows) or bad_sensor
-        if not has_load_cell(run.rows):
+        if not recordings.has_load_cell(run.rows):
             reason = reason or acceptance.check_backlash(fit)
         reason = reason or acceptance.check_efficiency(fit)
         if not findings.accept_unless("efficiency", name, reason):
@@ -168,7 +163,7 @@ def _measure_staircase(
 
 def _rough_gain(run: Run) -> float:
     """A gain for checking the load cell's scale, if the holds give no efficiency."""
-    rows = driven(run.rows)
+    rows = recordings.driven(run.rows)
     rows = rows[np.isfinite(rows["load_cell"])]
     terms = np.column_stack([rows["torque_applied"], np.ones(len(rows))])
     return float(np.linalg.lstsq(terms, rows["load_cell"])[0][0]) / run.bench.actuator.ratio

@@ -33,11 +33,7 @@ class Distortion:
 
 
 def separate_distortion(
-    harmonics: Indices,
-    spacing: float,
-    excited: Mask,
-    amplitude: Floats,
-    noise: Floats,
+    harmonics: Indices, spacing: float, excited: Mask, amplitude: Floats, noise: Floats
 ) -> Distortion | None:
     """Noise differs between periods; distortion repeats, on lines that the input left empty."""
     if excited.all() or not np.isfinite(noise).all():

@@ -135,11 +135,7 @@ def frf_of_run(
         method = method or "local"
 
     def signal(source: str | ArrayLike) -> NDArray[Any]:
-        if not isinstance(source, str):
-            return np.asarray(source)[used]
-        if source not in (names := rows.dtype.names or ()):
-            raise InputError(f"there is no signal '{source}': choose from {', '.join(names)}")
-        return rows[source][used]
+        return np.asarray(rows[source] if isinstance(source, str) else source)[used]
 
     sources = {"input": input, "output": output, "reference": reference}
     signals = {name: signal(source) for name, source in sources.items() if source is not None}

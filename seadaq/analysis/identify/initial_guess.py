@@ -10,16 +10,10 @@ import numpy as np
 from seadaq.analysis.frf.estimate import frf_of_grid
 from seadaq.analysis.frf.even_grid import EvenGrid, is_constant
 from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.identify import linear
 from seadaq.analysis.identify.coordinates import Scaling
 from seadaq.analysis.identify.dataset import Dataset
-from seadaq.analysis.identify.linear import (
-    MIN_CLEAR_LINES,
-    Curve,
-    InitialGuess,
-    clear_curve,
-    damping_ratio,
-    fit_curves,
-)
+from seadaq.analysis.identify.linear import Curve, InitialGuess, clear_curve
 from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
 
@@ -64,7 +58,7 @@ def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[
     motor, load = dataset.grid.signals["motor"], dataset.grid.signals.get("load")
     motor_frf = _frf(dataset, motor)
     band = float(motor_frf.frequency[0]), float(motor_frf.frequency[-1])
-    if len(motor_frf.frequency) < MIN_CLEAR_LINES:
+    if len(motor_frf.frequency) < linear.MIN_CLEAR_LINES:
         raise AnalysisError(
             f"the command has too few frequencies ({len(motor_frf.frequency)}) to show a "
             "resonance: use a chirp or a multisine"
@@ -82,7 +76,8 @@ def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[
 
     def best(curves: list[Curve]) -> tuple[InitialGuess, int]:
         found = [
-            fit_curves(curves, scaling, dataset, locked=each, housing=housing) for each in fixtures
+            linear.fit_curves(curves, scaling, dataset, locked=each, housing=housing)
+            for each in fixtures
         ]
         # A heavy free load looks like a locked one, so it has to fit clearly better.
         return min(found, key=lambda pair: pair[0].misfit * (2 - pair[0].measured.locked))
@@ -115,7 +110,7 @@ def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[
             if narrow.misfit < CLOSE_MISFIT:
                 measured = replace(narrow.measured, responses=guess.measured.responses)
                 guess, sign = replace(narrow, narrowed=near, measured=measured), narrow_sign
-    inside = band[0] < guess.resonance_hz < band[1] and damping_ratio(guess) < 0.8
+    inside = band[0] < guess.resonance_hz < band[1] and linear.damping_ratio(guess) < 0.8
     if not (inside if guess.fits else peaks):
         raise no_resonance(band)
     return replace(guess, other_gear_ratio=other_ratio), sign if guess.fits else 1

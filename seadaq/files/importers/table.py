@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +50,17 @@ class Table:
         self._length = len(column.values)
         return np.asarray(column.values, dtype=np.float64) * self._factor(column, scale)
 
+    def columns(self, specs: list[str]) -> Floats:
+        """Several side by side, from an option that is repeated or lists them with commas."""
+        return self._stacked([self.column(spec) for spec in self._listed_in(specs)])
+
+    def weights(self, specs: list[str]) -> Floats:
+        """As `columns`, but each may also be a number, or all may be in a file of their own."""
+        if len(specs) == 1 and specs[0] not in self.names and Path(specs[0]).is_file():
+            own = load_table(specs[0])
+            return own.columns(own.names)
+        return self._stacked([self._column_or_number(spec) for spec in self._listed_in(specs)])
+
     def split(self, spec: str) -> tuple[str, str]:
         """The full name of the column that `NAME[:SCALE]` selects, and the scale."""
         column, scale = self._parse(spec)
@@ -74,6 +85,22 @@ class Table:
                 raise InputError(f"--rate must be above 0 Hz, and it is {rate:g}")
             return np.arange(self._length, dtype=np.float64) / rate
         return None if self.recording is None else self.column("time")
+
+    def _listed_in(self, specs: list[str]) -> Iterator[str]:
+        for spec in specs:
+            is_name = spec.rpartition(":")[0] in self.names or spec in self.names
+            yield from map(str.strip, [spec] if is_name else spec.split(","))
+
+    def _column_or_number(self, spec: str) -> Floats:
+        try:
+            return self.column(spec) if spec in self.names else np.array([float(spec)])
+        except ValueError:
+            return self.column(spec)
+
+    def _stacked(self, columns: list[Floats]) -> Floats:
+        if len(lengths := {len(each) for each in columns} - {1}) > 1:
+            raise InputError(f"the columns of {self.path} differ in length: {sorted(lengths)}")
+        return np.column_stack(np.broadcast_arrays(*columns))
 
     def _parse(self, spec: str) -> tuple[Column, str]:
         name, scale = spec, ""

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
+from functools import cache
 from io import BytesIO
 
 from seadaq.sim.devices.polled import PolledEmulator
@@ -289,17 +290,15 @@ class MoteusEmulator(PolledEmulator):
 def _crc8(text: bytes) -> int:
     crc = 0
     for byte in text:
-        crc = _CRC_TABLE[crc ^ byte]
+        crc = _crc_of_byte(crc ^ byte)
     return crc
 
 
+@cache
 def _crc_of_byte(crc: int) -> int:
     for _ in range(8):
         crc = (crc << 1 ^ (0x97 if crc & 0x80 else 0)) & 0xFF
     return crc
-
-
-_CRC_TABLE = [_crc_of_byte(byte) for byte in range(256)]
 
 
 def _varuint(value: int) -> bytes:

@@ -79,11 +79,8 @@ def _control_results(
         yield name, f"backdrive, {mode}", f"{quantity(moved.rms, unit, digits=3)} rms"
     for name, rendering in findings.renderings.items():
         requested = quantity(rendering.requested, output_stiffness_unit(findings.bench))
-        yield (
-            name,
-            "rendered stiffness",
-            f"{quantity(rendering.rendered)} for {requested} requested",
-        )
+        rendered = quantity(rendering.rendered)
+        yield name, "rendered stiffness", f"{rendered} for {requested} requested"
 
 
 def accepted_model(findings: Findings) -> Identification | None:

@@ -1,17 +1,12 @@
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
 from seadaq.cli.output import print_result
-from seadaq.errors import AnalysisError, InputError
-
-if TYPE_CHECKING:
-    from seadaq.analysis.static.holds import Holds
-    from seadaq.arrays import Floats
-    from seadaq.files.importers.table import Table
+from seadaq.errors import AnalysisError
 
 
 def command(
@@ -46,7 +41,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit the polynomial from commanded to delivered torque, and the friction."""
+    from seadaq.analysis.calibration.acceptance import efficiencies_differ
     from seadaq.analysis.calibration.live_changes import refuse_live_change
+    from seadaq.analysis.calibration.pooling import fit_each_alone, require_agreement
     from seadaq.analysis.static.efficiency import fit_holds, holds_of
     from seadaq.analysis.static.holds import join_holds
     from seadaq.analysis.static.recordings import holds_of_run, require_measured_stiffness
@@ -70,18 +67,18 @@ def command(
                 if recording is not None and "spring_torque" in str(measured):
                     require_measured_stiffness(recording.bench)
                 holds = holds_of(
-                    _columns(table, command or []),
-                    _columns(table, measured or []),
+                    table.columns(command or []),
+                    table.columns(measured or []),
                     table.times(time, rate),
                     min_hold,
-                    _weights(table, weights) if weights else None,
-                    _columns(table, driver_torque) if driver_torque else None,
+                    table.weights(weights) if weights else None,
+                    table.columns(driver_torque) if driver_torque else None,
                 )
         except AnalysisError as error:
             raise AnalysisError(f"{file}: {error}") from error
         parts[str(file)] = holds
         warnings += [*table.warnings, *notes]
-    _require_one_efficiency(parts, tare=tare)
+    require_agreement(fit_each_alone(parts, partial(fit_holds, tare=tare)), efficiencies_differ)
     fit = fit_holds(join_holds(list(parts.values())), degree=degree, shared=shared, tare=tare)
     if plot is not None:
         from seadaq.views.plots.figure import save_figure
@@ -90,55 +87,3 @@ def command(
         save_figure(plot_efficiency(fit), plot)
     warnings += fit.warnings
     print_result(efficiency_json(fit), describe_efficiency(fit), as_json=as_json, warnings=warnings)
-
-
-def _require_one_efficiency(parts: "dict[str, Holds]", *, tare: bool) -> None:
-    from seadaq.analysis.calibration.acceptance import efficiencies_differ
-    from seadaq.analysis.calibration.pooling import require_agreement
-    from seadaq.analysis.static.efficiency import fit_holds
-
-    alone = {}
-    for name, holds in parts.items():
-        # A file with a single step has no curve of its own to compare.
-        with suppress(AnalysisError):
-            alone[name] = fit_holds(holds, tare=tare)
-    require_agreement(alone, efficiencies_differ)
-
-
-def _split(table: "Table", specs: list[str]) -> list[str]:
-    """An option may be repeated, or list its values with commas."""
-    parts = []
-    for spec in specs:
-        is_name = spec.rpartition(":")[0] in table.names or spec in table.names
-        parts += [spec] if is_name else spec.split(",")
-    return [part.strip() for part in parts]
-
-
-def _columns(table: "Table", specs: list[str]) -> "Floats":
-    return _stacked(table, [table.column(spec) for spec in _split(table, specs)])
-
-
-def _weights(table: "Table", specs: list[str]) -> "Floats":
-    import numpy as np
-
-    from seadaq.files.importers.table import load_table
-
-    if len(specs) == 1 and specs[0] not in table.names and Path(specs[0]).is_file():
-        own = load_table(specs[0])
-        return _columns(own, own.names)
-
-    def weight(spec: str) -> "Floats":
-        try:
-            return table.column(spec) if spec in table.names else np.array([float(spec)])
-        except ValueError:
-            return table.column(spec)
-
-    return _stacked(table, [weight(spec) for spec in _split(table, specs)])
-
-
-def _stacked(table: "Table", columns: "list[Floats]") -> "Floats":
-    import numpy as np
-
-    if len(lengths := {len(each) for each in columns} - {1}) > 1:
-        raise InputError(f"the columns of {table.path} differ in length: {sorted(lengths)}")
-    return np.column_stack(np.broadcast_arrays(*columns))
