@@ -9,5 +9,4 @@ Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Rows = NDArray[Any]
-"""A structured array with a field for each signal."""
+Rows = NDArray[Any]  # a structured array with a field for each signal

@@ -18,7 +18,7 @@ from cext.safety.energy_guard cimport Oscillation
 from cext.safety.gate cimport is_faulted, is_live
 from cext.safety.guards cimport UNKNOWN, Limits
 from cext.safety.plausibility cimport PlausibilityState, is_loaded
-from cext.sensing.encoders cimport set_zero
+from cext.sensing.encoders cimport Count
 from cext.sensing.observer cimport ObserverState
 from cext.sensing.standstill cimport StandstillLimits, update_standstill
 
@@ -154,6 +154,7 @@ cdef inline void advance_wave(TickState* tick) noexcept nogil:
 
 cdef inline void take_zero(TickState* tick) noexcept nogil:
     cdef int index
+    cdef Count* count
     cdef double load_cell = tick.still.load_cell_sum / tick.still.samples, cell_torque
     cdef const Limits* limits = &tick.settings.limits
     if tick.zeroed and not tick.job_is_forced:
@@ -165,11 +166,9 @@ cdef inline void take_zero(TickState* tick) noexcept nogil:
             end_job(tick, "outside_travel")
             return
     for index in range(2):
-        set_zero(
-            &tick.tracking.counts[index],
-            tick.still.first[index],
-            <double>tick.still.count_sums[index] / tick.still.samples,
-        )
+        count = &tick.tracking.counts[index]
+        count.total -= tick.still.first[index]
+        count.zero_fraction = <double>tick.still.count_sums[index] / tick.still.samples
     tick.load_cell_zero = load_cell
     reset_observer(tick)
     tick.zeroed = True

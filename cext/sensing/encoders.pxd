@@ -95,8 +95,3 @@ cdef inline void track(
         motion.load_velocity += encoder.to_load * velocity
     motion.spring_torque = geometry.output_stiffness * motion.deflection
     tracking.started = True
-
-
-cdef inline void set_zero(Count* count, int64_t whole, double fraction) noexcept nogil:
-    count.total -= whole
-    count.zero_fraction = fraction

@@ -30,8 +30,7 @@ class Tracking:
     signal: str
     frf: Frf
     bandwidth: Bandwidth
-    saturated: float
-    """The share of ticks at the torque limit."""
+    saturated: float  # the share of ticks at the torque limit
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -42,8 +41,7 @@ class Tracking:
 class StepResponse:
     signal: str
     metrics: StepMetrics
-    requested: float
-    """The final value that was asked for, or NaN."""
+    requested: float  # the final value that was asked for, or NaN
 
     @property
     def static_error(self) -> float:
@@ -63,12 +61,10 @@ class Transparency:
     rms: float
     peak: float
     amplitude: float
-    frequency: float
-    """The measured frequency of the motion, in Hz."""
+    frequency: float  # the measured frequency of the motion, in Hz
     time: Floats
     position: Floats
-    torque: Floats
-    """Smoothed over a hundredth of a cycle."""
+    torque: Floats  # smoothed over a hundredth of a cycle
 
 
 @dataclass(frozen=True)

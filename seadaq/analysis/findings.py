@@ -36,8 +36,7 @@ _CALIBRATED: dict[Topic, str] = {
 @dataclass(frozen=True)
 class Note:
     topic: Topic
-    source: str
-    """The recordings that it is about."""
+    source: str  # the recordings that it is about
     text: str
     failed: bool = False
 

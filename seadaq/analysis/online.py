@@ -43,8 +43,7 @@ class Estimate:
     frf: Frf | None = None
     holds: Holds | None = None
     efficiency: EfficiencyFit | None = None
-    refusal: str | None = None
-    """Why there is no `frf` or `efficiency`."""
+    refusal: str | None = None  # why there is no `frf` or `efficiency`
 
 
 def estimate_online(run: OnlineExperiment, rows: Rows, *, final: bool, whole: bool) -> Estimate:

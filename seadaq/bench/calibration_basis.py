@@ -6,8 +6,7 @@ from typing import Any
 
 from seadaq.bench.schema import Bench
 
-Basis = dict[str, str | int | float | list[float]]
-"""Values of a bench file, by dotted key."""
+Basis = dict[str, str | int | float | list[float]]  # values of a bench file, by dotted key
 
 LOAD_CELL_KEYS = ("load_cell.scale",)
 EFFICIENCY_KEYS = ("efficiency.coefficients",)

@@ -30,12 +30,9 @@ _UNMEASURED_FRICTION, _FRICTION_ERROR = 0.25, 0.05
 class Tolerances(NamedTuple):
     """How far a healthy joint may differ from its bench file. The guards allow for this much."""
 
-    play: float
-    """Backlash, as a deflection."""
-    eccentricity: float
-    """An encoder's error for each radian that it has turned, in rad."""
-    friction: float
-    """At the motor, in Nm, with breakaway and cogging."""
+    play: float  # backlash, as a deflection
+    eccentricity: float  # an encoder's error for each radian that it has turned, in rad
+    friction: float  # at the motor, in Nm, with breakaway and cogging
 
 
 class Bench(Section):

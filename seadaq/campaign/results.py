@@ -23,8 +23,7 @@ from seadaq.views.text.static import aligned
 class Results:
     recordings: dict[str, Recording]
     findings: Findings
-    measured: bool
-    """Whether the recordings add anything to the calibration that they ran with."""
+    measured: bool  # whether the recordings add anything to the calibration that they ran with
 
     @property
     def calibration(self) -> Calibration:
@@ -66,10 +65,9 @@ def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
         text = first.setup.get("calibration_text") or ""
         earlier = Calibration.model_validate(tomllib.loads(text))
         fault_free = {name: each for name, each in recordings.items() if each.outcome != "fault"}
+        config = selection.bench_from_file(first)
         try:
-            findings = characterise(
-                fault_free, selection.bench_from_file(first), first.bench, earlier
-            )
+            findings = characterise(fault_free, config, first.bench, earlier)
         except Disagreement as disagreement:
             recordings, left_out = selection.without_conflicts(recordings, disagreement)
             notes += left_out

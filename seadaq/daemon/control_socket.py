@@ -16,8 +16,7 @@ from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, runtime_directory
 from seadaq.stream.sockets import open_socket
 
 MAX_REQUEST_BYTES = 256 * 1024
-_UMASK = threading.Lock()
-"""The umask belongs to the whole process, which may run several daemons."""
+_UMASK = threading.Lock()  # the umask belongs to the whole process, which may run several daemons
 
 
 def control_path(bench: Bench) -> Path:

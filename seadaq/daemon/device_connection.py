@@ -16,8 +16,7 @@ _RETRY_INTERVAL = 0.1
 
 
 class DeviceConnection:
-    saved_state: SavedState
-    """For the device that was connected last."""
+    saved_state: SavedState  # for the device that was connected last
 
     def __init__(
         self, bench: Bench, loop: Loop, on_connect: Callable[[list[str]], None], *, reset: bool
@@ -31,8 +30,7 @@ class DeviceConnection:
         self.first_connection: Future[None] = Future()
         self.device: dict[str, Any] = {}
         self.explain_code: Callable[[int], str] = str
-        self.reconnect_error: str | None = None
-        """Why the last attempt to reconnect failed."""
+        self.reconnect_error: str | None = None  # why the last attempt to reconnect failed
 
     @property
     def connected(self) -> bool:

@@ -12,8 +12,7 @@ from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import DaemonError, DeviceError, SeadaqError
 from seadaq.stream.publisher import RecorderState
 
-MAX_RECORDER_LAG = 10.0
-"""Seconds."""
+MAX_RECORDER_LAG = 10.0  # seconds
 
 
 @dataclass

@@ -10,13 +10,10 @@ import zmq
 
 @dataclass(frozen=True)
 class Peer:
-    route: bytes
-    """ZeroMQ's name for the connection."""
-    pid: int
-    """0 if the process is outside the daemon's container."""
+    route: bytes  # ZeroMQ's name for the connection
+    pid: int  # 0 if the process is outside the daemon's container
     descriptor: int
-    inode: int | None
-    """Distinguishes the connection from a later one that gets the same descriptor."""
+    inode: int | None  # distinguishes the connection from a later one that gets the same descriptor
 
     @classmethod
     def sender_of(cls, frames: list[zmq.Frame]) -> Self:

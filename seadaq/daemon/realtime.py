@@ -8,8 +8,7 @@ import sysconfig
 
 from seadaq.errors import WarningText
 
-PRIORITY = 49
-"""Just below the kernel's interrupt threads, which carry the port's bytes."""
+PRIORITY = 49  # just below the kernel's interrupt threads, which carry the port's bytes
 # MCL_CURRENT | MCL_ONFAULT: pages that are in use, without reading in every mapped library.
 _LOCK_USED_PAGES = 1 | 4
 _M_MMAP_THRESHOLD, _LARGE_BLOCK = -3, 512 * 1024

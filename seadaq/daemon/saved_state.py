@@ -17,19 +17,16 @@ from seadaq.drivers.power_up import PowerUp, host_time
 from seadaq.errors import DaemonError, WarningText
 from seadaq.stream.control import SERVICE_DIRECTORY
 
-Fault = tuple[str, float, float]
-"""The cause, the value and the limit."""
+Fault = tuple[str, float, float]  # the cause, the value and the limit
 
 _SUFFIX = ".seadaq-memory"
-_HEAT_STEP = 0.005
-"""The file is written when the heat has changed by this share of its limit."""
+_HEAT_STEP = 0.005  # the file is written when the heat has changed by this share of its limit
 
 
 class _Record(BaseModel):
     power_up: PowerUp
     written_at: Number
-    heat: NonNegative
-    """In Nm² s, at `written_at`."""
+    heat: NonNegative  # in Nm² s, at `written_at`
     cooling: NonNegative
     fault: Fault | None
 

@@ -24,13 +24,11 @@ class State:
     """Any thread reads it. Only `PublisherThread`, `Operations` and `Claims` write it."""
 
     file: BenchFile
-    bench: Bench
-    """The file's bench, with every live change."""
+    bench: Bench  # the file's bench, with every live change
     loop: Loop
     connection: DeviceConnection
     threads: Threads
-    records: bool
-    """Whether each experiment needs a recorder."""
+    records: bool  # whether each experiment needs a recorder
     units: dict[str, str]
     endpoints: dict[str, str] = field(default_factory=dict)
     state: str = "disarmed"

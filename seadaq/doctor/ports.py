@@ -15,8 +15,7 @@ _RULE = "install systemd/70-seadaq.rules"
 @dataclass(frozen=True)
 class SerialPort:
     path: str
-    stable_path: str | None
-    """A name that stays the same when it is plugged in again."""
+    stable_path: str | None  # a name that stays the same when it is plugged in again
     usb_id: str | None
     product: str | None
 

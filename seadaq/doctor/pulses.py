@@ -34,8 +34,7 @@ class PulseResponse:
     at_rest: Rows = field(default_factory=lambda: np.empty(0, ROW))
     pulses: list[Rows] = field(default_factory=list)
     cause: str | None = None
-    fault: Finding | None = None
-    """The fault that ended the pulses early, if one did."""
+    fault: Finding | None = None  # the fault that ended the pulses early, if one did
     warnings: list[Finding] = field(default_factory=list)
 
 

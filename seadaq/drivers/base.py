@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 from seadaq._cext import core
 from seadaq.bench.schema import Bench
 
-BOOT_TIMEOUT = 4.0
-"""Opening the port resets some boards, which then need time to boot."""
+BOOT_TIMEOUT = 4.0  # opening the port resets some boards, which then need time to boot
 _SILENCE_TIMEOUT = 2.0
 
 
 class HoldResult(NamedTuple):
-    drive: str
-    """One of "off", "on" and "fault", or "lost" if the link has failed."""
+    drive: str  # one of "off", "on" and "fault", or "lost" if the link has failed
     fault: tuple[str, float, float] | None
     samples: int
     late: int

@@ -16,8 +16,7 @@ _SAMPLE_BITS = 10 * SAMPLE_BYTES
 
 
 class Board(Driver, BoardLink):
-    table, noun = "device", "the device"
-    """What messages call the bench file's table, and the board."""
+    table, noun = "device", "the device"  # what messages call the bench file's table, and the board
     to_check = "its power and firmware, device.driver,"
 
     def __init__(self, bench: Bench, transport: Transport) -> None:

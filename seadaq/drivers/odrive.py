@@ -34,8 +34,7 @@ _NEW_ERRORS = {
 
 
 class ODrive(PolledDriver, ODriveLink):
-    _is_old = False
-    """Whether the firmware is 0.5."""
+    _is_old = False  # whether the firmware is 0.5
 
     def __init__(self, bench: Bench, transport: Transport) -> None:
         self.axis = axis = bench.device.address

@@ -28,8 +28,7 @@ class PowerUp(BaseModel):
     driver: str
     id: int
     port: str
-    plugged_in: int | None
-    """When the port's device file was made."""
+    plugged_in: int | None  # when the port's device file was made
     boot_id: int | None
     uptime: float | None
     uptime_read_at: float | None

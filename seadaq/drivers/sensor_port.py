@@ -10,8 +10,7 @@ from seadaq.drivers.base import Driver
 from seadaq.drivers.board import Board
 from seadaq.errors import DeviceError, InputError, WarningText
 
-_IDLE_TIMEOUT = 0.5
-"""How old the board's newest sample may be while the motor is off, in seconds."""
+_IDLE_TIMEOUT = 0.5  # how old the board's newest sample may be while the motor is off, in seconds
 _CLOCK_DRIFT = 0.01
 
 

@@ -14,8 +14,7 @@ from seadaq.files.importers.table import Table, load_table
 from seadaq.files.importers.units import name_and_unit, parse_scale, quantity_of, unit_factor
 
 MAX_TABLE_SAMPLES = 20_000_000
-NO_TIME_COLUMN = "none"
-"""With this value for the experiment's `time`, one row is played per tick."""
+NO_TIME_COLUMN = "none"  # with this value for the experiment's `time`, one row is played per tick
 
 # Names of time columns, without separators or unit. A name that is only a unit of time counts too.
 _TIME_NAMES = {"t", "time", "times", "timestamp", "tout", "elapsed", "elapsedtime", "clock"}

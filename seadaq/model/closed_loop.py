@@ -25,10 +25,8 @@ class PlantCase:
     """One possible plant, with its delay, torque gain and fixture."""
 
     plant: Plant
-    delay: float
-    """Seconds from a sample until the torque that is computed from it acts."""
-    gain: float = 1.0
-    """Delivered torque for each unit that the controller asks of the motor."""
+    delay: float  # seconds from a sample until the torque that is computed from it acts
+    gain: float = 1.0  # delivered torque for each unit that the controller asks of the motor
     locked: bool = False
 
 

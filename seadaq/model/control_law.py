@@ -53,8 +53,7 @@ class Gains:
 
 @dataclass(frozen=True, kw_only=True)
 class ControlLaw:
-    model: LinearPlant
-    """The plant that the controller assumes."""
+    model: LinearPlant  # the plant that the controller assumes
     rate: float
     velocity_hz: float
     couplings: tuple[Coupling, ...] = ()

@@ -30,8 +30,7 @@ class Mode:
 
     damping_ratio: float
     frequency_hz: float
-    growth_rate: float
-    """In 1/s, and below 0 for a mode that decays."""
+    growth_rate: float  # in 1/s, and below 0 for a mode that decays
 
     @property
     def stable(self) -> bool:

@@ -30,8 +30,7 @@ class Saved:
 class OpenFiles:
     def __init__(self, out: Path, *, continuous: bool = False) -> None:
         self.out = out
-        self.saved: list[Saved] = []
-        """Finished recordings, which the caller removes from this list."""
+        self.saved: list[Saved] = []  # finished recordings, which the caller removes from this list
         self._is_continuous = continuous
         self._writers: dict[str, RecordingWriter] = {}
         self._layout: Layout = ROW

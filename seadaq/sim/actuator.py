@@ -11,8 +11,7 @@ from seadaq.errors import InputError
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, SIM_KEYS
 from seadaq.model.plant import Plant
 
-LOAD_CELL_COUNTS = 2**20
-"""At the output torque of `limits.motor_torque`."""
+LOAD_CELL_COUNTS = 2**20  # at the output torque of `limits.motor_torque`
 
 
 def true_plant(bench: Bench) -> Plant:
@@ -40,11 +39,9 @@ def true_plant(bench: Bench) -> Plant:
 
 @dataclasses.dataclass(slots=True)
 class _Encoder:
-    by_motor: float
+    by_motor: float  # its angle is `by_motor` * motor angle + `by_load` * load angle
     by_load: float
-    """Its angle is `by_motor` * motor angle + `by_load` * load angle."""
-    scale: float
-    """Signed counts for a unit of that angle."""
+    scale: float  # signed counts for a unit of that angle
     wraps_at: int
     offset: float
 

@@ -26,10 +26,8 @@ class TimedInjection(BaseInjection):
 class WireFault(TimedInjection):
     kind: Literal["drop", "corrupt", "duplicate", "split", "delay", "stall"]
     direction: Literal["to_host", "to_device", "both"] = "both"
-    share: Annotated[Number, Field(gt=0, le=1)] = 0.01
-    """Of the bytes, for "corrupt"."""
-    by: Annotated[Ticks, Field(le=100_000)] = 1
-    """Ticks, for "delay"."""
+    share: Annotated[Number, Field(gt=0, le=1)] = 0.01  # of the bytes, for "corrupt"
+    by: Annotated[Ticks, Field(le=100_000)] = 1  # ticks, for "delay"
 
 
 class Condition(TimedInjection):

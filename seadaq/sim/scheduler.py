@@ -18,8 +18,7 @@ class Scheduler:
         self._waiting: list[tuple[int, int, Injection]] = []
         self._active: list[tuple[float, TimedInjection]] = []
         self._sequence = itertools.count()
-        self.next_tick: float = math.inf
-        """The tick at which `update` must be called next."""
+        self.next_tick: float = math.inf  # the tick at which `update` must be called next
 
     def add(self, injection: Injection) -> None:
         place = getattr(injection, "place", None)

@@ -37,8 +37,7 @@ class History:
     """The rows are in one ring buffer, since batches of every size would fragment the heap."""
 
     def __init__(self, rows: int) -> None:
-        self.end = Position()
-        """Where the next message goes."""
+        self.end = Position()  # where the next message goes
         self._rows = rows
         self._ring = memoryview(bytearray((rows + MAX_MESSAGE_ROWS) * ROW.itemsize))
         self._packer = msgpack.Packer()

@@ -34,12 +34,10 @@ _WORSE = 1.05  # the factor by which a figure must grow to count as worse
 class ArmedState:
     """What an armed daemon is doing."""
 
-    held: Step
-    """The engaged controller, with the present excitation."""
+    held: Step  # the engaged controller, with the present excitation
     start: InitialState
     fixture: Fixture | None
-    disturbance: float
-    """What the controller commands on top of the spring's torque."""
+    disturbance: float  # what the controller commands on top of the spring's torque
     playing: tuple[Experiment, Floats | None, InitialState] | None = None
 
 

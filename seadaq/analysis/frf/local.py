@@ -47,13 +47,10 @@ class _Estimate:
     """Each field has one value for each line."""
 
     response: Complexes
-    variance: Floats
-    """The variance of `response`."""
-    misfit: Floats
-    """The squared residual, over the noise that the fit assumed."""
+    variance: Floats  # of `response`
+    misfit: Floats  # the squared residual, over the noise that the fit assumed
     leverage: Floats
-    output: Complexes
-    """The output without its noise."""
+    output: Complexes  # the output without its noise
 
     def blend(self, other: "_Estimate", share: Floats) -> None:
         lines = np.flatnonzero(share > 1e-3)
@@ -67,10 +64,8 @@ class _Estimate:
 
 @dataclass(frozen=True)
 class _Windows:
-    members: Indices
-    """Windows by lines."""
-    powers: Floats | Complexes
-    """Windows by powers of the frequency by lines."""
+    members: Indices  # windows by lines
+    powers: Floats | Complexes  # windows by powers of the frequency by lines
     real: bool = False
 
     @classmethod

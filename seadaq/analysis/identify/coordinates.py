@@ -21,8 +21,7 @@ _BOUNDS = {
     "resonance": (-math.inf, math.inf),  # with the load free, in rad/s
     "housing": (0, 15),  # the factor by which the spring's inertia raises the modal inertia
 } | {key: spec.bounds for key, spec in PARAMETERS.items() if spec.value}
-AXIS = {name: index for index, name in enumerate(_BOUNDS)}
-"""The position of each coordinate."""
+AXIS = {name: index for index, name in enumerate(_BOUNDS)}  # the position of each coordinate
 LOWEST, HIGHEST = np.transpose(list(_BOUNDS.values()))
 
 
@@ -33,10 +32,8 @@ class Scaling:
     alpha: float
     beta: float
     torque: float = 1.0
-    speed: float = 1.0
-    """In rad/s, near the resonance."""
-    angle: float = 1.0
-    """About how far `torque` turns the motor against the spring."""
+    speed: float = 1.0  # in rad/s, near the resonance
+    angle: float = 1.0  # about how far `torque` turns the motor against the spring
     hardening_deflection: float = 1.0
 
     def scales(self, coordinates: Any) -> Scales:

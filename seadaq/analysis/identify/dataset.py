@@ -36,11 +36,9 @@ class Segment:
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    grid: EvenGrid
-    """`command`, `motor` and perhaps `load` and `reference`, for frequency responses."""
+    grid: EvenGrid  # `command`, `motor` and perhaps `load` and `reference`, for frequency responses
     segments: tuple[Segment, ...]
-    locked: bool | None
-    """None if it must be found from the data."""
+    locked: bool | None  # None if it must be found from the data
     period: float | None
     band: tuple[float, float] | None
     warnings: tuple[str, ...]

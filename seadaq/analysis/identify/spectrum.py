@@ -22,12 +22,9 @@ class SegmentSpectrum:
     rows: slice
     lines: slice
     frequency: Floats
-    bands: Indices
-    """The first of `lines` in each band."""
-    angles: Floats
-    """The motor's, and the deflection if there is a free load with an encoder."""
-    rounding: Floats
-    """The covariance of the encoders' quantisation error in those angles."""
+    bands: Indices  # the first of `lines` in each band
+    angles: Floats  # the motor's, and the deflection if there is a free load with an encoder
+    rounding: Floats  # the covariance of the encoders' quantisation error in those angles
     whitening: Floats = field(init=False)
 
     def transform(self, angles: Floats) -> Floats:

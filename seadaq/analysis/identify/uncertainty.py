@@ -20,8 +20,7 @@ CLEAR_EXCESS = 3.0
 
 @dataclass(frozen=True)
 class Uncertainty:
-    covariance: Floats
-    """Of the coordinates."""
+    covariance: Floats  # of the coordinates
     residual_ratio: float
     fit_error: float
     validation_error: float

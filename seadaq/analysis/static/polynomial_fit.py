@@ -17,8 +17,7 @@ class Terms:
 
     powers: tuple[int, ...]
     shared: bool
-    friction: Mask
-    """Whether each motor's friction is fitted."""
+    friction: Mask  # whether each motor's friction is fitted
     offset: bool
 
 

@@ -173,10 +173,8 @@ class Gravity(BaseElement):
     """Holds up a weight on an arm. Its slope and that of the real weight cancel."""
 
     kind: Literal["gravity"]
-    torque: NonNegative
-    """The weight's torque, with the arm horizontal."""
-    hangs_at: Number = 0.0
-    """The angle, from the zero, at which the arm points straight down."""
+    torque: NonNegative  # the weight's torque, with the arm horizontal
+    hangs_at: Number = 0.0  # the angle, from the zero, at which the arm points straight down
 
 
 class TorqueSource(BaseElement):

@@ -41,15 +41,11 @@ class Wave:
     """One cycle of unit amplitude, in the terms of the tick's signal generator."""
 
     shape: Shape
-    cycle: float
-    """In seconds."""
-    fade: float = 0.0
-    """Seconds at each end of the cycle, or of each ramp of a staircase."""
-    band: tuple[float, float] = (0.0, 0.0)
-    """A chirp's first and last frequency, in Hz."""
+    cycle: float  # in seconds
+    fade: float = 0.0  # seconds at each end of the cycle, or of each ramp of a staircase
+    band: tuple[float, float] = (0.0, 0.0)  # a chirp's first and last frequency, in Hz
     levels: int = 0
-    ring_down: float = 0.0
-    """Seconds for which the recording goes on afterwards."""
+    ring_down: float = 0.0  # seconds for which the recording goes on afterwards
 
 
 class Experiment(Section):
@@ -245,8 +241,7 @@ class Waveform(Experiment):
     file: str
     column: str | None = None
     time: str | None = None
-    amplitude: Number = 1.0
-    """The factor on the file's values."""
+    amplitude: Number = 1.0  # the factor on the file's values
     spectrum = "broadband"
     amplitude_is_factor = True
 
@@ -270,8 +265,7 @@ class Backdrive(Experiment):
 
     kind: Literal["backdrive"]
     fixture: Fixture = "moved"
-    amplitude: Positive = 0.5
-    """Of the load's motion."""
+    amplitude: Positive = 0.5  # of the load's motion
     frequency: Positive = 1.0
     duration: Duration
     source = "load"

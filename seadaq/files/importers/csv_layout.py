@@ -23,8 +23,7 @@ _ONE_COLUMN = "\n"
 class CsvLayout:
     separator: str | None
     decimal: DecimalMark
-    numeric: list[bool]
-    """For each field of a row, whether it usually holds a number."""
+    numeric: list[bool]  # for each field of a row, whether it usually holds a number
     names: list[str]
     units: list[str]
     first_row: int

@@ -25,8 +25,7 @@ _MAX_NAMES_LISTED = 60
 class Table:
     path: Path
     _columns: list[Column]
-    warnings: list[str]
-    """Grows as columns are read, so collect it last."""
+    warnings: list[str]  # grows as columns are read, so collect it last
     recording: Recording | None = None
 
     def __post_init__(self) -> None:

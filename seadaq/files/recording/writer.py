@@ -71,8 +71,7 @@ class RecordingWriter:
         create: Callable[[Path], BinaryIO] = _create_unbuffered,
     ) -> None:
         self.path, self._create = path, create
-        self.next_row = row
-        """The index after that of the last row that is in the file."""
+        self.next_row = row  # the index after that of the last row that is in the file
         self._layout, self._units, self._part_bytes = layout, dict(units), part_bytes
         started = started or (experiment or setup).get("host_time") or time.time()
         self._description = {

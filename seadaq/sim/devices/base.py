@@ -19,8 +19,7 @@ class Emulator:
 
     def __init__(self, bench: Bench, world: World, wire: Wire, *, lockstep: bool) -> None:
         self.bench, self.world, self.wire, self.lockstep = bench, world, wire, lockstep
-        self.period = 1 / bench.device.rate
-        """Seconds from one tick to the next."""
+        self.period = 1 / bench.device.rate  # seconds from one tick to the next
 
     @property
     def is_idle(self) -> bool:

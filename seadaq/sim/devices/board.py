@@ -10,8 +10,7 @@ from seadaq.sim.devices.base import Emulator
 from seadaq.sim.devices.tx_queue import UART_BITS, TxQueue
 
 _FAULTS = {"emergency_stop": "emergency_stop", "driver_fault": "driver", "sensor_fault": "sensor"}
-_HEADROOM = 4
-"""The board's own clamp, as a multiple of `limits.motor_torque`."""
+_HEADROOM = 4  # the board's own clamp, as a multiple of `limits.motor_torque`
 
 
 class BoardEmulator(Emulator):

@@ -37,8 +37,7 @@ class PolledEmulator(Emulator):
         super().__init__(bench, world, wire, lockstep=lockstep)
         self.on_uart = (bench.sim.wire or self.default_wire) == "uart"
         self.encoders = list(bench.encoders.fitted.values())
-        self.totals = [float(count) for count in world.counts()]
-        """Each encoder's count, unwrapped."""
+        self.totals = [float(count) for count in world.counts()]  # each encoder's count, unwrapped
         self.settings = QUIRKS | self.saved_settings()
         self._saved = dict(self.settings)
         self.record: dict[str, Any] = {"watchdog_trips": 0, "enabled_with": []}

@@ -10,8 +10,7 @@ from seadaq.sim.devices.tx_queue import UART_BITS, TxQueue
 from seadaq.sim.wire import Wire
 from seadaq.sim.world import World
 
-_CLOCK_ERROR = 1e-4
-"""The board has its own crystal."""
+_CLOCK_ERROR = 1e-4  # the board has its own crystal
 
 
 def sensor_link(link: Path) -> Path:

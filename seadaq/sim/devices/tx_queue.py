@@ -3,8 +3,7 @@
 import math
 from collections import deque
 
-UART_BITS = 10
-"""For each byte, with its start and stop bits."""
+UART_BITS = 10  # for each byte, with its start and stop bits
 
 
 class TxQueue:

@@ -21,8 +21,7 @@ from seadaq.views.live.source import DataSource, RecordingSource, StreamSource
 from seadaq.views.live.window import Window
 
 FRAME_INTERVAL_MS = 28
-CONNECT_TIMEOUT = 5.0
-"""Seconds for which a screenshot waits for a daemon."""
+CONNECT_TIMEOUT = 5.0  # seconds for which a screenshot waits for a daemon
 
 
 @contextlib.contextmanager

@@ -16,8 +16,7 @@ _MIN_TEMPERATURE_SPAN = 4.0
 
 class SignalGroup(NamedTuple):
     title: str
-    signals: tuple[str, ...]
-    """They have one unit, and the first is drawn on top."""
+    signals: tuple[str, ...]  # they have one unit, and the first is drawn on top
 
 
 DEFAULT_GROUPS = (

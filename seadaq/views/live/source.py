@@ -31,8 +31,7 @@ class DataSource:
         self.bench: Bench | None = None
         self.units = signal_units()
         self.traces = Traces(signals, 1, _DEFAULT_RATE)
-        self.status: dict[str, Any] = {}
-        """The keys of the daemon's status."""
+        self.status: dict[str, Any] = {}  # the keys of the daemon's status
         self.fault: str | None = None
         self.frf: Estimate | None = None
         self.efficiency: Estimate | None = None

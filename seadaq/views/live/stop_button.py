@@ -19,8 +19,7 @@ _UNREACHABLE = "This window cannot reach the control socket: run `seadaq stop` a
 class StopButton(QPushButton):
     def __init__(self) -> None:
         super().__init__("Stop")
-        self.failure: str | None = None
-        """Why the last stop request failed."""
+        self.failure: str | None = None  # why the last stop request failed
         self.setShortcut("Esc")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setStyleSheet(

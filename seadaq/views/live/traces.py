@@ -15,18 +15,15 @@ _MAX_JOINED_TICKS = 8.5
 class Line(NamedTuple):
     time: Floats
     values: NDArray[np.float32]
-    joined: Mask
-    """Whether a line runs from each point to the next."""
+    joined: Mask  # whether a line runs from each point to the next
 
 
 class Traces:
     """Keeps at least the last `capacity` rows of the signals `names`."""
 
     def __init__(self, names: Sequence[str], capacity: int, rate: float) -> None:
-        self.seen: set[str] = set()
-        """The signals that have had a value."""
-        self.rows = 0
-        """How many were ever added."""
+        self.seen: set[str] = set()  # the signals that have had a value
+        self.rows = 0  # how many were ever added
         self._capacity, self._tick = capacity, 1 / rate
         # With the spare eighth, the rows seldom have to be moved to the front.
         self._time = np.full(capacity + capacity // 8 + 1, np.nan)

@@ -9,8 +9,7 @@ from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
 from seadaq.views.colours import COLOURS, MUTED, TEXT
 
-WIDTH = 6.0
-"""In inches, at which the text stays legible in half a page."""
+WIDTH = 6.0  # in inches, at which the text stays legible in half a page
 
 
 def new_figure(
