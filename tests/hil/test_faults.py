@@ -205,6 +205,8 @@ def write_to_the_device(running, message, **fields):
         os.write(port, wire.encode(message, **fields))
     finally:
         os.close(port)
+    # A pty takes one writer at a time, so it may have refused the answer that lockstep waits for.
+    running.simulator.inject("unanswered", ticks=1)
 
 
 def test_a_device_that_never_enables_the_motor_is_a_fault(benches):
