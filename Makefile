@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# The markers that `make test` selects. With none, it runs the long tests too.
+MARKERS ?= not long
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 # More workers than cores, since the tests also wait for other processes.
@@ -18,7 +20,7 @@ demo: $(VENV)/.core
 dev: $(VENV)/.dev $(VENV)/.core
 
 test: dev $(VENV)/.qt
-	$(PYTEST) -m 'not long'
+	$(PYTEST) -m '$(MARKERS)'
 
 long-test: dev $(VENV)/.qt
 	$(PYTEST) -m long --numprocesses 6
