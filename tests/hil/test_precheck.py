@@ -162,7 +162,7 @@ def test_a_rest_of_one_meant_as_a_degree_is_refused_though_nothing_is_held(bench
     # The spring adds 99.4 Nm to whatever the encoder's last count makes it hold just then.
     held, wanted = map(float, re.search(r"from (\S+) to (\S+) Nm", str(refusal.value)).groups())
     assert abs(held) < 0.5
-    assert wanted == pytest.approx(99.4, abs=abs(held) + 0.05)
+    assert wanted - held == pytest.approx(99.4, abs=0.05)
     assert abs(output_torque(running)) < 1
     for damping in (1.5, 3.18):
         running.client.set({"controllers.stance.elements.b.damping": damping})
