@@ -23,7 +23,7 @@ test: dev $(VENV)/.qt
 	$(PYTEST) -m '$(MARKERS)'
 
 long-test: dev $(VENV)/.qt
-	$(PYTEST) -m long --numprocesses 6
+	$(PYTEST) -m long
 
 guard-coverage: dev
 	$(BIN)/python tests/guard_coverage.py

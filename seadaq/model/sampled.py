@@ -15,7 +15,6 @@ from seadaq.model.transfer import SOURCES, require_one_of
 if TYPE_CHECKING:
     import scipy.signal
 
-
 SAMPLED_OUTPUTS = (
     "motor_angle",
     "deflection",

@@ -53,7 +53,8 @@ def recover(
         text = f"{file} is intact, with {scan.rows:,} rows: there is nothing to recover"
     else:
         text = f"recovered {scan.rows:,} rows ({scan.duration:.3f} s) to {valid}"
-    warnings = [getattr(each, "cause", each) for each in scan.warnings]  # this was the remedy
+    # Leave out each warning's remedy, which is to run this command.
+    warnings = [getattr(each, "cause", each) for each in scan.warnings]
     result = {"file": valid, "rows": scan.rows, "lost": scan.lost}
     print_result(result, text, as_json=as_json, warnings=warnings)
 
