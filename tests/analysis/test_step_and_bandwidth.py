@@ -73,9 +73,19 @@ def test_the_bandwidth_of_a_resonant_low_pass():
 def test_a_bandwidth_beyond_the_sweep_is_not_a_number():
     found = torque_bandwidth(HERTZ, 1 / (1 + 1j * HERTZ / 1000))
     assert np.isnan(found.bandwidth_hz)
-    assert "above the sweep's end" in found.warnings[0]
+    assert f"above {HERTZ[-1]:.3g} Hz" in found.warnings[0]
     with pytest.raises(AnalysisError, match="opposite sign"):
         torque_bandwidth(HERTZ, -1 / (1 + 1j * HERTZ / 10))
+
+
+def test_the_start_of_the_sweep_is_not_given_as_a_bandwidth():
+    # Backlash can take more than 3 dB from a small torque at every frequency.
+    hertz = np.arange(1, 100) / 2
+    found = torque_bandwidth(hertz, 0.69 / (1 + 1j * hertz / 20), gain=1)
+    assert np.isnan([found.bandwidth_hz, *found.bandwidth_interval]).all()
+    assert found.outside == "below 0.5 Hz"
+    assert found.warnings == ("the bandwidth lies below 0.5 Hz, outside the sweep",)
+    assert np.isnan(torque_bandwidth(hertz, np.full(len(hertz), -0.1 - 1j)).phase_bandwidth_hz)
 
 
 def test_one_bad_line_at_the_bottom_does_not_set_the_static_gain():

@@ -16,7 +16,7 @@ _HALF_POWER_DB = 10 * math.log10(2)
 
 @dataclass(frozen=True)
 class Bandwidth:
-    """A frequency that lies above the measured band is NaN."""
+    """A frequency that lies outside the measured band is NaN."""
 
     bandwidth_hz: float
     """Where the gain falls 3 dB below `gain`."""
@@ -27,6 +27,7 @@ class Bandwidth:
     gain: float
     peak_db: float
     """The highest gain, relative to `gain`."""
+    outside: str  # if `bandwidth_hz` is NaN, where it lies, such as "above 50 Hz"
     warnings: tuple[str, ...]
 
 
@@ -65,14 +66,15 @@ def torque_bandwidth(
             "not the static one and the bandwidth is uncertain: start the sweep lower"
         )
     gain = gain or _static_gain(hertz, np.abs(values), spread, lag)
-    low, middle, high = (
-        _first_above(hertz, _loss_db(np.abs(values) + k * spread, gain), _HALF_POWER_DB)
-        for k in (-2, 0, 2)
-    )
-    if math.isnan(middle):
-        warnings.append(f"the bandwidth lies above the sweep's end at {hertz[-1]:.3g} Hz")
-    peak = max(0.0, float(-_loss_db(np.abs(values) - 2 * spread, gain).min()))
-    return Bandwidth(middle, (low, high), _first_above(hertz, lag, 90), gain, peak, tuple(warnings))
+    losses = [_loss_db(np.abs(values) + k * spread, gain) for k in (-2, 0, 2)]
+    found = [_first_above(hertz, loss, _HALF_POWER_DB) for loss in losses]
+    found.append(_first_above(hertz, lag, 90))
+    low, middle, high, at_90 = (each if each > hertz[0] else math.nan for each in found)
+    side = f"below {hertz[0]:.3g} Hz" if found[1] == hertz[0] else f"above {hertz[-1]:.3g} Hz"
+    if outside := side if math.isnan(middle) else "":
+        warnings.append(f"the bandwidth lies {outside}, outside the sweep")
+    peak = max(0.0, float(-losses[0].min()))
+    return Bandwidth(middle, (low, high), at_90, gain, peak, outside, tuple(warnings))
 
 
 def low_pass_bandwidth(frf: Frf) -> float | None:

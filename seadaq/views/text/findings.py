@@ -1,6 +1,5 @@
 """The main results of a characterisation, as text and as JSON."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
@@ -36,8 +35,7 @@ def amplitude_of(recording: Recording) -> str:
 
 
 def bandwidth_text(tracking: Tracking) -> str:
-    found = tracking.bandwidth.bandwidth_hz
-    return f"above {tracking.frf.frequency[-1]:.3g} Hz" if math.isnan(found) else f"{found:.3g} Hz"
+    return tracking.bandwidth.outside or f"{tracking.bandwidth.bandwidth_hz:.3g} Hz"
 
 
 def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
