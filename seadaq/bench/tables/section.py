@@ -66,7 +66,7 @@ def by_kind(*schemas: type[Section]) -> Any:
         for kind in get_args(schema.model_fields["kind"].annotation)
     }
     options = [Annotated[schema, Tag(kind)] for kind, schema in kinds.items()]
-    message = f"needs a kind, one of: {', '.join(kinds)}"
+    message = f"its kind should be one of: {', '.join(kinds)}"
     selector = Discriminator(kind_of, custom_error_type="kind", custom_error_message=message)
     return Annotated[functools.reduce(operator.or_, options), selector]
 

@@ -35,13 +35,13 @@ def describe_experiments(predictions: dict[str, Prediction], units: dict[str, st
     width = max(len(name) for name in [*predictions, "predicted peaks"])
     lines = [
         f"{'predicted peaks':<{width}}{'deflection, ' + units['deflection']:>17}"
-        f"{'motor, rad/s':>14}{'motor, Nm':>11}{'travel, ' + units['load_angle']:>20}"
+        f"{'motor, rad/s':>14}{'demand, Nm':>12}{'travel, ' + units['load_angle']:>20}"
     ]
     for name, each in predictions.items():
         travel = " to ".join(_figure(round(end, 6) + 0) for end in each.travel)
         lines.append(
             f"{name:<{width}}{_figure(each.deflection):>17}{_figure(each.motor_speed):>14}"
-            f"{each.motor_torque:11.3g}{travel:>20}{'' if each.fits else '  past a limit'}"
+            f"{each.motor_torque:12.3g}{travel:>20}{'' if each.fits else '  past a limit'}"
         )
     return "\n".join(lines)
 

@@ -105,7 +105,8 @@ def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:
     if outcome.torque_loop:
         result["torque_loop"] = outcome.torque_loop
     files = "recordings" + ", calibration.toml" * ("calibration" in written) + " and report.html"
-    text = f"{results.summary()}\n\n{files} are in {out}"
+    summary = results.summary() or 'No results. "Not measured" in the report says what each needs.'
+    text = f"{summary}\n\n{files} are in {out}"
     warnings = [*outcome.warnings, *dict.fromkeys([*results.warnings, *whole.warnings])]
     shown, failure = outcome.warnings, outcome.failure or whole.failure
     print_result(result, text, as_json=as_json, warnings=warnings, shown=shown, failure=failure)
