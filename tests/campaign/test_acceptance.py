@@ -214,6 +214,15 @@ def test_a_staircase_and_a_sweep_that_disagree_in_one_folder_calibrate_nothing(r
     assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 8])
+def test_a_sweep_in_which_the_motor_sticks_gives_the_true_friction(run, seed):
+    # These seeds first lead the fit to a local minimum, 25% below or 5% above the truth.
+    results = analyse_recordings(run("sweep", sim={"seed": seed}))
+    friction = results.findings.identification.parameters["motor_friction"]
+    assert friction.value == pytest.approx(QUICK["sim"]["motor_friction"] / GAIN, rel=0.01)
+    assert results.warnings == []
+
+
 @pytest.mark.long
 def test_two_runs_of_one_actuator_are_pooled(run):
     paths = [*run(*BOTH, folder="a"), *run(*BOTH, folder="b", sim={"seed": 1}, day=1)]

@@ -132,9 +132,13 @@ def _best_fit(
         if is_at_noise_floor(fits[-1]) or (len(fits) > 1 and sizes[1] - sizes[0] < SAME_FIT):
             break
     fit = min(fits, key=Fit.log_error).solve()
-    if not is_at_noise_floor(fit):
-        # The initial states may have reached a local minimum while the model was still wrong.
-        fit = min(fit, Fit(spectra, scaling, fit.coordinates, axes).solve(), key=Fit.log_error)
+    # Sticking makes local minima, in the initial states and on both sides of the true friction.
+    for factor in (1.0, 1.3, 0.7):
+        if is_at_noise_floor(fit):
+            return fit
+        coordinates = fit.coordinates.copy()
+        coordinates[AXIS["motor_friction"]] *= factor
+        fit = min(fit, Fit(spectra, scaling, coordinates, axes).solve(), key=Fit.log_error)
     if not is_at_noise_floor(fit):
         x = np.concatenate([fit.predict(fit.point, n)[1] for n in range(len(spectra))])
         # At this deflection, a cubic spring has the stiffness that fits the motion best.
