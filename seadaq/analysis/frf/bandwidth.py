@@ -66,7 +66,7 @@ def torque_bandwidth(
             "not the static one and the bandwidth is uncertain: start the sweep lower"
         )
     gain = gain or _static_gain(hertz, np.abs(values), spread, lag)
-    losses = [_loss_db(np.abs(values) + k * spread, gain) for k in (-2, 0, 2)]
+    losses = [-20 * np.log10(np.fmax((abs(values) + k * spread) / gain, 1e-12)) for k in (-2, 0, 2)]
     found = [_first_above(hertz, loss, _HALF_POWER_DB) for loss in losses]
     found.append(_first_above(hertz, lag, 90))
     low, middle, high, at_90 = (each if each > hertz[0] else math.nan for each in found)
@@ -91,10 +91,6 @@ def _static_gain(hertz: Floats, size: Floats, spread: Floats, lag: Floats) -> fl
     corner = np.fmin(_first_above(hertz, lag, 45), hertz[-1])
     bias = np.median(size[hertz <= corner]) * (hertz / corner) ** 2
     return float(np.average(size, weights=1 / (spread**2 + bias**2 + 1e-30)))
-
-
-def _loss_db(size: Floats, gain: float) -> Floats:
-    return np.asarray(-20 * np.log10(np.maximum(size / gain, 1e-12)))
 
 
 def _first_above(hertz: Floats, values: Floats, level: float) -> float:
