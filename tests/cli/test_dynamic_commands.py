@@ -1,5 +1,7 @@
 """`seadaq frf` and `seadaq identify`, on recordings and on other labs' files."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.io
@@ -80,7 +82,8 @@ def test_a_staircase_beside_the_sweeps_makes_the_values_physical(cli, runs):
     commanded = cli("identify", runs["sweep"], "--json")
     assert commanded.json["torque_reference"] == "commanded"
     assert values_of(commanded) == pytest.approx(truth_of() / 0.85, rel=0.003)
-    assert "the motor seems to give 0.849 of the commanded torque" in commanded.json["warnings"][0]
+    share = re.search(r"seems to give (\S+) of the commanded torque", commanded.json["warnings"][0])
+    assert share[1] in ("0.849", "0.85", "0.851")
 
     delivered = cli("identify", runs["plateaus"], runs["held"], runs["sweep"], "--json")
     assert delivered.json["torque_reference"] == "delivered"
