@@ -83,7 +83,7 @@ def test_a_staircase_beside_the_sweeps_makes_the_values_physical(cli, runs):
     assert commanded.json["torque_reference"] == "commanded"
     assert values_of(commanded) == pytest.approx(truth_of() / 0.85, rel=0.003)
     share = re.search(r"seems to give (\S+) of the commanded torque", commanded.json["warnings"][0])
-    assert share[1] in ("0.849", "0.85", "0.851")
+    assert share[1] in ("0.849", "0.85")  # the last digit depends on the CPU
 
     delivered = cli("identify", runs["plateaus"], runs["held"], runs["sweep"], "--json")
     assert delivered.json["torque_reference"] == "delivered"

@@ -66,12 +66,14 @@ def torque_bandwidth(
             "not the static one and the bandwidth is uncertain: start the sweep lower"
         )
     gain = gain or _static_gain(hertz, np.abs(values), spread, lag)
-    losses = [-20 * np.log10(np.fmax((abs(values) + k * spread) / gain, 1e-12)) for k in (-2, 0, 2)]
+    losses = [_loss_db(np.abs(values) + k * spread, gain) for k in (-2, 0, 2)]
     found = [_first_above(hertz, loss, _HALF_POWER_DB) for loss in losses]
     found.append(_first_above(hertz, lag, 90))
     low, middle, high, at_90 = (each if each > hertz[0] else math.nan for each in found)
-    side = f"below {hertz[0]:.3g} Hz" if found[1] == hertz[0] else f"above {hertz[-1]:.3g} Hz"
-    if outside := side if math.isnan(middle) else "":
+    outside = ""
+    if math.isnan(middle):
+        is_below = found[1] == hertz[0]
+        outside = f"below {hertz[0]:.3g} Hz" if is_below else f"above {hertz[-1]:.3g} Hz"
         warnings.append(f"the bandwidth lies {outside}, outside the sweep")
     peak = max(0.0, float(-losses[0].min()))
     return Bandwidth(middle, (low, high), at_90, gain, peak, outside, tuple(warnings))
@@ -91,6 +93,10 @@ def _static_gain(hertz: Floats, size: Floats, spread: Floats, lag: Floats) -> fl
     corner = np.fmin(_first_above(hertz, lag, 45), hertz[-1])
     bias = np.median(size[hertz <= corner]) * (hertz / corner) ** 2
     return float(np.average(size, weights=1 / (spread**2 + bias**2 + 1e-30)))
+
+
+def _loss_db(size: Floats, gain: float) -> Floats:
+    return np.asarray(-20 * np.log10(np.maximum(size / gain, 1e-12)))
 
 
 def _first_above(hertz: Floats, values: Floats, level: float) -> float:
