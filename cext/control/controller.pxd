@@ -33,6 +33,7 @@ cdef struct ControlState:
     bint saturated
     double fade_left
     double fade_weight  # of the old controller, which keeps running until it has faded out
+    double nonlinear_jump  # of `Motion.nonlinear_torque` at the change, which fades out too
     Control old
     ModelState old_model
     TorqueLoopState old_torque_loop
@@ -43,23 +44,26 @@ cdef inline void begin_change(
     const Control* old,
     const Control* new,
     const Motion* motion,
+    double nonlinear_before,
     bint engages,
 ) noexcept nogil:
     """Fade from `old`, which is NULL on arming. A controller that `engages` is anchored anew."""
-    cdef double measured = new.output_stiffness * motion.deflection, held = 0
+    cdef double linear = new.output_stiffness * motion.deflection, held = 0
+    cdef double nonlinear = motion.nonlinear_torque
     cdef bint was_closed = old != NULL and old.closed_loop
     cdef uint32_t unused = 0
     if was_closed:
         state.old, state.old_model = old[0], state.model
         state.old_torque_loop = state.torque_loop
-        measured = old.output_stiffness * motion.deflection
+        linear, nonlinear = old.output_stiffness * motion.deflection, nonlinear_before
         held = command_for(&old.efficiency, state.torque_loop.steady / old.gear_ratio, &unused)
         held = torque_for(&new.efficiency, held) * new.gear_ratio
     else:
         # A torque loop starts from the torque that is in the spring, so that it sees no step.
-        state.old, state.request = new[0], measured if new.torque_loop.enabled else 0
+        state.old, state.request = new[0], linear + nonlinear if new.torque_loop.enabled else 0
         make_constant(&state.old.model, state.request)
-    start_bumpless(&new.torque_loop, &state.torque_loop, state.request, measured, held)
+    start_bumpless(&new.torque_loop, &state.torque_loop, state.request, linear, nonlinear, held)
+    state.nonlinear_jump = nonlinear - motion.nonlinear_torque
     if not was_closed:
         state.old_torque_loop = state.torque_loop
     if engages:
@@ -108,7 +112,8 @@ cdef inline double control(
         command = cross_fade(settings, state, motion, flags)
     elif settings.closed_loop:
         command = command_of(
-            settings, &state.torque_loop, state, motion, motion.spring_torque, flags
+            settings, &state.torque_loop, state, motion,
+            settings.output_stiffness * motion.deflection, flags,
         )
     state.saturated = fabs(command + direct) > limit
     return command + direct
@@ -119,11 +124,12 @@ cdef inline double command_of(
     TorqueLoopState* loop,
     const ControlState* state,
     const Motion* motion,
-    double measured,
+    double linear,
     uint32_t* flags,
 ) noexcept nogil:
     cdef double torque = motor_torque_for(
-        &settings.torque_loop, loop, motion, state.request, measured, state.saturated
+        &settings.torque_loop, loop, motion, state.request, linear,
+        motion.nonlinear_torque + state.fade_weight * state.nonlinear_jump, state.saturated,
     )
     return command_for(&settings.efficiency, torque, flags)
 
@@ -134,13 +140,13 @@ cdef inline double cross_fade(
     """Both loops get one request and one measurement, so that neither works against the other."""
     cdef const Control* old = &state.old
     cdef double weight = state.fade_weight
-    cdef double measured = motion.deflection * (
+    cdef double linear = motion.deflection * (
         weight * old.output_stiffness + (1 - weight) * new.output_stiffness
     )
-    cdef double from_old = command_of(old, &state.old_torque_loop, state, motion, measured, flags)
+    cdef double from_old = command_of(old, &state.old_torque_loop, state, motion, linear, flags)
     if not new.closed_loop:
         return weight * from_old
-    cdef double from_new = command_of(new, &state.torque_loop, state, motion, measured, flags)
+    cdef double from_new = command_of(new, &state.torque_loop, state, motion, linear, flags)
     cdef double command = weight * from_old + (1 - weight) * from_new
     feed_back(old, &state.old_torque_loop, from_old, command)
     feed_back(new, &state.torque_loop, from_new, command)

@@ -8,6 +8,7 @@ from cext.control.controller cimport Control, ControlState, begin_change, contro
 from cext.control.efficiency cimport delivered
 from cext.control.excitation cimport WAVE, Wave, excitation_at
 from cext.core.records cimport Motion, clamp, low_pass, without_denormal
+from cext.sensing.spring cimport SpringLaw, SpringState, spring_torque
 
 
 cdef enum:
@@ -24,10 +25,14 @@ cdef struct Scenario:
     double by_torque[4]
     double by_outside[4]
     double delay_ticks
+    SpringLaw spring  # the transition has its linear part
     double friction
+    double gear_friction
+    double noise  # the standard deviation of the measured deflection
     double weight[2]  # its torque, for the sine and the cosine of the load's angle
     # The start.
     double load_angle
+    double zero_shift
     double anchors[2]
     double heat
     double heat_stretch  # the real waveform is so many times as long as the one that is played
@@ -56,13 +61,15 @@ cdef struct Peaks:
 
 
 cdef inline void simulate_peaks(
-    const Control* settings, const Wave* wave, const Scenario* given, Peaks* peaks
+    const Control* settings, const Wave* wave, const Scenario* given, Peaks* peaks, double* trace
 ) noexcept nogil:
+    cdef SpringState sensed, spring
+    cdef uint32_t random = 1
     cdef ControlState state
     cdef Motion motion
     cdef double plant[4]
     cdef double delayed[DELAY_SLOTS]
-    cdef double excitation = 0, command, torque, lasting = 0, heat = given.heat
+    cdef double excitation = 0, command, torque, held, lasting = 0, heat = given.heat
     cdef double delay = min(given.delay_ticks, DELAY_SLOTS - 2)
     cdef int whole_delay = <int>delay
     cdef double part_delay = delay - whole_delay
@@ -71,20 +78,22 @@ cdef inline void simulate_peaks(
     cdef int64_t tick
     memset(&state, 0, sizeof(state))
     memset(&motion, 0, sizeof(motion))
+    memset(&sensed, 0, sizeof(sensed))
+    memset(&spring, 0, sizeof(spring))
     memset(plant, 0, sizeof(plant))
     memset(delayed, 0, sizeof(delayed))
     memset(peaks, 0, sizeof(Peaks))
     peaks.travel[0] = peaks.travel[1] = motion.load_angle = given.load_angle
-    peaks.last_request, motion.dt = NAN, given.dt
+    peaks.last_request, motion.dt, motion.zero_shift = NAN, given.dt, given.zero_shift
     motion.motor_angle = given.load_angle * settings.gear_ratio
     state.model.motor_anchor, state.model.load_anchor = given.anchors[0], given.anchors[1]
-    begin_change(&state, NULL, settings, &motion, False)
+    begin_change(&state, NULL, settings, &motion, 0, False)
 
     for tick in range(given.ticks):
         is_playing = tick >= given.lead_ticks and WAVE == excitation_at(
             wave, (tick - given.lead_ticks) * given.dt, &excitation
         )
-        sense(settings, given, plant, &motion)
+        sense(settings, given, plant, &sensed, given.noise * unit_noise(&random), &motion)
         command = control(
             settings, &state, &motion, wave.target, excitation, given.torque_limit, &flags
         )
@@ -97,7 +106,12 @@ cdef inline void simulate_peaks(
             (1 - part_delay) * delayed[tick % DELAY_SLOTS]
             + part_delay * delayed[(tick + DELAY_SLOTS - 1) % DELAY_SLOTS]
         )
-        advance(given, plant, torque, (state.fade_weight - 1) * weight_at(given, motion.load_angle))
+        held = advance(
+            given, plant, &spring, torque,
+            (state.fade_weight - 1) * weight_at(given, motion.load_angle),
+        )
+        if trace != NULL:
+            trace[2 * tick], trace[2 * tick + 1] = excitation, held
 
         low_pass(&lasting, state.request, given.request_gain)
         heat += (command * command - given.cooling) * given.dt * (
@@ -121,8 +135,15 @@ cdef inline double weight_at(const Scenario* given, double angle) noexcept nogil
     return given.weight[0] * sin(angle) + given.weight[1] * cos(angle)
 
 
+cdef inline double unit_noise(uint32_t* random) noexcept nogil:
+    """Uniform, with a standard deviation of 1."""
+    random[0] = random[0] * 1664525U + 1013904223U
+    return (random[0] / 4294967296.0 - 0.5) * 3.4641
+
+
 cdef inline void sense(
-    const Control* settings, const Scenario* given, const double* plant, Motion* motion
+    const Control* settings, const Scenario* given, const double* plant, SpringState* spring,
+    double noise, Motion* motion,
 ) noexcept nogil:
     """The plant's state counts from the start."""
     cdef double motor = plant[<int>MOTOR] + given.load_angle * settings.gear_ratio
@@ -130,22 +151,36 @@ cdef inline void sense(
     low_pass(&motion.motor_velocity, (motor - motion.motor_angle) / given.dt, given.velocity_gain)
     low_pass(&motion.load_velocity, (load - motion.load_angle) / given.dt, given.velocity_gain)
     motion.motor_angle, motion.load_angle = motor, load
-    motion.deflection = given.beta * plant[<int>MOTOR] - given.alpha * plant[<int>LOAD]
-    motion.spring_torque = settings.output_stiffness * motion.deflection
+    motion.deflection = given.beta * plant[<int>MOTOR] - given.alpha * plant[<int>LOAD] + noise
+    motion.spring_torque = spring_torque(&given.spring, spring, motion.deflection)
+    motion.nonlinear_torque = motion.spring_torque - given.spring.stiffness * motion.deflection
 
 
-cdef inline void advance(
-    const Scenario* given, double* plant, double torque, double outside
+cdef inline double advance(
+    const Scenario* given, double* plant, SpringState* spring, double torque, double outside
 ) noexcept nogil:
-    """Friction is the torque that would stop the motor within the tick, up to its own size."""
+    """Returns the spring's torque in the middle of the tick.
+
+    Friction is the torque that would stop the motor within the tick, up to its own size.
+    """
     cdef double moved[4]
     cdef double friction = 0, response = given.by_torque[<int>MOTOR_SPEED]
+    cdef double deflection = (
+        given.beta * (plant[<int>MOTOR] + plant[<int>MOTOR_SPEED] * given.dt / 2)
+        - given.alpha * (plant[<int>LOAD] + plant[<int>LOAD_SPEED] * given.dt / 2)
+    )
+    cdef double held = spring_torque(&given.spring, spring, deflection)
+    cdef double nonlinear = held - given.spring.stiffness * deflection
+    cdef double per_ratio = given.beta / given.alpha
+    cdef double most = given.friction + given.gear_friction * per_ratio * fabs(held)
+    torque, outside = torque - per_ratio * nonlinear, outside + nonlinear
     cdef int row, column
     for row in range(4):
         moved[row] = given.by_torque[row] * torque + given.by_outside[row] * outside
         for column in range(4):
             moved[row] += given.transition[row][column] * plant[column]
     if response > 0:
-        friction = clamp(moved[<int>MOTOR_SPEED] / response, given.friction)
+        friction = clamp(moved[<int>MOTOR_SPEED] / response, most)
     for row in range(4):
         plant[row] = without_denormal(moved[row] - given.by_torque[row] * friction)
+    return held

@@ -1,9 +1,12 @@
 """From the requested output torque to the torque that the motor should deliver.
 
 seadaq/model/control_law.py is the same law as a linear system; a test compares the two.
+
+Terms that differentiate take the linear torque, stiffness × deflection. They then damp the motor
+inside the backlash too, and their gain does not rise where the spring hardens.
 """
 
-from libc.math cimport exp
+from libc.math cimport exp, fabs
 from libc.string cimport memset
 
 from cext.core.records cimport Motion, clamp, low_pass, low_pass_gain, without_denormal
@@ -25,6 +28,7 @@ cdef struct TorqueLoop:
     double observer_hz
     double inverse_plant[3]
     double friction
+    double gear_friction
     double per_friction_speed
 
 cdef struct TorqueLoopState:
@@ -48,15 +52,16 @@ cdef inline double motor_torque_for(
     TorqueLoopState* state,
     const Motion* motion,
     double request,
-    double measured,
+    double linear,
+    double nonlinear,
     bint saturated,
 ) noexcept nogil:
     """`state` starts with `start_bumpless`; `saturated` is of the last command."""
     if not loop.enabled:
         state.steady = request
         return request * loop.per_ratio
-    cdef double error = request - measured
-    cdef double derivative_input = loop.derivative_weight * request - measured
+    cdef double measured = linear + nonlinear, error = request - measured
+    cdef double derivative_input = loop.derivative_weight * request - linear
     if motion.dt != state.dt:
         discretise(loop, state, motion.dt)
 
@@ -73,37 +78,42 @@ cdef inline double motor_torque_for(
         + loop.kp * (loop.proportional_weight * request - measured)
         + state.integral
         + loop.kd * state.derivative
-        - disturbance(loop, state, measured)
+        - disturbance(loop, state, linear, nonlinear)
     )
     state.command = clamp(command, loop.torque_limit)
     state.steady = clamp(command - loop.kd * state.derivative, loop.torque_limit)
-    return command * loop.per_ratio + loop.friction * clamp(
-        motion.motor_velocity * loop.per_friction_speed, 1
+    # One slope near rest for any load, since there the compensation is negative damping.
+    return command * loop.per_ratio + clamp(
+        loop.friction * loop.per_friction_speed * motion.motor_velocity,
+        loop.friction + loop.gear_friction * loop.per_ratio * fabs(request),
     )
 
 
 cdef inline double disturbance(
-    const TorqueLoop* loop, TorqueLoopState* state, double measured
+    const TorqueLoop* loop, TorqueLoopState* state, double linear, double nonlinear
 ) noexcept nogil:
     """The disturbance observer's estimate, through two low-pass filters."""
     cdef double estimate = (
-        loop.inverse_plant[0] * measured
+        loop.inverse_plant[0] * linear
         + loop.inverse_plant[1] * state.measured[0]
         + loop.inverse_plant[2] * state.measured[1]
+        + nonlinear
         - state.command
     )
-    state.measured[0], state.measured[1] = measured, state.measured[0]
+    state.measured[0], state.measured[1] = linear, state.measured[0]
     low_pass(&state.disturbance[0], estimate, state.observer_gain)
     return low_pass(&state.disturbance[1], state.disturbance[0], state.observer_gain)
 
 
 cdef inline void start_bumpless(
-    const TorqueLoop* loop, TorqueLoopState* state, double request, double measured, double held
+    const TorqueLoop* loop, TorqueLoopState* state, double request, double linear,
+    double nonlinear, double held,
 ) noexcept nogil:
     """Initialise the integral and the observer to the steady state of the command `held`."""
+    cdef double measured = linear + nonlinear
     memset(state, 0, sizeof(TorqueLoopState))
-    state.derivative_input = loop.derivative_weight * request - measured
-    state.measured[0] = state.measured[1] = measured
+    state.derivative_input = loop.derivative_weight * request - linear
+    state.measured[0] = state.measured[1] = linear
     state.command = state.steady = held
     if loop.observer_hz:
         state.disturbance[0] = state.disturbance[1] = measured - held

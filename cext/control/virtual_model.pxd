@@ -121,7 +121,9 @@ cdef inline double model_torque(
         elif element.kind == MASS:
             torque -= step_body(element, &state.bodies[index], position, velocity, model.half_tick)
         elif element.kind == GRAVITY:
-            torque += element.torque * sin(from_zero - element.rest)
+            torque += element.torque * sin(
+                from_zero + element.terms[0] * motion.zero_shift - element.rest
+            )
         else:
             torque += element.torque
     return torque

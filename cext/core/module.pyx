@@ -24,9 +24,12 @@ include "cext/links/odrive_link.pxi"
 include "cext/links/sensor_link.pxi"
 include "loop.pxi"
 include "stepper.pxi"
+include "replay.pxi"
+include "spring.pxi"
 include "cext/links/without_loop.pxi"
 
 EFFICIENCY_DEGREE, EFFICIENCY_SEGMENTS = efficiency.MAX_DEGREE, efficiency.SEGMENTS
+ERROR_KNOTS = encoders.ERROR_KNOTS
 # The C enums, by the words that the bench file and seadaq/loop use.
 JOBS = {
     "zero": state.ZERO, "arm": state.ARM, "engage": state.ENGAGE, "change": state.CHANGE,
@@ -69,8 +72,14 @@ def sample_wave(excitation.Wave wave, times):
     return values
 
 
-def simulate_peaks(Control control, excitation.Wave wave, forecast.Scenario scenario):
+def simulate_peaks(
+    Control control, excitation.Wave wave, forecast.Scenario scenario, double[:, ::1] trace=None
+):
+    """`trace` gets the excitation and the spring's true torque, in a row for each tick."""
     cdef forecast.Peaks peaks
+    if trace is not None and (trace.shape[0] < max(scenario.ticks, 1) or trace.shape[1] != 2):
+        raise ValueError("the trace needs two columns, and a row for each tick")
+    cdef double* rows = NULL if trace is None else &trace[0, 0]
     with nogil:
-        forecast.simulate_peaks(&control, &wave, &scenario, &peaks)
+        forecast.simulate_peaks(&control, &wave, &scenario, &peaks, rows)
     return peaks

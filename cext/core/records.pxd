@@ -62,6 +62,8 @@ cdef struct Motion:
     double load_velocity
     double deflection
     double spring_torque  # at the output
+    double nonlinear_torque  # the part of it that a linear spring would not have
+    double zero_shift  # the load's angle at the zero, from the calibration's zero
     double delivered  # at the motor, from this tick to the next
 
 # bench.signals.ROW; a test holds the two together.
@@ -73,6 +75,8 @@ cdef struct Row:
     double motor_angle
     double load_angle
     double deflection
+    double first_count
+    double second_count
     float motor_velocity
     float load_velocity
     float torque_command

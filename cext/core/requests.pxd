@@ -18,7 +18,8 @@ from cext.safety.energy_guard cimport Oscillation
 from cext.safety.gate cimport is_faulted, is_live
 from cext.safety.guards cimport UNKNOWN, Limits
 from cext.safety.plausibility cimport PlausibilityState, is_loaded
-from cext.sensing.encoders cimport Count
+from cext.sensing.chain cimport combine, place_zero
+from cext.sensing.encoders cimport move_zero
 from cext.sensing.observer cimport ObserverState
 from cext.sensing.standstill cimport StandstillLimits, update_standstill
 
@@ -102,12 +103,15 @@ cdef inline void start_request(TickState* tick, const Request* request) noexcept
 
 
 cdef inline void change_settings(TickState* tick, const Request* request) noexcept nogil:
+    cdef double nonlinear_before = tick.motion.nonlinear_torque
+    if request.settings.sensing_identity != tick.settings.sensing_identity:
+        place_zero(&request.settings.geometry, &tick.tracking)
+    combine(&request.settings.geometry, &tick.tracking, &tick.motion)
     begin_change(
         &tick.control, &tick.settings.control if is_live(&tick.gate) else NULL,
-        &request.settings.control, &tick.motion, request.job != CHANGE,
+        &request.settings.control, &tick.motion, nonlinear_before, request.job != CHANGE,
     )
     tick.settings = request.settings
-    tick.motion.spring_torque = tick.settings.geometry.output_stiffness * tick.motion.deflection
     tick.tracking.filter_dt = tick.observer.dt = 0
     tick.observer.started = False
     if not is_live(&tick.gate):
@@ -154,7 +158,6 @@ cdef inline void advance_wave(TickState* tick) noexcept nogil:
 
 cdef inline void take_zero(TickState* tick) noexcept nogil:
     cdef int index
-    cdef Count* count
     cdef double load_cell = tick.still.load_cell_sum / tick.still.samples, cell_torque
     cdef const Limits* limits = &tick.settings.limits
     if tick.zeroed and not tick.job_is_forced:
@@ -166,9 +169,12 @@ cdef inline void take_zero(TickState* tick) noexcept nogil:
             end_job(tick, "outside_travel")
             return
     for index in range(2):
-        count = &tick.tracking.counts[index]
-        count.total -= tick.still.first[index]
-        count.zero_fraction = <double>tick.still.count_sums[index] / tick.still.samples
+        move_zero(
+            &tick.tracking.counts[index], tick.settings.geometry.encoders[index].wraps_at,
+            tick.still.first[index], <double>tick.still.count_sums[index] / tick.still.samples,
+        )
+    if not place_zero(&tick.settings.geometry, &tick.tracking):
+        emit(tick, "centre_lost", 0, no_fault())
     tick.load_cell_zero = load_cell
     reset_observer(tick)
     tick.zeroed = True

@@ -48,6 +48,7 @@ cdef struct Timing:
 cdef struct Settings:
     Timing timing
     Geometry geometry
+    int64_t sensing_identity  # a hash of `[sensing]`, so that no other change moves the zero
     Limits limits
     GapBounds gap_bounds
     TorqueBounds plausibility

@@ -76,7 +76,7 @@ cdef class Stepper:
                 self.step(count[2 * index], count[2 * index + 1], row + index)
         return rows
 
-    def run_against(self, actuator, Py_ssize_t ticks):
+    def run_against(self, actuator, Py_ssize_t ticks, bint measures_torque=False):
         """The rows of `ticks` ticks in closed loop with a `sim.actuator.SimulatedActuator`."""
         rows = np.empty(ticks, ROW)
         cdef Row* row = <Row*><size_t>rows.ctypes.data
@@ -84,6 +84,8 @@ cdef class Stepper:
         for index in range(ticks):
             first, second = actuator.counts()
             self.sample.load_cell = actuator.load_cell()
+            if measures_torque:
+                self.sample.measured = actuator.plant.motor_torque
             self.step(first, second, row + index)
             actuator.advance(self.sample.applied, 1 / self.rate)
         return rows

@@ -16,7 +16,8 @@ from cext.safety.guards cimport (
     LOCKED, Limits, check_frozen, check_jump, check_limits, update_monitor,
 )
 from cext.safety.plausibility cimport check_plausibility, check_response
-from cext.sensing.encoders cimport track
+from cext.sensing.chain cimport measure, place_zero
+from cext.sensing.encoders cimport count_turns, restart
 from cext.sensing.observer cimport observe
 
 
@@ -89,7 +90,13 @@ cdef inline void read_encoders(TickState* tick, const Sample* sample, Row* row) 
         before.tracking, before.deflection = tick.tracking, tick.motion.deflection
         before.torque = tick.motion.delivered
         before.command = delivered(&settings.control.efficiency, tick.gate.torque, &row.flags)
-    track(&settings.geometry, &tick.tracking, sample, &tick.motion)
+    if not tick.tracking.started:
+        restart(&settings.geometry, &tick.tracking, sample)
+        place_zero(&settings.geometry, &tick.tracking)
+    count_turns(&settings.geometry, &tick.tracking, sample)
+    measure(&settings.geometry, &tick.tracking, &tick.motion)
+    row.first_count = tick.tracking.counts[0].origin + tick.tracking.counts[0].total
+    row.second_count = tick.tracking.counts[1].origin + tick.tracking.counts[1].total
     tick.motion.delivered = delivered(&settings.control.efficiency, sample.applied, &row.flags)
     if sample.lost:
         fault = check_gap(

@@ -117,9 +117,10 @@ cdef class Tick:
     def zero(self):
         """The raw readings at the zero: two counts and the load cell."""
         cdef const encoders.Count* counts = self.state.tracking.counts
-        raw = [
-            (counts[index].raw - counts[index].total + counts[index].zero_fraction)
-            % <object>self.state.settings.geometry.encoders[index].wraps_at
-            for index in range(2)
-        ]
+        raw = [counts[index].origin + counts[index].zero_fraction for index in range(2)]
         return (*raw, self.state.load_cell_zero)
+
+    @property
+    def zero_shift(self):
+        """The load's angle at the zero, from the calibration's zero."""
+        return self.state.tracking.zero_shift

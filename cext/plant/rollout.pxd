@@ -15,8 +15,8 @@ cdef struct State:
 cdef inline Model model_of(plant, bint locked) except *:
     cdef Model model
     model.alpha, model.beta = plant.alpha, plant.beta
-    model.stiffness = plant.stiffness * (1 - plant.hardening)
-    model.cubic = plant.stiffness * plant.hardening / plant.hardening_deflection**2
+    model.stiffness = plant.stiffness
+    model.cubic = plant.stiffness * plant.hardening / plant.spring_range**2
     model.motor_damping, model.load_damping = plant.motor_damping, plant.load_damping
     model.spring_damping, model.half_play = plant.spring_damping, plant.alpha * plant.backlash / 2
     model.friction, model.load_friction = plant.motor_friction, plant.load_friction

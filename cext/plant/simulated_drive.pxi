@@ -18,7 +18,7 @@ cdef struct CurrentLoop:
 
 # A phase-locked loop with critical damping, which tracks one encoder.
 cdef struct EncoderFilter:
-    double by_motor, by_load, offset, noise, wraps_at  # the count from the plant's angles
+    double scale, offset, noise, wraps_at  # the count from the encoder's angle
     double natural_frequency  # in rad/s; 0 passes the count through, with no speed
     bint reports_rate  # the speed is the position's whole rate, and not the integrator alone
     bint is_odrive  # float32, a dead band of one count, and slow speeds read as 0
@@ -55,7 +55,7 @@ cdef class SimulatedDrive:
         for _ in range(steps):
             self.plant.advance(self.drive_winding(amperes, duration / steps), duration / steps)
             for index in range(2):
-                self.track(&self.filters[index], &self.estimates[index], duration / steps)
+                self.track(index, duration / steps)
 
     cdef double drive_winding(self, double amperes, double dt) noexcept:
         """The mean torque over `dt`."""
@@ -83,10 +83,11 @@ cdef class SimulatedDrive:
         self.least_power = min(self.least_power, 1.5 * self.voltage * mean)
         return loop.torque_constant * mean
 
-    cdef void track(self, const EncoderFilter* encoder, FilterState* state, double dt) noexcept:
+    cdef void track(self, int index, double dt) noexcept:
+        cdef const EncoderFilter* encoder = &self.filters[index]
+        cdef FilterState* state = &self.estimates[index]
         cdef double count = floor(
-            encoder.by_motor * self.plant.state.motor_angle
-            + encoder.by_load * self.plant.state.load_angle
+            encoder.scale * self.plant.encoder_angle(index)
             + encoder.offset + (encoder.noise * self.gauss() if encoder.noise else 0)
         )
         cdef double kp = 2 * encoder.natural_frequency, ki = kp * kp / 4

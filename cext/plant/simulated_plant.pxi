@@ -1,12 +1,18 @@
-"""The simulated actuator: any type, with efficiency, sticking friction, backlash and lag."""
+"""The simulated actuator: any type, with every flaw that `[sim]` has a key for."""
 
 cimport cython
-from libc.math cimport M_PI, ceil, cos, exp, sin, sqrt
+from libc.math cimport M_PI, ceil, cos, exp, fabs, sin, sqrt
+
+from cext.plant cimport simulated_encoders as encoders
+from cext.plant cimport simulated_spring as springs
 
 from seadaq.errors import InputError
 
-# Radians of the fastest mode that one Runge-Kutta step may span.
-cdef double STEP_ANGLE = 0.05, SHORTEST_STEP = 1e-7
+# Radians of the fastest mode that one Runge-Kutta step may span, and of a stiff, damped one.
+cdef double STEP_ANGLE = 0.05, STIFF_STEP_ANGLE = 0.4, SHORTEST_STEP = 1e-7
+cdef double STOP_STIFFNESS = 30  # as a multiple of the spring's
+cdef double CONTACT_DAMPING_RATIO = 0.3, MODE_DAMPING_RATIO = 0.02
+cdef double WINDING_TIME = 5e-4, HEATING_TIME = 17  # an electrical and a thermal time constant
 
 
 cdef struct State:
@@ -14,51 +20,86 @@ cdef struct State:
     double motor_speed
     double load_angle
     double load_speed
+    double flex_angle  # of the flexible part of the load
+    double flex_speed
+    double tracked_speed  # the motor's speed for which the current loop has made up
 
 cdef struct Forces:
     double motor_acceleration
     double load_acceleration
+    double flex_acceleration
     double output
     double holding  # the friction that keeps a stuck motor still
+    double friction  # the most that there is
 
 
 @cython.final
 cdef class SimulatedPlant:
-    """`plant` is a `model.plant.Plant`, and `sim` gives the efficiency and the fixture."""
+    """`plant` is a `model.plant.Plant`. `sim.heating` holds at a command of `full_command` Nm."""
 
-    cdef double alpha, beta, stiffness, half_play, friction, current_lag
+    cdef double alpha, beta, current_lag
+    cdef springs.Spring spring
     cdef double motor_inertia, load_inertia, spring_inertia
     cdef double motor_damping, load_damping, spring_damping
+    cdef double friction, gear_friction, breakaway, breakaway_speed, cogging, cogging_cycles
+    cdef double gravity_torque, hangs_at, lowest_stop, highest_stop, stop_stiffness
+    cdef double flex_inertia, flex_frequency, fixture_stiffness
+    cdef double back_emf_inertia, back_emf_lag, heating
     cdef double efficiency[9]
     cdef int degree
     cdef double longest_step
 
     cdef State state
-    cdef double time, command
+    cdef double command, lagged_command
     cdef int sliding  # the sign of the motor's speed; 0 while it sticks
-    cdef bint load_is_free
-    cdef double motion_start, motion_amplitude, motion_frequency
+    cdef bint has_friction, load_is_free, is_clamped, has_late_encoder
+    cdef double clamped_at, motion_start, motion_amplitude, motion_frequency
+    cdef encoders.Mounting mountings[2]
+    cdef encoders.History history
     cdef public double outside_torque
-    cdef readonly double motor_torque
+    cdef readonly double time, heat_loss
 
-    def __init__(self, plant, sim):
-        self.alpha, self.beta, self.stiffness = plant.alpha, plant.beta, plant.stiffness
+    def __init__(self, plant, sim, double full_command=1):
+        self.alpha, self.beta, self.current_lag = plant.alpha, plant.beta, plant.current_lag
+        springs.set_up(&self.spring, plant, sim.hysteresis_deflection or plant.spring_range / 10)
+        self.state.motor_angle = sim.play_offset * self.spring.half_play / self.beta
+        self.history.poses[0] = self.pose()
         self.motor_inertia, self.motor_damping = plant.motor_inertia, plant.motor_damping
-        self.load_inertia, self.load_damping = plant.load_inertia, plant.load_damping
+        self.flex_inertia = sim.mode_share * plant.load_inertia if sim.mode_hz else 0
+        self.flex_frequency = 2 * M_PI * (sim.mode_hz or 0)
+        self.load_inertia = plant.load_inertia - self.flex_inertia
+        self.load_damping = plant.load_damping
         self.spring_inertia, self.spring_damping = plant.spring_inertia, plant.spring_damping
-        self.friction, self.current_lag = plant.motor_friction, plant.current_lag
-        self.half_play = plant.alpha * plant.backlash / 2
+        self.friction, self.gear_friction = plant.motor_friction, plant.gear_friction
+        self.has_friction = self.friction or self.gear_friction
+        self.breakaway, self.breakaway_speed = sim.breakaway, sim.breakaway_speed
+        self.cogging, self.cogging_cycles = sim.cogging, sim.cogging_cycles
+        self.gravity_torque, self.hangs_at = plant.gravity_torque, plant.hangs_at
+        self.lowest_stop, self.highest_stop = sim.hard_stops or (float("-inf"), float("inf"))
+        self.stop_stiffness = STOP_STIFFNESS * plant.output_stiffness if sim.hard_stops else 0
+        self.fixture_stiffness = sim.fixture_stiffness or 0
+        self.back_emf_inertia = sim.back_emf_share * plant.motor_inertia
+        self.back_emf_lag = max(self.current_lag, WINDING_TIME)
+        self.heating = sim.heating / full_command**2
         self.degree = len(sim.efficiency)
         for power, coefficient in enumerate(sim.efficiency):
             self.efficiency[power] = coefficient
-        self.load_is_free = sim.fixture == "free"
+        self.set_fixture(sim.fixture)
+        self.choose_step()
 
-        mobility = self.beta**2 / self.motor_inertia + self.alpha**2 / self.load_inertia
+    cdef void choose_step(self) except *:
+        cdef double mobility = self.beta**2 / self.motor_inertia + self.alpha**2 / self.load_inertia
         mobility = 1 / (1 / mobility + self.spring_inertia)
-        fastest = (
-            sqrt(self.stiffness * mobility) + self.spring_damping * mobility
+        cdef double fastest = (
+            sqrt(springs.steepest(&self.spring) * mobility) + self.spring_damping * mobility
             + self.motor_damping / self.motor_inertia + self.load_damping / self.load_inertia
         )
+        cdef double stiff = sqrt(
+            (self.stop_stiffness + self.fixture_stiffness) / self.load_inertia
+            + self.flex_frequency**2 * (1 + self.flex_inertia / self.load_inertia)
+            + self.cogging * self.cogging_cycles / self.motor_inertia
+        )
+        fastest = max(fastest, stiff * STEP_ANGLE / STIFF_STEP_ANGLE)
         self.longest_step = min(STEP_ANGLE / fastest, 2.5e-4)
         if self.current_lag:
             self.longest_step = min(self.longest_step, max(self.current_lag / 4, 1e-5))
@@ -66,12 +107,15 @@ cdef class SimulatedPlant:
             raise InputError(
                 f"the actuator has a mode near {fastest / (2 * M_PI):.3g} Hz, and the simulator's "
                 f"limit is {STEP_ANGLE / SHORTEST_STEP / (2 * M_PI):.3g} Hz: check the units of "
-                "the inertias, dampings and stiffness"
+                "the inertias, dampings and stiffnesses"
             )
 
     def set_fixture(self, str fixture, double amplitude=0, double frequency=0):
         """A locked load stays where it is; a moved one oscillates around that angle."""
-        self.load_is_free = fixture == "free"
+        cdef bint is_clamped = fixture == "locked" and self.fixture_stiffness > 0
+        if is_clamped and not self.is_clamped:
+            self.clamped_at = self.state.load_angle
+        self.is_clamped, self.load_is_free = is_clamped, is_clamped or fixture == "free"
         self.motion_start, self.motion_frequency = self.time, 2 * M_PI * frequency
         self.motion_amplitude = amplitude if fixture == "moved" else 0
         if not self.load_is_free:
@@ -82,6 +126,14 @@ cdef class SimulatedPlant:
             )
             self.sliding = (self.state.motor_speed > 0) - (self.state.motor_speed < 0)
             self.state.load_speed = 0
+
+    def mount_encoders(self, mountings):
+        self.mountings = mountings
+        self.has_late_encoder = self.mountings[0].age or self.mountings[1].age
+
+    cpdef double encoder_angle(self, int index) noexcept:
+        """What the first or the second encoder sees now."""
+        return encoders.angle_seen(&self.mountings[index != 0], &self.history, self.pose())
 
     @property
     def motor_angle(self):
@@ -102,7 +154,12 @@ cdef class SimulatedPlant:
     @property
     def deflection(self):
         """Of the spring itself, without the backlash."""
-        return self.spring_deflection(self.state)
+        return springs.deflection_at(&self.spring, self.gap(self.state))
+
+    @property
+    def motor_torque(self):
+        """As the driver measures it: before the efficiency and the heat."""
+        return self.lagged_command - self.back_emf_inertia * self.tracking_rate(self.state)
 
     @property
     def output_torque(self):
@@ -114,22 +171,27 @@ cdef class SimulatedPlant:
         self.command = command
         for _ in range(steps):
             self.integrate(duration / steps)
+            springs.end_step(&self.spring, self.gap(self.state))
+            if self.has_late_encoder:
+                encoders.remember(&self.history, self.pose())
+        self.heat_loss += (self.heating * command**2 - self.heat_loss) * duration / HEATING_TIME
 
     cdef void integrate(self, double duration) noexcept:
         cdef State after
-        cdef double holding, part
+        cdef Forces now
+        cdef double part
         # A step is cut where the motor comes to rest, because friction changes sign there.
         for attempt in range(4):
-            if self.friction and self.sliding == 0:
-                holding = self.forces(self.state, 0).holding
-                self.sliding = (holding > self.friction) - (holding < -self.friction)
+            if self.has_friction and self.sliding == 0:
+                now = self.forces(self.state, 0)
+                self.sliding = (now.holding > now.friction) - (now.holding < -now.friction)
             after, part = self.runge_kutta(duration), duration
-            if self.friction and after.motor_speed * self.sliding < 0:
+            if self.has_friction and after.motor_speed * self.sliding < 0:
                 if attempt < 3 and self.state.motor_speed != 0:
                     part *= self.state.motor_speed / (self.state.motor_speed - after.motor_speed)
                     after = self.runge_kutta(part)
                 after.motor_speed = self.sliding = 0
-            self.state, self.motor_torque = after, self.lagged(part)
+            self.state, self.lagged_command = after, self.lagged(part)
             self.time += part
             duration -= part
             if duration <= 0:
@@ -146,31 +208,36 @@ cdef class SimulatedPlant:
     cdef State slope(self, State state, double ahead) noexcept:
         cdef Forces forces = self.forces(state, ahead)
         return State(
-            state.motor_speed, forces.motor_acceleration, state.load_speed, forces.load_acceleration
+            state.motor_speed, forces.motor_acceleration, state.load_speed,
+            forces.load_acceleration, state.flex_speed, forces.flex_acceleration,
+            self.tracking_rate(state),
         )
 
     cdef Forces forces(self, State state, double ahead) noexcept:
         """Newton's law for motor and load, which the spring's own inertia couples."""
-        cdef double current = self.lagged(ahead), shaft = 0
-        cdef int power
-        for power in range(self.degree - 1, -1, -1):
-            shaft = (shaft + self.efficiency[power]) * current
-        cdef double deflection = self.spring_deflection(state), spring = self.stiffness * deflection
-        if deflection != 0 or self.half_play == 0:
-            spring += self.spring_damping * (
-                self.beta * state.motor_speed - self.alpha * state.load_speed
+        cdef double spring = self.spring_torque(state)
+        cdef double friction = self.friction + self.gear_friction * self.beta * fabs(spring)
+        if self.breakaway:
+            friction += (
+                self.breakaway * self.friction
+                * exp(-fabs(state.motor_speed) / self.breakaway_speed)
             )
         cdef double on_motor = (
-            shaft - self.motor_damping * state.motor_speed - self.beta * spring
-            - self.friction * self.sliding
+            self.shaft_torque(state, ahead) - self.motor_damping * state.motor_speed
+            - self.beta * spring - friction * self.sliding
+        )
+        cdef double flex = self.flex_frequency * (
+            self.flex_frequency * (state.load_angle - state.flex_angle)
+            + 2 * MODE_DAMPING_RATIO * (state.load_speed - state.flex_speed)
         )
         cdef double on_load = (
-            self.outside_torque - self.load_damping * state.load_speed + self.alpha * spring
+            self.surroundings(state) - self.load_damping * state.load_speed + self.alpha * spring
+            - self.flex_inertia * flex
         )
         cdef double motor_mass = self.motor_inertia + self.spring_inertia * self.beta * self.beta
         cdef double load_mass = self.load_inertia + self.spring_inertia * self.alpha * self.alpha
         cdef double coupling = self.spring_inertia * self.alpha * self.beta
-        cdef bint stuck = self.friction != 0 and self.sliding == 0
+        cdef bint stuck = self.has_friction and self.sliding == 0
         cdef double motor, load
         if not self.load_is_free:
             load = swing_acceleration(
@@ -185,16 +252,62 @@ cdef class SimulatedPlant:
         on_motor += coupling * load
         motor = 0 if stuck else on_motor / motor_mass
         spring += self.spring_inertia * (self.beta * motor - self.alpha * load)
-        return Forces(motor, load, self.alpha * spring, on_motor)
+        return Forces(motor, load, flex, self.alpha * spring, on_motor, friction)
+
+    cdef double shaft_torque(self, State state, double ahead) noexcept:
+        cdef double current = self.lagged(ahead) - self.back_emf_inertia * self.tracking_rate(state)
+        cdef double shaft = 0
+        cdef int power
+        for power in range(self.degree - 1, -1, -1):
+            shaft = (shaft + self.efficiency[power]) * current
+        shaft *= 1 - self.heat_loss
+        if self.cogging:
+            shaft -= self.cogging * sin(self.cogging_cycles * state.motor_angle)
+        return shaft
+
+    cdef double spring_torque(self, State state) noexcept:
+        cdef double deflection = springs.deflection_at(&self.spring, self.gap(state))
+        if deflection == self.spring.relaxed and self.spring.half_play:
+            return 0
+        return springs.torque_at(&self.spring, deflection) + self.spring_damping * (
+            self.beta * state.motor_speed - self.alpha * state.load_speed
+        )
+
+    cdef double surroundings(self, State state) noexcept:
+        """The torque of a push, gravity, a soft fixture and the hard stops on the load."""
+        cdef double torque = self.outside_torque, angle = state.load_angle, push
+        if self.gravity_torque:
+            torque -= self.gravity_torque * sin(angle - self.hangs_at)
+        if self.is_clamped:
+            torque += self.contact(self.fixture_stiffness, angle - self.clamped_at, state)
+        cdef double past = angle - max(self.lowest_stop, min(self.highest_stop, angle))
+        if past:
+            push = self.contact(self.stop_stiffness, past, state)
+            torque += push if push * past < 0 else 0
+        return torque
+
+    cdef double contact(self, double stiffness, double distance, State state) noexcept:
+        cdef double damping = 2 * CONTACT_DAMPING_RATIO * sqrt(stiffness * self.load_inertia)
+        return -stiffness * distance - damping * state.load_speed
 
     cdef double lagged(self, double ahead) noexcept:
         if self.current_lag == 0:
             return self.command
-        return self.command + (self.motor_torque - self.command) * exp(-ahead / self.current_lag)
+        return self.command + (self.lagged_command - self.command) * exp(-ahead / self.current_lag)
 
-    cdef double spring_deflection(self, State state) noexcept:
-        cdef double gap = self.beta * state.motor_angle - self.alpha * state.load_angle
-        return gap - max(-self.half_play, min(self.half_play, gap))
+    cdef double tracking_rate(self, State state) noexcept:
+        if self.back_emf_inertia == 0:
+            return 0
+        return (state.motor_speed - state.tracked_speed) / self.back_emf_lag
+
+    cdef double gap(self, State state) noexcept:
+        return self.beta * state.motor_angle - self.alpha * state.load_angle
+
+    cdef encoders.Pose pose(self) noexcept:
+        return encoders.Pose(
+            self.time, self.state.motor_angle, self.state.motor_speed, self.state.load_angle,
+            self.state.load_speed,
+        )
 
 
 cdef inline State moved(State state, State slope, double duration) noexcept:
@@ -203,6 +316,9 @@ cdef inline State moved(State state, State slope, double duration) noexcept:
         state.motor_speed + duration * slope.motor_speed,
         state.load_angle + duration * slope.load_angle,
         state.load_speed + duration * slope.load_speed,
+        state.flex_angle + duration * slope.flex_angle,
+        state.flex_speed + duration * slope.flex_speed,
+        state.tracked_speed + duration * slope.tracked_speed,
     )
 
 

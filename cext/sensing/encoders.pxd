@@ -1,10 +1,14 @@
-"""From two wrapping counts to angles, deflection, spring torque and filtered velocities."""
+"""The two encoders: their settings, their state, and the counting of their turns."""
 
 from libc.math cimport fabs, floor
 from libc.stdint cimport int64_t
 
-from cext.core.records cimport Motion, Sample, low_pass, low_pass_gain
+from cext.core.records cimport Sample
+from cext.sensing.spring cimport SpringLaw, SpringState
 
+
+cdef enum:
+    ERROR_KNOTS = 128  # in a turn; a power of 2
 
 cdef enum Place:
     AT_MOTOR
@@ -20,30 +24,49 @@ cdef struct Encoder:
     double to_load
     double to_deflection
     double deflection_per_count  # with the other side held still
+    bint has_error
+    double knots_per_count
+    double lead  # the deflection to add for a count a second, if this encoder is the later one
+    double relaxed_count
+    double to_zero_shift
+    double errors[ERROR_KNOTS + 1]  # in counts
 
 cdef struct Geometry:
     Encoder encoders[2]
-    double output_stiffness
+    SpringLaw spring  # gives the torque at the output
+    double motor_turn  # as a deflection
+    double relaxed_within
     double velocity_hz
     double guard_velocity_hz
+    double lead_hz
 
 cdef struct Count:
     int64_t raw
     int64_t total  # since the zero; an integer, so that it is exact after any number of turns
+    int64_t origin  # the zero's whole counts, from 0 up to `wraps_at`
     double zero_fraction
+    double error
+    double corrected_zero  # `zero_fraction`, less the encoder's error at the zero
     int64_t moved  # in the last sample
     double prediction_error  # `moved`, less what a constant speed would give
     double speed  # in counts a second
     double velocity  # the same, filtered
     double guard_velocity  # and filtered for the guards
+    double lead_velocity  # and for the time alignment
 
 cdef struct Tracking:
     bint started
     Count counts[2]
+    SpringState spring
+    bint knows_centre  # of the backlash, from the calibration
+    double deflection_at_zero
+    double zero_shift
+    double dt
+    double rate
     double filter_dt
     double filter_gain
     double guard_gain
-    double rate
+    double lead_gain
 
 
 cdef inline void unwrap(
@@ -62,36 +85,41 @@ cdef inline void unwrap(
     count.speed = moved * rate if 4 * fabs(count.prediction_error) < wraps_at else 0
 
 
-cdef inline void track(
-    const Geometry* geometry, Tracking* tracking, const Sample* sample, Motion* motion
+cdef inline void count_turns(
+    const Geometry* geometry, Tracking* tracking, const Sample* sample
 ) noexcept nogil:
     cdef int index
-    cdef Count* count
-    cdef const Encoder* encoder
-    cdef double angle, velocity
-    if sample.dt != tracking.filter_dt:
-        tracking.filter_dt, tracking.rate = sample.dt, 1 / sample.dt
-        tracking.filter_gain = low_pass_gain(geometry.velocity_hz, sample.dt)
-        tracking.guard_gain = low_pass_gain(geometry.guard_velocity_hz, sample.dt)
-    motion.dt = sample.dt
-    motion.motor_angle = motion.load_angle = motion.deflection = 0
-    motion.motor_velocity = motion.load_velocity = motion.guard_speed = 0
+    if sample.dt != tracking.dt:
+        tracking.dt, tracking.rate = sample.dt, 1 / sample.dt
     for index in range(2):
-        count, encoder = &tracking.counts[index], &geometry.encoders[index]
-        if not tracking.started:
-            count.raw = sample.counts[index]
-            count.speed = count.velocity = count.guard_velocity = 0
-        unwrap(count, encoder.wraps_at, sample.counts[index], sample.dt, tracking.rate)
-        velocity = count.moved * tracking.rate
-        low_pass(&count.velocity, velocity, tracking.filter_gain)
-        low_pass(&count.guard_velocity, velocity, tracking.guard_gain)
-        angle = (count.total - count.zero_fraction) * encoder.step
-        velocity = count.velocity * encoder.step
-        motion.motor_angle += encoder.to_motor * angle
-        motion.load_angle += encoder.to_load * angle
-        motion.deflection += encoder.to_deflection * angle
-        motion.motor_velocity += encoder.to_motor * velocity
-        motion.guard_speed += encoder.to_motor * encoder.step * count.guard_velocity
-        motion.load_velocity += encoder.to_load * velocity
-    motion.spring_torque = geometry.output_stiffness * motion.deflection
-    tracking.started = True
+        unwrap(
+            &tracking.counts[index], geometry.encoders[index].wraps_at, sample.counts[index],
+            sample.dt, tracking.rate,
+        )
+
+
+cdef inline void restart(
+    const Geometry* geometry, Tracking* tracking, const Sample* sample
+) noexcept nogil:
+    """Go on from these counts, wherever the shafts have been since the last ones."""
+    cdef int index
+    cdef Count* count
+    for index in range(2):
+        count = &tracking.counts[index]
+        count.raw = sample.counts[index]
+        count.speed = count.velocity = count.guard_velocity = count.lead_velocity = 0
+        set_origin(count, geometry.encoders[index].wraps_at)
+    tracking.started, tracking.knows_centre = True, False
+
+
+cdef inline void move_zero(
+    Count* count, int64_t wraps_at, int64_t whole, double fraction
+) noexcept nogil:
+    """The new zero is at a `total` of `whole` + `fraction`."""
+    count.total -= whole + <int64_t>floor(fraction)
+    count.zero_fraction = fraction - floor(fraction)
+    set_origin(count, wraps_at)
+
+
+cdef inline void set_origin(Count* count, int64_t wraps_at) noexcept nogil:
+    count.origin = ((count.raw - count.total) % wraps_at + wraps_at) % wraps_at

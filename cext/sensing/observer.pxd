@@ -1,5 +1,7 @@
 """Signals that are estimated rather than measured: the external torque and the motor's work."""
 
+from libc.math cimport cos, fabs, sin
+
 from cext.core.records cimport Motion, low_pass, low_pass_gain
 
 
@@ -10,6 +12,8 @@ cdef struct Observer:
     double momentum_of_motor
     double drag_of_load
     double drag_of_motor
+    double gravity_torque
+    double hangs_at
 
 cdef struct ObserverState:
     bint started
@@ -22,6 +26,8 @@ cdef struct ObserverState:
     double motor_angle
     double delivered
     double energy
+    # An angle near the arm's, with its sine and cosine.
+    double near, sine, cosine
 
 
 cdef inline void observe(
@@ -38,6 +44,10 @@ cdef inline void observe(
         + observer.drag_of_motor * motion.motor_velocity
         - motion.spring_torque
     )
+    if observer.gravity_torque:
+        outside += observer.gravity_torque * sine_of(
+            state, motion.load_angle + motion.zero_shift - observer.hangs_at
+        )
     if not state.started:
         state.started, state.momentum = True, momentum
         state.once_filtered = state.external_torque = outside
@@ -51,3 +61,12 @@ cdef inline void observe(
 
     state.energy += state.delivered * (motion.motor_angle - state.motor_angle)
     state.motor_angle, state.delivered = motion.motor_angle, motion.delivered
+
+
+cdef inline double sine_of(ObserverState* state, double angle) noexcept nogil:
+    """Within 2e-6, and much faster than `sin` for an angle that changes slowly."""
+    cdef double step = angle - state.near
+    if not (state.started and fabs(step) < 0.08):
+        state.near, state.sine, state.cosine, step = angle, sin(angle), cos(angle), 0
+    cdef double square = step * step
+    return state.sine * (1 - 0.5 * square) + state.cosine * step * (1 - square * (1.0 / 6))

@@ -1,5 +1,5 @@
 # `Final` marks an attribute that Python can only read. Its value may still change.
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Final, Literal, Protocol, Self, TypeAlias, TypedDict, final, type_check_only
 
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ _Fault: TypeAlias = tuple[str, float, float]
 
 EFFICIENCY_DEGREE: int
 EFFICIENCY_SEGMENTS: int
+ERROR_KNOTS: int
 JOBS: dict[str, int]
 PLACES: dict[str, int]
 FIXTURES: dict[str, int]
@@ -35,11 +36,18 @@ class Tick:
     rows: Final[int]
     zeroed: Final[bool]
     zero: Final[tuple[float, float, float]]
+    zero_shift: Final[float]
     def __new__(cls, settings: _Struct) -> Self: ...
     def submit(self, request: LoopRequest, stops_seen: int | None = None) -> int: ...
     def stop(self, now: bool = False) -> None: ...
     def take_events(self) -> list[tuple[str, int, int, float, str | None, float, float]]: ...
     def restore(self, heat: float, fault: _Fault | None = None) -> None: ...
+
+@final
+class SensingReplay:
+    def __init__(self, settings: _Struct) -> None: ...
+    def set_zero(self, zero: Sequence[float]) -> None: ...
+    def redo(self, rows: Rows) -> None: ...
 
 @disjoint_base
 class Clock:
@@ -203,7 +211,9 @@ class Stepper:
         temperature: float = ...,
         load_cell: float = ...,
     ) -> Rows: ...
-    def run_against(self, actuator: Actuator, ticks: int) -> Rows: ...
+    def run_against(
+        self, actuator: Actuator, ticks: int, measures_torque: bool = False
+    ) -> Rows: ...
 
 @type_check_only
 class Peaks(TypedDict):
@@ -218,5 +228,8 @@ class Peaks(TypedDict):
     mean_square_torque: float
     last_torque: float
 
-def simulate_peaks(control: _Struct, wave: _Struct, scenario: _Struct) -> Peaks: ...
+def simulate_peaks(
+    control: _Struct, wave: _Struct, scenario: _Struct, trace: Floats | None = None
+) -> Peaks: ...
+def spring_torques(law: _Struct, deflections: Floats, history: float = 0.0) -> Floats: ...
 def sample_wave(wave: _Struct, times: ArrayLike) -> Floats: ...

@@ -12,11 +12,12 @@ from seadaq.analysis.calibration.live_changes import refuse_live_change
 from seadaq.analysis.calibration.measure import measure
 from seadaq.analysis.findings import Findings, PlantResponse, Topic
 from seadaq.analysis.frf.estimate import frf_of_run
-from seadaq.analysis.identify.recordings import Run
+from seadaq.analysis.run import Run
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
+from seadaq.loop.replay import Replay
 
 
 def characterise(
@@ -37,7 +38,10 @@ def characterise(
             played |= {name: (run, run.experiment)} if run.experiment else {}
     staircases = {name: run for name, (run, each) in played.items() if _shows_efficiency(each)}
     sweeps = {name: run for name, (run, each) in played.items() if _shows_plant(each)}
-    accepted = measure(findings, staircases, sweeps)
+    motions = {
+        name: run for name, (run, each) in played.items() if each.moves_load and name not in sweeps
+    }
+    accepted = measure(findings, staircases, sweeps, motions)
     findings.attempt("calibration", "these recordings", lambda: calibrate(findings, accepted))
     for name, (run, experiment) in played.items():
         _analyse_alone(findings, name, run, experiment)
@@ -60,9 +64,15 @@ def _shows_plant(experiment: Experiment) -> bool:
 
 
 def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experiment) -> None:
-    # Where there is no load cell, the torque comes from the best stiffness that is known.
-    bench = run.bench.model_copy(update={"actuator": findings.bench.physical_actuator})
-    rows, is_backdriven = run.rows, experiment.source == "load"
+    # Where there is no load cell, the torque comes from the best calibration that is known.
+    best = {"actuator": findings.bench.physical_actuator, "sensing": findings.bench.sensing}
+    bench, rows, is_backdriven = (
+        run.bench.model_copy(update=best),
+        run.rows,
+        experiment.source == "load",
+    )
+    if bench.sensing != run.bench.sensing:
+        rows = Replay(bench, run.setup.get("zero")).redo(rows)
     controller = run.bench.controllers.get(experiment.controller or "")
     elements = controller.elements.values() if controller else ()
     has_spring = any("spring" in element.kind for element in elements)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from seadaq.analysis.control_runs import Rendering, StepResponse, Tracking, Transparency
+from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.static.efficiency import EfficiencyFit
@@ -72,6 +73,8 @@ class Findings:
     spring: SpringFit | None = None
     spring_source: str = ""
     identification: Identification | None = None
+    effects: Effects | None = None
+    """Those that entered the calibration."""
     responses: dict[str, PlantResponse] = field(default_factory=dict)
     trackings: dict[str, Tracking] = field(default_factory=dict)
     steps: dict[str, StepResponse] = field(default_factory=dict)

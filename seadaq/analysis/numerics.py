@@ -15,6 +15,22 @@ def white_noise(values: Floats, *, robust: bool = False) -> float:
     return float(1.4826 * np.median(np.abs(bends)) if robust else np.sqrt(np.mean(bends**2)))
 
 
+def count_size(angle: Floats) -> float:
+    """The step of a quantised signal. It is almost 0 for any other signal."""
+    steps = np.diff(np.unique(angle))
+    steps = steps[steps > 1e-11 * np.abs(angle).max()]
+    return float(np.quantile(steps, 0.02)) if len(steps) else 0.0
+
+
+def encoder_noise(angle: Floats) -> float:
+    """The standard deviation of an angle's noise, and at least that of its rounding."""
+    some = angle[:200_000]
+    # A fourth difference has 70 times the noise's variance, and next to none of the motion.
+    rough = np.sort(np.diff(some, 4) ** 2)
+    noise = np.sqrt(rough[: int(0.95 * len(rough))].mean() / 70 / 0.76)
+    return float(max(noise, count_size(some) / np.sqrt(12)))
+
+
 def r_squared(measured: Floats, residual: Floats) -> float:
     return float(1 - np.sum(residual**2) / np.sum((measured - measured.mean(axis=0)) ** 2))
 

@@ -10,6 +10,7 @@ from seadaq.bench.calibration_basis import PLAUSIBLE_GAIN, Basis, plausible_gain
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator, Efficiency
 from seadaq.bench.tables.section import Integer, NonNegative, Section
+from seadaq.bench.tables.sensing import Sensing
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import problems_of, raise_problems, validate_bench
 from seadaq.errors import InputError
@@ -25,6 +26,7 @@ class Calibration(Section):
     actuator: dict[str, Any] = Field(default={})
     """Any keys of the bench's `[actuator]`, which are checked once they are merged into it."""
     efficiency: Efficiency | None = None
+    sensing: Sensing | None = None
     uncertainty: dict[str, NonNegative | list[NonNegative]] = Field(default={})
     swept_stiffness: Annotated[list[NonNegative], Field(min_length=2, max_length=2)] | None = None
     """The stiffness in its sweep and the standard deviation, to check later sweeps against."""
@@ -85,13 +87,16 @@ def apply_calibration(bench: Bench, calibration: Calibration, origin: str) -> Be
     values, scale = _measured_values(bench.actuator, calibration.actuator, origin)
     table["actuator"] |= values
     table["uncertainty"] |= rescale_torque(calibration.uncertainty, scale)
+    if calibration.sensing is not None:
+        table["sensing"] = calibration.sensing.model_dump()
     if calibration.efficiency is not None:
         measured = calibration.efficiency.model_dump(exclude={"apply"})
         table["efficiency"] = (table["efficiency"] or {}) | measured
     # The simulator keeps the values of the bench file, whatever has been measured since.
+    own = dict(bench.actuator) | {"spring_range": bench.spring_range}
     for key in SIM_KEYS:
         if key in ACTUATOR_KEYS and table["sim"][key] is None:
-            table["sim"][key] = getattr(bench.actuator, key)
+            table["sim"][key] = own[key]
     return validate_bench(table, origin)
 
 

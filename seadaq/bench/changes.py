@@ -16,6 +16,7 @@ LIVE_TABLES = (
     "experiments",
     "filters",
     "limits",
+    "sensing",
     "torque_loop",
     "uncertainty",
 )

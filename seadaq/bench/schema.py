@@ -12,6 +12,7 @@ from seadaq.bench.tables.actuator import Actuator, Efficiency
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.bench.tables.experiments import AnyExperiment
 from seadaq.bench.tables.section import Integer, Name, NonNegative, Section
+from seadaq.bench.tables.sensing import Sensing
 from seadaq.bench.tables.simulation import SimSettings
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import rescale_torque
@@ -24,6 +25,7 @@ _FADE_PERIODS = 2.5
 # At the output, in rad or m.
 _BACKLASH = {"rotary": math.radians(1), "linear": 2e-4}
 _ECCENTRICITY = {"rotary": math.radians(0.8), "linear": 0.0}
+_ALIGNMENT_NOISE = 0.5
 _UNMEASURED_FRICTION, _FRICTION_ERROR = 0.25, 0.05
 
 
@@ -45,6 +47,7 @@ class Bench(Section):
     endpoints: hardware.Endpoints = Field(default_factory=hardware.Endpoints)
     actuator: Actuator
     encoders: hardware.Encoders
+    sensing: Sensing = Field(default_factory=Sensing)
     filters: hardware.Filters = Field(default_factory=hardware.Filters)
     limits: hardware.Limits
     efficiency: Efficiency | None = None
@@ -59,6 +62,17 @@ class Bench(Section):
     def velocity_hz(self) -> float:
         """The corner of the first-order filter on differenced angles."""
         return self.filters.velocity_hz or 0.3 * self.device.rate
+
+    @property
+    def deflection_skew(self) -> float:
+        """Seconds by which the load's angle in the deflection is older than the motor's."""
+        return 0.0 if self.encoders.spring else self.sensing.encoder_skew
+
+    @property
+    def alignment_hz(self) -> float:
+        """Of the speed that predicts the later encoder. That adds at most half to its noise."""
+        skew = abs(self.deflection_skew)
+        return min(self.velocity_hz, _ALIGNMENT_NOISE / (math.tau * skew) if skew else math.inf)
 
     @property
     def sensor_rate(self) -> int:
@@ -98,6 +112,10 @@ class Bench(Section):
         return self.actuator.ratio * float(abs(ends).min())
 
     @property
+    def spring_range(self) -> float:
+        return self.actuator.spring_range or self.limits.deflection
+
+    @property
     def torque_count(self) -> float:
         """How far `spring_torque` jumps for one count of the coarsest encoder that it uses."""
         actuator, fitted = self.physical_actuator, self.encoders.fitted
@@ -134,6 +152,12 @@ class Bench(Section):
     def counts_turns(self, encoder: hardware.Encoder) -> bool:
         """Whether the driver unwraps this encoder itself, as an ODrive does."""
         return self.device.spec.unwraps_encoders and encoder.source not in hardware.SENSOR_INPUTS
+
+    def is_absolute(self, place: str) -> bool:
+        """Whether that encoder gives the same count at the same angle after every power-up."""
+        encoder = self.encoders.fitted[place]
+        wraps_each_turn = encoder.wraps_at == encoder.counts_per_turn
+        return encoder.absolute and wraps_each_turn and not self.counts_turns(encoder)
 
     def units(self, excite: str = "motor_torque") -> dict[str, str]:
         linear = self.actuator.output == "linear"

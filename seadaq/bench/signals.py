@@ -22,14 +22,16 @@ SIGNALS = (
     Signal("excitation", "<f8", "{excitation}", "the experiment's waveform, or the set-point"),
     Signal("motor_angle", "<f8", "rad", "from the zero"),
     Signal("load_angle", "<f8", "{position}", "from the zero"),
-    Signal("deflection", "<f8", "{deflection}", "of the spring: β motor_angle − α load_angle"),
+    Signal("deflection", "<f8", "{deflection}", "across the spring and the backlash"),
+    Signal("first_count", "<f8", "", "the first encoder's raw count, plus whole wraps"),
+    Signal("second_count", "<f8", "", "the second one's; their order is motor, load, spring"),
     Signal("motor_velocity", "<f4", "rad/s", "filtered"),
     Signal("load_velocity", "<f4", "{position}/s", "filtered"),
     Signal("torque_command", "<f4", "Nm", "at the motor: sent in answer to this sample"),
     Signal("torque_applied", "<f4", "Nm", "at the motor: applied from this tick to the next"),
     Signal("torque_measured", "<f4", "Nm", "at the motor: the driver's own reading"),
     Signal("torque_delivered", "<f4", "Nm", "at the motor: the polynomial of torque_applied"),
-    Signal("spring_torque", "<f4", "{effort}", "at the output: α × stiffness × deflection"),
+    Signal("spring_torque", "<f4", "{effort}", "at the output: the spring's law at deflection"),
     Signal("torque_request", "<f4", "{effort}", "at the output: what the virtual model asks for"),
     Signal("load_cell", "<f4", "{effort}", "at the output, from the zero"),
     Signal("external_torque", "<f4", "{effort}", "estimate of the outside torque on the load"),
@@ -40,6 +42,13 @@ SIGNALS = (
 )
 
 ROW = np.dtype([(signal.name, signal.dtype) for signal in SIGNALS])
+COUNT_SIGNALS = ("first_count", "second_count")
+ENCODER_SIGNALS = {"motor": "motor_angle", "load": "load_angle", "spring": "deflection"}
+# What the sensing chain and the observer compute from the counts.
+SENSED_SIGNALS = (
+    *ENCODER_SIGNALS.values(),
+    *("motor_velocity", "load_velocity", "spring_torque", "external_torque"),
+)
 
 
 class Flag(enum.IntFlag):

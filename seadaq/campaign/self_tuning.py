@@ -28,6 +28,6 @@ def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple[list[str], dict
             )
     tuning = tune_bench(bench)
     measured = bench.model_dump(
-        include={"actuator", "efficiency", "uncertainty"}, exclude_none=True
+        include={"actuator", "efficiency", "sensing", "uncertainty"}, exclude_none=True
     )
     return [*warnings, *tuning.warnings], measured | {"torque_loop": tuning.torque_loop.gains()}

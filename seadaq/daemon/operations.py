@@ -217,7 +217,8 @@ class Operations:
     def _start(self, *, keeps_anchors: bool = False) -> InitialState:
         tick = self._state.loop.tick
         load_angle = self._state.signals.get("load_angle", 0.0)
-        return InitialState(load_angle, tick.heat, tick.anchors if keeps_anchors else None)
+        anchors = tick.anchors if keeps_anchors else None
+        return InitialState(load_angle, tick.heat, anchors, tick.zero_shift)
 
     def _armed_state(self) -> ArmedState:
         state, playing = self._state, self._playing

@@ -7,11 +7,11 @@ import numpy as np
 
 from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
+from seadaq.bench.signals import ENCODER_SIGNALS
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.doctor.finding import Finding
 from seadaq.doctor.pulses import PulseResponse, strongest_torque
 
-SIGNALS = {"motor": "motor_angle", "load": "load_angle", "spring": "deflection"}
 # Over part of a turn, an off-centre magnet alone changes an encoder's slope by a percent or two.
 _FINEST_TOLERANCE, _COARSEST_TOLERANCE = 0.025, 0.25
 _FEWEST_COUNTS = 4
@@ -80,9 +80,9 @@ def _findings(
 
 
 def _moved(bench: Bench, place: str, at_rest: Rows, rows: Rows) -> bool:
-    noise = np.ptp(at_rest[SIGNALS[place]]) if len(at_rest) else 0.0
+    noise = np.ptp(at_rest[ENCODER_SIGNALS[place]]) if len(at_rest) else 0.0
     least = max(_FEWEST_COUNTS * bench.encoders.fitted[place].step, 3 * noise)
-    return bool(np.ptp(rows[SIGNALS[place]]) > least)
+    return bool(np.ptp(rows[ENCODER_SIGNALS[place]]) > least)
 
 
 def _motion_with_torque(place: str, pulses: list[Rows]) -> float:
@@ -95,7 +95,7 @@ def _motion_with_torque(place: str, pulses: list[Rows]) -> float:
         signs = np.sign(rows["excitation"])
         if signs.any():
             first = signs[np.flatnonzero(signs)[0]]
-            moved = rows[SIGNALS[place]] - rows[SIGNALS[place]][0]
+            moved = rows[ENCODER_SIGNALS[place]] - rows[ENCODER_SIGNALS[place]][0]
             total += first * moved[signs == first].sum()
     return total
 
@@ -107,7 +107,7 @@ def _ratio(bench: Bench, rows: Rows, place: str, fixture: Fixture) -> Finding:
     window = np.hanning(2 + len(rows) // 6)
     motor, follower = (
         np.convolve(rows[name], window / window.sum(), "valid")
-        for name in ("motor_angle", SIGNALS[place])
+        for name in ("motor_angle", ENCODER_SIGNALS[place])
     )
     line = np.polynomial.Polynomial.fit(motor, follower, 1)
     slope, span = abs(float(line.deriv()(0))), np.ptp(follower)

@@ -76,8 +76,8 @@ def _torque_loop(bench: Bench, has_controller: bool) -> Struct:
 
 def _virtual_model(bench: Bench, controller: Controller) -> Struct:
     half_tick, full = 0.5 / bench.device.rate, bench.full_torque
-    elements = [_element(name, each, half_tick) for name, each in controller.elements.items()]
-    unused = _element("", controllers.TorqueSource(kind="torque", torque=0), half_tick)
+    elements = [_element(bench, name, each) for name, each in controller.elements.items()]
+    unused = _element(bench, "", controllers.TorqueSource(kind="torque", torque=0))
     return {
         "count": len(elements),
         "per_ratio": 1 / bench.actuator.ratio,
@@ -90,8 +90,10 @@ def _virtual_model(bench: Bench, controller: Controller) -> Struct:
     }
 
 
-def _element(name: str, element: controllers.Element, half_tick: float) -> Struct:
-    keys, terms = element.model_dump(), element.terms(half_tick)
+def _element(bench: Bench, name: str, element: controllers.Element) -> Struct:
+    keys, terms = element.model_dump(), element.terms(0.5 / bench.device.rate)
+    if isinstance(element, controllers.Gravity):
+        keys["torque"], keys["hangs_at"] = element.weight(bench.physical_actuator)
     return {
         "kind": ELEMENTS[element.kind],
         "identity": hash((name, element.kind, element.at)),

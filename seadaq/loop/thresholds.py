@@ -134,7 +134,8 @@ def torque_bounds(bench: Bench, has_controller: bool) -> Struct:
         "gear_ratio": actuator.ratio,
         "spring_factor": _STIFFNESS_ERROR["known" if knows_stiffness else otherwise],
         "play": stiffness * tolerances.play,
-        "noise": 0.02 * full + bench.torque_count,
+        # A zero off the centre of the backlash can also make the corrected reading too small.
+        "noise": 0.02 * full + bench.torque_count + stiffness * alpha * actuator.backlash / 2,
         "per_angle": stiffness * alpha * tolerances.eccentricity,
         "per_load_speed": stiffness * alpha * _ENCODER_SKEW,
         "unloaded": 0.05 * stiffness * deflection + 2 * bench.torque_count,

@@ -58,6 +58,8 @@ class ControlLaw:
     velocity_hz: float
     couplings: tuple[Coupling, ...] = ()
     gains: Gains | None = None
+    skew: float = 0.0  # seconds by which the load's angle is older than the motor's
+    alignment_hz: float = math.inf  # of the speed that makes up for that
 
     def response(self, frequency: Floats) -> Complexes:
         """By input (motor position, load position, set-point), frequency and candidate."""
@@ -75,7 +77,7 @@ class ControlLaw:
 
     def state_space(self) -> Floats:
         """For each candidate, the command and then the next state, from inputs and then state."""
-        unit = np.eye(INPUT_COUNT + 5 + 3 * len(self.couplings))[:, :, None]
+        unit = np.eye(INPUT_COUNT + 7 + 3 * len(self.couplings))[:, :, None]
         next_states: list[Signal] = []
 
         def apply_filter(denominator: Taps, *terms: tuple[Taps, Signal]) -> Signal:
@@ -99,11 +101,18 @@ class ControlLaw:
     def _command(
         self, apply_filter: Filter, motor: Signal, load: Signal, setpoint: Signal
     ) -> Signal:
-        request = setpoint + self._virtual_torque(apply_filter, {"motor": motor, "load": load})
+        position: dict[Side, Signal] = {"motor": motor, "load": load}
+        later: Side = "load" if self.skew > 0 else "motor"
+        if self.skew:
+            position[later] = self._delayed(apply_filter, position[later])
+        request = setpoint + self._virtual_torque(apply_filter, position)
         if self.gains is None:
             return request
         gains = self.gains
-        measured = self.model.output_stiffness * (motor - load)
+        if self.skew:
+            speed = self._rate_of(apply_filter, position[later], self.alignment_hz)
+            position[later] = position[later] + abs(self.skew) * speed
+        measured = self.model.output_stiffness * (position["motor"] - position["load"])
         retained = np.where(gains.ki > 0, np.exp(-gains.leak / self.rate), 0.0)
         integral = apply_filter((1, -retained), ((gains.ki / self.rate,), request - measured))
         slope = self._rate_of(
@@ -134,6 +143,14 @@ class ControlLaw:
         if not damped.any():
             return torque
         return np.asarray(torque + self._rate_of(apply_filter, damped, self.velocity_hz))
+
+    def _delayed(self, apply_filter: Filter, signal: Signal) -> Signal:
+        """By interpolation within a tick, and by Thiran's all-pass filter for a longer skew."""
+        ticks = abs(self.skew) * self.rate
+        if ticks < 1:
+            return apply_filter((1, 0), ((1 - ticks, ticks), signal))
+        pole = (1 - ticks) / (1 + ticks)
+        return apply_filter((1, pole), ((pole, 1), signal))
 
     def _rate_of(self, apply_filter: Filter, signal: Signal, corner_hz: Any) -> Signal:
         share = smoothing(corner_hz, self.rate)

@@ -1,7 +1,7 @@
 """The table of plant parameters, from which every list of them is derived.
 
 A new parameter needs a row here, its slope in `Plant.linearised`, and its force in the fit
-(cext/plant/rollout.pxd) and in the simulator (cext/plant/simulated_plant.pxi). If it is
+(analysis/effects/equations.py) and in the simulator (cext/plant/simulated_plant.pxi). If it is
 nonlinear and can raise an experiment's peaks, add it to the precheck (cext/control/forecast.pxd).
 """
 
@@ -46,31 +46,39 @@ class Spec:
     tables: tuple[str, ...] = ("actuator", "sim")
     """The tables of a bench file that have this key. A calibration has those of `[actuator]`."""
     required: bool = False
-    """There is no model without it, and it is above 0. The others are 0 unless they are given."""
+    """There is no model without it, and it is above 0."""
+    default: float = 0.0
+    allowed: tuple[float, float] = (0.0, math.inf)
+    """The lowest and the highest value in a bench file."""
     corners: tuple[Literal["low", "high"], ...] = ()
     """The ends of its uncertainty that the stability check tries, the less stable one first."""
     corner_floor: float = 0.0
     """The low corner is at least this fraction of the value."""
     value: Callable[[Any, Scales], Any] | None = None
-    """Converts the fit's dimensionless coordinate, about 1 for a large effect, to SI units.
+    """Converts the output-error fit's coordinate, about 1 for a large effect, to SI units.
 
-    The stiffness and the inertias have none, since they share their coordinates."""
+    The stiffness and the inertias have none, since they share their coordinates. Nor do the
+    effects that only the equations of motion are fitted with."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """Of that coordinate, which starts at 0."""
     linear: bool = False
     """Whether the first, linear fit to the frequency responses estimates it too."""
     needs_free_load: bool = False
-    optional_effect: str = ""
-    """If given, it is fitted only where the residual is above the noise, and reported with this."""
+    effect: str = ""
+    """The effect that it belongs to. It is part of a model only if the data shows that effect."""
     negligible: Callable[[Any, Scales], float] = lambda plant, scales: 0.0
     """With a standard deviation below this, even a value near 0 counts as determined."""
     remedy: str = ""
     """The experiment that determines it."""
 
 
+_STAIRCASE = "a locked staircase up to the working torque, with a load cell"
+_TRAVERSE = "a slow sine of the rest angle over the whole travel, with the load free"
+
+
 def _row(body: Any, unit: Unit, **columns: Any) -> Any:
     spec = Spec(body, unit, **columns)
-    return field(default=MISSING if spec.required else 0.0, metadata={"spec": spec})
+    return field(default=MISSING if spec.required else spec.default, metadata={"spec": spec})
 
 
 def _small_damping(plant: Any, scales: Scales) -> Any:
@@ -131,19 +139,31 @@ class PlantParameters:
         value=lambda x, s: np.sqrt(np.maximum(x, 0)) / s.speed, bounds=(-1, 4),
     )
     load_friction: float = _row(
-        "load", TORQUE, tables=(), needs_free_load=True,
+        "load", TORQUE, tables=(), needs_free_load=True, effect="load_friction",
         value=lambda x, s: x * s.output_torque, bounds=(0, 10),
-        optional_effect="friction at the load, of {:.3g} Nm (N on a linear output)",
+    )
+    gear_friction: float = _row(
+        "motor", FRACTION, effect="gear_friction", allowed=(0, 0.9), remedy=_STAIRCASE,
     )
     backlash: float = _row(
-        "load", ANGLE, tables=("sim",),
+        "load", ANGLE, effect="backlash", remedy=_STAIRCASE,
         value=lambda x, s: x * s.output_torque / s.output_stiffness, bounds=(0, 10),
-        optional_effect="backlash at the output, of {:.3g} rad (m on a linear output)",
     )
     hardening: float = _row(
-        "spring", FRACTION, tables=(), value=lambda x, s: x, bounds=(-0.3, 0.9),
-        optional_effect="a nonlinear spring, whose cubic term is {:+.1%} of its torque in this "
-        "motion",
+        "spring", FRACTION, effect="hardening", allowed=(-1, 10), remedy=_STAIRCASE,
+        value=lambda x, s: x, bounds=(-0.25, 5),
+    )
+    asymmetry: float = _row(
+        "spring", FRACTION, effect="asymmetry", allowed=(-2, 2), remedy=_STAIRCASE,
+    )
+    hysteresis: float = _row("spring", TORQUE, effect="hysteresis", remedy=_STAIRCASE)
+    spring_range: float = _row(
+        "spring", ANGLE, effect="spring_range", default=1.0, allowed=(1e-9, math.inf),
+        remedy=_STAIRCASE,
+    )
+    gravity_torque: float = _row("load", TORQUE, effect="gravity", remedy=_TRAVERSE)
+    hangs_at: float = _row(
+        "load", ANGLE, effect="gravity", allowed=(-math.tau, math.tau), remedy=_TRAVERSE,
     )
     # fmt: on
 
@@ -152,6 +172,7 @@ PARAMETERS: dict[str, Spec] = {row.name: row.metadata["spec"] for row in fields(
 ACTUATOR_KEYS = tuple(key for key, spec in PARAMETERS.items() if "actuator" in spec.tables)
 SIM_KEYS = tuple(key for key, spec in PARAMETERS.items() if "sim" in spec.tables)
 REQUIRED_KEYS = tuple(key for key, spec in PARAMETERS.items() if spec.required)
+SPRING_LAW_KEYS = ("backlash", "hardening", "asymmetry", "hysteresis", "spring_range")
 TORQUE_KEYS = tuple(key for key in ACTUATOR_KEYS if PARAMETERS[key].unit.scales_with_torque)
 
 
@@ -164,10 +185,9 @@ def rescale_torque(values: Mapping[str, Any], factor: float) -> dict[str, Any]:
 
 
 def actuator_units(signal_units: Mapping[str, str]) -> dict[str, str]:
-    """The unit of each of `ACTUATOR_KEYS`, on a bench whose signals have these units."""
+    """The unit of each parameter, on a bench whose signals have these units."""
     angle = {"load": signal_units["load_angle"], "spring": signal_units["deflection"]}
     return {
         key: spec.unit.linear if angle.get(spec.body) == "m" else spec.unit.rotary
         for key, spec in PARAMETERS.items()
-        if key in ACTUATOR_KEYS
     }

@@ -8,6 +8,7 @@ from seadaq.model.parameters import PlantParameters
 
 TYPES = ("fsea", "rfsea", "tfsea")
 MAX_RATIO = 1e9
+USUAL_HYSTERESIS_SHARES = (0.0, 0.05, 0.25, 0.5, 0.2)
 
 
 class Body(NamedTuple):
@@ -44,7 +45,7 @@ class Plant(PlantParameters):
     alpha, beta : float
         The deflection is beta * motor angle - alpha * load angle. See `gearing`.
     stiffness : float
-        Of the spring itself, in Nm/rad.
+        Of the spring itself, in Nm/rad: its slope at zero torque, outside the backlash.
     motor_inertia, load_inertia, spring_inertia : float
         In kg m², each at its own shaft. `spring_inertia` and all that follow are 0 by default.
     motor_damping, load_damping, spring_damping : float
@@ -53,23 +54,30 @@ class Plant(PlantParameters):
         Coulomb friction in Nm, and the total backlash at the output in rad.
     delay, current_lag : float
         Seconds from the command to the shaft, and the part of them that is a first-order lag.
-    hardening : float
-        The cubic fraction of the spring's torque at `hardening_deflection` (1 rad by default),
-        where the torque equals that of a linear spring.
+    hardening, asymmetry, spring_range : float
+        The cubic and the quadratic term of the spring's torque, as shares of the linear one at a
+        deflection of `spring_range` (1 rad by default).
+    hysteresis, hysteresis_shares : float, tuple of float
+        The Nm between the spring's two branches, and each friction slider's share of that.
+    gear_friction : float
+        Further friction at the motor, as a share of the torque that the gear transmits.
+    gravity_torque, hangs_at : float
+        The weight's torque with the arm level, and the load's angle at which the arm hangs.
     """
 
     alpha: float
     beta: float
-    hardening_deflection: float = 1.0
+    hysteresis_shares: tuple[float, ...] = USUAL_HYSTERESIS_SHARES
 
     def linearised(self, *, deflection: float | None = None) -> LinearPlant:
-        """The linear model for small motions, without friction, backlash and delay.
+        """The linear model for small motions, without friction, backlash, gravity and delay.
 
         With a `deflection` in rad, the spring has its slope there. Otherwise it has `stiffness`.
         """
         slope = self.stiffness
         if deflection is not None:
-            slope *= 1 + self.hardening * (3 * (deflection / self.hardening_deflection) ** 2 - 1)
+            share = max(-1.0, min(1.0, deflection / self.spring_range))
+            slope *= 1 + 2 * self.asymmetry * share + 3 * self.hardening * share**2
         return LinearPlant(
             self.alpha,
             self.beta,

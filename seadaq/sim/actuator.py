@@ -3,10 +3,12 @@
 import dataclasses
 import math
 import random
+from typing import Any
 
 from seadaq._cext.plant import SimulatedPlant
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator
+from seadaq.bench.tables.simulation import SimSettings
 from seadaq.errors import InputError
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, SIM_KEYS
 from seadaq.model.plant import Plant
@@ -17,7 +19,7 @@ LOAD_CELL_COUNTS = 2**20  # at the output torque of `limits.motor_torque`
 def true_plant(bench: Bench) -> Plant:
     """The bench file's `[actuator]`, with the keys of `[sim]` in place of its own."""
     overrides = bench.sim.model_dump(include={*GEOMETRY_KEYS, *ACTUATOR_KEYS}, exclude_none=True)
-    config = bench.actuator.model_dump()
+    config = bench.actuator.model_dump() | {"spring_range": bench.spring_range}
     if overrides.get("type", config["type"]) == "general":
         config["gear_ratio"] = None
     else:
@@ -39,14 +41,27 @@ def true_plant(bench: Bench) -> Plant:
 
 @dataclasses.dataclass(slots=True)
 class _Encoder:
-    by_motor: float  # its angle is `by_motor` * motor angle + `by_load` * load angle
-    by_load: float
-    scale: float  # signed counts for a unit of that angle
+    index: int
+    scale: float  # signed counts for a unit of its angle
     wraps_at: int
     offset: float
 
-    def counts(self, motor: float, load: float) -> float:
-        return (self.by_motor * motor + self.by_load * load) * self.scale
+
+def _mountings(places: list[str], truth: Plant, sim: SimSettings) -> list[dict[str, Any]]:
+    """The structs in cext/plant/simulated_encoders.pxd."""
+    weights = {"motor": (1.0, 0.0), "load": (0.0, 1.0), "spring": (truth.beta, -truth.alpha)}
+    errors = {"motor": sim.motor_encoder_error, "load": sim.load_encoder_error, "spring": (0, 0)}
+    phases = random.Random(f"phases {sim.seed}")
+    return [
+        {
+            "by_motor": weights[place][0],
+            "by_load": weights[place][1],
+            "age": max(side * sim.encoder_skew, 0),
+            "errors": errors[place],
+            "phases": [phases.uniform(0, math.tau) for _ in range(2)],
+        }
+        for place, side in zip(places, (-1, 1), strict=True)
+    ]
 
 
 class SimulatedActuator:
@@ -54,16 +69,18 @@ class SimulatedActuator:
 
     def __init__(self, bench: Bench) -> None:
         self.truth = truth = true_plant(bench)
-        self.plant = SimulatedPlant(truth, bench.sim)
+        self.plant = SimulatedPlant(truth, bench.sim, bench.limits.motor_torque)
+        self.plant.mount_encoders(_mountings(list(bench.encoders.fitted), truth, bench.sim))
         self.advance = self.plant.advance
         self._random = random.Random(bench.sim.seed)
         self._encoder_noise = bench.sim.encoder_noise
         self._load_cell_noise = bench.sim.load_cell_noise
-        weights = {"motor": (1.0, 0.0), "load": (0.0, 1.0), "spring": (truth.beta, -truth.alpha)}
+        self._load_cell_drift = bench.sim.load_cell_drift
+        self._load_cell_range = bench.sim.load_cell_range
         self._encoders = {}
-        for place, config in bench.encoders.fitted.items():
+        for index, (place, config) in enumerate(bench.encoders.fitted.items()):
             scale, offset = config.sign / config.step, self._random.uniform(0, config.wraps_at)
-            self._encoders[place] = _Encoder(*weights[place], scale, config.wraps_at, offset)
+            self._encoders[place] = _Encoder(index, scale, config.wraps_at, offset)
         full_scale = bench.limits.motor_torque * truth.alpha / truth.beta
         configured = bench.load_cell.scale if bench.load_cell else None
         self.load_cell_scale = configured or full_scale / LOAD_CELL_COUNTS
@@ -71,20 +88,19 @@ class SimulatedActuator:
 
     def counts(self) -> list[int]:
         """In the order of `Encoders.fitted`."""
-        motor, load, noise = self.plant.motor_angle, self.plant.load_angle, self._encoder_noise
+        angle, noise = self.plant.encoder_angle, self._encoder_noise
         counts = []
         for encoder in self._encoders.values():
-            exact = encoder.counts(motor, load) + encoder.offset
+            exact = angle(encoder.index) * encoder.scale + encoder.offset
             noisy = exact + self._random.gauss(0, noise) if noise else exact
             counts.append(math.floor(noisy) % encoder.wraps_at)
         return counts
 
     def encoder_equations(self) -> list[dict[str, float]]:
-        """The coefficients from which `counts` follow."""
+        """The coefficients by which `counts` follow from the encoders' angles."""
         return [
             {
-                "by_motor": encoder.counts(1, 0),
-                "by_load": encoder.counts(0, 1),
+                "scale": encoder.scale,
                 "offset": encoder.offset,
                 "noise": self._encoder_noise,
                 "wraps_at": encoder.wraps_at,
@@ -94,12 +110,15 @@ class SimulatedActuator:
 
     def load_cell(self) -> float:
         noise = self._load_cell_noise and self._random.gauss(0, self._load_cell_noise)
-        return self.plant.output_torque + self._load_cell_offset + noise
+        torque = self.plant.output_torque + self._load_cell_drift * self.plant.time + noise
+        if most := self._load_cell_range:
+            torque = max(-most, min(most, torque))
+        return torque + self._load_cell_offset
 
     def reverse_encoder(self, place: str) -> None:
         """From now on it counts the other way, without a jump."""
         encoder = self._encoders[place]
-        encoder.offset += 2 * encoder.counts(self.plant.motor_angle, self.plant.load_angle)
+        encoder.offset += 2 * encoder.scale * self.plant.encoder_angle(encoder.index)
         encoder.scale *= -1
 
     def shift_encoder(self, place: str, counts: float) -> None:

@@ -10,6 +10,7 @@ from seadaq.sim.actuator import SimulatedActuator
 from seadaq.sim.injections import OutsideTorque, Reading, StuckEncoder, TimedInjection, WrongClock
 
 ROOM_TEMPERATURE = 25.0
+_LOSS_PER_KELVIN = 0.0012  # of a neodymium magnet's flux
 
 
 class World:
@@ -50,12 +51,13 @@ class World:
         """What `counts` computes, for a drive that reads the encoders at its PWM rate."""
         equations = self.actuator.encoder_equations()
         for index, count in self._stuck.items():
-            equations[index] |= {"by_motor": 0, "by_load": 0, "offset": count, "noise": 0}
+            equations[index] |= {"scale": 0, "offset": count, "noise": 0}
         return equations
 
     @property
     def temperature(self) -> float:
-        return self._readings.get("temperature", ROOM_TEMPERATURE)
+        warmed = ROOM_TEMPERATURE + self.actuator.plant.heat_loss / _LOSS_PER_KELVIN
+        return self._readings.get("temperature", warmed)
 
     @property
     def measured_torque(self) -> float:

@@ -54,6 +54,38 @@ PAPER_FSEA = {
 
 JOINTS = tomllib.loads(Path(__file__).with_name("joints.toml").read_text())
 
+# What a real knee has besides the friction and backlash in JOINTS.
+EVERY_FLAW = {
+    "gravity_torque": 5.0,
+    "hangs_at": 0.05,
+    "play_offset": 0.7,
+    "hardening": 0.2,
+    "asymmetry": 0.05,
+    "hysteresis": 4.0,
+    "gear_friction": 0.1,
+    "back_emf_share": 0.16,
+    "motor_encoder_error": [0.005, 0.002],
+    "load_encoder_error": [0.007, 0.003],
+    "encoder_skew": 0.0015,
+    "breakaway": 0.4,
+    "cogging": 0.015,
+    "heating": 0.05,
+    "hard_stops": [-1.15, 1.15],
+    "mode_hz": 60.0,
+    "fixture_stiffness": 10_000.0,
+    "load_cell_drift": 0.005,
+    "load_cell_range": 150.0,
+}
+TRAVERSE = {
+    "kind": "sine",
+    "controller": "stance",
+    "excite": "rest_angle",
+    "amplitude": 1.0,
+    "frequency": 0.2,
+    "duration": 15,
+    "fade": 2.0,
+}
+
 
 def bench_table(joint=None, **changes):
     """The paper's FSEA, or one of JOINTS, with `changes` merged in; None removes a key."""

@@ -10,8 +10,10 @@ import numpy as np
 
 from seadaq.analysis.calibration.equations import Equations
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.identify.result import Identification, Parameter
+from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.identify.validity import ALARM_RATIO
+from seadaq.analysis.parameter import Parameter
+from seadaq.analysis.run import Run
 from seadaq.analysis.static.backlash import LARGEST_SHARE, find_backlash
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.hold_checks import flat_torque
@@ -22,6 +24,7 @@ from seadaq.bench.calibration_basis import STIFFNESS_CONTRADICTION, plausible_ga
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.actuator import Efficiency
+from seadaq.bench.tables.sensing import largest_slope_error
 from seadaq.model.efficiency import delivered_torque, rising_range
 from seadaq.model.parameters import REQUIRED_KEYS
 
@@ -58,11 +61,15 @@ def check_commands(rows: Rows) -> str | None:
     )
 
 
-def check_gear_ratio(shown: Parameter, bench: Bench) -> str | None:
+def check_gear_ratio(shown: Parameter, run: Run) -> str | None:
     """Applies to every result, because the deflection and the torque both depend on the ratio."""
-    ratio = bench.actuator.ratio
+    bench, ratio = run.bench, run.bench.actuator.ratio
     spread = shown.std / ratio
-    if abs(shown.value / ratio - 1) <= min(_SAME_RATIO + 3 * spread, max(_OTHER_RATIO, 2 * spread)):
+    allowed = min(_SAME_RATIO + 3 * spread, max(_OTHER_RATIO, 2 * spread))
+    if bench.actuator.output == "rotary":
+        # Over a short travel, the load encoder's error looks the same, and is fitted as such.
+        allowed += largest_slope_error(float(np.ptp(run.rows["load_angle"])))
+    if abs(shown.value / ratio - 1) <= allowed:
         return None
     return (
         f"the angles show a gear ratio of {shown.value:.4g}, but the bench file has {ratio:g}. "

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from seadaq.analysis.calibration.effects import merged_sensing, with_effects
 from seadaq.analysis.calibration.measure import Accepted
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.identify.result import Identification, Parameter
+from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.parameter import Parameter
 from seadaq.analysis.static.recordings import has_load_cell
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.calibration_basis import (
@@ -18,6 +20,7 @@ from seadaq.bench.calibration_basis import (
     basis_of,
 )
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Efficiency
+from seadaq.bench.tables.sensing import Sensing
 from seadaq.model.parameters import PARAMETERS, TORQUE_KEYS, rescale_torque
 
 
@@ -53,7 +56,9 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         actuator, uncertainty = actuator | values, uncertainty | deviations
     if not actuator:
         return
-    sources = [run.path.name for run in (accepted.staircases | accepted.sweeps).values()]
+    actuator, uncertainty = with_effects(actuator, uncertainty, findings, accepted)
+    motions = accepted.motions if accepted.identification and accepted.effects else {}
+    sources = [run.path.name for run in (accepted.staircases | accepted.sweeps | motions).values()]
     if not (accepted.efficiency and accepted.spring and accepted.identification):
         sources = [*earlier.recordings, *sources]
     # A calibration stores the actuator's geometry, so that it is refused for another bench.
@@ -62,6 +67,7 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         recordings=list(dict.fromkeys(sources)),
         actuator=identity | {k: _rounded(v, 7) for k, v in actuator.items() if k not in identity},
         efficiency=efficiency,
+        sensing=_rounded_sensing(merged_sensing(findings, accepted)),
         uncertainty={key: _rounded(std, 3) for key, std in uncertainty.items()},
         swept_stiffness=_swept_stiffness(findings, accepted) if efficiency else None,
         basis=_basis(findings, accepted, has_efficiency=efficiency is not None),
@@ -91,8 +97,14 @@ def _basis(findings: Findings, accepted: Accepted, *, has_efficiency: bool) -> B
     return basis
 
 
+def _rounded_sensing(sensing: Sensing | None) -> Sensing | None:
+    return sensing and Sensing.model_validate(_rounded(sensing.model_dump(), 8))
+
+
 def _rounded(value: Any, digits: int) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, dict):
+        return {key: _rounded(item, digits) for key, item in value.items()}
+    if isinstance(value, list | tuple):
         return [_rounded(item, digits) for item in value]
     return float(f"{value:.{digits}g}") if isinstance(value, float) else value
 
@@ -102,6 +114,8 @@ def _load_cell_stiffness(findings: Findings, accepted: Accepted) -> Parameter | 
     if (spring := accepted.spring) is None:
         return None
     if (declared := findings.declared_stiffness) is None:
+        if (effects := accepted.effects) and effects.has_load_cell:
+            return (accepted.identification or effects).parameters["stiffness"]
         from_ratio = accepted.ratio_uncertainty * spring.stiffness
         return Parameter(spring.stiffness, math.hypot(spring.stiffness_std, from_ratio))
     if abs(spring.stiffness / declared - 1) > STIFFNESS_AGREEMENT:
@@ -130,8 +144,9 @@ def _scaled_to(
         spring_only = True
     keys = [key for key in deviations if PARAMETERS[key].body == "spring" or not spring_only]
     values |= rescale_torque({key: values[key] for key in keys}, scale)
+    is_in_scale = accepted.effects is not None and accepted.effects.has_load_cell and scale == 1
     for key, std in rescale_torque(deviations, scale).items():
-        if key in keys and key in TORQUE_KEYS:
+        if key in keys and key in TORQUE_KEYS and not is_in_scale:
             deviations[key] = math.hypot(std, values[key] * stiffness.std / stiffness.value)
     if abs(scale - 1) > STIFFNESS_AGREEMENT and not spring_only:
         text = (

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from seadaq.analysis.identify.result import Parameter
 from seadaq.analysis.numerics import jackknife_std, scaled_lstsq
+from seadaq.analysis.parameter import Parameter
 from seadaq.analysis.static.recordings import driven
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench

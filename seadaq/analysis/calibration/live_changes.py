@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from seadaq.analysis.identify.recordings import Run
+from seadaq.analysis.run import Run
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 
@@ -29,4 +29,4 @@ def _affects(key: str, experiment: Experiment) -> bool:
         return experiment.controller is not None and name in ("", experiment.controller.lower())
     if table in ("torque_loop", "filters"):
         return experiment.controller is not None
-    return table in ("actuator", "efficiency")
+    return table in ("actuator", "efficiency", "sensing")

@@ -8,13 +8,18 @@ import numpy as np
 from seadaq.analysis.calibration import acceptance, pooling
 from seadaq.analysis.calibration.equations import Equations
 from seadaq.analysis.calibration.pooling import require_agreement
+from seadaq.analysis.effects.recordings import fit_spring_effects, has_measured_curve, sensing_of
+from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.identify.recordings import Run, Runs, SweepFitter, with_ratio_uncertainty
-from seadaq.analysis.identify.result import Identification, Parameter
+from seadaq.analysis.identify.recordings import SweepFitter, with_ratio_uncertainty
+from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.parameter import Parameter
+from seadaq.analysis.run import Run, Runs
 from seadaq.analysis.static import recordings
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import join_holds
 from seadaq.analysis.static.spring import SpringFit
+from seadaq.bench.tables.sensing import Sensing
 
 Fits = Mapping[str, Equations | None]  # by the name of the sweep
 
@@ -26,8 +31,12 @@ class Accepted:
     efficiency: EfficiencyFit | None = None
     spring: SpringFit | None = None
     identification: Identification | None = None
+    effects: Effects | None = None
+    """Those of `identification`, or else of the staircases alone."""
+    sensing: Sensing | None = None
     staircases: dict[str, Run] = field(default_factory=dict)
     sweeps: dict[str, Run] = field(default_factory=dict)
+    motions: dict[str, Run] = field(default_factory=dict)
     stiffness: float | None = None
     """The stiffness that a sweep should find, if the staircases set the scale of the torque."""
     swept: Parameter | None = None
@@ -38,7 +47,7 @@ class Accepted:
     """Whether small staircases agree with the earlier calibration, whose values then stay."""
 
 
-def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
+def measure(findings: Findings, staircases: Runs, sweeps: Runs, motions: Runs) -> Accepted:
     """Put every result into `findings`, and return the accepted ones. Raises only Disagreement."""
     accepted = measure_staircases(findings, staircases)
     spring, declared = accepted.spring, findings.declared_stiffness
@@ -50,14 +59,30 @@ def measure(findings: Findings, staircases: Runs, sweeps: Runs) -> Accepted:
         reason = acceptance.check_measured_stiffness(spring, declared)
     sweeps = _usable_sweeps(findings, sweeps, equations, fitter)
     accepted.swept = agreed_stiffness({name: equations[name] for name in sweeps})
+    accepted.motions = {n: r for n, r in motions.items() if not acceptance.check_commands(r.rows)}
     contradiction = _measure_sweeps(findings, sweeps, equations, accepted) if sweeps else None
     if contradiction and accepted.staircases and not reason:
         _reject_older_folder(findings, sweeps, accepted)
         reason = contradiction
-    if reason is None:
-        return accepted
-    findings.reject_all(reason)
-    return Accepted()
+    if reason is not None:
+        findings.reject_all(reason)
+        return Accepted()
+    _take_effects(findings, accepted)
+    return accepted
+
+
+def _take_effects(findings: Findings, accepted: Accepted) -> None:
+    """Without a model, or with one that lacks the load cell, the staircases give the spring's."""
+    found, runs = accepted.identification, [*accepted.sweeps.values()]
+    accepted.effects = found and found.effects
+    if accepted.spring and found is None:
+        runs = [*accepted.staircases.values()]
+        accepted.effects = fit_spring_effects(runs, findings.before, accepted.spring.stiffness)
+    if accepted.effects:
+        findings.effects, accepted.sensing = (
+            accepted.effects,
+            sensing_of(accepted.effects, runs[-1]),
+        )
 
 
 def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
@@ -84,7 +109,7 @@ def check_sweep_gear_ratios(sweeps: Runs, equations: Fits) -> tuple[str | None, 
     shown, stds = {}, []
     for name, run in sweeps.items():
         if found := equations[name]:
-            shown[name] = found.ratio.value, acceptance.check_gear_ratio(found.ratio, run.bench)
+            shown[name] = found.ratio.value, acceptance.check_gear_ratio(found.ratio, run)
             stds.append(found.ratio_uncertainty)
     if shown and (reason := list(shown.values())[-1][1]):
         return reason, 0.0
@@ -179,7 +204,8 @@ def _measure_sweeps(
         replaced = bench.actuator.model_copy(update={"stiffness_source": "nominal"})
         bench = bench.model_copy(update={"actuator": replaced})
     # The values must refer to the polynomial that the calibration gets, and to no other.
-    fitter = SweepFitter(bench, accepted.efficiency, accepted.stiffness)
+    keeps_spring = accepted.spring is None and has_measured_curve(bench)
+    fitter = SweepFitter(bench, accepted.efficiency, accepted.stiffness, keeps_spring=keeps_spring)
     misfit, contradiction = None, None
 
     def identify() -> Identification:
@@ -188,9 +214,9 @@ def _measure_sweeps(
         # Check before a staircase joins the fit, because its large deflections would hide errors.
         misfit = acceptance.check_fit(found, [equations[name] for name in sweeps])
         contradiction = None if misfit else check_sweep_scale(findings, found, accepted)
-        if misfit or contradiction or accepted.efficiency is None:
+        if misfit or contradiction:
             return found
-        return fitter.with_staircases(found, sweeps, accepted.staircases)
+        return fitter.with_other_runs(found, sweeps, accepted.staircases, accepted.motions)
 
     source = ", ".join(sweeps)
     if found := findings.attempt("parameters", source, identify):

@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 
+from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
 from seadaq.analysis.design.loop_model import (
     control_laws,
     corner_cases,
     named_controller,
     nominal_case,
     on_fixtures,
+    spring_extremes,
 )
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
@@ -24,6 +26,8 @@ NO_MODEL = (
     "there is no model without actuator.motor_inertia and actuator.load_inertia; "
     "give both, or set `calibration` to the result of a run with a chirp"
 )
+
+Loop = tuple[PlantCases, ControlLaw]
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ class BenchCheck:
     passive: bool | None
     controllers: dict[str, ControllerCheck]
     warnings: tuple[str, ...]
+    bandwidths: tuple[PredictedBandwidth, ...] = ()
+    """Of a stable torque loop, at the amplitudes of the bench's own sweeps, or at a usual one."""
 
 
 def check_controller(bench: Bench, name: str | None, *, is_tuned: bool = False) -> Verdict:
@@ -93,11 +99,15 @@ def check_bench(bench: Bench) -> BenchCheck:
     checks = {name: _check_in_full(bench, name, each) for name, each in controllers.items()}
     if checks and not bench.actuator.has_model:
         return BenchCheck(None, None, checks, (f"cannot tell what is stable: {NO_MODEL}",))
+    has_loop = (
+        bench.torque_loop and not bench.awaits_tuning and all(c.stable for c in checks.values())
+    )
     return BenchCheck(
         stable=all(check.stable for check in checks.values()),
         passive=all(check.passive for check in checks.values()),
         controllers=checks,
         warnings=design_warnings(bench) if checks else (),
+        bandwidths=predict_bandwidths(bench) if has_loop else (),
     )
 
 
@@ -123,6 +133,11 @@ def design_warnings(bench: Bench) -> tuple[str, ...]:
             f"torque_loop.friction, {loop.friction:g} Nm, is above the motor's own {friction:g} "
             "Nm, which can make the motor chatter: lower it"
         )
+    if loop is not None and loop.gear_friction > bench.actuator.gear_friction:
+        warnings.append(
+            f"torque_loop.gear_friction, {loop.gear_friction:g}, is above the gear's own "
+            f"{bench.actuator.gear_friction:g}, which can make the motor chatter: lower it"
+        )
     return tuple(warnings)
 
 
@@ -133,6 +148,17 @@ def _feeds_back(bench: Bench, controller: Controller) -> bool:
 
 def _verdict(bench: Bench, name: str, controller: Controller, is_tuned: bool = False) -> Verdict:
     subject = "the torque loop" if name == BARE_LOOP else f"controller '{name}'"
+    verdict = _linear_verdict(bench, subject, controller, is_tuned)
+    for where, linear in spring_extremes(bench).items() if verdict.stable else ():
+        there = _linear_verdict(
+            linear, f"where the spring is {where}, {subject}", controller, is_tuned
+        )
+        if not there.stable:
+            return there
+    return verdict
+
+
+def _linear_verdict(bench: Bench, subject: str, controller: Controller, is_tuned: bool) -> Verdict:
     if not bench.actuator.has_model:
         if not _feeds_back(bench, controller):
             return Verdict(True, f"{subject} has no feedback, so it is stable")
@@ -176,11 +202,10 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
     verdict = _verdict(bench, name, controller)
     if not bench.actuator.has_model:
         return ControllerCheck(verdict.stable, verdict.message)
-    laws, cases = control_laws(bench, controller), corner_cases(bench)
-    free_cases = on_fixtures(bench, cases, "free")
-    free = _on_fixture(free_cases, laws)
-    locked = _on_fixture(on_fixtures(bench, cases, "locked"), laws)
-    edges = [hz for law in laws if verdict.stable for hz in active_band(free_cases, law) or ()]
+    benches = [bench, *spring_extremes(bench).values()]
+    free, locked = (_on_fixture(loops_of(benches, controller, each)) for each in FIXTURES)
+    loops = loops_of(benches, controller, "free") if verdict.stable else []
+    edges = [hz for loop in loops for hz in active_band(*loop) or ()]
     return ControllerCheck(
         verdict.stable,
         verdict.message,
@@ -192,12 +217,20 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
     )
 
 
-def _on_fixture(cases: PlantCases, laws: list[ControlLaw]) -> FixtureCheck:
+def loops_of(benches: list[Bench], controller: Controller, *fixtures: str) -> list[Loop]:
+    """The controller at each of its positions, on each bench."""
+    plants = [on_fixtures(bench, corner_cases(bench), *fixtures) for bench in benches]
+    pairs = zip(benches, plants, strict=True)
+    return [(cases, law) for bench, cases in pairs for law in control_laws(bench, controller)]
+
+
+def _on_fixture(loops: list[Loop]) -> FixtureCheck:
     mode, weakest = min(
-        ((weakest_mode(cases, law), law) for law in laws), key=lambda pair: pair[0].damping_ratio
+        ((weakest_mode(*loop), loop) for loop in loops), key=lambda pair: pair[0].damping_ratio
     )
-    found = [margins(cases, law) for law in laws]
-    stiffest = max(laws, key=lambda law: sum(each.stiffness for each in law.couplings))
+    found = [margins(*loop) for loop in loops]
+    stiffness = [sum(each.stiffness for each in law.couplings) for _, law in loops]
+    stiffest = [loop for loop, each in zip(loops, stiffness, strict=True) if each == max(stiffness)]
     return FixtureCheck(
         stable=mode.stable,
         damping_ratio=mode.damping_ratio,
@@ -206,6 +239,6 @@ def _on_fixture(cases: PlantCases, laws: list[ControlLaw]) -> FixtureCheck:
         # These two have no meaning for an unstable loop.
         phase_margin_deg=min(each.phase_margin_deg for each in found) if mode.stable else math.nan,
         peak_sensitivity=max(each.peak_sensitivity for each in found) if mode.stable else math.nan,
-        max_stiffness=largest_stiffness(cases, stiffest),
-        poles=tuple((pole.real, pole.imag) for pole in poles(cases, weakest)),
+        max_stiffness=min(largest_stiffness(*loop) for loop in stiffest),
+        poles=tuple((pole.real, pole.imag) for pole in poles(*weakest)),
     )

@@ -14,8 +14,10 @@ from seadaq.bench.tables.controllers import Controller
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.loop.control import control_settings
 from seadaq.loop.excitation import Excitation
+from seadaq.loop.thresholds import Struct
 from seadaq.model.plant import Plant
 from seadaq.model.sampled import sampled_model
+from seadaq.model.spring import output_law
 
 if TYPE_CHECKING:
     from seadaq._cext.core import Peaks
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 MAX_TICKS = 2**19
 # In seconds: the wait after the controller has faded in, and the time after the waveform's end.
 _SETTLING, _COASTING = 0.6, 1.0
+_NOISE_COUNTS = 0.45  # the standard deviation of a usual encoder's noise and rounding
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class InitialState:
     heat: float = 0.0
     anchors: tuple[float, float] | None = None
     """The motor and load angles at which the controller was engaged, if they differ from now."""
+    zero_shift: float = 0.0
+    """The load's angle at the zero, from the calibration's zero."""
 
     @property
     def anchor(self) -> float:
@@ -71,26 +76,53 @@ def peaks_of(
 ) -> "Peaks":
     """Simulate with the load free or locked. Without a model it is always taken as locked."""
     rate = bench.device.rate
-    controller = bench.controllers[experiment.controller] if experiment.controller else None
     whole = Excitation(experiment, rate, table)
     wave = Excitation(experiment.shortened(0.8 * MAX_TICKS / rate), rate, table)
     stretch = whole.duration / wave.duration
-    lead = round((bench.fade_time + _SETTLING) * rate)
     needed = math.ceil((wave.total_duration + _COASTING) * rate)
     played = min(needed, MAX_TICKS + (0 if table is None else len(table)))
+    control, scenario = _scenario(bench, plant, experiment, start)
+    scenario |= {"heat_stretch": stretch, "ticks": scenario["lead_ticks"] + played}
+    peaks = simulate_peaks(control, wave.wave, scenario)
+    if (heating := peaks["mean_square_torque"] - bench.limits.cooling) > 0:
+        unplayed = (needed - played) / rate * stretch
+        peaks["heat"] = max(peaks["heat"], peaks["last_heat"] + heating * unplayed)
+    return peaks
+
+
+def trace_of(bench: Bench, plant: Plant, experiment: Experiment) -> Floats:
+    """The excitation and the spring's true torque at each tick, with noise on the encoders."""
+    wave = Excitation(experiment, bench.device.rate, None)
+    control, scenario = _scenario(bench, plant, experiment, InitialState())
+    ticks = scenario["lead_ticks"] + math.ceil(wave.total_duration * bench.device.rate)
+    noise = _NOISE_COUNTS * bench.torque_count / (plant.alpha * plant.stiffness)
+    trace = np.empty((ticks, 2))
+    simulate_peaks(control, wave.wave, scenario | {"ticks": ticks, "noise": noise}, trace)
+    return trace
+
+
+def _scenario(
+    bench: Bench, plant: Plant, experiment: Experiment, start: InitialState
+) -> tuple[Struct, Struct]:
+    """The controller, and the `Scenario` in cext/control/forecast.pxd without its length."""
+    rate = bench.device.rate
+    controller = bench.controllers[experiment.controller] if experiment.controller else None
     locked = experiment.fixture == "locked" or not bench.actuator.has_model
     dt, (alpha, beta) = 1 / rate, bench.actuator.gearing
-    scenario = {
+    return control_settings(bench, controller), {
         **_one_tick(plant, rate, locked=locked),
         "delay_ticks": loop_delay(bench) * rate,
+        "spring": output_law(plant),
         "friction": plant.motor_friction,
-        "weight": _weight(controller),
+        "gear_friction": plant.gear_friction,
+        "noise": 0.0,
+        "weight": (0.0, 0.0) if locked else _weight(bench, controller, start),
+        "zero_shift": start.zero_shift,
         "load_angle": start.load_angle,
         "anchors": start.anchors or (start.load_angle * plant.gear_ratio, start.load_angle),
         "heat": start.heat,
-        "heat_stretch": stretch,
-        "lead_ticks": lead,
-        "ticks": lead + played,
+        "heat_stretch": 1.0,
+        "lead_ticks": round((bench.fade_time + _SETTLING) * rate),
         "dt": dt,
         "alpha": alpha,
         "beta": beta,
@@ -100,11 +132,6 @@ def peaks_of(
         # A request that is briefer than 0.1 s may saturate the motor.
         "request_gain": min(dt / 0.1, 1.0),
     }
-    peaks = simulate_peaks(control_settings(bench, controller), wave.wave, scenario)
-    if (heating := peaks["mean_square_torque"] - bench.limits.cooling) > 0:
-        unplayed = (needed - played) / rate * stretch
-        peaks["heat"] = max(peaks["heat"], peaks["last_heat"] + heating * unplayed)
-    return peaks
 
 
 def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Floats]:
@@ -115,10 +142,15 @@ def _one_tick(plant: Plant, rate: float, *, locked: bool) -> dict[str, Floats]:
     return {"transition": transition, "by_torque": inputs[:, 0], "by_outside": inputs[:, 1]}
 
 
-def _weight(controller: Controller | None) -> tuple[float, float]:
-    """The load's weight, which is assumed to be what the `gravity` elements compensate."""
+def _weight(
+    bench: Bench, controller: Controller | None, start: InitialState
+) -> tuple[float, float]:
+    """The load's weight. If the bench has none, it is what the `gravity` elements compensate."""
+    actuator = bench.physical_actuator
     elements = controller.elements.values() if controller else ()
-    weights = [(each.torque, each.hangs_at) for each in elements if each.kind == "gravity"]
+    weights = [each.weight(actuator) for each in elements if each.kind == "gravity"]
+    if actuator.gravity_torque:
+        weights = [(actuator.gravity_torque, actuator.hangs_at - start.zero_shift)]
     return (
         sum(torque * math.cos(angle) for torque, angle in weights),
         -sum(torque * math.sin(angle) for torque, angle in weights),

@@ -13,8 +13,10 @@ from seadaq.errors import InputError
 from seadaq.model.closed_loop import PlantCase, PlantCases
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
 from seadaq.model.parameters import PARAMETERS
+from seadaq.model.spring import slider_stiffnesses, slope_range
 
 STANDARD_DEVIATIONS = 2
+_SAME_SLOPE = 0.05
 
 Mechanism = tuple[Coupling, ...]
 
@@ -32,6 +34,8 @@ def open_loop_law(bench: Bench) -> ControlLaw:
         model=bench.physical_actuator.apparent_plant().linearised(),
         rate=bench.device.rate,
         velocity_hz=bench.velocity_hz,
+        skew=bench.deflection_skew,
+        alignment_hz=bench.alignment_hz,
     )
 
 
@@ -61,6 +65,29 @@ def mechanism_at(controller: Controller, position: float) -> Mechanism:
         )
         for element in controller.elements.values()
     )
+
+
+def spring_extremes(bench: Bench) -> dict[str, Bench]:
+    """Linear benches that act as this one does where its spring is stiffest or softest."""
+    actuator = bench.physical_actuator
+    plant = actuator.static_plant()
+    reach = min(bench.limits.deflection, bench.full_torque / (plant.alpha * plant.stiffness))
+    softest, stiffest = slope_range(plant.asymmetry, plant.hardening, reach / plant.spring_range)
+    stiffest += float(slider_stiffnesses(plant).sum()) / plant.stiffness
+    benches = {}
+    for name, slope in {"stiffest": stiffest, "softest": softest}.items():
+        if abs(slope - 1) > _SAME_SLOPE:
+            linear = {"stiffness": slope * bench.actuator.stiffness}
+            linear |= dict.fromkeys(("hardening", "asymmetry", "hysteresis"), 0.0)
+            loop = bench.torque_loop
+            benches[name] = bench.model_copy(
+                update={
+                    "actuator": bench.actuator.model_copy(update=linear),
+                    # The derivative term takes the linear torque, so its gain stays the same.
+                    "torque_loop": loop and loop.model_copy(update={"kd": loop.kd / slope}),
+                }
+            )
+    return benches
 
 
 def loop_delay(bench: Bench) -> float:

@@ -36,7 +36,22 @@ def check_stability(bench: Bench, controller: str | None) -> list[Problem]:
     """Feedback without a model is refused too, because its stability is unknown."""
     verdict = check_controller(bench, controller)
     problems = [] if verdict.stable else [Problem(verdict.message)]
-    return problems + ([] if controller is None else list(_check_compensation(bench)))
+    if controller is None:
+        return problems
+    return [*problems, *_check_compensation(bench), *_check_weight(bench, controller)]
+
+
+def _check_weight(bench: Bench, controller: str) -> Iterator[Problem]:
+    for name, element in bench.controllers[controller].elements.items():
+        if (
+            element.kind == "gravity"
+            and element.torque is None
+            and not bench.actuator.gravity_torque
+        ):
+            yield Problem(
+                f"element '{name}' has no torque and the actuator has no gravity_torque, so "
+                "nothing would hold the weight: give one, or calibrate with the load free"
+            )
 
 
 def _check_compensation(bench: Bench) -> Iterator[Problem]:

@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from seadaq._cext.core import spring_torques
 from seadaq.analysis.design import precheck
 from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
 from seadaq.analysis.design.loop_model import control_laws, nominal_case, on_fixtures
@@ -14,12 +17,13 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import TorqueLoop
 from seadaq.bench.tables.experiments import Experiment, Fixture, Step
 from seadaq.model.efficiency import delivered_torque
+from seadaq.model.spring import output_law
 from seadaq.model.stability import weakest_mode
 
 MAX_GAIN_FACTOR = 4.0
 # The model takes these two values as true, so it cannot detect a mistake in them.
 MAX_EFFICIENCY_FACTOR, MAX_STIFFNESS_FACTOR = 2.0, 1.25
-_LOOP_GAINS = ("feedforward", "kp", "ki", "kd", "friction")
+_LOOP_GAINS = ("feedforward", "kp", "ki", "kd", "friction", "gear_friction")
 _LOOP_WEIGHTS = ("proportional_weight", "derivative_weight")
 # The rise of the held torque that is always allowed, as a share of the full torque.
 _ALLOWED_RISE_LOCKED, _ALLOWED_RISE_FREE = 0.05, 0.5
@@ -48,6 +52,8 @@ def check_change(before: Bench, after: Bench, armed: ArmedState | None) -> list[
     if armed is None:
         return problems
     if controller is not None:
+        if before.sensing != after.sensing:
+            problems.append(Problem("a change of [sensing] would make the angles jump: stop first"))
         problems += _multiplied_gains(before, after, controller)
         problems += precheck.check_stability(after, controller)
         problems += _held_torque(before, after, armed)
@@ -67,10 +73,24 @@ def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Itera
             yield from _too_large(what, _largest_command_factor(*benches), MAX_EFFICIENCY_FACTOR)
     is_in_use = is_engaged and after.torque_loop is not None
     if is_in_use or before.actuator.stiffness_source != "nominal":
-        factor = before.physical_actuator.stiffness / after.physical_actuator.stiffness
+        factors = _spring_readings(before, before) / _spring_readings(after, before)
+        factor = float(max(factors, key=lambda each: abs(math.log(each))))
         what = "a torque loop's torque" if factor > 1 else "a torque loop's gain"
-        what = f"that stiffness would multiply {what}"
+        is_stiffness = before.physical_actuator.stiffness != after.physical_actuator.stiffness
+        what = f"that {'stiffness' if is_stiffness else 'spring'} would multiply {what}"
         yield from _too_large(what, max(factor, 1 / factor), MAX_STIFFNESS_FACTOR)
+
+
+def _spring_readings(bench: Bench, reference: Bench) -> Floats:
+    """The sizes of the torque on a cycle through the deflections that `reference` can reach."""
+    plant = reference.physical_actuator.static_plant()
+    reach = min(
+        reference.limits.deflection, reference.full_torque / (plant.alpha * plant.stiffness)
+    )
+    shares = np.array([0.25, 1, -0.25, -1])
+    deflections = reach * shares + plant.alpha * plant.backlash / 2 * np.sign(shares)
+    torques = spring_torques(output_law(bench.physical_actuator.static_plant()), deflections)
+    return np.maximum(np.abs(torques), 1e-3 * plant.alpha * plant.stiffness * reach)
 
 
 def _multiplied_gains(before: Bench, after: Bench, controller: str) -> Iterator[Problem]:
@@ -119,6 +139,8 @@ def _gains(bench: Bench, controller: str) -> dict[str, float]:
     gains = {f"torque_loop.{k}": getattr(loop, k) for k in _LOOP_GAINS + _LOOP_WEIGHTS if loop}
     for name, element in bench.controllers[controller].elements.items():
         keys = element.model_dump(include={"stiffness", "damping", "inertia"})
+        if element.kind == "gravity":
+            keys["weight"] = element.weight(bench.physical_actuator)[0]
         coefficients = enumerate(getattr(element, "coefficients", ()), 1)
         keys |= {f"coefficient {power}": value for power, value in coefficients}
         gains |= {f"the {key} of '{name}'": value for key, value in keys.items()}

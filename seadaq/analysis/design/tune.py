@@ -1,10 +1,12 @@
 """Designing a bench's torque loop from its model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
 from seadaq.analysis.design.check import check_controller, design_warnings
 from seadaq.analysis.design.loop_model import control_laws, corner_cases, mechanisms, open_loop_law
 from seadaq.bench.schema import Bench
@@ -29,7 +31,9 @@ class Tuning:
     """The gains, and what the model predicts for them. `Performance` defines each figure."""
 
     torque_loop: TorqueLoop
-    bandwidth_hz: float
+    bandwidths: tuple[PredictedBandwidth, ...]
+    linear_bandwidth_hz: float
+    """Without friction, backlash and the torque limit."""
     full_bandwidth_amplitude: float
     """As an output torque, where `Performance` has a share of the full torque."""
     peak_sensitivity: float
@@ -47,10 +51,16 @@ def tune_bench(
     bandwidth_hz: float | None = None,
     peak_sensitivity: float = Goals.peak_sensitivity,
     overshoot: float = Goals.overshoot,
+    amplitudes: Sequence[float] = (),
 ) -> Tuning:
     """The fastest loop within these goals, or one of `bandwidth_hz`, under every controller."""
     goals = Goals(bandwidth_hz=bandwidth_hz, peak_sensitivity=peak_sensitivity, overshoot=overshoot)
     _check_goals(goals, bench.device.rate)
+    if not all(0 < each <= bench.full_torque for each in amplitudes):
+        unit = bench.units()["spring_torque"]
+        raise InputError(
+            f"an amplitude must be above 0 and at most the full torque, {bench.full_torque:.3g} {unit}"
+        )
     cases = corner_cases(bench)
     in_the_loop = dict.fromkeys(
         each for controller in bench.controllers.values() for each in mechanisms(bench, controller)
@@ -87,8 +97,8 @@ def tune_bench(
     if not is_stable or found["peak_sensitivity"] > peak_sensitivity:
         raise AnalysisError(
             f"no torque loop keeps the peak sensitivity under {peak_sensitivity:g} with these "
-            f"controllers; the best has {found['peak_sensitivity']:.3g}. Raise the goal, soften "
-            "the controllers, or raise device.rate"
+            f"controllers; the best has {found['peak_sensitivity']:.3g}. Raise device.rate, allow "
+            "more with --peak-sensitivity, or soften the controllers"
         )
     if bandwidth_hz and not math.isclose(found["bandwidth_hz"], bandwidth_hz, rel_tol=0.05):
         raise AnalysisError(
@@ -105,7 +115,10 @@ def tune_bench(
             f"{noise * bench.full_torque:.2g} {bench.units()['spring_torque']} RMS, which the "
             "spring does not show: install finer encoders"
         )
-    return Tuning(tuned.torque_loop, **found, warnings=tuple(warnings))
+    found["linear_bandwidth_hz"] = found.pop("bandwidth_hz")
+    return Tuning(
+        tuned.torque_loop, predict_bandwidths(tuned, amplitudes), **found, warnings=tuple(warnings)
+    )
 
 
 def _check_goals(goals: Goals, rate: float) -> None:
@@ -132,6 +145,7 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
     gains = search_gains(evaluator, goals, stable_on)
     keys = {key: np.asarray(value).item() for key, value in vars(gains).items()}
     keys["friction"] = FRICTION_SHARE * bench.physical_actuator.motor_friction
+    keys["gear_friction"] = FRICTION_SHARE * bench.actuator.gear_friction
     plant = bench.physical_actuator.plant()
     damping = keys["kd"] * plant.stiffness * plant.beta**2 + plant.motor_damping
     keys["friction_speed"] = max(

@@ -34,22 +34,23 @@ class Scaling:
     torque: float = 1.0
     speed: float = 1.0  # in rad/s, near the resonance
     angle: float = 1.0  # about how far `torque` turns the motor against the spring
-    hardening_deflection: float = 1.0
+    spring_range: float = 1.0
 
     def scales(self, coordinates: Any) -> Scales:
         return self._masses_and_spring(coordinates)[1]
 
     def values(self, coordinates: Any) -> dict[str, Any]:
-        """Every parameter, in the order of the table. Each coordinate may be an array."""
+        """Every fitted parameter. Each coordinate may be an array."""
         values, scales = self._masses_and_spring(coordinates)
-        return {
-            key: spec.value(coordinates[AXIS[key]], scales) if spec.value else values[key]
+        return values | {
+            key: spec.value(coordinates[AXIS[key]], scales)
             for key, spec in PARAMETERS.items()
+            if spec.value
         }
 
     def plant(self, coordinates: Floats) -> Plant:
         values = {key: float(value) for key, value in self.values(coordinates).items()}
-        values["hardening_deflection"] = self.hardening_deflection
+        values["spring_range"] = self.spring_range
         return Plant(alpha=self.alpha, beta=self.beta, **values)
 
     def with_stiffness(self, coordinates: Floats, stiffness: float) -> Floats:
@@ -86,7 +87,7 @@ def fitted_axes(
     """With a locked load, the spring's inertia and damping cannot be told from the motor's."""
     fitted = {"inertia_ratio": free, "housing": housing and free} | {
         key: (free or not spec.needs_free_load)
-        and (optional or not spec.optional_effect)
+        and (optional or not spec.effect)
         and (spec.linear or not linear_only)
         for key, spec in PARAMETERS.items()
     }

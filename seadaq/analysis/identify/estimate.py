@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seadaq.analysis.effects.estimate import fit_effects
+from seadaq.analysis.effects.record import Fixture, Record, Rig
 from seadaq.analysis.identify.coordinates import AXIS, Scaling, fitted_axes
 from seadaq.analysis.identify.dataset import Dataset, make_dataset
 from seadaq.analysis.identify.fit import Fit
@@ -14,8 +16,9 @@ from seadaq.analysis.identify.initial_guess import initial_guess, reporting_shor
 from seadaq.analysis.identify.linear import InitialGuess
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.identify.spectrum import SegmentSpectrum, make_spectrum
-from seadaq.analysis.identify.uncertainty import is_at_noise_floor
-from seadaq.analysis.identify.validity import make_result
+from seadaq.analysis.identify.uncertainty import estimate_uncertainty, is_at_noise_floor
+from seadaq.analysis.identify.validity import lacks_something, make_result
+from seadaq.analysis.identify.with_effects import describes_data, identification_of, records_in
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import gearing
 
@@ -27,9 +30,12 @@ MIN_CYCLES = 8
 FRICTION_GUESSES = ((0.01, 1.0), (0.1, 0.3), (0.4, 0.1), (0.8, 0.03))
 # How much smaller the errors must become, as a logarithm, to keep the optional effects.
 CLEAR_GAIN = 0.02
+CLEAR_EFFECT = 3  # standard deviations
 # Two guesses that end this close have found the same fit, so no more are tried.
 SAME_FIT = 3e-4
 NEAR_STIFFNESS = 0.02
+# If the responses show another gear ratio, this much left unexplained confirms it.
+UNEXPLAINED_BY_RATIO = 0.1
 
 
 def identify(
@@ -86,8 +92,12 @@ def identify_datasets(
     actuator_type: str,
     alpha_beta: tuple[float, float],
     likely_stiffness: float | None = None,
+    recorded: tuple[Rig, Sequence[Record]] | None = None,
 ) -> Identification:
-    """One model for all datasets, free and locked. `likely_stiffness` only guides the search."""
+    """One model for all datasets, free and locked. `likely_stiffness` only guides the search.
+
+    `recorded` is the same data for the equations of motion, if recordings know more about it.
+    """
     if (rows := sum(dataset.grid.size for dataset in datasets)) > MAX_ROWS:
         raise InputError(
             f"there are {rows:,} samples and identification takes {MAX_ROWS:,}: give fewer or "
@@ -105,15 +115,62 @@ def identify_datasets(
         torque = min(float(np.std(dataset.grid.signals["command"])) for dataset in datasets)
         angle = torque / (scaling.plant(guess.coordinates).stiffness * scaling.beta**2)
         scaling = Scaling(*alpha_beta, torque, math.tau * guess.resonance_hz, angle)
-        # Friction depends on the slow motion too, so start with the lines below the band included.
-        spectra, spectra_in_band = _spectra(datasets, scaling, guess, warnings)
-        fit = _best_fit(spectra, scaling, guess, housing)
-        if spectra_in_band:
-            fit = Fit(spectra_in_band, fit.scaling, fit.point, fit.axes).solve()
-        if housing and likely_stiffness and AXIS["housing"] in fit.axes:
-            fit = _restarted_at(likely_stiffness, fit)
-        with reporting_short_record(datasets):
-            return make_result(fit, guess, housing, warnings)
+        spectra = _spectra(datasets, scaling, guess, warnings)
+        flawed = _from_equations(datasets, scaling, guess, housing, recorded, warnings)
+        if flawed and flawed.extras:
+            return flawed
+        try:
+            with reporting_short_record(datasets):
+                fit = _simulated_fit(spectra, scaling, guess, housing, likely_stiffness)
+                simulated = make_result(fit, guess, housing, warnings)
+        except AnalysisError:
+            if flawed is None:
+                raise
+            return flawed
+    misfits = lacks_something(simulated.residual_ratio, simulated.fit_error)
+    return flawed if flawed and misfits else simulated
+
+
+def _from_equations(
+    datasets: list[Dataset],
+    scaling: Scaling,
+    guess: InitialGuess,
+    housing: bool,
+    recorded: tuple[Rig, Sequence[Record]] | None,
+    warnings: list[str],
+) -> Identification | None:
+    """None unless there are two encoders, and the equations of motion describe them."""
+    if not all("load" in each.grid.signals for each in datasets):
+        return None
+    rig = Rig.with_motor_and_load(scaling.alpha, scaling.beta, has_housing=housing)
+    rig, records = recorded or (rig, [each for one in datasets for each in records_in(one)])
+    fixtures: dict[str, Fixture] = {d.name: "locked" if d.locked else "free" for d in datasets}
+    if recorded:
+        records = [replace(r, fixture=fixtures[r.name]) for r in records if r.name in fixtures]
+    start = replace(scaling.plant(guess.coordinates), delay=guess.coordinates[AXIS["delay"]])
+    effects = fit_effects(records, rig, start, scaling.speed)
+    if effects is None or not describes_data(effects):
+        return None
+    if guess.other_gear_ratio and effects.fit_error > UNEXPLAINED_BY_RATIO:
+        return None
+    return identification_of(effects, records, guess.measured, warnings)
+
+
+def _simulated_fit(
+    spectra: tuple[list[SegmentSpectrum], list[SegmentSpectrum]],
+    scaling: Scaling,
+    guess: InitialGuess,
+    housing: bool,
+    likely_stiffness: float | None,
+) -> Fit:
+    # Friction depends on the slow motion too, so start with the lines below the band included.
+    from_zero, in_band = spectra
+    fit = _best_fit(from_zero, scaling, guess, housing)
+    if in_band:
+        fit = Fit(in_band, fit.scaling, fit.point, fit.axes).solve()
+    if housing and likely_stiffness and AXIS["housing"] in fit.axes:
+        fit = _restarted_at(likely_stiffness, fit)
+    return fit
 
 
 def _best_fit(
@@ -139,14 +196,26 @@ def _best_fit(
         coordinates = fit.coordinates.copy()
         coordinates[AXIS["motor_friction"]] *= factor
         fit = min(fit, Fit(spectra, scaling, coordinates, axes).solve(), key=Fit.log_error)
-    if not is_at_noise_floor(fit):
-        x = np.concatenate([fit.predict(fit.point, n)[1] for n in range(len(spectra))])
-        # At this deflection, a cubic spring has the stiffness that fits the motion best.
-        scaling = replace(scaling, hardening_deflection=math.sqrt(np.sum(x**4) / np.sum(x**2)))
-        axes = fitted_axes(housing=housing, free=free, optional=True)
-        richer = Fit(spectra, scaling, fit.point, axes).solve()
-        if richer.log_error() < fit.log_error() - CLEAR_GAIN:
-            fit = richer
+    return fit if is_at_noise_floor(fit) else _with_effects(fit, housing=housing, free=free)
+
+
+def _with_effects(fit: Fit, *, housing: bool, free: bool) -> Fit:
+    """Fits the effects that a simulation can follow, and keeps those that held-out data shows."""
+    peak = max(np.abs(fit.predict(fit.point, n)[1]).max() for n in range(len(fit.spectra)))
+    scaling = replace(fit.scaling, spring_range=float(peak))
+    axes = fitted_axes(housing=housing, free=free, optional=True)
+    richer = Fit(fit.spectra, scaling, fit.point, axes).solve()
+    while richer.log_error() < fit.log_error() - CLEAR_GAIN:
+        # The covariance is that of refits which each leave out a range of frequencies.
+        stds = np.sqrt(np.diag(estimate_uncertainty(richer).covariance))
+        clarity = {a: abs(richer.point[a]) / stds[a] for a in richer.axes if a not in fit.axes}
+        if not clarity:
+            break
+        if clarity[weakest := min(clarity, key=clarity.__getitem__)] > CLEAR_EFFECT:
+            return richer
+        point, axes = richer.point.copy(), [axis for axis in richer.axes if axis != weakest]
+        point[weakest] = 0
+        richer = Fit(fit.spectra, scaling, point, axes).solve()
     return fit
 
 

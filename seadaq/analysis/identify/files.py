@@ -10,8 +10,9 @@ from seadaq.analysis.calibration.pooling import fit_each_alone, require_agreemen
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.dataset import Dataset
 from seadaq.analysis.identify.estimate import identify_datasets
-from seadaq.analysis.identify.recordings import Run, SweepFitter, with_ratio_uncertainty
+from seadaq.analysis.identify.recordings import SweepFitter, with_ratio_uncertainty
 from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.run import Run
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError, InputError
@@ -41,10 +42,15 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     accepted.swept = measure.agreed_stiffness(equations)
     require_agreement(fit_each_alone(dynamic, fitter.identify), models_differ)
     found = fitter.identify(*dynamic.values())
-    if accepted.efficiency is not None:
-        if accepted.spring and (reason := measure.check_sweep_scale(findings, found, accepted)):
-            raise AnalysisError(reason)
-        found = fitter.with_staircases(found, dynamic, accepted.staircases)
+    is_scaled = accepted.efficiency and accepted.spring
+    if is_scaled and (reason := measure.check_sweep_scale(findings, found, accepted)):
+        raise AnalysisError(reason)
+    moved = {
+        name: run
+        for name, run in named.items()
+        if run.experiment and run.experiment.moves_load and name not in dynamic
+    }
+    found = fitter.with_other_runs(found, dynamic, accepted.staircases, moved)
     found = with_ratio_uncertainty(found, ratio_uncertainty)
     notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
     return replace(found, warnings=(*notes, *found.warnings))
@@ -70,4 +76,7 @@ def _require_one_gearing(runs: Sequence[Run]) -> None:
 
 
 def _is_dynamic(experiment: Experiment | None) -> bool:
-    return experiment is None or (experiment.spectrum != "static" and experiment.fixture != "moved")
+    if experiment is None:
+        return True
+    is_traverse = experiment.excite == "rest_angle" and experiment.spectrum != "broadband"
+    return experiment.spectrum != "static" and experiment.fixture != "moved" and not is_traverse

@@ -20,6 +20,8 @@ from seadaq.errors import AnalysisError
 CLOSE_MISFIT = 0.2
 LOCKED_MOTION_RATIO = 0.1
 SHORT_RECORD_CYCLES = 12
+# A nonlinear spring or encoder can change the ratio of two responses by this share.
+DISTORTED_RATIO = 0.15
 
 
 class _WrongGearing(AnalysisError):
@@ -93,7 +95,8 @@ def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[
             ):
                 curves.append(curve)
     guess, sign = best(curves)
-    if other_ratio and not (guess.fits and len(curves) == 2):
+    is_far = other_ratio and abs(other_ratio * scaling.beta / scaling.alpha - 1) > DISTORTED_RATIO
+    if other_ratio and is_far and not (guess.fits and len(curves) == 2):
         raise _WrongGearing(wrong_gear_ratio(other_ratio, scaling))
     if load is not None and moving is None and not guess.measured.locked and guess.fits:
         raise AnalysisError(

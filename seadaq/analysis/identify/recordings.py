@@ -1,26 +1,28 @@
 """Identification from recordings, which contain their fixture, gearing and efficiency."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 
 from seadaq.analysis.calibration.equations import Equations, fit_equations
+from seadaq.analysis.effects.estimate import fit_effects
+from seadaq.analysis.effects.record import Record, Rig
+from seadaq.analysis.effects.recordings import records_of, rig_of, with_spring_of
 from seadaq.analysis.frf.even_grid import is_constant
 from seadaq.analysis.identify.back_emf import BackEmf, back_emf_of
 from seadaq.analysis.identify.dataset import Dataset, make_dataset
 from seadaq.analysis.identify.estimate import identify_datasets
 from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.identify.with_effects import describes_data, identification_of
+from seadaq.analysis.run import Run, Runs
 from seadaq.analysis.static.efficiency import EfficiencyFit
-from seadaq.analysis.static.recordings import driven
+from seadaq.analysis.static.recordings import driven, has_load_cell
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
-from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import TORQUE_KEYS
@@ -30,29 +32,9 @@ from seadaq.model.transfer import resonances
 UNCERTAIN_STIFFNESS = 0.003
 # A fit with a staircase is rejected if its error, or an inertia's, is larger by over this factor.
 _ERROR_GROWTH = 1.5
+# How much heat may change the motor's gain between two experiments, and its spread if unmeasured.
+_GAIN_CHANGE, _UNKNOWN_GAIN = 0.015, 0.3
 _INERTIAS = ("motor_inertia", "load_inertia")
-
-
-class Run(Protocol):
-    """What identification needs of a `Recording`."""
-
-    @property
-    def path(self) -> Path: ...
-    @property
-    def rows(self) -> Rows: ...
-    @property
-    def bench(self) -> Bench: ...
-    @property
-    def experiment(self) -> Experiment | None: ...
-    @property
-    def events(self) -> Sequence[Mapping[str, Any]]: ...
-    @property
-    def setup(self) -> Mapping[str, Any]: ...
-    @property
-    def started(self) -> float: ...
-
-
-Runs = Mapping[str, Run]  # by name, oldest first
 
 
 @dataclass(frozen=True)
@@ -84,8 +66,10 @@ class SweepFitter:
     efficiency: EfficiencyFit | None
     likely_stiffness: float | None
     band: tuple[float, float] | None = None
+    keeps_spring: bool = False
+    """Whether the bench's spring is known better than these recordings can show it."""
 
-    def identify(self, *runs: Run, staircases: Iterable[Run] = ()) -> Identification:
+    def identify(self, *runs: Run, staircases: Sequence[Run] = ()) -> Identification:
         experiments = [run.experiment for run in runs]
         if not any(each is None or each.spectrum == "broadband" for each in experiments):
             raise AnalysisError(
@@ -104,16 +88,74 @@ class SweepFitter:
         warnings += [f"{failure}. It was left out" for failure in failures]
         datasets += [_dataset(run, self._polynomial, None, []) for run in staircases]
         actuator = self.bench.actuator
-        found = identify_datasets(datasets, actuator.type, actuator.gearing, self.likely_stiffness)
-        found = _with_back_emf(found, back_emf_of(runs[-1].setup), self._gain(runs[-1]))
-        if self._polynomial is not None:
+        rig, back_emf = rig_of(self.bench, runs[-1]), back_emf_of(runs[-1])
+        records = [each for run in runs for each in self._records(run, rig, back_emf_of(run))]
+        found = identify_datasets(
+            datasets,
+            actuator.type,
+            actuator.gearing,
+            self.likely_stiffness,
+            (rig, [] if staircases else records),
+        )
+        found = self._in_scale(found, runs, back_emf, by_spring=False)
+        scale = _against_measured_stiffness(found, self.bench)
+        return replace(
+            found,
+            warnings=(*warnings, *scale, *found.warnings),
+            data_warnings=(*warnings, *found.data_warnings),
+        )
+
+    def with_other_runs(
+        self, found: Identification, sweeps: Runs, staircases: Runs, motions: Runs
+    ) -> Identification:
+        """`found` of the sweeps, or the fit together with staircases and motions of the load."""
+        newest = [*sweeps.values()][-1]
+        rig, back_emf = rig_of(self.bench, newest), back_emf_of(newest)
+        if self._polynomial is None:
+            staircases = {}  # the efficiency's curve would be taken for the spring's
+        by_spring = any(has_load_cell(run.rows) for run in staircases.values())
+        if self.keeps_spring and not by_spring:
+            rig, by_spring = with_spring_of(self.bench.physical_actuator.static_plant(), rig), True
+        if by_spring:
+            std = self._polynomial.relative_std(sweeps.values()) if self._polynomial else None
+            rig = replace(
+                rig, gain_std=math.hypot(_GAIN_CHANGE, _UNKNOWN_GAIN if std is None else std)
+            )
+        if staircases or motions or by_spring:
+            records = [
+                record
+                for name, run in {**sweeps, **staircases, **motions}.items()
+                for record in self._records(run, rig, back_emf, with_load_cell=name in staircases)
+            ]
+            speed = math.tau * resonances(found.plant).resonance_hz
+            effects = fit_effects(records, rig, found.plant, speed)
+            if effects and describes_data(effects) and (effects.evidence or found.effects):
+                joint = identification_of(effects, records, found.measured, found.data_warnings)
+                return self._in_scale(joint, [*sweeps.values()], back_emf, by_spring=by_spring)
+        if found.effects or self.efficiency is None:
+            return found
+        return self._simulated_with_staircases(found, sweeps, staircases)
+
+    def _records(
+        self, run: Run, rig: Rig, back_emf: BackEmf, *, with_load_cell: bool = False
+    ) -> Iterator[Record]:
+        def torque_of(rows: Rows) -> Floats:
+            command = back_emf.net_command(rows)
+            return self._polynomial.delivered(command) if self._polynomial else command
+
+        return records_of(run, rig, torque_of, with_load_cell=with_load_cell)
+
+    def _in_scale(
+        self, found: Identification, runs: Sequence[Run], back_emf: BackEmf, *, by_spring: bool
+    ) -> Identification:
+        found = _with_back_emf(found, back_emf, self._gain(runs[-1]))
+        if self._polynomial and not by_spring:
             # The efficiency sets the common scale, so its uncertainty adds to that of each value.
             found = _widened(found, self._polynomial.relative_std(runs))
-            found = replace(found, torque_reference="delivered")
-        warnings += _against_measured_stiffness(found, self.bench)
-        return replace(found, warnings=(*warnings, *found.warnings))
+        is_physical = self._polynomial is not None or by_spring
+        return replace(found, torque_reference="delivered") if is_physical else found
 
-    def with_staircases(
+    def _simulated_with_staircases(
         self, found: Identification, sweeps: Runs, staircases: Runs
     ) -> Identification:
         """`found`, or the fit together with the staircases if its stiffness is too uncertain."""
@@ -125,7 +167,7 @@ class SweepFitter:
         if likely and stiffness.interval[0] < likely < stiffness.interval[1]:
             return found
         try:
-            joint = self.identify(*sweeps.values(), staircases=staircases.values())
+            joint = self.identify(*sweeps.values(), staircases=[*staircases.values()])
         except AnalysisError:
             return found
         errors = [(found.fit_error, joint.fit_error)]
@@ -134,7 +176,7 @@ class SweepFitter:
 
     def equations(self, run: Run) -> Equations | None:
         rows = run.rows.copy()
-        rows["torque_applied"] = back_emf_of(run.setup).net_command(rows)
+        rows["torque_applied"] = back_emf_of(run).net_command(rows)
         return fit_equations(rows, run.bench, run.experiment, self._gain(run))
 
     def _gain(self, run: Run) -> float:
@@ -155,14 +197,15 @@ class SweepFitter:
 
 def with_ratio_uncertainty(found: Identification, relative_std: float) -> Identification:
     """Adds the gear ratio's uncertainty. The values depend on up to the square of that ratio."""
-    return _widened(found, 2 * relative_std)
+    # An encoder's error that was fitted has taken up what looked like another ratio.
+    return found if "load_encoder_error" in found.extras else _widened(found, 2 * relative_std)
 
 
 def _dataset(
     run: Run, polynomial: _Polynomial | None, band: tuple[float, float] | None, warnings: list[str]
 ) -> Dataset:
     rows, experiment = driven(run.rows), run.experiment
-    torque = back_emf_of(run.setup).net_command(rows)
+    torque = back_emf_of(run).net_command(rows)
     if polynomial is not None:
         if (peak := np.abs(rows["torque_applied"]).max(initial=0)) > 1.001 * polynomial.range:
             warnings.append(
@@ -212,7 +255,8 @@ def _widened(found: Identification, relative_std: float) -> Identification:
         else parameter
         for key, parameter in found.parameters.items()
     }
-    return replace(found, parameters=parameters)
+    extras = {key: parameters.get(key, each) for key, each in found.extras.items()}
+    return replace(found, parameters=parameters, extras=extras)
 
 
 def _against_measured_stiffness(found: Identification, bench: Bench) -> list[str]:

@@ -3,36 +3,14 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.parameter import Parameter
+from seadaq.model.parameters import PARAMETERS
 from seadaq.model.plant import Plant
 
 TorqueReference = Literal["commanded", "delivered"]
 FREQUENCIES = ("resonance_hz", "compliance_antiresonance_hz", "motor_antiresonance_hz")
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """One identified value.
-
-    Attributes
-    ----------
-    value, std : float
-        The estimate and its standard deviation. Both are NaN if it has no effect on the data.
-    determined : bool
-        False if the data cannot tell it from zero or from another parameter.
-    remedy : str or None
-        The experiment that would determine it.
-    """
-
-    value: float
-    std: float
-    determined: bool = True
-    remedy: str | None = None
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The 95% limits."""
-        return self.value - 1.96 * self.std, self.value + 1.96 * self.std
 
 
 @dataclass(frozen=True)
@@ -53,7 +31,7 @@ class Identification:
     frequencies: dict[str, Parameter]
     """The undamped frequencies, named as by `seadaq model`."""
     extras: dict[str, Parameter]
-    """`backlash`, `load_friction` and `hardening`, where the data clearly shows them."""
+    """The size of each effect that the data shows, such as `backlash` or `gravity_torque`."""
     torque_reference: TorqueReference
     plant: Plant
     """The fitted model, with the `extras`. Where `parameters` has NaN, this has a placeholder."""
@@ -67,8 +45,12 @@ class Identification:
     """The same, on ranges of frequency that were left out of the fit."""
     measured: Measured = field(repr=False)
     warnings: tuple[str, ...] = ()
+    data_warnings: tuple[str, ...] = field(default=(), repr=False)
+    """Those of `warnings` that hold for any fit to this data."""
     back_emf_share: float = 0.0
     """The share of `motor_inertia` that the driver's current loop seems to add to it."""
+    effects: Effects | None = field(default=None, repr=False)
+    """The fit of the equations of motion, if the values come from it."""
 
     @property
     def delay(self) -> float:
@@ -78,7 +60,10 @@ class Identification:
     @property
     def actuator(self) -> dict[str, Any]:
         """The `[actuator]` table of a calibration."""
-        values = {key: max(0.0, self.parameters[key].value) for key in self.uncertainty}
+        values = {
+            key: max(PARAMETERS[key].allowed[0], self.parameters[key].value)
+            for key in self.uncertainty
+        }
         values |= {"back_emf_share": self.back_emf_share} if self.back_emf_share else {}
         return values | {
             "stiffness_source": "identified",
@@ -95,6 +80,7 @@ class Identification:
         return {
             "parameters": _as_json(self.parameters),
             "extras": _as_json(self.extras),
+            "effect_torques": self.effects.costs if self.effects else {},
             **{key: found.value for key, found in self.frequencies.items()},
             "frequency_std": {key: found.std for key, found in self.frequencies.items()},
             "torque_reference": self.torque_reference,

@@ -9,6 +9,7 @@ import scipy.fft
 
 from seadaq.analysis.identify.coordinates import Scaling
 from seadaq.analysis.identify.dataset import Segment
+from seadaq.analysis.numerics import count_size
 from seadaq.arrays import Floats, Indices
 
 MIN_LINES = 24
@@ -88,7 +89,7 @@ def make_spectrum(
         starts.pop()
     encoders = [segment.motor] if locked or segment.load is None else [segment.motor, segment.load]
     channels = np.array([[1, 0], [scaling.beta, -scaling.alpha]])[: len(encoders), : len(encoders)]
-    counts = channels * [_count(angle) for angle in encoders]
+    counts = channels * [count_size(angle) for angle in encoders]
     return SegmentSpectrum(
         segment,
         locked,
@@ -99,10 +100,3 @@ def make_spectrum(
         channels @ [angle - angle[0] for angle in encoders],
         counts @ counts.T / 12,
     )
-
-
-def _count(angle: Floats) -> float:
-    """The step of a quantised signal. It is almost 0 for any other signal."""
-    steps = np.diff(np.unique(angle))
-    steps = steps[steps > 1e-11 * np.abs(angle).max()]
-    return float(np.quantile(steps, 0.02)) if len(steps) else 0.0

@@ -9,11 +9,13 @@ from seadaq.analysis.identify.coordinates import AXIS
 from seadaq.analysis.identify.fit import Fit
 from seadaq.analysis.identify.initial_guess import no_resonance, wrong_gear_ratio
 from seadaq.analysis.identify.linear import InitialGuess
-from seadaq.analysis.identify.result import FREQUENCIES, Identification, Parameter
+from seadaq.analysis.identify.result import FREQUENCIES, Identification
 from seadaq.analysis.identify.uncertainty import estimate_uncertainty
+from seadaq.analysis.parameter import Parameter
 from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
-from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TORQUE_KEYS
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TORQUE_KEYS, Scales
+from seadaq.model.plant import Plant
 from seadaq.model.transfer import resonances
 
 ALARM_RATIO, ALARM_ERROR = 3.0, 0.005
@@ -30,7 +32,7 @@ def make_result(
 ) -> Identification:
     if not math.isfinite(fit.log_error()):
         raise _model_mismatch(fit, guess, "the fit diverged")
-    scaling, quality = fit.scaling, estimate_uncertainty(fit)
+    scaling, quality, data_warnings = fit.scaling, estimate_uncertainty(fit), tuple(warnings)
 
     def quantities(coordinates: Floats) -> Floats:
         plant = scaling.plant(coordinates)
@@ -39,7 +41,7 @@ def make_result(
     values = quantities(fit.coordinates)
     slopes = [quantities(moved) - values for moved in fit.coordinates + 1e-7 * np.eye(len(AXIS))]
     variance = np.einsum("aq,ab,bq->q", slopes, quality.covariance, slopes) * 1e14
-    alarm = quality.residual_ratio > ALARM_RATIO and quality.fit_error > ALARM_ERROR
+    alarm = lacks_something(quality.residual_ratio, quality.fit_error)
     least = np.full(len(values), LEAST_RELATIVE_STD)
     if alarm and guess.other_gear_ratio:
         ratio_error = abs(guess.other_gear_ratio * scaling.beta / scaling.alpha - 1)
@@ -58,50 +60,54 @@ def make_result(
     if not seen.std < 0.15 * seen.value:
         lines = np.concatenate([spectrum.frequency for spectrum in fit.spectra])
         raise no_resonance((lines.min(), lines.max()))
-    optional = {key: found.pop(key) for key, spec in PARAMETERS.items() if spec.optional_effect}
-    significant = {key: each for key, each in optional.items() if abs(each.value) > 3 * each.std}
-    extras = {key: each for key, each in significant.items() if key not in ACTUATOR_KEYS}
-    found = {k: p for k, p in (found | significant).items() if k in (*ACTUATOR_KEYS, *FREQUENCIES)}
-    warnings += [
-        f"the residual shows {PARAMETERS[key].optional_effect.format(extra.value)}. That was "
-        "fitted too, but `[actuator]` and its predictions leave it out"
-        for key, extra in extras.items()
-    ]
+    optional = {key: found.pop(key) for key, spec in PARAMETERS.items() if spec.effect}
+    extras = {key: each for key, each in optional.items() if AXIS.get(key) in fit.axes}
+    found = {key: each for key, each in found.items() if key in (*ACTUATOR_KEYS, *FREQUENCIES)}
     if guess.narrowed:
         warnings.append(
             f"the model fits the response only near the resonance: the band was narrowed to "
             f"{guess.narrowed[0]:.3g} to {guess.narrowed[1]:.3g} Hz"
         )
-    if alarm:
-        warnings.append(
-            f"the residual is {quality.residual_ratio:.3g} times the encoders' noise and "
-            f"{quality.fit_error:.1%} of the deflection, so the model lacks something: a "
-            "nonlinear spring, friction or efficiency, backlash, cogging, another mode or a "
-            "disturbance. The intervals were widened for it"
-        )
-    if quality.validation_error > max(2 * quality.fit_error, ALARM_ERROR):
-        warnings.append(
-            f"the error is {quality.validation_error:.1%} on data left out of the fit and "
-            f"{quality.fit_error:.1%} on the rest, so the result depends on a narrow band: sweep "
-            "wider or for longer"
-        )
+    warnings += misfit_warnings(quality.residual_ratio, quality.fit_error, quality.validation_error)
     if not housing:
         del found["spring_inertia"]
-    _mark_undetermined(found, fit, locked_only, warnings)
+    plant = scaling.plant(fit.coordinates)
+    mark_undetermined(found, plant, scaling.scales(fit.coordinates), locked_only, warnings)
     frequencies = {key: found.pop(key) for key in FREQUENCIES}
     return Identification(
         parameters=found,
         frequencies=frequencies,
         extras=extras,
         torque_reference="commanded",
-        plant=(plant := scaling.plant(fit.coordinates)),
+        plant=plant,
         current_lag=plant.current_lag,
         residual_ratio=quality.residual_ratio,
         fit_error=quality.fit_error,
         validation_error=quality.validation_error,
         measured=guess.measured,
         warnings=tuple(warnings),
+        data_warnings=data_warnings,
     )
+
+
+def lacks_something(residual_ratio: float, fit_error: float) -> bool:
+    return residual_ratio > ALARM_RATIO and fit_error > ALARM_ERROR
+
+
+def misfit_warnings(residual_ratio: float, fit_error: float, validation_error: float) -> list[str]:
+    warnings = []
+    if lacks_something(residual_ratio, fit_error):
+        warnings.append(
+            f"the residual is {residual_ratio:.3g} times the encoders' noise and {fit_error:.1%} "
+            "of the deflection, so the model lacks something, such as cogging, another mode, a "
+            "curved efficiency or a disturbance. The intervals were widened for it"
+        )
+    if validation_error > max(2 * fit_error, ALARM_ERROR):
+        warnings.append(
+            f"the error is {validation_error:.1%} on data left out of the fit and {fit_error:.1%} "
+            "on the rest, so the result depends on a narrow band: sweep wider or for longer"
+        )
+    return warnings
 
 
 def _model_mismatch(fit: Fit, guess: InitialGuess, symptom: str) -> AnalysisError:
@@ -114,8 +120,12 @@ def _model_mismatch(fit: Fit, guess: InitialGuess, symptom: str) -> AnalysisErro
     )
 
 
-def _mark_undetermined(
-    found: dict[str, Parameter], fit: Fit, locked_only: bool, warnings: list[str]
+def mark_undetermined(
+    found: dict[str, Parameter],
+    plant: Plant,
+    scales: Scales,
+    locked_only: bool,
+    warnings: list[str],
 ) -> None:
     hidden = []
     if locked_only:
@@ -127,12 +137,12 @@ def _mark_undetermined(
             f"with a locked load, {', '.join(hidden)} are not identifiable: add {_FREE_CHIRP}"
         )
         hidden += ["resonance_hz", "motor_antiresonance_hz"]
-    plant, scales = fit.scaling.plant(fit.coordinates), fit.scaling.scales(fit.coordinates)
     for key, parameter in found.items():
         if key in hidden:
             found[key] = Parameter(math.nan, math.nan, False, _FREE_CHIRP)
         elif (spec := PARAMETERS.get(key)) and not (
-            parameter.std < max(abs(parameter.value) / 3, spec.negligible(plant, scales))
+            spec.effect
+            or parameter.std < max(abs(parameter.value) / 3, spec.negligible(plant, scales))
         ):
             found[key] = replace(parameter, determined=False, remedy=spec.remedy)
             warnings.append(f"{key} is not identifiable from this data: add {spec.remedy}")

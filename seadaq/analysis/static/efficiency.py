@@ -19,6 +19,7 @@ MAX_MOTORS = 32
 _HIGHEST_CHOSEN_DEGREE = 5
 # The leave-one-out error is noisy, so a longer polynomial must be better by this factor.
 _CLEARLY_BETTER = 1.5
+_LEAST_GEAR_FRICTION = 0.005
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class EfficiencyFit:
     used, clipped, unsettled, residual : ndarray
         For each hold: whether it was fitted, was clipped or had not settled, and its residual.
     warnings : tuple of str
+    gear_friction : float
+        Further friction as a share of the measured torque, or 0 if the holds show none.
     """
 
     coefficients: Floats
@@ -56,6 +59,7 @@ class EfficiencyFit:
     unsettled: Mask
     residual: Floats
     warnings: tuple[str, ...]
+    gear_friction: float = 0.0
 
     @property
     def degree(self) -> int:
@@ -173,6 +177,7 @@ def fit_holds(
     line = Terms((1,), shared, both_ways, tare)
     _refuse_wrong_gain(solve(holds, used, line), used)
     reach = np.abs(holds.command[used]).max(axis=0)
+    line = _with_gear_friction(holds, used, line, reach)
     fit: Solution | None
     if degree is None:
         fit = _cross_validated(holds, used, line, reach)
@@ -205,6 +210,7 @@ def fit_holds(
         unsettled=unsettled,
         residual=fit.residual,
         warnings=tuple(warnings),
+        gear_friction=fit.gear_friction,
     )
 
 
@@ -253,6 +259,18 @@ def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
                 f"the measured torque has the opposite sign to the command{whose} (gain "
                 f"{gain:.4g}): flip one, as in --measured NAME:-1, or the load cell's scale"
             )
+
+
+def _with_gear_friction(holds: Holds, used: Mask, line: Terms, reach: Floats) -> Terms:
+    """Adds friction that grows with the load, if that clearly predicts left-out holds better."""
+    if holds.command.shape[1] > 1 or not line.friction.all():
+        return line
+    richer = replace(line, gear_friction=True)
+    if (first := solve(holds, used, richer)) is None or first.freedom < 4:
+        return line
+    without, found = (_cross_validated(holds, used, terms, reach) for terms in (line, richer))
+    is_better = _CLEARLY_BETTER * found.prediction_error < without.prediction_error
+    return richer if is_better and _LEAST_GEAR_FRICTION < found.gear_friction < 1 else line
 
 
 def _cross_validated(holds: Holds, used: Mask, line: Terms, reach: Floats) -> Solution:

@@ -19,11 +19,12 @@ class Terms:
     shared: bool
     friction: Mask  # whether each motor's friction is fitted
     offset: bool
+    gear_friction: bool = False  # friction in proportion to the torque, for a single motor
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The order of `values` is each motor's powers, each motor's friction, each sensor's offset."""
+    """`values` has each motor's powers, their frictions, the gear's, and each sensor's offset."""
 
     terms: Terms
     values: Floats
@@ -39,6 +40,10 @@ class Solution:
     def polynomials(self) -> Floats:
         """A row of c1, c2, ... for each motor."""
         return self.by_power(self.values)
+
+    @property
+    def gear_friction(self) -> float:
+        return float(self.values[len(self.terms.friction) * (len(self.terms.powers) + 1)])
 
     def by_power(self, values: Floats) -> Floats:
         motors, powers = len(self.terms.friction), np.array(self.terms.powers)
@@ -71,10 +76,11 @@ def _last_slip(holds: Holds, fit: Solution) -> tuple[Floats, Floats]:
     frictions = fit.friction(fit.values)
     for motor in np.flatnonzero(frictions > 0):
         driven = np.polyval([*fit.polynomials[motor][::-1], 0.0], command[:, motor])
-        torques = driven - frictions[motor] * direction[:, motor]
+        limits = frictions[motor] + fit.gear_friction * np.abs(driven)
+        torques = driven - limits * direction[:, motor]
         steps = np.diff(command[:, motor], prepend=0)
         for k in np.flatnonzero(~holds.first & (np.sign(steps) == direction[:, motor])):
-            if abs(driven[k] - torques[k - 1]) < frictions[motor]:
+            if abs(driven[k] - torques[k - 1]) < limits[k]:
                 torques[k] = torques[k - 1]
                 command[k, motor] = command[k - 1, motor]
                 direction[k, motor] = direction[k - 1, motor]
@@ -90,8 +96,15 @@ def _solve_linear(
     seen = holds.weights[:, None, :] * (np.eye(motors) if sensors == motors else 1.0)
     powers = seen[..., None] * (command[:, None, :, None] ** np.array(terms.powers))
     offsets = np.broadcast_to(np.eye(sensors), (count, sensors, sensors))
+    carried = np.abs(holds.measured - _at_no_command(holds)) * direction[:, :1]
     every_term = np.concatenate(
-        [powers.reshape(count, sensors, -1), -seen * direction[:, None, :], offsets], axis=2
+        [
+            powers.reshape(count, sensors, -1),
+            -seen * direction[:, None, :],
+            -carried[..., None],
+            offsets,
+        ],
+        axis=2,
     )
     spread = _unknowns_to_parameters(terms, sensors)
     design = (every_term[used] @ spread).reshape(-1, spread.shape[1])
@@ -120,9 +133,15 @@ def _solve_linear(
     )
 
 
+def _at_no_command(holds: Holds) -> Floats:
+    """Roughly each sensor's offset."""
+    line = np.column_stack([np.ones(len(holds)), holds.command])
+    return np.asarray(np.linalg.lstsq(line, holds.measured)[0][0])
+
+
 def _unknowns_to_parameters(terms: Terms, sensors: int) -> Floats:
     """Ties shared polynomials together, and holds absent terms at 0."""
     motors, powers = len(terms.friction), len(terms.powers)
-    free = np.concatenate([terms.friction, [terms.offset] * sensors])
+    free = np.concatenate([terms.friction, [terms.gear_friction], [terms.offset] * sensors])
     tie = np.tile(np.eye(powers), (motors, 1)) if terms.shared else np.eye(motors * powers)
     return np.asarray(block_diag(tie, np.eye(len(free))[:, free]))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seadaq._cext.core import spring_torques
 from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.static.backlash import without_backlash
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds, holds_of
@@ -15,10 +16,24 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
+from seadaq.model.spring import output_law
+
+_FEWEST_CLIPPED = 20
 
 
 def has_load_cell(rows: Rows) -> bool:
     return bool(np.isfinite(rows["load_cell"]).any())
+
+
+def load_cell_of(rows: Rows) -> Floats:
+    """NaN where the load cell is at the end of its range: it stays there as the spring goes on."""
+    cell, deflection = rows["load_cell"].astype(np.float64), rows["deflection"]
+    for end in (np.nanmin(cell), np.nanmax(cell)) if has_load_cell(rows) else ():
+        there = deflection[cell == end]
+        noise = white_noise(deflection)
+        if len(there) > _FEWEST_CLIPPED and np.ptp(there) > 0.02 * np.ptp(deflection) + 12 * noise:
+            cell[cell == end] = np.nan
+    return cell
 
 
 def driven(rows: Rows) -> Rows:
@@ -27,11 +42,13 @@ def driven(rows: Rows) -> Rows:
 
 
 def signal_values(rows: Rows, bench: Bench, name: str) -> Floats:
-    """`spring_torque` is computed again, because `bench` may have a newer stiffness."""
+    """`spring_torque` is computed again, because `bench` may have a newer spring."""
+    if name == "load_cell":
+        return load_cell_of(rows)
     if name != "spring_torque":
         return rows[name].astype(np.float64)
-    actuator = bench.physical_actuator
-    return np.asarray(actuator.gearing[0] * actuator.stiffness * rows["deflection"], np.float64)
+    law = output_law(bench.physical_actuator.static_plant())
+    return spring_torques(law, np.ascontiguousarray(rows["deflection"], np.float64))
 
 
 def require_measured_stiffness(bench: Bench) -> None:
@@ -99,7 +116,12 @@ def spring_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> Sp
             "the load was free, so the load cell measured no torque: the spring's curve needs a "
             'staircase with fixture = "locked"'
         )
-    fit = fit_spring(rows["deflection"], rows["load_cell"] / bench.actuator.gearing[0])
+    cell = load_cell_of(rows)
+    clipped = np.isnan(cell) & np.isfinite(rows["load_cell"])
+    fit = fit_spring(rows["deflection"][~clipped], cell[~clipped] / bench.actuator.gearing[0])
+    if clipped.any():
+        caution = f"the load cell was at the end of its range in {clipped.sum():,} rows, not used"
+        fit = replace(fit, warnings=(*fit.warnings, caution))
     if experiment is None or not experiment.states_band:
         return fit
     caution = f"in a {experiment.kind}, inertia and damping bend the curve: a staircase is better"

@@ -9,8 +9,9 @@ from pydantic import Field, ValidationInfo, create_model, field_validator, model
 from seadaq.bench.tables.section import NonNegative, Number, Positive, Section
 from seadaq.errors import InputError
 from seadaq.model.efficiency import rising_range
-from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, PlantParameters
-from seadaq.model.plant import Plant, gearing
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, REQUIRED_KEYS, PlantParameters
+from seadaq.model.plant import USUAL_HYSTERESIS_SHARES, Plant, gearing
+from seadaq.model.spring import LEAST_SLOPE, SLIDER_YIELDS, slope_range
 
 MAX_DEGREE = 9
 # The zero, the units and a calibration are valid only for one choice of these.
@@ -22,6 +23,13 @@ Coefficients = Annotated[list[Number], Field(min_length=1, max_length=MAX_DEGREE
 def as_coefficients(value: Any) -> Any:
     """A plain number means c1."""
     return [value] if isinstance(value, int | float) else value
+
+
+def parameter_type(key: str) -> Any:
+    if PARAMETERS[key].required:
+        return Positive
+    lowest, highest = PARAMETERS[key].allowed
+    return Annotated[Number, Field(ge=lowest, le=highest if highest < math.inf else None)]
 
 
 class _Geometry(Section):
@@ -76,7 +84,7 @@ if TYPE_CHECKING:
 
 else:
     # A bench without a model can still run the experiments that measure one.
-    _fields = dict.fromkeys(ACTUATOR_KEYS, (NonNegative, 0.0))
+    _fields = {key: (parameter_type(key), PARAMETERS[key].default) for key in ACTUATOR_KEYS}
     _fields |= dict.fromkeys(REQUIRED_KEYS, (Positive | None, None)) | {"stiffness": Positive}
     _Parameters = create_model("_Parameters", __base__=_Geometry, **_fields)
 
@@ -84,7 +92,26 @@ else:
 class Actuator(_Parameters):  # type: ignore[misc]
     stiffness_source: Literal["nominal", "measured", "identified"] = "nominal"
     torque_reference: Literal["delivered", "commanded"] = "delivered"
+    spring_range: Positive | None = None  # type: ignore[assignment]
     back_emf_share: NonNegative = 0.0
+    hysteresis_shares: Annotated[
+        list[NonNegative], Field(min_length=len(SLIDER_YIELDS), max_length=len(SLIDER_YIELDS))
+    ] = Field(default=list(USUAL_HYSTERESIS_SHARES))
+
+    @model_validator(mode="after")
+    def _check_spring(self) -> Self:
+        if self.spring_range is None and (self.hardening or self.asymmetry or self.hysteresis):
+            raise ValueError("hardening, asymmetry and hysteresis need a spring_range")
+        if slope_range(self.asymmetry, self.hardening)[0] < LEAST_SLOPE:
+            raise ValueError(
+                f"with this hardening and asymmetry, the spring's slope falls below "
+                f"{LEAST_SLOPE:.0%} of its stiffness inside spring_range"
+            )
+        if not any(self.hysteresis_shares):
+            raise ValueError("one of hysteresis_shares must be above 0")
+        if self.output == "linear" and self.gravity_torque:
+            raise ValueError("gravity_torque is that of an arm, and needs a rotary output")
+        return self
 
     @property
     def has_model(self) -> bool:
@@ -104,8 +131,15 @@ class Actuator(_Parameters):  # type: ignore[misc]
                 "there is no model without actuator.motor_inertia and actuator.load_inertia: "
                 "give them, or name the calibration of a run with a chirp"
             )
-        alpha, beta = self.gearing
-        return Plant(alpha=alpha, beta=beta, **{key: getattr(self, key) for key in ACTUATOR_KEYS})
+        return self.static_plant()
+
+    def static_plant(self) -> Plant:
+        """Enough for the spring's law and gravity: an inertia that is not given is NaN."""
+        values = {key: getattr(self, key) for key in ACTUATOR_KEYS}
+        values["spring_range"] = self.spring_range or PARAMETERS["spring_range"].default
+        values |= {key: math.nan for key in REQUIRED_KEYS if values[key] is None}
+        (alpha, beta), shares = self.gearing, tuple(self.hysteresis_shares)
+        return Plant(alpha=alpha, beta=beta, hysteresis_shares=shares, **values)
 
     def apparent_plant(self) -> Plant:
         """As a command sees it: the driver's current loop makes the rotor seem heavier."""

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from seadaq.bench.tables.actuator import Actuator
 from seadaq.bench.tables.section import BY_KIND, Name, NonNegative, Number, Positive, Section
 from seadaq.model.control_law import Side
 
@@ -173,8 +174,21 @@ class Gravity(BaseElement):
     """Holds up a weight on an arm. Its slope and that of the real weight cancel."""
 
     kind: Literal["gravity"]
-    torque: NonNegative  # the weight's torque, with the arm horizontal
-    hangs_at: Number = 0.0  # the angle, from the zero, at which the arm points straight down
+    torque: NonNegative | None = None  # the weight's torque, with the arm horizontal
+    hangs_at: Number | None = None  # the angle, from the zero, at which the arm points down
+
+    @property
+    def takes_actuators_angle(self) -> bool:
+        return self.torque is None and self.hangs_at is None
+
+    def weight(self, actuator: Actuator) -> tuple[float, float]:
+        """`torque` and `hangs_at`. With no `torque`, the defaults are those of the actuator."""
+        torque = actuator.gravity_torque if self.torque is None else self.torque
+        return torque, actuator.hangs_at if self.takes_actuators_angle else self.hangs_at or 0.0
+
+    def terms(self, half_tick: float) -> tuple[float, ...]:
+        """The actuator's angle counts from the calibration's zero."""
+        return (float(self.takes_actuators_angle),)
 
 
 class TorqueSource(BaseElement):
@@ -211,6 +225,8 @@ class TorqueLoop(Section):
     observer_hz: NonNegative = 0.0
     friction: NonNegative = 0.0
     """The Coulomb friction to cancel, at the motor."""
+    gear_friction: Annotated[NonNegative, Field(le=0.9)] = 0.0
+    """Further friction to cancel, as a share of the requested torque."""
     friction_speed: Positive = 1.0
     """The motor's speed, in rad/s, from which all of `friction` is cancelled."""
 

@@ -96,6 +96,11 @@ class Experiment(Section):
         return band and (band[0], min(band[1], rate / 2))
 
     @property
+    def moves_load(self) -> bool:
+        """Whether the load turns while the motor's torque is known."""
+        return self.source != "none" and self.fixture != "locked"
+
+    @property
     def states_band(self) -> bool:
         return hasattr(self, "band")
 

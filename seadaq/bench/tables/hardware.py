@@ -77,6 +77,8 @@ class Encoder(Section):
     wraps_at: Annotated[Integer, Field(ge=4, le=2**32)] = 2**32
     sign: Sign = 1
     source: str | None = None
+    absolute: bool = True
+    """False for an encoder that wraps once a turn, but starts anywhere at power-up."""
 
     @model_validator(mode="after")
     def _check_one_scale(self) -> Self:

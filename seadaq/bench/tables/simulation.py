@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, create_model, field_validator
 
-from seadaq.bench.tables.actuator import Coefficients, as_coefficients
+from seadaq.bench.tables.actuator import Coefficients, as_coefficients, parameter_type
 from seadaq.bench.tables.section import (
     Integer,
     NonNegative,
@@ -13,14 +13,17 @@ from seadaq.bench.tables.section import (
     Section,
     dotted_items,
 )
-from seadaq.model.parameters import ACTUATOR_KEYS, REQUIRED_KEYS, SIM_KEYS
+from seadaq.bench.tables.sensing import MAX_ENCODER_ERROR, Skew
+from seadaq.model.parameters import ACTUATOR_KEYS, SIM_KEYS
+
+_Share = Annotated[Number, Field(ge=0, le=0.9)]
+_EncoderError = Annotated[Number, Field(ge=0, le=MAX_ENCODER_ERROR)]
 
 if TYPE_CHECKING:
     _Parameters = Section
 else:
     _fields = dict.fromkeys(SIM_KEYS, (NonNegative, 0.0))
-    _fields |= {key: (NonNegative | None, None) for key in SIM_KEYS if key in ACTUATOR_KEYS}
-    _fields |= dict.fromkeys(REQUIRED_KEYS, (Positive | None, None))
+    _fields |= {key: (parameter_type(key) | None, None) for key in SIM_KEYS if key in ACTUATOR_KEYS}
     _Parameters = create_model("_Parameters", __base__=Section, **_fields)
 
 
@@ -32,8 +35,26 @@ class SimSettings(_Parameters):
     alpha: Positive | None = None
     beta: Positive | None = None
     efficiency: Coefficients = Field(default=[1.0])
+    back_emf_share: Annotated[Number, Field(ge=0, le=2)] = 0.0
+    hysteresis_deflection: Positive | None = None
+    play_offset: Annotated[Number, Field(ge=-1, le=1)] = 0.0
+    """Where the joint starts inside its backlash, from one end to the other."""
+    breakaway: Annotated[Number, Field(ge=0, le=10)] = 0.0
+    breakaway_speed: Positive = 1.0
+    cogging: NonNegative = 0.0
+    cogging_cycles: Annotated[Integer, Field(ge=1, le=1000)] = 84
+    heating: _Share = 0.0
+    hard_stops: tuple[Annotated[Number, Field(le=0)], NonNegative] | None = None
+    mode_hz: Positive | None = None
+    mode_share: _Share = 0.3
+    fixture_stiffness: Positive | None = None
     load_cell_noise: NonNegative = 0.0
+    load_cell_drift: Number = 0.0
+    load_cell_range: Positive | None = None
     encoder_noise: NonNegative = 0.0
+    motor_encoder_error: tuple[_EncoderError, _EncoderError] = (0.0, 0.0)
+    load_encoder_error: tuple[_EncoderError, _EncoderError] = (0.0, 0.0)
+    encoder_skew: Skew = 0.0
     fixture: Literal["free", "locked"] = "free"
     wire: Literal["uart", "usb"] | None = None
     """How the device is connected. Only a UART takes the time that `device.baud` says."""

@@ -7,17 +7,18 @@ import numpy as np
 
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.back_emf import back_emf_of
-from seadaq.analysis.identify.result import Parameter
+from seadaq.analysis.parameter import Parameter
 from seadaq.analysis.static.recordings import spring_units
 from seadaq.arrays import Complexes, Floats
 from seadaq.files.recording.load import Recording
 from seadaq.model.efficiency import delivered_torque
+from seadaq.model.parameters import PARAMETERS
 from seadaq.model.sampled import sampled_model
 from seadaq.model.transfer import criteria, resonances
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
 from seadaq.views.datasheet.plots import plot_bode, plot_criteria_gains
 from seadaq.views.plots.static import plot_efficiency, plot_spring
-from seadaq.views.text.findings import accepted_model, parameter_units
+from seadaq.views.text.findings import accepted_model, load_cell_stiffness, parameter_units
 from seadaq.views.text.static import efficiency_rows, polynomial_text, quantity, spring_rows
 
 Recordings = Mapping[str, Recording]
@@ -35,12 +36,12 @@ def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     for key, unit in parameter_units(findings.bench).items():
         value, std = calibration.actuator.get(key), calibration.uncertainty.get(key)
         found = model.parameters.get(key) if model else None
-        if value is None and found is None:
+        if (value is None and found is None) or PARAMETERS[key].effect:
             continue
         margin = 1.96 * std if isinstance(std, float) else math.nan
         origin = _origin(findings, key, found)
-        if origin == "load cell" and findings.spring is not None:
-            margin = findings.spring.stiffness_interval[1] - findings.spring.stiffness
+        if origin == "load cell":
+            margin = load_cell_stiffness(findings)[1]
         before = getattr(findings.before.actuator, key)
         shown = quantity(math.nan if value is None else value, "", margin)
         label = key.replace("_", " ")
@@ -62,10 +63,9 @@ def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         )
     if share := findings.bench.actuator.back_emf_share:
         yield Paragraph(
-            "The motor inertia and the resonances are the mechanism's own. By its settings, the "
+            "The motor inertia and the resonances are the mechanism's own. The "
             f"driver's current loop acts against the back-EMF like {share:.0%} more motor inertia, "
-            "so a response to the command peaks a little lower. Taking that out relies on the "
-            "torque constant that the driver has."
+            "so a response to the command peaks a little lower."
         )
     if model is not None:
         yield Paragraph(
@@ -83,7 +83,9 @@ def _undetermined_text(found: Parameter) -> str:
 def _origin(findings: Findings, key: str, found: Parameter | None) -> str:
     actuator, spring = findings.bench.actuator, findings.spring
     if key == "stiffness" and actuator.stiffness_source == "measured":
-        by_load_cell = spring and math.isclose(spring.stiffness, actuator.stiffness, rel_tol=1e-6)
+        by_load_cell = spring and math.isclose(
+            load_cell_stiffness(findings)[0], actuator.stiffness, rel_tol=1e-6
+        )
         return "load cell" if by_load_cell else "measured earlier"
     if found is not None:
         return "identified" if found.determined else _undetermined_text(found)
@@ -119,10 +121,10 @@ def _model(
     if found.torque_reference == "delivered" and efficiency is not None:
         applied = recording["torque_applied"]
         gain = np.polyfit(applied, delivered_torque(efficiency.coefficients, applied), 1)[0]
-    derivatives = int(output == "motor_angle")
+    derivatives, back_emf = int(output == "motor_angle"), back_emf_of(recording)
 
     def response(hz: Floats) -> Complexes:
-        net = back_emf_of(recording.setup).net_share(hz, gain * model.response(hz, "motor_angle"))
+        net = back_emf.net_share(hz, gain * model.response(hz, "motor_angle"))
         return net * gain * (2j * np.pi * hz) ** derivatives * model.response(hz, output)
 
     return response
@@ -149,6 +151,11 @@ def spring(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     caption = f"{findings.spring_source}: the load cell, referred to the spring, against deflection"
     yield plot(plot_spring(fit, *units), caption)
     yield HtmlTable(spring_rows(fit, *units))
+    if findings.effects and findings.effects.has_load_cell:
+        yield Paragraph(
+            "These figures describe one line through the whole staircase. The calibration has the "
+            "slope at zero torque, and the effects of the next section."
+        )
 
 
 def three_criteria(findings: Findings, recordings: Recordings) -> Iterator[Block]:

@@ -7,7 +7,12 @@ from typing import NamedTuple
 import jinja2
 
 from seadaq.analysis.findings import Findings, Note, reason_for
-from seadaq.views.datasheet import actuator_sections, control_sections, record_sections
+from seadaq.views.datasheet import (
+    actuator_sections,
+    control_sections,
+    effect_section,
+    record_sections,
+)
 from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph
 from seadaq.views.text.findings import key_results
@@ -18,6 +23,7 @@ _SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block
     ("response", "Frequency response", actuator_sections.responses),
     ("efficiency", "Efficiency", actuator_sections.efficiency),
     ("spring", "Spring", actuator_sections.spring),
+    ("effects", "Effects of the real joint", effect_section.effects),
     ("criteria", "Design criteria", actuator_sections.three_criteria),
     ("bandwidth", "Closed-loop bandwidth", control_sections.bandwidth),
     ("step", "Step response", control_sections.steps),

@@ -1,7 +1,9 @@
 """The stability of controllers and the predicted peaks of experiments, as text."""
 
 import math
+from collections.abc import Sequence
 
+from seadaq.analysis.design.bandwidth import LOWEST_HZ, PredictedBandwidth
 from seadaq.analysis.design.check import ControllerCheck
 from seadaq.analysis.design.predict import Prediction
 
@@ -29,6 +31,15 @@ def describe_controller(check: ControllerCheck, units: dict[str, str]) -> str:
         unit = f" {units['spring_torque']}/{units['load_angle']}"
         lines.append(f"  largest stable stiffness: {_figure(check.max_stiffness, unit)}")
     return "\n".join(lines)
+
+
+def describe_bandwidths(bandwidths: Sequence[PredictedBandwidth], unit: str) -> str:
+    each = (
+        f"{f'{one.bandwidth_hz:.3g}' if one.bandwidth_hz else f'below {LOWEST_HZ:g}'} Hz "
+        f"at {one.amplitude:g} {unit}"
+        for one in bandwidths
+    )
+    return f"bandwidth in the spring, locked: {', '.join(each)}"
 
 
 def describe_experiments(predictions: dict[str, Prediction], units: dict[str, str]) -> str:

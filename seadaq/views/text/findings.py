@@ -11,6 +11,7 @@ from seadaq.bench.schema import Bench
 from seadaq.files.recording.load import Recording
 from seadaq.model.parameters import actuator_units
 from seadaq.views.text import static
+from seadaq.views.text.effects import described_effects
 from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
 
 
@@ -45,18 +46,30 @@ def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list
         polynomial = polynomial_text(fit.coefficients)
         results.append(("efficiency", f"{polynomial}, for |u| ≤ {fit.range:.3g} Nm"))
     stiffness_unit = parameter_units(bench)["stiffness"]
-    if (spring := findings.spring) is not None and "spring" not in findings.left_out:
-        margin = spring.stiffness_interval[1] - spring.stiffness
-        results.append(("stiffness", quantity(spring.stiffness, stiffness_unit, margin)))
+    if findings.spring is not None and "spring" not in findings.left_out:
+        value, margin = load_cell_stiffness(findings)
+        results.append(("stiffness", quantity(value, stiffness_unit, margin)))
     elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
         found = model.parameters["stiffness"]
         value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
         results.append(("stiffness, identified", value))
+    results += [(each.label, each.size) for each in described_effects(findings)]
     named = list(_control_results(findings, recordings))
     labels = [label for _, label, _ in named]
     return results + [
         (label + f" ({name})" * (labels.count(label) > 1), value) for name, label, value in named
     ]
+
+
+def load_cell_stiffness(findings: Findings) -> tuple[float, float]:
+    """With the half width of its 95% interval. It is the slope at zero torque if that is known."""
+    if findings.effects and findings.effects.has_load_cell:
+        found = (accepted_model(findings) or findings.effects).parameters["stiffness"]
+        return found.value, found.interval[1] - found.value
+    assert findings.spring is not None
+    return findings.spring.stiffness, findings.spring.stiffness_interval[
+        1
+    ] - findings.spring.stiffness
 
 
 def _control_results(
@@ -106,6 +119,7 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "efficiency": efficiency and static.efficiency_json(efficiency),
         "spring": spring and static.spring_json(spring),
         "identification": model and model.as_json(),
+        "effects": {each.effect: each.as_json() for each in described_effects(findings)},
         "left_out": {
             "identification" if topic == "parameters" else topic: reason
             for topic, reason in findings.left_out.items()

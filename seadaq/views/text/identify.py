@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from seadaq.analysis.identify.result import Identification, Parameter
+from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.parameter import Parameter
 from seadaq.bench.signals import signal_units
 from seadaq.model.parameters import actuator_units
+from seadaq.views.text.effects import effect_of, unit_of_effect
 
 _FREQUENCY_LABELS = {
     "resonance_hz": "resonance",
@@ -17,12 +19,17 @@ _FREQUENCY_LABELS = {
 def describe_identification(found: Identification, units: Mapping[str, str] | None = None) -> str:
     unit_of = actuator_units(units or signal_units())
     lines = [f"{'':20} {'value':>11} {'± (95%)':>9}"]
-    lines += [_line(key, parameter, unit_of[key]) for key, parameter in found.parameters.items()]
+    lines += [
+        _line(key, parameter, unit_of[key])
+        for key, parameter in found.parameters.items()
+        if key not in found.extras
+    ]
     lines += [
         _line(_FREQUENCY_LABELS[key], frequency, "Hz")
         for key, frequency in found.frequencies.items()
         if frequency.determined
     ]
+    lines += _effect_lines(found, units or signal_units())
     scale = {
         "delivered": "the values are physical",
         "commanded": "the values are in the command's unit, and contain the efficiency",
@@ -33,6 +40,21 @@ def describe_identification(found: Identification, units: Mapping[str, str] | No
         f"the deflection, and {found.validation_error:.2%} on data left out of the fit",
     ]
     return "\n".join(lines)
+
+
+def _effect_lines(found: Identification, units: Mapping[str, str]) -> list[str]:
+    lines, costs = [], found.effects.costs if found.effects else {}
+    for key, parameter in found.extras.items():
+        if key == "spring_range":
+            lines.append(f"{key:20} {parameter.value:11.5g} {'':9}  {units['deflection']}")
+            continue
+        line, effect = _line(key, parameter, unit_of_effect(key, units)), effect_of(key)
+        if effect in costs and key != "hangs_at":
+            line = f"{line:52} up to {costs[effect]:.2g} {units['spring_torque']}"
+        lines.append(line)
+    if found.back_emf_share:
+        lines.append(f"the current loop seems to add {found.back_emf_share:.0%} to motor_inertia")
+    return ["effects that the data shows:", *lines] if lines else []
 
 
 def _line(label: str, parameter: Parameter, unit: str) -> str:

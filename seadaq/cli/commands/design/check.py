@@ -22,7 +22,11 @@ def command(
     from seadaq.analysis.design.tune import tune_bench
     from seadaq.bench.loading import read_bench_file
     from seadaq.daemon.waveforms import table_and_warnings
-    from seadaq.views.text.check import describe_controller, describe_experiments
+    from seadaq.views.text.check import (
+        describe_bandwidths,
+        describe_controller,
+        describe_experiments,
+    )
 
     file = read_bench_file(bench)
     checked, parts = file.bench, [f"{bench} is valid"]
@@ -37,6 +41,8 @@ def command(
         warnings += about_table
     known = {name: each for name, each in predictions.items() if each is not None}
     parts += [describe_controller(each, units) for each in found.controllers.values()]
+    if found.bandwidths:
+        parts.append(describe_bandwidths(found.bandwidths, units["spring_torque"]))
     if known:
         parts.append(describe_experiments(known, units))
     result = asdict(found)

@@ -10,7 +10,10 @@ from seadaq.cli.output import print_result
 def command(
     bench: Annotated[Path, typer.Argument(help="A bench file, best with its calibration.")],
     bandwidth: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Default: the highest within the margins.")
+        float | None,
+        typer.Option(
+            metavar="HZ", help="Of the linear loop. Default: the highest within the margins."
+        ),
     ] = None,
     peak_sensitivity: Annotated[
         float, typer.Option(metavar="X", help="The largest allowed. Lower is more robust.")
@@ -18,6 +21,10 @@ def command(
     overshoot: Annotated[
         float, typer.Option(metavar="SHARE", help="The most that a step should overshoot.")
     ] = 0.1,
+    amplitude: Annotated[
+        list[float] | None,
+        typer.Option(metavar="TORQUE", help="Predict the bandwidth at this one. May be repeated."),
+    ] = None,
     write: Annotated[
         bool, typer.Option("--write", help="Put the result into the bench file.")
     ] = False,
@@ -28,10 +35,15 @@ def command(
     from seadaq.atomic_write import kept_note, write_file
     from seadaq.bench.editing import with_table
     from seadaq.bench.loading import read_bench_file
+    from seadaq.views.text.check import describe_bandwidths
 
     file = read_bench_file(bench)
     tuning = tune_bench(
-        file.bench, bandwidth_hz=bandwidth, peak_sensitivity=peak_sensitivity, overshoot=overshoot
+        file.bench,
+        bandwidth_hz=bandwidth,
+        peak_sensitivity=peak_sensitivity,
+        overshoot=overshoot,
+        amplitudes=amplitude or (),
     )
     keys = tuning.torque_loop.gains()
     kept = write_file(bench, with_table(file.text, "torque_loop", keys)) if write else None
@@ -40,7 +52,8 @@ def command(
     text = [
         with_table("", "torque_loop", keys).strip(),
         "",
-        f"# bandwidth in the spring, locked: {tuning.bandwidth_hz:.3g} Hz, "
+        f"# {describe_bandwidths(tuning.bandwidths, effort)}",
+        f"# without friction and backlash: {tuning.linear_bandwidth_hz:.3g} Hz, "
         f"for sines of up to {tuning.full_bandwidth_amplitude:.2g} {effort}",
         f"# peak sensitivity, free and locked: {tuning.peak_sensitivity:.3g} alone, "
         f"{tuning.controller_sensitivity:.3g} under the controllers",
@@ -50,5 +63,8 @@ def command(
         f"# encoder noise in the command: {tuning.noise:.1%} of full torque",
         written if write else "# --write puts this into the bench file",
     ]
-    result = vars(tuning) | {"torque_loop": keys, "kept": kept}
+    bandwidths = [vars(each) for each in tuning.bandwidths]
+    result = (
+        vars(tuning) | {"torque_loop": keys, "kept": kept, "bandwidths": bandwidths} | bandwidths[0]
+    )
     print_result(result, "\n".join(text), as_json=as_json, warnings=tuning.warnings)

@@ -1,0 +1,63 @@
+"""From the deflection to the spring's torque: backlash, the curve and hysteresis.
+
+The tick, the precheck and identification all use this one law. seadaq/model/spring.py describes it.
+"""
+
+cdef enum:
+    SLIDERS = 5
+
+cdef struct SpringLaw:
+    bint is_linear
+    double stiffness
+    double quadratic
+    double cubic
+    double range  # past it, the curve continues along its tangent
+    double half_play
+    double slider_stiffness[SLIDERS]
+    double slider_yield[SLIDERS]
+    double slider_sum  # of their stiffnesses
+    double per_stiffness  # of the curve at 0 and the sliders together
+
+cdef struct SpringState:
+    double deflection  # of the spring itself, without the backlash
+    double stretch[SLIDERS]
+    double relaxed  # the deflection at which the torque would be 0
+
+
+cdef inline double spring_torque(
+    const SpringLaw* law, SpringState* state, double gap
+) noexcept nogil:
+    """`gap` is the measured deflection, from the centre of the backlash."""
+    if law.is_linear:
+        return law.stiffness * gap
+    cdef double deflection = within(state.relaxed, gap - law.half_play, gap + law.half_play)
+    cdef double end = within(deflection, -law.range, law.range), friction = 0, most
+    cdef double moved = deflection - state.deflection
+    cdef int index
+    for index in range(SLIDERS):
+        most = law.slider_yield[index]
+        state.stretch[index] = within(state.stretch[index] + moved, -most, most)
+        friction += law.slider_stiffness[index] * state.stretch[index]
+    state.deflection = deflection
+    # One step of Newton's method, which is exact while no slider slips.
+    state.relaxed = (law.slider_sum * deflection - friction) * law.per_stiffness
+    return law.stiffness * deflection + friction + end * (
+        law.quadratic * (2 * deflection - end) + law.cubic * end * (3 * deflection - 2 * end)
+    )
+
+
+cdef inline void preload(const SpringLaw* law, SpringState* state, double travel) noexcept nogil:
+    """The state of a spring that has come to a deflection of 0 over this signed distance."""
+    cdef int index
+    cdef double most, friction = 0
+    for index in range(SLIDERS):
+        most = law.slider_yield[index]
+        state.stretch[index] = within(travel, -most, most)
+        friction += law.slider_stiffness[index] * state.stretch[index]
+    state.deflection, state.relaxed = 0, -friction * law.per_stiffness
+
+
+cdef inline double within(double value, double lowest, double highest) noexcept nogil:
+    """Written so that it compiles to two instructions, with no branch."""
+    value = value if value > lowest else lowest
+    return value if value < highest else highest

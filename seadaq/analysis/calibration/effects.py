@@ -1,0 +1,68 @@
+"""How the effects of new recordings join those of the bench file and an earlier calibration."""
+
+from typing import Any
+
+from seadaq.analysis.calibration.measure import Accepted
+from seadaq.analysis.findings import Findings
+from seadaq.bench.tables.sensing import Sensing
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS
+
+_OF_THE_CURVE = frozenset({"hardening", "asymmetry", "hysteresis"})
+
+
+def with_effects(
+    actuator: dict[str, Any], uncertainty: dict[str, Any], findings: Findings, accepted: Accepted
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The two tables with the effects that were found, and with 0 for those that were not."""
+    actuator, uncertainty, effects = dict(actuator), dict(uncertainty), accepted.effects
+    found = effects.parameters if effects else {}
+    examined = _examined(accepted)
+    for key in ACTUATOR_KEYS:
+        if PARAMETERS[key].effect in examined and key not in found:
+            uncertainty.pop(key, None)
+            actuator.pop(key, None)
+            actuator |= {key: 0.0} if getattr(findings.config.actuator, key) else {}
+        elif PARAMETERS[key].effect and key in found and accepted.identification is None:
+            actuator[key], uncertainty[key] = found[key].value, found[key].std
+    if effects and found.keys() & _OF_THE_CURVE:
+        actuator["spring_range"] = effects.plant.spring_range
+    if effects and "hysteresis" in found:
+        actuator["hysteresis_shares"] = list(effects.plant.hysteresis_shares)
+    if (
+        accepted.efficiency
+        and accepted.efficiency.gear_friction
+        and "gear_friction" not in examined
+    ):
+        actuator["gear_friction"] = min(accepted.efficiency.gear_friction, 0.9)
+    uncertainty.pop("spring_range", None)
+    return actuator, uncertainty
+
+
+def merged_sensing(findings: Findings, accepted: Accepted) -> Sensing | None:
+    """An earlier correction stays if these recordings cover less of the encoder's turn."""
+    earlier, new = findings.before.sensing, accepted.sensing or Sensing()
+    examined, kept = _examined(accepted), {}
+    if "encoder_skew" not in examined:
+        kept["encoder_skew"] = earlier.encoder_skew
+    merged: dict[str, Any] = dict(new) | kept
+    for place in ("motor", "load"):
+        before, now = earlier.error_of(place), new.error_of(place)
+        if before and not (now and now.span > 0.9 * before.span):
+            merged[f"{place}_encoder_error"] = before
+    # `hangs_at` counts from these counts, so the two change together.
+    keeps_gravity = findings.before.actuator.gravity_torque and "gravity" not in examined
+    if earlier.relaxed_counts and (keeps_gravity or not examined):
+        merged["relaxed_counts"] = earlier.relaxed_counts
+    sensing = Sensing.model_validate(merged)
+    return None if sensing == Sensing() == findings.config.sensing else sensing
+
+
+def _examined(accepted: Accepted) -> frozenset[str]:
+    """The effects that the accepted recordings would have shown."""
+    if accepted.effects:
+        return accepted.effects.examined
+    examined = _OF_THE_CURVE | {"backlash"} if accepted.spring else frozenset()
+    found = accepted.identification
+    if found and found.parameters["load_inertia"].determined:
+        examined |= {"gravity", "encoder_skew"}
+    return examined

@@ -1,0 +1,1 @@
+"""A real joint's flaws, from its equations of motion, fitted to static and dynamic records."""

@@ -1,0 +1,212 @@
+"""A joint's values and effects, with their uncertainty, from its records."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from seadaq.analysis.effects.equations import Equations
+from seadaq.analysis.effects.evidence import evidence_of
+from seadaq.analysis.effects.fit import Fit, Linearised
+from seadaq.analysis.effects.record import Record, Rig
+from seadaq.analysis.effects.result import Effects
+from seadaq.analysis.effects.selection import (
+    encoder_error_size,
+    hysteresis_widths,
+    moving,
+    reading_range,
+    select_effects,
+)
+from seadaq.analysis.effects.unknowns import PROBE, UNNAMED, Sizes, harmonics_of, list_unknowns
+from seadaq.analysis.numerics import encoder_noise
+from seadaq.analysis.parameter import Parameter
+from seadaq.arrays import Floats
+from seadaq.bench.tables.sensing import EncoderError, harmonic_terms
+from seadaq.model.parameters import PARAMETERS
+from seadaq.model.plant import USUAL_HYSTERESIS_SHARES, Plant
+from seadaq.model.transfer import resonances
+
+MAX_RECORDS = 32
+# The window lasts this many radians of the resonance, which then passes it at 60%.
+_WINDOW_ANGLE = 7.7
+_FEWEST_POSITIONS = 24
+# What the model leaves unexplained can bias a value by about this share of itself.
+_BIAS, _LEAST_RELATIVE_STD = 0.25, 1e-3
+# The same for an effect's size, which is a small difference of large torques.
+_EFFECT_BIAS = 0.5
+# Five sliders follow the loop of a real spring only so well.
+_HYSTERESIS_STD = 0.05
+
+
+def fit_effects(records: Sequence[Record], rig: Rig, start: Plant, speed: float) -> Effects | None:
+    """`start` has rough values, and `speed` is its resonance in rad/s. None for too little data."""
+    records = sorted(records, key=lambda record: -record.angles.shape[1])[:MAX_RECORDS]
+    if not records or (sizes := _sizes(records, rig, speed)).swing <= 0:
+        return None
+    equations = [Equations(record, rig, sizes, _WINDOW_ANGLE / speed) for record in records]
+    if not (equations := [each for each in equations if each.count >= _FEWEST_POSITIONS]):
+        return None
+    records = [each.record for each in equations]
+    fit = Fit(equations, list_unknowns(records, rig, start, sizes), rig)
+    try:
+        with np.errstate(all="ignore"):
+            return _result(fit, sizes, select_effects(fit, sizes))
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _sizes(records: Sequence[Record], rig: Rig, speed: float) -> Sizes:
+    weights = rig.weights[:, 2]
+    deflections = [weights @ record.angles for record in records]
+    noise = math.hypot(*weights * [encoder_noise(angle) for angle in records[0].angles])
+    torques = [np.abs(record.torque).max() for record in records if record.torque is not None]
+    # A record may start loaded, and a file's deflection may have any offset.
+    reach = max(np.abs(each - np.median(each[:20])).max() for each in deflections)
+    swing = min(float(np.std(each)) for each in deflections)
+    reach = rig.known.get("spring_range", float(reach))
+    return Sizes(speed, reach, max(swing, 0.01 * reach), noise, float(max(torques, default=0)))
+
+
+def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
+    linearised = fit.linearise(np.ones(len(fit.point), dtype=bool))
+    residual_ratio, fit_error, validation_error = _quality(fit, linearised, admitted)
+    named = admitted - set(UNNAMED)
+    values = _quantities(fit, sizes, named, fit.point)
+    variances = _variances(fit, sizes, linearised, admitted)
+    parameters = {}
+    for (key, value), variance in zip(values.items(), variances, strict=True):
+        is_effect = key not in PARAMETERS or PARAMETERS[key].effect
+        bias = _EFFECT_BIAS if is_effect and not key.endswith("_hz") else _BIAS
+        scale = 1.0 if key == "hangs_at" else abs(value)
+        least = _HYSTERESIS_STD if key == "hysteresis" else _LEAST_RELATIVE_STD
+        share = math.hypot(bias * fit_error, least)
+        parameters[key] = Parameter(value, math.hypot(math.sqrt(variance), share * scale))
+    errors = {
+        place: _encoder_error(fit, place) for place in ("motor", "load") if _has(place, named)
+    }
+    groups = {unknown.group for unknown in fit.unknowns}
+    return Effects(
+        parameters=parameters,
+        plant=_plant(fit, sizes, fit.point),
+        examined=frozenset(each for each in groups if each and each not in (PROBE, *UNNAMED)),
+        evidence={effect: evidence_of(fit, effect) for effect in sorted(named)},
+        encoder_errors=errors,
+        relaxed_angles=_relaxed_angles(fit, linearised.covariance(moving(fit, admitted))),
+        has_load_cell=any("cell" in each for each in fit.weights),
+        residual_ratio=residual_ratio,
+        fit_error=fit_error,
+        validation_error=validation_error,
+    )
+
+
+def _has(place: str, effects: set[str]) -> bool:
+    return f"{place}_encoder_error" in effects
+
+
+def _plant(fit: Fit, sizes: Sizes, point: Floats) -> Plant:
+    values, rig = fit.values(0, point), fit.rig
+    widths = hysteresis_widths(values, sizes.reach)
+    is_loop = widths.sum() > 0
+    shares = tuple((widths / widths.sum()).tolist()) if is_loop else USUAL_HYSTERESIS_SHARES
+    own = {key: values[key] for key in PARAMETERS} | {
+        "backlash": values["play"] / rig.alpha,
+        "hysteresis": float(widths.sum()),
+        "spring_range": sizes.reach,
+        "gravity_torque": math.hypot(values["gravity_sine"], values["gravity_cosine"]),
+        "hangs_at": math.atan2(-values["gravity_cosine"], values["gravity_sine"]) + 0.0,
+        "current_lag": math.sqrt(max(values["lag_squared"], 0)),
+        # The equations keep the first encoder's time, and the tick keeps the newer encoder's.
+        "delay": values["delay"] + min(values["encoder_skew"], 0),
+    }
+    # A body that the records do not move gets a stand-in.
+    own["motor_inertia"] = own["motor_inertia"] or rig.beta**2 * own["stiffness"] / sizes.speed**2
+    own["load_inertia"] = own["load_inertia"] or own["motor_inertia"] * (rig.alpha / rig.beta) ** 2
+    return Plant(alpha=rig.alpha, beta=rig.beta, hysteresis_shares=shares, **own)
+
+
+def _quantities(fit: Fit, sizes: Sizes, effects: set[str], point: Floats) -> dict[str, float]:
+    plant, fitted = _plant(fit, sizes, point), {each.name for each in fit.unknowns}
+    found = {
+        key: getattr(plant, key)
+        for key, spec in PARAMETERS.items()
+        if spec.effect in effects or (not spec.effect and key in {*fitted, *fit.rig.known})
+    }
+    if "encoder_skew" in effects:
+        found["encoder_skew"] = fit.values(0, point)["encoder_skew"]
+    for place in fit.rig.places:
+        if _has(place, effects):
+            found[f"{place}_encoder_error"] = encoder_error_size(fit, place, point)
+    return found | (resonances(plant)._asdict() if "motor_inertia" in fitted else {})
+
+
+def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str]) -> Floats:
+    """From the fit's covariance, and from how far everything left out would move each value."""
+    named, free = admitted - set(UNNAMED), moving(fit, admitted)
+
+    def quantities(step: Floats) -> Floats:
+        return np.array(list(_quantities(fit, sizes, named, fit.point + step * fit.sizes).values()))
+
+    still = np.zeros(len(free))
+    shared = [index for index, each in enumerate(fit.unknowns) if each.record == "all"]
+    slopes, values = np.zeros((len(free), len(quantities(still)))), quantities(still)
+    for index in shared:
+        unknown, step = fit.unknowns[index], still.copy()
+        step[index] = unknown.step / unknown.size if unknown.step else 1e-6
+        slopes[index] = (quantities(step) - values) / step[index]
+    left_out = ~fit.mask({None, *admitted})
+    shift = fit.bounded_step(linearised, free | left_out) @ slopes
+    return np.asarray(
+        np.einsum("aq,ab,bq->q", slopes, linearised.covariance(free), slopes) + shift**2
+    )
+
+
+def _quality(fit: Fit, linearised: Linearised, admitted: set[str]) -> tuple[float, float, float]:
+    """The residual over the encoders' noise and over the spring's torque, and that on held-out data."""
+    rig, errors, noises, shares = fit.rig, 0.0, 0.0, []
+    for number, equations in enumerate(fit.equations):
+        values = fit.values(number)
+        torque = rig.alpha * equations.spring(values).torque[0]
+        taps, curvatures = equations.window.taps(), equations.window.taps(2)
+        for name, residual in equations.residuals(values).items():
+            if name == "cell" and any("motor" in each for each in fit.weights):
+                continue  # its noise is not the encoders'
+            if (weights := fit.weights[number][name]).any():
+                used = weights > 0
+                square, signal = np.sum(residual[used] ** 2), np.sum(torque[used] ** 2)
+                inertia = values["load_inertia"] * equations.noise[1]
+                if name == "motor":
+                    inertia = rig.alpha / rig.beta * values["motor_inertia"] * equations.noise[0]
+                spring = rig.alpha * values["stiffness"] * equations.noise[2]
+                noise = spring**2 * (taps @ taps) + inertia**2 * (curvatures @ curvatures)
+                errors, noises = errors + square, noises + noise * np.count_nonzero(used)
+                shares.append((square, signal, name))
+    # The load's equation is the direct test of the spring's torque.
+    best = [each for each in shares if each[2] == "load"] or shares
+    fit_error = math.sqrt(sum(each[0] for each in best) / sum(each[1] for each in best))
+    held_out = linearised.held_out_costs(moving(fit, admitted), np.zeros(len(fit.point))).sum()
+    growth = math.sqrt(max(held_out / linearised.costs.sum(), 1))
+    return math.sqrt(errors / (noises + 1e-300)), fit_error, growth * fit_error
+
+
+def _encoder_error(fit: Fit, place: str) -> EncoderError:
+    low, high = reading_range(fit, place)
+    low, high = (0, math.tau) if high - low >= math.tau else (low, high)
+    first, second, third, fourth = (fit.values(0)[name] for name in harmonics_of(place))
+    return EncoderError(harmonics=(first, second, third, fourth), range=(float(low), float(high)))
+
+
+def _relaxed_angles(fit: Fit, covariance: Floats) -> tuple[float, float]:
+    """From the record that shows the centre best. A load cell's shows it with hysteresis too."""
+    centres = [index for index, each in enumerate(fit.unknowns) if each.name == "centre"]
+    number = min(
+        range(len(centres)),
+        key=lambda n: ("cell" not in fit.weights[n], covariance[centres[n], centres[n]]),
+    )
+    rig, values = fit.rig, fit.values(number)
+    index = int("spring" in rig.places)
+    corrected = fit.equations[number].relaxed_deflection(values) / rig.weights[index, 2]
+    harmonics = np.array([values[name] for name in harmonics_of(rig.places[index])])
+    zero, angle = rig.zero_readings[index], corrected
+    for _ in range(4):
+        angle = corrected + harmonics @ (harmonic_terms(zero + angle) - harmonic_terms(zero))
+    return (0.0, float(angle)) if index else (float(angle), 0.0)

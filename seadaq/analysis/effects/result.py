@@ -1,0 +1,43 @@
+"""What the equations of motion give."""
+
+from dataclasses import dataclass
+
+from seadaq.analysis.parameter import Parameter
+from seadaq.arrays import Floats
+from seadaq.bench.tables.sensing import EncoderError
+from seadaq.model.plant import Plant
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The torque at the output that is left unexplained without one effect, and that effect's."""
+
+    against: str  # the signal in `position`
+    position: Floats
+    unexplained: Floats
+    modelled: Floats
+    cost: float
+    """The largest torque that the effect adds in the records."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    parameters: dict[str, Parameter]
+    """The model's values and frequencies, and the size of each effect that was admitted."""
+    plant: Plant
+    examined: frozenset[str]
+    """The effects that the records could have shown."""
+    evidence: dict[str, Evidence]
+    """For each effect that was admitted."""
+    encoder_errors: dict[str, EncoderError]
+    """By the encoder's place."""
+    relaxed_angles: tuple[float, float]
+    """The encoders' angles at which the spring is relaxed, with the load at its zero."""
+    has_load_cell: bool
+    residual_ratio: float
+    fit_error: float
+    validation_error: float
+
+    @property
+    def costs(self) -> dict[str, float]:
+        return {effect: evidence.cost for effect, evidence in self.evidence.items()}

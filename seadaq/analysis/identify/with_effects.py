@@ -1,0 +1,88 @@
+"""The identification of a joint with flaws, from its equations of motion."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from seadaq.analysis.effects.record import Record, even_records
+from seadaq.analysis.effects.result import Effects
+from seadaq.analysis.identify.dataset import Dataset
+from seadaq.analysis.identify.result import FREQUENCIES, Identification, Measured
+from seadaq.analysis.identify.validity import mark_undetermined, misfit_warnings
+from seadaq.analysis.parameter import Parameter
+from seadaq.bench.tables.sensing import largest_slope_error
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, REQUIRED_KEYS, Scales
+from seadaq.model.transfer import resonances
+
+_LARGEST_ERROR, _LARGEST_STD = 0.25, 0.1
+_NOTICEABLE_SLOPE = 0.002
+
+
+def records_in(dataset: Dataset) -> Iterator[Record]:
+    for segment in dataset.segments:
+        if segment.load is not None:
+            angles = np.array([segment.motor, segment.load])
+            fixture = "locked" if dataset.locked else "free"
+            yield from even_records(dataset.name, fixture, segment.time, angles, segment.torque)
+
+
+def describes_data(effects: Effects) -> bool:
+    """The equations need a deflection well above its noise, and a motor that mostly slides."""
+    values = [effects.parameters[key] for key in REQUIRED_KEYS if key in effects.parameters]
+    is_determined = all(each.std < _LARGEST_STD * each.value for each in values)
+    error = effects.encoder_errors.get("load")
+    is_an_encoders = error is None or abs(error.trend()[0]) <= 1.5 * largest_slope_error(error.span)
+    return is_determined and is_an_encoders and effects.fit_error < _LARGEST_ERROR
+
+
+def _ratio_warnings(effects: Effects) -> Iterator[str]:
+    if (error := effects.encoder_errors.get("load")) is None:
+        return
+    slope, straightness = error.trend()
+    if abs(slope) > _NOTICEABLE_SLOPE and straightness > 0.95:
+        yield (
+            f"over these {error.span:.2g} rad the load's encoder seems to err by {slope:+.2%} of "
+            f"its motion. A gear ratio of {effects.plant.gear_ratio / (1 + slope):.4g} would look "
+            "the same: check the ratio, and move the load over its whole travel"
+        )
+
+
+def identification_of(
+    effects: Effects, records: Sequence[Record], measured: Measured, data_warnings: Sequence[str]
+) -> Identification:
+    found, plant, warnings = dict(effects.parameters), effects.plant, list(data_warnings)
+    found.pop("current_lag", None)
+    extras = {
+        key: each
+        for key, each in found.items()
+        if key not in FREQUENCIES and (key not in PARAMETERS or PARAMETERS[key].effect)
+    }
+    if extras.keys() & {"hardening", "asymmetry", "hysteresis"}:
+        extras["spring_range"] = Parameter(plant.spring_range, 0.0)
+    unseen = dict.fromkeys(("load_inertia", "load_damping"), Parameter(math.nan, math.nan))
+    found = unseen | found | extras
+    found = {key: found[key] for key in (*ACTUATOR_KEYS, *FREQUENCIES) if key in found}
+    warnings += misfit_warnings(effects.residual_ratio, effects.fit_error, effects.validation_error)
+    warnings += _ratio_warnings(effects)
+    speed = math.tau * resonances(plant).resonance_hz
+    torque = min(float(np.std(each.torque)) for each in records if each.torque is not None)
+    scales = Scales(torque, math.nan, speed, *[math.nan] * 5)
+    locked_only = "load_inertia" not in effects.parameters
+    mark_undetermined(found, plant, scales, locked_only, warnings)
+    frequencies = {key: found.pop(key) for key in FREQUENCIES}
+    return Identification(
+        parameters=found,
+        frequencies=frequencies,
+        extras=extras,
+        torque_reference="commanded",
+        plant=plant,
+        current_lag=plant.current_lag,
+        residual_ratio=effects.residual_ratio,
+        fit_error=effects.fit_error,
+        validation_error=effects.validation_error,
+        measured=measured,
+        warnings=tuple(warnings),
+        data_warnings=tuple(data_warnings),
+        effects=effects,
+    )
