@@ -23,6 +23,7 @@ BENCHMARKS = (
     "frf_scaling",
     "frf_accuracy",
     "identify_coverage",
+    "flawed_joints",
 )
 AT_MOST = {
     "turnaround_p50": 1.10,
@@ -37,6 +38,12 @@ AT_MOST = {
     "frf_paper_ours_median_percent": 0.08,
     "frf_paper_ours_resonance_percent": 0.05,
     "frf_random_error_over_arx": 1,
+    "sensing_share": 0.25,
+    "flawed_minute_s": 30,
+    **{
+        f"flawed_{key}_half_width_percent": 2
+        for key in ("stiffness", "motor_inertia", "load_inertia")
+    },
 }
 AT_LEAST = {"step_speedup": 200, "read_speedup": 5, "plot_fps": 30}
 
@@ -48,6 +55,8 @@ def run(name: str) -> dict[str, float]:
 
 
 def verdict(key: str, value: float) -> tuple[str, str]:
+    if key.endswith("_covered_percent"):
+        return "at least 90", "met" if value >= 90 else "MISSED"
     if key in AT_MOST:
         return f"at most {AT_MOST[key]:g}", "met" if value <= AT_MOST[key] else "MISSED"
     if key in AT_LEAST:

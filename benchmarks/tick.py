@@ -15,11 +15,13 @@ from seadaq._cext import plant as codec
 from seadaq._cext.core import FEATURES, SAMPLE_BYTES, MemoryTransport, Stepper
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
+from seadaq.bench.validation import validate_bench
 from seadaq.drivers.board import Board
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
 from seadaq.sim.actuator import SimulatedActuator
+from tests.support.benches import merged
 
 ROUNDS, TICKS, PEER_STEPS = 25, 20_200, 200
 ARMED = 1
@@ -29,6 +31,18 @@ IDENTITY = {
     "features": sum(FEATURES[name] for name in ("motor", "load_cell", "measured", "temperature")),
     "max_command": 1,
     "load_cell_scale": LOAD_CELL_SCALE,
+}
+
+
+# Every stage of the sensing chain, and gravity in the observer.
+EVERY_CORRECTION = {
+    "actuator": {"backlash": 0.004, "hardening": 0.1, "asymmetry": 0.03, "hysteresis": 0.02}
+    | {"spring_range": 0.3, "gravity_torque": 0.01},
+    "sensing": {
+        "encoder_skew": 0.0005,
+        "motor_encoder_error": {"harmonics": [0.004, 0.002, 0.001, 0.001]},
+        "load_encoder_error": {"harmonics": [0.004, 0.002, 0.001, 0.001]},
+    },
 }
 
 
@@ -100,14 +114,17 @@ def peer_round() -> Callable[[], float]:
 
 def measure() -> dict[str, float]:
     bench = load_bench(BENCH)
-    contenders = (our_round(bench, playing=False), peer_round(), our_round(bench, playing=True))
+    corrected = validate_bench(merged(bench.model_dump(), EVERY_CORRECTION), "the benchmark")
+    contenders = [our_round(bench, playing=False), peer_round(), our_round(bench, playing=True)]
+    contenders.append(our_round(corrected, playing=False))
     rounds = [[timed() for timed in contenders] for _ in range(ROUNDS)]
-    ours, theirs, playing = (statistics.median(each) for each in zip(*rounds, strict=True))
+    ours, theirs, playing, sensing = (statistics.median(each) for each in zip(*rounds, strict=True))
     return {
         "step_speedup": theirs / ours,
         "step_speedup_playing": theirs / playing,
         "tick_ns": 1e9 * ours,
         "tick_playing_ns": 1e9 * playing,
+        "sensing_share": sensing / ours - 1,
         "peer_step_us": 1e6 * theirs,
     }
 

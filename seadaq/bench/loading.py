@@ -1,6 +1,7 @@
 """Loading a bench file together with its calibration."""
 
 import os
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from seadaq.bench.calibration import apply_calibration, load_calibration, refuse
 from seadaq.bench.schema import BENCH_FORMAT, Bench
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import validate_bench
+from seadaq.errors import InputError
 
 BUILT_IN_BENCH = Path(__file__).with_name("built_in.toml")
 
@@ -60,3 +62,11 @@ def load_bench(path: str | os.PathLike[str] | None) -> Bench:
         If the file or its calibration is unreadable or invalid. It lists the problems by key.
     """
     return read_bench_file(path).bench
+
+
+def uncalibrated_bench(text: str | None, otherwise: Bench) -> Bench:
+    """The bench in a recording's copy of its file, or `otherwise` if that is not a whole bench."""
+    try:
+        return validate_bench(tomllib.loads(text or ""), "")
+    except (InputError, tomllib.TOMLDecodeError):
+        return otherwise

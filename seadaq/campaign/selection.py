@@ -1,7 +1,6 @@
 """Which recordings belong in one report."""
 
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from seadaq.bench.calibration_basis import (
     basis_of,
     changed_values,
 )
+from seadaq.bench.loading import uncalibrated_bench
 from seadaq.bench.schema import Bench
-from seadaq.bench.validation import validate_bench
 from seadaq.errors import InputError
 from seadaq.files.recording.load import Recording, load_recording
 
@@ -80,10 +79,7 @@ def without_conflicts(
 
 def bench_from_file(recording: Recording) -> Bench:
     """The bench as in its file, with no calibration and no live change."""
-    try:
-        return validate_bench(tomllib.loads(recording.setup.get("bench_text") or ""), "")
-    except (InputError, tomllib.TOMLDecodeError):
-        return recording.bench
+    return uncalibrated_bench(recording.setup.get("bench_text"), recording.bench)
 
 
 def _folder(recording: Recording) -> Path:

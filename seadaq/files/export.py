@@ -18,14 +18,16 @@ from seadaq.files.recording.scan import RecordingScan
 _MAT_HEADER = b"MATLAB 5.0 MAT-file, written by seadaq".ljust(116)
 
 
-def export_recording(path: Path, to: Path) -> tuple[RecordingScan, Path | None]:
+def export_recording(
+    path: Path, to: Path, calibration: Path | None = None
+) -> tuple[RecordingScan, Path | None]:
     """Returns the scan, which has the totals, and the new name of the file that `to` replaced."""
     writers = {".csv": _write_csv, ".mat": _write_mat, ".parquet": _write_parquet}
     if (write := writers.get(to.suffix.lower())) is None:
         raise InputError(f"cannot export to {to}: its name should end in .csv, .mat or .parquet")
     if is_recording(to):
         raise InputError(f"{to} is a recording, which is never overwritten: choose another name")
-    scan = RecordingScan(path)
+    scan = RecordingScan(path, calibration=calibration)
     return scan, write_file(to, lambda file: write(scan, file))
 
 

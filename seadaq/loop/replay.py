@@ -21,13 +21,15 @@ class Replay:
     def __init__(self, bench: Bench, zero: Zero | None) -> None:
         open_loop = bench.model_copy(update={"torque_loop": None})
         self._bench, self._chain = bench, SensingReplay(tick_settings(open_loop))
+        self._zero: list[float] = []
         self.set_zero(zero)
 
     def set_zero(self, zero: Zero | None) -> None:
         """Rows without a zero stay as they are."""
-        self._zero = zero and [float(zero[place]) for place in self._bench.encoders.fitted]
-        if self._zero:
-            self._chain.set_zero(self._zero)
+        counts = [float(zero[place]) for place in self._bench.encoders.fitted] if zero else []
+        if counts and counts != self._zero:
+            self._chain.set_zero(counts)
+        self._zero = counts
 
     def redo(self, rows: Rows) -> Rows:
         """A copy of `rows`, in their own layout."""

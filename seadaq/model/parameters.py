@@ -73,7 +73,7 @@ class Spec:
 
 
 _STAIRCASE = "a locked staircase up to the working torque, with a load cell"
-_TRAVERSE = "a slow sine of the rest angle over the whole travel, with the load free"
+TRAVERSE = "a slow sine of the rest angle over the whole travel, with the load free"
 
 
 def _row(body: Any, unit: Unit, **columns: Any) -> Any:
@@ -161,9 +161,9 @@ class PlantParameters:
         "spring", ANGLE, effect="spring_range", default=1.0, allowed=(1e-9, math.inf),
         remedy=_STAIRCASE,
     )
-    gravity_torque: float = _row("load", TORQUE, effect="gravity", remedy=_TRAVERSE)
+    gravity_torque: float = _row("load", TORQUE, effect="gravity", remedy=TRAVERSE)
     hangs_at: float = _row(
-        "load", ANGLE, effect="gravity", allowed=(-math.tau, math.tau), remedy=_TRAVERSE,
+        "load", ANGLE, effect="gravity", allowed=(-math.tau, math.tau), remedy=TRAVERSE,
     )
     # fmt: on
 
@@ -172,7 +172,6 @@ PARAMETERS: dict[str, Spec] = {row.name: row.metadata["spec"] for row in fields(
 ACTUATOR_KEYS = tuple(key for key, spec in PARAMETERS.items() if "actuator" in spec.tables)
 SIM_KEYS = tuple(key for key, spec in PARAMETERS.items() if "sim" in spec.tables)
 REQUIRED_KEYS = tuple(key for key, spec in PARAMETERS.items() if spec.required)
-SPRING_LAW_KEYS = ("backlash", "hardening", "asymmetry", "hysteresis", "spring_range")
 TORQUE_KEYS = tuple(key for key in ACTUATOR_KEYS if PARAMETERS[key].unit.scales_with_torque)
 
 

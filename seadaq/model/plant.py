@@ -63,10 +63,13 @@ class Plant(PlantParameters):
         Further friction at the motor, as a share of the torque that the gear transmits.
     gravity_torque, hangs_at : float
         The weight's torque with the arm level, and the load's angle at which the arm hangs.
+    load_stiffness : float
+        From the load to the ground, in the linear model. A hanging arm has `gravity_torque`.
     """
 
     alpha: float
     beta: float
+    load_stiffness: float = 0.0
     hysteresis_shares: tuple[float, ...] = USUAL_HYSTERESIS_SHARES
 
     def linearised(self, *, deflection: float | None = None) -> LinearPlant:
@@ -83,7 +86,7 @@ class Plant(PlantParameters):
             self.beta,
             motor=Body(self.motor_inertia, self.motor_damping),
             spring=Body(self.spring_inertia, self.spring_damping, slope),
-            load=Body(self.load_inertia, self.load_damping),
+            load=Body(self.load_inertia, self.load_damping, self.load_stiffness),
         )
 
     @property

@@ -12,10 +12,12 @@ from seadaq.arrays import Floats
 from seadaq.model import closed_loop
 from seadaq.model.closed_loop import PlantCase, PlantCases, close_loop, least_damping
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
+from seadaq.model.plant import LinearPlant
 from seadaq.model.sampled import SAMPLED_OUTPUTS
 from seadaq.model.transfer import resonances, transfer_function
 
 BACKDRIVE_HZ = 1.0
+SLOW_HZ = 0.3  # an error at this frequency lasts for about half a second
 LEAK = 0.05
 # The search aims at this fraction of each goal, so that rounding and a finer grid cannot break it.
 GOAL_MARGIN = 0.96
@@ -24,6 +26,9 @@ ELEMENT_MARGIN = 1.15
 # An integral winds up while friction holds the motor, which no linear figure shows. So it has to
 # beat the observer by this much, in the logarithm of the bandwidth.
 INTEGRAL_PENALTY = 0.25
+FRICTION_WEIGHT = 12.0
+# In rad/s. A slower observer does nothing useful, and its poles near 1 drown in rounding errors.
+SLOWEST_OBSERVER = 0.6
 MAX_STEP_TICKS = 4096
 _HALF_POWER = math.sqrt(0.5)
 _UNSTABLE_COST = 1e3
@@ -62,16 +67,27 @@ class Performance(NamedTuple):
     """Of the true output torque, which includes that of the spring's inertia and damping."""
     sag: Floats
     """How far below the step the spring's torque still falls, after one period of the bandwidth."""
+    late_error: Floats
+    """What is left of the step's error after half a second, or two cycles of the resonance."""
     dip: Floats
     """How far below 1 the gain falls, up to two thirds of the bandwidth."""
     damping_ratio: Floats
     """Of the weakest pole, locked. It shows ringing that the set-point's weights would hide."""
     backdrive_ratio: Floats
     """The torque that resists moving the load at `BACKDRIVE_HZ`, over that with the motor off."""
+    friction_error: Floats
+    """The largest error from friction plus the one that lasts, as a fraction of full torque."""
     noise: Floats
     """The RMS command that the encoders' counts cause, as a fraction of full torque."""
     full_bandwidth_amplitude: Floats
     """The largest sine that reaches the bandwidth unsaturated, as a fraction of full torque."""
+
+
+class Requirement(NamedTuple):
+    """Plant cases on which the loop must be stable, and the spring's slope in them."""
+
+    cases: PlantCases
+    model: LinearPlant
 
 
 class GainEvaluator:
@@ -85,8 +101,10 @@ class GainEvaluator:
         *,
         torque_count: float,
         full_torque: float,
+        friction: float = 0.0,
     ) -> None:
-        self.mechanisms = mechanisms
+        """`friction` is the torque at the output that a small motion has to overcome."""
+        self.mechanisms, self.friction = mechanisms, friction
         self.law, self.torque_count, self.full_torque = law, torque_count, full_torque
         fixtures = [dataclasses.replace(c, locked=lock) for lock in (True, False) for c in cases]
         self.cases = PlantCases(fixtures, law.rate)
@@ -117,6 +135,7 @@ class GainEvaluator:
         distance = 1 + self.spring_torque * feedback
         command = np.abs(on_setpoint / distance[0])
         tracking = command * np.abs(self.spring_torque[0])
+        disturbed = np.abs(self.spring_torque[0] / distance[0])
         bandwidth = _first_drop(self.frequency, tracking)
         noise_power = np.trapezoid(np.abs(feedback / distance[0]) ** 2, self.frequency, axis=0)
         nearest = [
@@ -129,6 +148,7 @@ class GainEvaluator:
         pulse = loop.pulse_response("setpoint", ["deflection", "output_torque", "command"], ticks)
         deflection, output, commands = np.moveaxis(np.cumsum(pulse[:, 0], axis=-1), 1, 0)
         settled = np.arange(ticks) >= np.minimum(law.rate / bandwidth, ticks - 1)[:, None]
+        late = min(round(law.rate * max(2 / self.resonance_hz, 0.5)), ticks - 1)
         in_band = self.frequency[:, None] <= np.maximum(bandwidth, self.frequency[0])
         return Performance(
             bandwidth_hz=bandwidth,
@@ -137,9 +157,15 @@ class GainEvaluator:
             overshoot=np.maximum(self.to_torque * deflection.max(axis=-1) - 1, 0),
             output_overshoot=np.maximum(self._peak_output(output, commands) - 1, 0),
             sag=1 - self.to_torque * deflection.min(axis=-1, where=settled, initial=np.inf),
+            late_error=np.abs(1 - self.to_torque * deflection[:, late:]).max(axis=-1),
             dip=1 - tracking.min(0, where=self.frequency[:, None] < bandwidth / 1.5, initial=1.0),
             damping_ratio=least_damping(loop)[:, 0],
             backdrive_ratio=1 / np.abs(distance[0, np.searchsorted(self.frequency, BACKDRIVE_HZ)]),
+            friction_error=(
+                disturbed.max(axis=0) + disturbed[np.searchsorted(self.frequency, SLOW_HZ)]
+            )
+            * self.friction
+            / self.full_torque,
             noise=self.torque_count * np.sqrt(noise_power / (6 * law.rate)) / self.full_torque,
             full_bandwidth_amplitude=1 / command.max(0, where=in_band, initial=1.0),
         )
@@ -155,7 +181,7 @@ class GainEvaluator:
         return np.asarray(np.maximum(output, other_side).max(axis=-1))
 
 
-def search_gains(evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) -> Gains:
+def search_gains(evaluator: GainEvaluator, goals: Goals, stable_on: Sequence[Requirement]) -> Gains:
     """The best gains that are stable on `stable_on`, alone and under each mechanism.
 
     Where no gains meet every goal, stability and the peak sensitivity come first.
@@ -166,7 +192,7 @@ def search_gains(evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) 
 
 
 def _search(
-    evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases, *, with_observer: bool
+    evaluator: GainEvaluator, goals: Goals, stable_on: Sequence[Requirement], *, with_observer: bool
 ) -> tuple[float, Gains]:
     from scipy.optimize import Bounds, differential_evolution
 
@@ -174,8 +200,14 @@ def _search(
     stronger = [tuple(map(_stronger, mechanism)) for mechanism in evaluator.mechanisms]
 
     def instability(points: Floats, couplings: tuple[Coupling, ...]) -> Floats:
-        law = dataclasses.replace(evaluator.law, gains=space.gains(points), couplings=couplings)
-        shortfall = -least_damping(close_loop(stable_on, law)).min(axis=-1)
+        gains, dampings = space.gains(points), []
+        for cases, model in stable_on:
+            # The derivative term's gain does not follow the spring's slope.
+            kd = gains.kd * evaluator.law.model.spring.stiffness / model.spring.stiffness
+            there = dataclasses.replace(gains, kd=kd)
+            law = dataclasses.replace(evaluator.law, model=model, gains=there, couplings=couplings)
+            dampings.append(least_damping(close_loop(cases, law)).min(axis=-1))
+        shortfall = -np.min(dampings, axis=0)
         return np.where(shortfall < 0, 0.0, 0.1 + shortfall)
 
     def cost(points: Floats) -> Floats:
@@ -226,8 +258,11 @@ def _shortfall(found: Performance, goals: Goals) -> Floats:
         + 5 * excess(found.controller_sensitivity, goals.controller_sensitivity)
         + 30 * np.log1p(np.maximum(overshoot - GOAL_MARGIN * goals.overshoot, 0))
         + 10 * np.maximum(found.sag - 0.1, 0)
+        + 30 * np.maximum(found.late_error - 0.005, 0)
         + 10 * np.maximum(found.dip - 0.15, 0)
         + 8 * np.maximum(goals.damping_ratio - found.damping_ratio, 0)
+        # Feedforward alone gives a wide linear bandwidth, which friction then takes away.
+        + FRICTION_WEIGHT * np.log1p(found.friction_error / goals.amplitude)
         + 6 * excess(found.noise, goals.noise)
         + 3 * excess(found.backdrive_ratio, goals.backdrive_ratio)
         # Of equally fast loops, take the one that rejects friction better and overshoots less.
@@ -272,7 +307,9 @@ class _SearchSpace:
             derivative_hz=derivative_corner / math.tau,
             proportional_weight=np.clip((direct - 1) / kp, 0, 1),
             derivative_weight=points[4],
-            observer_hz=slow_corner / math.tau if self.with_observer else zero,
+            observer_hz=slow_corner
+            / math.tau
+            * (self.with_observer & (slow_corner > SLOWEST_OBSERVER)),
         )
 
 

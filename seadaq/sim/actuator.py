@@ -34,7 +34,7 @@ def true_plant(bench: Bench) -> Plant:
         raise InputError(
             "the simulator needs motor_inertia and load_inertia, in [actuator] or in [sim]"
         )
-    not_simulated = dict.fromkeys(PARAMETERS.keys() - SIM_KEYS, 0.0)
+    not_simulated: dict[str, Any] = dict.fromkeys(PARAMETERS.keys() - SIM_KEYS, 0.0)
     sim_only = bench.sim.model_dump(include=set(SIM_KEYS) - set(ACTUATOR_KEYS))
     return dataclasses.replace(truth.plant(), **not_simulated, **sim_only)
 

@@ -4,11 +4,17 @@ import math
 
 import numpy as np
 
+from seadaq.analysis.parameter import Parameter
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
+from seadaq.views.text.findings import accepted_model
 from tests.support.simulated_runs import Run
 
-KEYS = ("stiffness", "motor_inertia", "load_inertia", "gravity_torque", "backlash")
+KEYS = (
+    *("stiffness", "motor_inertia", "load_inertia", "gravity_torque", "backlash", "hysteresis"),
+    *("motor_damping", "load_damping", "spring_damping", "motor_friction", "gear_friction"),
+    "encoder_skew",
+)
 EXPERIMENTS = ("sweep", "plateaus", "traverse")
 
 
@@ -112,14 +118,31 @@ def recorded(table, folder):
     return run.record(folder, table, *EXPERIMENTS)
 
 
+def truth_of(table, found):
+    """What `found` should be. The spring's shares are referred to the range that it has."""
+    sim = table["sim"]
+    scale = found.plant.spring_range / sim["spring_range"]
+    truth = {key: sim[key] for key in KEYS} | {"delay": sim["current_lag"]}
+    truth |= {"hardening": sim["hardening"] * scale**2, "asymmetry": sim["asymmetry"] * scale}
+    return {key: value for key, value in truth.items() if value}
+
+
 def errors_and_margins(table, paths):
-    """For each of KEYS that the joint has: the relative error, and the 95% interval's half width."""
-    calibration = analyse_recordings(paths).calibration
+    """By key: the error and the half width of the 95% interval, both relative to the truth.
+
+    Also the effects that were found, though the joint lacks them.
+    """
+    findings = analyse_recordings(paths).findings
+    found = accepted_model(findings)
+    if found is None:
+        return dict.fromkeys(KEYS, (1.0, 0.0)), set()
+    parameters, missed = found.parameters | found.extras, Parameter(0.0, 0.0)
     return {
-        key: (
-            calibration.actuator.get(key, 0.0) / truth - 1,
-            1.96 * calibration.uncertainty.get(key, 0.0) / truth,
-        )
-        for key in KEYS
-        if (truth := table["sim"][key])
+        key: (each.value / truth - 1, 1.96 * each.std / abs(truth))
+        for key, truth in truth_of(table, found).items()
+        for each in [parameters.get(key, missed)]
+    }, {
+        key
+        for key in found.extras.keys() - {"hangs_at", "spring_range"}
+        if not np.any(table["sim"].get(key, 0))
     }

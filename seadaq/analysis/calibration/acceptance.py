@@ -44,6 +44,8 @@ _SAME_RATIO, _OTHER_RATIO = 0.002, 0.01
 # How far a sweep's stiffness may be from a staircase's: for a spring that is known to be linear,
 # for one whose shape a new staircase can show, and for any spring.
 _SWEPT_LINEAR_STIFFNESS, _SWEPT_CALIBRATED_STIFFNESS, _SWEPT_STIFFNESS = 0.08, 0.15, 0.22
+# A small motion meets a stiffer spring, by up to this multiple of its relative hysteresis.
+_STIFFENING = 12
 # How far two recordings of one actuator may differ, on top of three standard deviations.
 _SAME_EFFICIENCY, _SAME_VALUE = 0.03, 0.05
 _SMALL_RANGE = 0.5  # of the range of an earlier efficiency
@@ -259,15 +261,17 @@ def check_scale(
     if swept is None:
         tolerance += min(found.fit_error, _LARGEST_FIT_ERROR) / 2
     elif isinstance(measured, SpringFit):
-        loop = measured.hysteresis / np.ptp(measured.torque)
         gain_spread = _gain_spread(efficiency) if efficiency else 0.0
-        slack = float(np.nansum([3 * measured.nonlinearity, 2 * loop, 2 * gain_spread]))
+        slack = float(np.nansum([3 * measured.nonlinearity, 2 * gain_spread]))
         tolerance = min(tolerance, _SWEPT_LINEAR_STIFFNESS + slack)
     elif config.actuator.stiffness_source != "measured":
         tolerance = _SWEPT_CALIBRATED_STIFFNESS
+    actuator = findings.before.physical_actuator
+    loop = actuator.hysteresis / (2 * actuator.stiffness * findings.before.spring_range)
     if isinstance(measured, SpringFit):
+        loop = float(np.nan_to_num(measured.hysteresis / np.ptp(measured.torque)))
         measured = measured.stiffness
-    lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance)
+    lowest, highest = measured * (1 - tolerance), measured * (1 + tolerance + _STIFFENING * loop)
     if efficiency is None and findings.calibration.efficiency is None:
         assumed = config.efficiency.coefficients[0] if config.efficiency else 1.0
         least, most = plausible_gains(config)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seadaq.analysis.calibration.effects import merged_sensing, with_effects
+from seadaq.analysis.calibration.effects import merged_sensing, uncorrected_warnings, with_effects
 from seadaq.analysis.calibration.measure import Accepted
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.result import Identification
@@ -57,7 +57,7 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     if not actuator:
         return
     actuator, uncertainty = with_effects(actuator, uncertainty, findings, accepted)
-    motions = accepted.motions if accepted.identification and accepted.effects else {}
+    motions = accepted.motions if accepted.effects and accepted.effects_are_the_models else {}
     sources = [run.path.name for run in (accepted.staircases | accepted.sweeps | motions).values()]
     if not (accepted.efficiency and accepted.spring and accepted.identification):
         sources = [*earlier.recordings, *sources]
@@ -74,6 +74,8 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     )
     findings.bench = apply_calibration(findings.before, calibration, "the calibration")
     findings.calibration = calibration
+    for text in uncorrected_warnings(findings):
+        findings.note("calibration", "calibration.toml", text)
 
 
 def _swept_stiffness(findings: Findings, accepted: Accepted) -> list[float] | None:
@@ -115,7 +117,7 @@ def _load_cell_stiffness(findings: Findings, accepted: Accepted) -> Parameter | 
         return None
     if (declared := findings.declared_stiffness) is None:
         if (effects := accepted.effects) and effects.has_load_cell:
-            return (accepted.identification or effects).parameters["stiffness"]
+            return effects.parameters["stiffness"]
         from_ratio = accepted.ratio_uncertainty * spring.stiffness
         return Parameter(spring.stiffness, math.hypot(spring.stiffness_std, from_ratio))
     if abs(spring.stiffness / declared - 1) > STIFFNESS_AGREEMENT:

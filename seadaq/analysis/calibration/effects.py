@@ -1,13 +1,16 @@
 """How the effects of new recordings join those of the bench file and an earlier calibration."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 from seadaq.analysis.calibration.measure import Accepted
 from seadaq.analysis.findings import Findings
 from seadaq.bench.tables.sensing import Sensing
-from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS
+from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TRAVERSE
 
 _OF_THE_CURVE = frozenset({"hardening", "asymmetry", "hysteresis"})
+_COVERED_TRAVEL = 0.75
 
 
 def with_effects(
@@ -22,7 +25,7 @@ def with_effects(
             uncertainty.pop(key, None)
             actuator.pop(key, None)
             actuator |= {key: 0.0} if getattr(findings.config.actuator, key) else {}
-        elif PARAMETERS[key].effect and key in found and accepted.identification is None:
+        elif PARAMETERS[key].effect and key in found and not accepted.effects_are_the_models:
             actuator[key], uncertainty[key] = found[key].value, found[key].std
     if effects and found.keys() & _OF_THE_CURVE:
         actuator["spring_range"] = effects.plant.spring_range
@@ -55,6 +58,27 @@ def merged_sensing(findings: Findings, accepted: Accepted) -> Sensing | None:
         merged["relaxed_counts"] = earlier.relaxed_counts
     sensing = Sensing.model_validate(merged)
     return None if sensing == Sensing() == findings.config.sensing else sensing
+
+
+def uncorrected_warnings(findings: Findings) -> Iterator[str]:
+    """Where an encoder's error was found, but will stay in the torque."""
+    bench, effects = findings.bench, findings.effects
+    unit, travel = bench.units()["spring_torque"], bench.limits.travel
+    for place in effects.encoder_errors if effects else ():
+        assert effects is not None
+        cost = effects.costs[f"{place}_encoder_error"]
+        if not bench.is_absolute(place) and cost > bench.torque_count:
+            yield (
+                f"the {place} encoder's error of up to {cost:.2g} {unit} is not corrected, since "
+                "that needs an absolute encoder, whose wraps_at is its counts_per_turn"
+            )
+    error = bench.sensing.load_encoder_error
+    wanted = min(travel[1] - travel[0], math.tau) if travel else math.tau
+    if error and error.span < _COVERED_TRAVEL * wanted:
+        yield (
+            f"the load encoder's error is corrected over only {error.span:.2g} of {wanted:.2g} "
+            f"rad of travel: add {TRAVERSE}"
+        )
 
 
 def _examined(accepted: Accepted) -> frozenset[str]:

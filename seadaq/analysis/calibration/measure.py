@@ -46,6 +46,10 @@ class Accepted:
     confirmed: bool = False
     """Whether small staircases agree with the earlier calibration, whose values then stay."""
 
+    @property
+    def effects_are_the_models(self) -> bool:
+        return self.identification is not None and self.identification.effects is self.effects
+
 
 def measure(findings: Findings, staircases: Runs, sweeps: Runs, motions: Runs) -> Accepted:
     """Put every result into `findings`, and return the accepted ones. Raises only Disagreement."""
@@ -72,10 +76,10 @@ def measure(findings: Findings, staircases: Runs, sweeps: Runs, motions: Runs) -
 
 
 def _take_effects(findings: Findings, accepted: Accepted) -> None:
-    """Without a model, or with one that lacks the load cell, the staircases give the spring's."""
+    """Without a model that has the load cell in it, the staircases alone give the effects."""
     found, runs = accepted.identification, [*accepted.sweeps.values()]
-    accepted.effects = found and found.effects
-    if accepted.spring and found is None:
+    accepted.effects = found.effects if found else None
+    if accepted.spring and not (accepted.effects and accepted.effects.has_load_cell):
         runs = [*accepted.staircases.values()]
         accepted.effects = fit_spring_effects(runs, findings.before, accepted.spring.stiffness)
     if accepted.effects:

@@ -30,7 +30,7 @@ class PredictedBandwidth:
 def predict_bandwidths(
     bench: Bench, amplitudes: Sequence[float] = ()
 ) -> tuple[PredictedBandwidth, ...]:
-    """By default at the amplitudes of the bench's own sweeps, or else at a small and a large one."""
+    """By default at the amplitudes of the bench's sweeps, or else at a small and a large one."""
     swept = [
         each.size
         for each in bench.experiments.values()

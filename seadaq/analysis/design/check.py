@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
 from seadaq.analysis.design.loop_model import (
+    cases_under,
     control_laws,
-    corner_cases,
     named_controller,
     nominal_case,
     on_fixtures,
@@ -163,7 +163,7 @@ def _linear_verdict(bench: Bench, subject: str, controller: Controller, is_tuned
         if not _feeds_back(bench, controller):
             return Verdict(True, f"{subject} has no feedback, so it is stable")
         return Verdict(None, f"cannot tell whether {subject} is stable: {NO_MODEL}")
-    laws, cases = control_laws(bench, controller), corner_cases(bench)
+    laws, cases = control_laws(bench, controller), cases_under(bench, controller)
     every = on_fixtures(bench, cases, *FIXTURES)
     failing = next((law for law in laws if not weakest_mode(every, law).stable), None)
     if failing is None:
@@ -219,7 +219,7 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
 
 def loops_of(benches: list[Bench], controller: Controller, *fixtures: str) -> list[Loop]:
     """The controller at each of its positions, on each bench."""
-    plants = [on_fixtures(bench, corner_cases(bench), *fixtures) for bench in benches]
+    plants = [on_fixtures(bench, cases_under(bench, controller), *fixtures) for bench in benches]
     pairs = zip(benches, plants, strict=True)
     return [(cases, law) for bench, cases in pairs for law in control_laws(bench, controller)]
 

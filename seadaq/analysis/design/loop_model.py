@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -123,6 +124,20 @@ def corner_cases(bench: Bench) -> list[PlantCase]:
     return list(dict.fromkeys([nominal, *corners]))
 
 
+def hanging(case: PlantCase) -> list[PlantCase]:
+    """The case as a pendulum, if it has a weight. A torque loop can make that swing by itself."""
+    weight = case.plant.gravity_torque
+    return [replace(case, plant=replace(case.plant, load_stiffness=weight))] if weight else []
+
+
+def cases_under(bench: Bench, controller: Controller) -> list[PlantCase]:
+    """The corners, and the first two as pendulums unless the controller holds the weight up."""
+    cases = corner_cases(bench)
+    if any(element.kind == "gravity" for element in controller.elements.values()):
+        return cases
+    return [*cases, *(each for case in cases[:2] for each in hanging(case))]
+
+
 def on_fixtures(bench: Bench, cases: Sequence[PlantCase], *fixtures: str) -> PlantCases:
     fixed = [replace(case, locked=name == "locked") for name in fixtures for case in cases]
     return PlantCases(fixed, bench.device.rate)
@@ -134,7 +149,7 @@ def _spread(bench: Bench, key: str) -> float:
     return STANDARD_DEVIATIONS * first
 
 
-def _parameter_corners(bench: Bench) -> dict[str, list[float]]:
+def _parameter_corners(bench: Bench) -> dict[str, list[Any]]:
     plant = bench.physical_actuator.apparent_plant()
     spreads = bench.in_delivered_torque({key: _spread(bench, key) for key in PARAMETERS})
     corners = {}

@@ -1,20 +1,27 @@
 """Designing a bench's torque loop from its model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
-from seadaq.analysis.design.check import check_controller, design_warnings
-from seadaq.analysis.design.loop_model import control_laws, corner_cases, mechanisms, open_loop_law
+from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings, loops_of
+from seadaq.analysis.design.loop_model import (
+    control_laws,
+    corner_cases,
+    hanging,
+    mechanisms,
+    open_loop_law,
+    spring_extremes,
+)
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.closed_loop import PlantCase, PlantCases
-from seadaq.model.stability import weakest_mode
-from seadaq.model.tuning import BACKDRIVE_HZ, GainEvaluator, Goals, search_gains
+from seadaq.model.stability import margins, weakest_mode
+from seadaq.model.tuning import BACKDRIVE_HZ, GainEvaluator, Goals, Requirement, search_gains
 
 LOAD_FACTORS = (1 / 3, 1.0, 3.0, 10.0)
 # Compensating more friction than there is makes the motor chatter, and friction falls with heat.
@@ -59,9 +66,9 @@ def tune_bench(
     if not all(0 < each <= bench.full_torque for each in amplitudes):
         unit = bench.units()["spring_torque"]
         raise InputError(
-            f"an amplitude must be above 0 and at most the full torque, {bench.full_torque:.3g} {unit}"
+            f"an amplitude must be above 0, and at most the full {bench.full_torque:.3g} {unit}"
         )
-    cases = corner_cases(bench)
+    cases, actuator = corner_cases(bench), bench.physical_actuator
     in_the_loop = dict.fromkeys(
         each for controller in bench.controllers.values() for each in mechanisms(bench, controller)
     )
@@ -71,6 +78,8 @@ def tune_bench(
         [each for each in in_the_loop if each],
         torque_count=bench.torque_count,
         full_torque=bench.full_torque,
+        friction=actuator.ratio * actuator.motor_friction
+        + actuator.gear_friction * goals.amplitude * bench.full_torque,
     )
     worst = cases[:2][-1]
     any_load = _with_loads(bench, worst, LOAD_FACTORS)
@@ -106,9 +115,14 @@ def tune_bench(
             f"is {found['bandwidth_hz']:.3g} Hz. Ask for that, or allow more peak sensitivity "
             "or overshoot"
         )
-    del found["sag"], found["dip"], found["damping_ratio"]
+    for key in ("sag", "late_error", "dip", "damping_ratio", "friction_error"):
+        del found[key]
     found["full_bandwidth_amplitude"] *= bench.full_torque
-    warnings += [*_missed_goals(found, goals), *design_warnings(tuned)]
+    warnings += [
+        *_missed_goals(found, goals),
+        *_spring_warnings(tuned, goals),
+        *design_warnings(tuned),
+    ]
     if (noise := evaluator.feedthrough * found["noise"]) > NOTICEABLE_NOISE:
         warnings.append(
             "the sprung housing passes the command's noise on, so the output vibrates by about "
@@ -137,12 +151,18 @@ def _check_goals(goals: Goals, rate: float) -> None:
 def _with_loads(bench: Bench, case: PlantCase, factors: tuple[float, ...]) -> PlantCases:
     plants = [replace(case.plant, load_inertia=each * case.plant.load_inertia) for each in factors]
     free = [replace(case, plant=plant) for plant in plants]
-    return PlantCases([replace(case, locked=True), *free], bench.device.rate)
+    # A pendulum's swing is close to unstable under any loop, so it gets a margin.
+    undamped = replace(case, plant=replace(case.plant, load_damping=case.plant.load_damping / 2))
+    return PlantCases([replace(case, locked=True), *free, *hanging(undamped)], bench.device.rate)
 
 
 def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: PlantCases) -> Bench:
     """`bench` with the best torque loop, rounded as it will be written."""
-    gains = search_gains(evaluator, goals, stable_on)
+    required = [Requirement(stable_on, evaluator.law.model)]
+    for linear in spring_extremes(bench).values():
+        cases = _with_loads(linear, corner_cases(linear)[:2][-1], (1.0,))
+        required.append(Requirement(cases, open_loop_law(linear).model))
+    gains = search_gains(evaluator, goals, required)
     keys = {key: np.asarray(value).item() for key, value in vars(gains).items()}
     keys["friction"] = FRICTION_SHARE * bench.physical_actuator.motor_friction
     keys["gear_friction"] = FRICTION_SHARE * bench.actuator.gear_friction
@@ -170,6 +190,19 @@ def _unstable_controllers(bench: Bench, cases: PlantCases) -> list[str]:
         for name, controller in bench.controllers.items()
         if not all(weakest_mode(cases, law).stable for law in control_laws(bench, controller))
     ]
+
+
+def _spring_warnings(bench: Bench, goals: Goals) -> Iterator[str]:
+    """The gains are found for the spring's slope at zero torque."""
+    for where, linear in spring_extremes(bench).items():
+        for name, controller in bench.controllers.items():
+            loops = loops_of([linear], controller, *FIXTURES)
+            peak = max(margins(*loop).peak_sensitivity for loop in loops)
+            if peak > 1.1 * goals.controller_sensitivity:
+                yield (
+                    f"where the spring is {where}, controller '{name}' has a peak sensitivity of "
+                    f"{peak:.3g}: soften it, change its damping, or lower --peak-sensitivity"
+                )
 
 
 def _missed_goals(found: dict[str, float], goals: Goals) -> list[str]:

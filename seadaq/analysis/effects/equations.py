@@ -16,7 +16,7 @@ from seadaq.analysis.effects.record import Record, Rig
 from seadaq.analysis.effects.unknowns import SLIDERS, Sizes, harmonics_of
 from seadaq.analysis.effects.window import Window, advanced
 from seadaq.analysis.numerics import encoder_noise
-from seadaq.arrays import Floats
+from seadaq.arrays import Floats, Mask
 from seadaq.bench.tables.sensing import MAX_SKEW, harmonic_terms
 from seadaq.model.spring import spring_law
 
@@ -133,7 +133,12 @@ class Equations:
         friction = values["motor_friction"] * self.direction
         friction += values["gear_friction"] * self._rig.beta * spring.carried
         friction += sum(values[name] * shape for name, shape in self._slow.items())
-        left = gain * command + values["saturation"] * cubed + values["torque_offset"] - friction
+        left = (
+            gain * command
+            + (values["saturation"] + values["curved_gain"]) * cubed
+            + values["torque_offset"]
+            - friction
+        )
         left -= (
             values["motor_damping"] * motion.motor[1] + values["motor_inertia"] * motion.motor[2]
         )
@@ -194,7 +199,7 @@ class Equations:
     def _smooth(self, signal: Floats, *derivatives: int) -> Floats:
         return self.window.smooth(signal[self._inner], *(derivatives or (0,)))
 
-    def _speed(self, angle: Floats, noise: float) -> tuple[Floats, Floats]:
+    def _speed(self, angle: Floats, noise: float) -> tuple[Floats, Mask]:
         """The speed at every sample, and where it is too low to tell from noise."""
         half = max(1, round(self.window.stride / 3))
         taps = np.arange(-half, half + 1) / self.record.step

@@ -34,8 +34,9 @@ _FEWEST_POSITIONS = 24
 _BIAS, _LEAST_RELATIVE_STD = 0.25, 1e-3
 # The same for an effect's size, which is a small difference of large torques.
 _EFFECT_BIAS = 0.5
-# Five sliders follow the loop of a real spring only so well.
-_HYSTERESIS_STD = 0.05
+# No law of friction, hysteresis or damping describes a real joint better than this.
+_LAW_STD = {"hysteresis": 0.05, "gear_friction": 0.025, "motor_friction": 0.015}
+_LAW_STD |= dict.fromkeys(("motor_damping", "load_damping", "spring_damping"), 0.05)
 
 
 def fit_effects(records: Sequence[Record], rig: Rig, start: Plant, speed: float) -> Effects | None:
@@ -78,7 +79,7 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
         is_effect = key not in PARAMETERS or PARAMETERS[key].effect
         bias = _EFFECT_BIAS if is_effect and not key.endswith("_hz") else _BIAS
         scale = 1.0 if key == "hangs_at" else abs(value)
-        least = _HYSTERESIS_STD if key == "hysteresis" else _LEAST_RELATIVE_STD
+        least = _LAW_STD.get(key, _LEAST_RELATIVE_STD)
         share = math.hypot(bias * fit_error, least)
         parameters[key] = Parameter(value, math.hypot(math.sqrt(variance), share * scale))
     errors = {
@@ -161,31 +162,32 @@ def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str
 
 
 def _quality(fit: Fit, linearised: Linearised, admitted: set[str]) -> tuple[float, float, float]:
-    """The residual over the encoders' noise and over the spring's torque, and that on held-out data."""
-    rig, errors, noises, shares = fit.rig, 0.0, 0.0, []
-    for number, equations in enumerate(fit.equations):
-        values = fit.values(number)
-        torque = rig.alpha * equations.spring(values).torque[0]
-        taps, curvatures = equations.window.taps(), equations.window.taps(2)
-        for name, residual in equations.residuals(values).items():
-            if name == "cell" and any("motor" in each for each in fit.weights):
-                continue  # its noise is not the encoders'
-            if (weights := fit.weights[number][name]).any():
-                used = weights > 0
-                square, signal = np.sum(residual[used] ** 2), np.sum(torque[used] ** 2)
-                inertia = values["load_inertia"] * equations.noise[1]
-                if name == "motor":
-                    inertia = rig.alpha / rig.beta * values["motor_inertia"] * equations.noise[0]
-                spring = rig.alpha * values["stiffness"] * equations.noise[2]
-                noise = spring**2 * (taps @ taps) + inertia**2 * (curvatures @ curvatures)
-                errors, noises = errors + square, noises + noise * np.count_nonzero(used)
-                shares.append((square, signal, name))
+    """The residual over the encoders' noise, over the spring's torque, and that when held out."""
     # The load's equation is the direct test of the spring's torque.
-    best = [each for each in shares if each[2] == "load"] or shares
-    fit_error = math.sqrt(sum(each[0] for each in best) / sum(each[1] for each in best))
+    name = next(n for n in ("load", "motor", "cell") if any(n in each for each in fit.weights))
+    rig, sums = fit.rig, np.zeros(3)
+    for number, equations in enumerate(fit.equations):
+        if name in fit.weights[number]:
+            values, window = fit.values(number), equations.window
+            inertias = {
+                "motor": rig.alpha / rig.beta * values["motor_inertia"] * equations.noise[0],
+                "load": values["load_inertia"] * equations.noise[1],
+            }
+            noise = math.hypot(
+                rig.alpha
+                * values["stiffness"]
+                * equations.noise[2]
+                * np.linalg.norm(window.taps()),
+                inertias.get(name, 0) * np.linalg.norm(window.taps(2)),
+            )
+            torque = rig.alpha * equations.spring(values).torque[0]
+            sizes = [equations.residuals(values)[name], np.full(len(torque), noise), torque]
+            # With the fit's weights, so that a push on a hard stop does not count.
+            sums += np.sum((sizes * fit.weights[number][name]) ** 2, axis=1)
+    residual, noise, torque = np.sqrt(sums) + 1e-300
     held_out = linearised.held_out_costs(moving(fit, admitted), np.zeros(len(fit.point))).sum()
     growth = math.sqrt(max(held_out / linearised.costs.sum(), 1))
-    return math.sqrt(errors / (noises + 1e-300)), fit_error, growth * fit_error
+    return float(residual / noise), float(residual / torque), float(growth * residual / torque)
 
 
 def _encoder_error(fit: Fit, place: str) -> EncoderError:

@@ -35,7 +35,7 @@ class Linearised:
             normal, gradient = normal - self.normals, gradient - self.gradients
         steps = np.tile(np.where(free, 0, fixed_step), (len(normal), 1))
         target = -(gradient + normal @ steps[0] + self.offsets)[:, free]
-        reduced = normal[:, free][:, :, free] + np.eye(np.count_nonzero(free))
+        reduced = normal[:, free][:, :, free] + np.eye(int(free.sum()))
         steps[:, free] = _solve(reduced, target[..., None])[..., 0]
         return steps if held_out else np.asarray(steps[0])
 
@@ -46,7 +46,7 @@ class Linearised:
 
     def covariance(self, free: Mask) -> Floats:
         """From the weights, and from how much the stretches of the records disagree."""
-        covariance, unit = np.zeros(self.normals.shape[1:]), np.eye(np.count_nonzero(free))
+        covariance, unit = np.zeros(self.normals.shape[1:]), np.eye(int(free.sum()))
         normal = self.normals.sum(axis=0)[np.ix_(free, free)] + unit
         covariance[np.ix_(free, free)] = _solve(normal, unit)
         steps = self.steps(free, np.zeros(len(free)), held_out=True)

@@ -1,7 +1,7 @@
 """What the equations of motion are fitted to: the joint's layout, and evenly sampled records."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -61,21 +61,20 @@ def even_records(
     for part in map(slice, edges, edges[1:]):
         if len(times := time[part]) < _FEWEST_SAMPLES:
             continue
-        signals = angles[:, part], *(None if s is None else s[part] for s in (torque, load_cell))
-        if np.abs(np.diff(times) - step).max() > 1e-3 * step:
-            signals = _resampled(times, step, *signals)
-        yield Record(name, fixture, step, np.ascontiguousarray(signals[0]), *signals[1:])
+        some, cell = (None if each is None else each[part] for each in (torque, load_cell))
+        record = Record(name, fixture, step, np.ascontiguousarray(angles[:, part]), some, cell)
+        is_even = np.abs(np.diff(times) - step).max() < 1e-3 * step
+        yield record if is_even else _resampled(record, times)
 
 
-def _resampled(
-    time: Floats, step: float, angles: Floats, torque: Floats | None, load_cell: Floats | None
-) -> tuple[Floats, Floats | None, Floats | None]:
+def _resampled(record: Record, time: Floats) -> Record:
     from scipy.interpolate import CubicSpline  # slow to import
 
-    edges = np.arange(time[0], time[-1], step)
+    edges, torque, cell = np.arange(time[0], time[-1], record.step), record.torque, record.load_cell
     if torque is not None:
         impulse = np.append(0, np.cumsum(torque[:-1] * np.diff(time)))
-        torque = np.diff(np.interp(edges, time, impulse)) / step
-    if load_cell is not None:
-        load_cell = np.interp(edges[:-1], time, load_cell)
-    return CubicSpline(time, angles, axis=1)(edges[:-1]), torque, load_cell
+        torque = np.diff(np.interp(edges, time, impulse)) / record.step
+    if cell is not None:
+        cell = np.interp(edges[:-1], time, cell)
+    angles = np.ascontiguousarray(CubicSpline(time, record.angles, axis=1)(edges[:-1]))
+    return replace(record, angles=angles, torque=torque, load_cell=cell)

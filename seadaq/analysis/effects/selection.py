@@ -102,4 +102,4 @@ def _is_negligible(group: str, fit: Fit, sizes: Sizes) -> bool:
         "gravity": (math.hypot(values["gravity_sine"], values["gravity_cosine"]), 0.005 * torque),
         "encoder_skew": (values["encoder_skew"], 5e-5),
     }.get(group, (1.0, 0.0))
-    return abs(size) < least
+    return bool(abs(size) < least)

@@ -130,6 +130,8 @@ def _of_record(
         if rig.gain_std:
             yield Unknown("gain_error", rig.gain_std, record=number)
     if record.load_cell is not None:
+        # The load cell alone decides the spring's curve, whatever the efficiency's is.
+        yield Unknown("curved_gain", 0.2, record=number)
         yield Unknown("cell_offset", 10 * torque, record=number)
         yield Unknown("cell_drift", 0.1 * torque, record=number)
         yield Unknown("cell_delay", 0.01, record=number)

@@ -49,7 +49,9 @@ class Scaling:
         }
 
     def plant(self, coordinates: Floats) -> Plant:
-        values = {key: float(value) for key, value in self.values(coordinates).items()}
+        values: dict[str, Any] = {
+            key: float(value) for key, value in self.values(coordinates).items()
+        }
         values["spring_range"] = self.spring_range
         return Plant(alpha=self.alpha, beta=self.beta, **values)
 

@@ -111,8 +111,6 @@ class SweepFitter:
         """`found` of the sweeps, or the fit together with staircases and motions of the load."""
         newest = [*sweeps.values()][-1]
         rig, back_emf = rig_of(self.bench, newest), back_emf_of(newest)
-        if self._polynomial is None:
-            staircases = {}  # the efficiency's curve would be taken for the spring's
         by_spring = any(has_load_cell(run.rows) for run in staircases.values())
         if self.keeps_spring and not by_spring:
             rig, by_spring = with_spring_of(self.bench.physical_actuator.static_plant(), rig), True
@@ -121,7 +119,7 @@ class SweepFitter:
             rig = replace(
                 rig, gain_std=math.hypot(_GAIN_CHANGE, _UNKNOWN_GAIN if std is None else std)
             )
-        if staircases or motions or by_spring:
+        if motions or by_spring or (staircases and self._polynomial):
             records = [
                 record
                 for name, run in {**sweeps, **staircases, **motions}.items()
@@ -143,7 +141,9 @@ class SweepFitter:
             command = back_emf.net_command(rows)
             return self._polynomial.delivered(command) if self._polynomial else command
 
-        return records_of(run, rig, torque_of, with_load_cell=with_load_cell)
+        # In a staircase, an unknown efficiency's curve would be taken for the spring's.
+        is_known = self._polynomial is not None or not with_load_cell
+        return records_of(run, rig, torque_of if is_known else None, with_load_cell=with_load_cell)
 
     def _in_scale(
         self, found: Identification, runs: Sequence[Run], back_emf: BackEmf, *, by_spring: bool

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seadaq.analysis.effects.record import Record, even_records
+from seadaq.analysis.effects.record import Fixture, Record, even_records
 from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.identify.dataset import Dataset
 from seadaq.analysis.identify.result import FREQUENCIES, Identification, Measured
@@ -23,7 +23,7 @@ def records_in(dataset: Dataset) -> Iterator[Record]:
     for segment in dataset.segments:
         if segment.load is not None:
             angles = np.array([segment.motor, segment.load])
-            fixture = "locked" if dataset.locked else "free"
+            fixture: Fixture = "locked" if dataset.locked else "free"
             yield from even_records(dataset.name, fixture, segment.time, angles, segment.torque)
 
 
@@ -40,11 +40,11 @@ def _ratio_warnings(effects: Effects) -> Iterator[str]:
     if (error := effects.encoder_errors.get("load")) is None:
         return
     slope, straightness = error.trend()
-    if abs(slope) > _NOTICEABLE_SLOPE and straightness > 0.95:
+    if abs(slope) > _NOTICEABLE_SLOPE and straightness > 0.99:
         yield (
             f"over these {error.span:.2g} rad the load's encoder seems to err by {slope:+.2%} of "
             f"its motion. A gear ratio of {effects.plant.gear_ratio / (1 + slope):.4g} would look "
-            "the same: check the ratio, and move the load over its whole travel"
+            "the same, so check that the ratio is exact"
         )
 
 

@@ -137,7 +137,12 @@ def read_rows(scan: RecordingScan) -> Rows:
     return np.frombuffer(packed, scan.layout)
 
 
-def load_recording(path: str | os.PathLike[str], *, one_part: bool = False) -> Recording:
+def load_recording(
+    path: str | os.PathLike[str],
+    *,
+    one_part: bool = False,
+    calibration: str | os.PathLike[str] | None = None,
+) -> Recording:
     """Load every intact row and event of a recording.
 
     Parameters
@@ -146,6 +151,8 @@ def load_recording(path: str | os.PathLike[str], *, one_part: bool = False) -> R
         An MCAP file that seadaq wrote. The first part of a split recording loads all parts.
     one_part : bool, optional
         Load only this part.
+    calibration : str or path-like, optional
+        A calibration file. The angles and torques are computed again from the raw counts with it.
 
     Returns
     -------
@@ -157,7 +164,11 @@ def load_recording(path: str | os.PathLike[str], *, one_part: bool = False) -> R
     InputError
         If the file is unreadable, is not a recording, has a newer format or holds over 4 GiB.
     """
-    scan = RecordingScan(Path(path), one_part=one_part)
+    scan = RecordingScan(
+        Path(path),
+        one_part=one_part,
+        calibration=None if calibration is None else Path(calibration),
+    )
     rows = with_every_signal(read_rows(scan))
     return Recording(
         path=Path(path),

@@ -19,7 +19,10 @@ _GROUP_ROWS = 100_000
 class RecordingScan:
     """Yields events and chunks of rows in order. The totals are complete after the last."""
 
-    def __init__(self, path: Path, *, one_part: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, one_part: bool = False, calibration: Path | None = None
+    ) -> None:
+        """With `calibration`, the rows and the setup are as they would have been under that."""
         self.path = path
         self.paths: list[Path] = []
         self.start: dict[str, Any] = {}
@@ -39,7 +42,13 @@ class RecordingScan:
         self._gaps: list[tuple[float | None, int]] = []
         self._last_time: float | None = None
         items = self._read()  # reading its first item sets `start`, `setup` and `experiment`
-        self._items = itertools.chain(list(itertools.islice(items, 1)), items)
+        self._items: Iterator[RowChunk | dict[str, Any]] = itertools.chain(
+            list(itertools.islice(items, 1)), items
+        )
+        if calibration is not None:
+            from seadaq.files.recording.recalibration import recalibrated  # slow to import
+
+            self._items = recalibrated(self._items, self.setup, calibration)
         self.layout = parse_layout(self.start["dtype"])
         self.units = signal_units() | dict(self.start.get("units", {}))
 

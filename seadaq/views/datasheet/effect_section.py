@@ -83,7 +83,7 @@ def _ranges(findings: Findings) -> Iterator[str]:
     if actuator.gravity_torque:
         yield f"The arm hangs at {actuator.hangs_at:.3f} rad from the zero."
     if error := findings.bench.sensing.load_encoder_error:
-        yield f"The load encoder is corrected over the {error.span:.3g} rad that the load has moved."
+        yield f"The load encoder is corrected over the {error.span:.3g} rad that it has turned."
 
 
 def _current_loop(findings: Findings, recordings: Recordings) -> Evidence | None:

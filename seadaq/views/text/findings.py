@@ -47,8 +47,8 @@ def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list
         results.append(("efficiency", f"{polynomial}, for |u| ≤ {fit.range:.3g} Nm"))
     stiffness_unit = parameter_units(bench)["stiffness"]
     if findings.spring is not None and "spring" not in findings.left_out:
-        value, margin = load_cell_stiffness(findings)
-        results.append(("stiffness", quantity(value, stiffness_unit, margin)))
+        slope, margin = load_cell_stiffness(findings)
+        results.append(("stiffness", quantity(slope, stiffness_unit, margin)))
     elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
         found = model.parameters["stiffness"]
         value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
@@ -64,7 +64,7 @@ def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list
 def load_cell_stiffness(findings: Findings) -> tuple[float, float]:
     """With the half width of its 95% interval. It is the slope at zero torque if that is known."""
     if findings.effects and findings.effects.has_load_cell:
-        found = (accepted_model(findings) or findings.effects).parameters["stiffness"]
+        found = findings.effects.parameters["stiffness"]
         return found.value, found.interval[1] - found.value
     assert findings.spring is not None
     return findings.spring.stiffness, findings.spring.stiffness_interval[
