@@ -114,7 +114,13 @@ def peer_round() -> Callable[[], float]:
 
 def measure() -> dict[str, float]:
     bench = load_bench(BENCH)
-    corrected = validate_bench(merged(bench.model_dump(), EVERY_CORRECTION), "the benchmark")
+    corrected = validate_bench(
+        merged(
+            bench.model_dump(exclude_none=True) | {"limits": bench.limits.model_dump()},
+            EVERY_CORRECTION,
+        ),
+        "the benchmark",
+    )
     contenders = [our_round(bench, playing=False), peer_round(), our_round(bench, playing=True)]
     contenders.append(our_round(corrected, playing=False))
     rounds = [[timed() for timed in contenders] for _ in range(ROUNDS)]

@@ -111,7 +111,8 @@ cdef inline void simulate_peaks(
             (state.fade_weight - 1) * weight_at(given, motion.load_angle),
         )
         if trace != NULL:
-            trace[2 * tick], trace[2 * tick + 1] = excitation, held
+            trace[3 * tick], trace[3 * tick + 1] = excitation, held
+            trace[3 * tick + 2] = motion.load_angle
 
         low_pass(&lasting, state.request, given.request_gain)
         heat += (command * command - given.cooling) * given.dt * (

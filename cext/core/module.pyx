@@ -75,10 +75,10 @@ def sample_wave(excitation.Wave wave, times):
 def simulate_peaks(
     Control control, excitation.Wave wave, forecast.Scenario scenario, double[:, ::1] trace=None
 ):
-    """`trace` gets the excitation and the spring's true torque, in a row for each tick."""
+    """`trace` gets a row for each tick: the excitation, the true torque and the load's angle."""
     cdef forecast.Peaks peaks
-    if trace is not None and (trace.shape[0] < max(scenario.ticks, 1) or trace.shape[1] != 2):
-        raise ValueError("the trace needs two columns, and a row for each tick")
+    if trace is not None and (trace.shape[0] < max(scenario.ticks, 1) or trace.shape[1] != 3):
+        raise ValueError("the trace needs three columns, and a row for each tick")
     cdef double* rows = NULL if trace is None else &trace[0, 0]
     with nogil:
         forecast.simulate_peaks(&control, &wave, &scenario, &peaks, rows)

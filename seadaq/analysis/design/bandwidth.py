@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seadaq.analysis.design.forecast import model_of, trace_of
+from seadaq.analysis.design.forecast import InitialState, model_of, trace_of
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
 from seadaq.bench.tables.experiments import Sine
@@ -68,7 +68,7 @@ def _gain(bench: Bench, amplitude: float, hertz: float) -> float:
         duration=4 * part,
         fade=part,
     )
-    request, torque = trace_of(bench, model_of(bench), sine).T
+    request, torque, _ = trace_of(bench, model_of(bench), sine, InitialState()).T
     start = int(np.flatnonzero(request)[0])
     ticks = np.arange(round(2 * part * bench.device.rate), round(3 * part * bench.device.rate))
     turning = np.exp(-2j * np.pi * hertz * ticks / bench.device.rate)

@@ -12,6 +12,7 @@ from seadaq.analysis.design.loop_model import (
     on_fixtures,
     spring_extremes,
 )
+from seadaq.analysis.design.pendulum import keeps_swinging
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
 from seadaq.model.closed_loop import PlantCases
@@ -137,6 +138,11 @@ def design_warnings(bench: Bench) -> tuple[str, ...]:
         warnings.append(
             f"torque_loop.gear_friction, {loop.gear_friction:g}, is above the gear's own "
             f"{bench.actuator.gear_friction:g}, which can make the motor chatter: lower it"
+        )
+    if keeps_swinging(bench):
+        warnings.append(
+            "with no torque requested, the torque loop is predicted to keep the hanging arm "
+            "swinging: lower torque_loop.friction, and ki or observer_hz"
         )
     return tuple(warnings)
 

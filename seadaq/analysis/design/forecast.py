@@ -90,13 +90,13 @@ def peaks_of(
     return peaks
 
 
-def trace_of(bench: Bench, plant: Plant, experiment: Experiment) -> Floats:
-    """The excitation and the spring's true torque at each tick, with noise on the encoders."""
+def trace_of(bench: Bench, plant: Plant, experiment: Experiment, start: InitialState) -> Floats:
+    """The excitation, the spring's true torque and the load's angle, with noisy encoders."""
     wave = Excitation(experiment, bench.device.rate, None)
-    control, scenario = _scenario(bench, plant, experiment, InitialState())
+    control, scenario = _scenario(bench, plant, experiment, start)
     ticks = scenario["lead_ticks"] + math.ceil(wave.total_duration * bench.device.rate)
     noise = _NOISE_COUNTS * bench.torque_count / (plant.alpha * plant.stiffness)
-    trace = np.empty((ticks, 2))
+    trace = np.empty((ticks, 3))
     simulate_peaks(control, wave.wave, scenario | {"ticks": ticks, "noise": noise}, trace)
     return trace
 

@@ -16,6 +16,7 @@ from seadaq.analysis.design.loop_model import (
     open_loop_law,
     spring_extremes,
 )
+from seadaq.analysis.design.pendulum import keeps_swinging
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.errors import AnalysisError, InputError
@@ -172,8 +173,14 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
         FRICTION_COUNTS * _motor_count(bench) * bench.device.rate,
         keys["friction"] / (FRICTION_DAMPING_SHARE * damping),
     )
-    loop = TorqueLoop.model_validate({key: float(f"{value:.4g}") for key, value in keys.items()})
-    return bench.model_copy(update={"torque_loop": loop})
+    for share in (1.0, 0.5, 0.0):
+        lowered = keys | {"friction": share * keys["friction"]}
+        loop = TorqueLoop.model_validate(
+            {key: float(f"{each:.4g}") for key, each in lowered.items()}
+        )
+        if not keeps_swinging(tuned := bench.model_copy(update={"torque_loop": loop})):
+            break
+    return tuned
 
 
 def _motor_count(bench: Bench) -> float:
