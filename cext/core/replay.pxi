@@ -27,7 +27,7 @@ cdef class SensingReplay:
             whole, wraps_at = floor(zero[index]), self.geometry.encoders[index].wraps_at
             self.tracking.counts[index].origin = int(whole) % wraps_at
             self.tracking.counts[index].zero_fraction = zero[index] - whole
-        self.tracking.started = self.observed.started = False
+        self.tracking.started = self.tracking.knows_centre = self.observed.started = False
 
     def redo(self, rows):
         """Replaces the sensed signals of `rows`, a writable array of the present layout."""
@@ -50,7 +50,7 @@ cdef class SensingReplay:
         if not (tracking.started and tracking.dt > 0):
             tracking.dt = self.period
         if not tracking.started:
-            chain.place_zero(&self.geometry, tracking)
+            chain.start_from_zero(&self.geometry, tracking)
         tracking.started, tracking.rate, self.time = True, 1 / tracking.dt, row.time
         chain.measure(&self.geometry, tracking, &motion)
         motion.delivered = 0

@@ -18,9 +18,10 @@ from cext.safety.energy_guard cimport Oscillation
 from cext.safety.gate cimport is_faulted, is_live
 from cext.safety.guards cimport UNKNOWN, Limits
 from cext.safety.plausibility cimport PlausibilityState, is_loaded
-from cext.sensing.chain cimport combine, place_zero
+from cext.sensing.chain cimport combine, place_zero, start_from_zero
 from cext.sensing.encoders cimport move_zero
 from cext.sensing.observer cimport ObserverState
+from cext.sensing.spring cimport transfer
 from cext.sensing.standstill cimport StandstillLimits, update_standstill
 
 
@@ -106,6 +107,9 @@ cdef inline void change_settings(TickState* tick, const Request* request) noexce
     cdef double nonlinear_before = tick.motion.nonlinear_torque
     if request.settings.sensing_identity != tick.settings.sensing_identity:
         place_zero(&request.settings.geometry, &tick.tracking)
+    transfer(
+        &tick.settings.geometry.spring, &request.settings.geometry.spring, &tick.tracking.spring
+    )
     combine(&request.settings.geometry, &tick.tracking, &tick.motion)
     begin_change(
         &tick.control, &tick.settings.control if is_live(&tick.gate) else NULL,
@@ -173,7 +177,7 @@ cdef inline void take_zero(TickState* tick) noexcept nogil:
             &tick.tracking.counts[index], tick.settings.geometry.encoders[index].wraps_at,
             tick.still.first[index], <double>tick.still.count_sums[index] / tick.still.samples,
         )
-    if not place_zero(&tick.settings.geometry, &tick.tracking):
+    if not start_from_zero(&tick.settings.geometry, &tick.tracking):
         emit(tick, "centre_lost", 0, no_fault())
     tick.load_cell_zero = load_cell
     reset_observer(tick)

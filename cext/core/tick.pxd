@@ -16,7 +16,7 @@ from cext.safety.guards cimport (
     LOCKED, Limits, check_frozen, check_jump, check_limits, update_monitor,
 )
 from cext.safety.plausibility cimport check_plausibility, check_response
-from cext.sensing.chain cimport measure, place_zero
+from cext.sensing.chain cimport measure, start_from_zero
 from cext.sensing.encoders cimport count_turns, restart
 from cext.sensing.observer cimport observe
 
@@ -92,7 +92,7 @@ cdef inline void read_encoders(TickState* tick, const Sample* sample, Row* row) 
         before.command = delivered(&settings.control.efficiency, tick.gate.torque, &row.flags)
     if not tick.tracking.started:
         restart(&settings.geometry, &tick.tracking, sample)
-        place_zero(&settings.geometry, &tick.tracking)
+        start_from_zero(&settings.geometry, &tick.tracking)
     count_turns(&settings.geometry, &tick.tracking, sample)
     measure(&settings.geometry, &tick.tracking, &tick.motion)
     row.first_count = tick.tracking.counts[0].origin + tick.tracking.counts[0].total

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 
 from cext.core.records cimport Motion, low_pass, low_pass_gain
 from cext.sensing.encoders cimport ERROR_KNOTS, Count, Encoder, Geometry, Tracking
-from cext.sensing.spring cimport preload, spring_torque
+from cext.sensing.spring cimport relax, spring_torque
 
 
 cdef inline void measure(
@@ -65,8 +65,17 @@ cdef inline void combine(
     motion.nonlinear_torque = motion.spring_torque - geometry.spring.stiffness * deflection
 
 
-cdef inline bint place_zero(const Geometry* geometry, Tracking* tracking) noexcept nogil:
-    """Relate the zero to the calibration's. False if the spring is too far from relaxed there."""
+cdef inline bint start_from_zero(const Geometry* geometry, Tracking* tracking) noexcept nogil:
+    """For a new zero. False if the spring is too far from its remembered centre there."""
+    cdef bint knew_centre = tracking.knows_centre
+    place_zero(geometry, tracking)
+    if not (knew_centre and tracking.knows_centre):
+        relax(&geometry.spring, &tracking.spring, tracking.deflection_at_zero)
+    return tracking.knows_centre or geometry.relaxed_within == 0
+
+
+cdef inline void place_zero(const Geometry* geometry, Tracking* tracking) noexcept nogil:
+    """Relates the zero to the calibration's."""
     cdef int index
     cdef Count* count
     cdef const Encoder* encoder
@@ -84,12 +93,8 @@ cdef inline bint place_zero(const Geometry* geometry, Tracking* tracking) noexce
     # The motor's whole turns are unknown, so take those that leave the spring most relaxed.
     if geometry.motor_turn:
         deflection = remainder(deflection, geometry.motor_turn)
-    cdef bint is_near = fabs(deflection) < geometry.relaxed_within
-    tracking.deflection_at_zero = deflection if is_near else 0
-    if not (is_near and tracking.knows_centre):
-        preload(&geometry.spring, &tracking.spring, 0)
-    tracking.knows_centre = is_near
-    return is_near or geometry.relaxed_within == 0
+    tracking.knows_centre = fabs(deflection) < geometry.relaxed_within
+    tracking.deflection_at_zero = deflection if tracking.knows_centre else 0
 
 
 cdef inline double error_at(const Encoder* encoder, double count) noexcept nogil:

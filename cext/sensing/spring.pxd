@@ -7,7 +7,6 @@ cdef enum:
     SLIDERS = 5
 
 cdef struct SpringLaw:
-    bint is_linear
     double stiffness
     double quadratic
     double cubic
@@ -27,9 +26,10 @@ cdef struct SpringState:
 cdef inline double spring_torque(
     const SpringLaw* law, SpringState* state, double gap
 ) noexcept nogil:
-    """`gap` is the measured deflection, from the centre of the backlash."""
-    if law.is_linear:
-        return law.stiffness * gap
+    """`gap` is the measured deflection, from the centre of the backlash.
+
+    Sliders with no stiffness move too, so that a later calibration finds them in the right state.
+    """
     cdef double deflection = within(state.relaxed, gap - law.half_play, gap + law.half_play)
     cdef double end = within(deflection, -law.range, law.range), friction = 0, most
     cdef double moved = deflection - state.deflection
@@ -55,6 +55,34 @@ cdef inline void preload(const SpringLaw* law, SpringState* state, double travel
         state.stretch[index] = within(travel, -most, most)
         friction += law.slider_stiffness[index] * state.stretch[index]
     state.deflection, state.relaxed = 0, -friction * law.per_stiffness
+
+
+cdef inline void relax(const SpringLaw* law, SpringState* state, double gap) noexcept nogil:
+    """Take the spring as unloaded here, as far as the set that hysteresis leaves can explain."""
+    cdef double deflection = gap - within(gap, -law.half_play, law.half_play)
+    cdef double travel = 0, step = law.slider_yield[<int>SLIDERS - 1]
+    preload(law, state, 0)
+    for _ in range(24 if deflection and law.slider_sum else 0):
+        step /= 2
+        travel += step if state.relaxed > law.stiffness * law.per_stiffness * deflection else -step
+        preload(law, state, travel)
+    state.deflection = deflection
+    state.relaxed += law.slider_sum * law.per_stiffness * deflection
+
+
+cdef inline void transfer(
+    const SpringLaw* old, const SpringLaw* new, SpringState* state
+) noexcept nogil:
+    """Interpolates the old sliders' state to where the new ones slip."""
+    cdef SpringState before = state[0]
+    cdef double lower, lower_stretch, share
+    cdef int index, other
+    for index in range(SLIDERS):
+        lower = lower_stretch = state.stretch[index] = 0
+        for other in range(SLIDERS):
+            share = (new.slider_yield[index] - lower) / (old.slider_yield[other] - lower)
+            state.stretch[index] += within(share, 0, 1) * (before.stretch[other] - lower_stretch)
+            lower, lower_stretch = old.slider_yield[other], before.stretch[other]
 
 
 cdef inline double within(double value, double lowest, double highest) noexcept nogil:

@@ -1,6 +1,7 @@
 """A bench as the structs of the sensing chain in cext/sensing."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,9 +28,10 @@ def encoder_weights(bench: Bench) -> tuple[tuple[float, ...], ...]:
 
 
 def geometry(bench: Bench) -> Struct:
+    plant = replace(bench.physical_actuator.static_plant(), spring_range=bench.spring_range)
     return {
         "encoders": [_encoder(bench, index) for index in range(2)],
-        "spring": output_law(bench.physical_actuator.static_plant()),
+        "spring": output_law(plant),
         "motor_turn": _motor_turn(bench),
         "relaxed_within": _relaxed_within(bench),
         "velocity_hz": bench.velocity_hz,

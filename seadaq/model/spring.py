@@ -34,7 +34,6 @@ def spring_law(
 ) -> dict[str, Any]:
     """The struct in cext/sensing/spring.pxd. `sliders` are their stiffnesses."""
     return {
-        "is_linear": not (asymmetry or hardening or play or any(sliders)),
         "stiffness": stiffness,
         "quadratic": stiffness * asymmetry / reach,
         "cubic": stiffness * hardening / reach**2,

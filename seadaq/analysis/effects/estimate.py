@@ -17,7 +17,7 @@ from seadaq.analysis.effects.selection import (
     reading_range,
     select_effects,
 )
-from seadaq.analysis.effects.unknowns import PROBE, UNNAMED, Sizes, harmonics_of, list_unknowns
+from seadaq.analysis.effects.unknowns import PROBE, SLIDERS, UNNAMED, Sizes, harmonics_of, list_unknowns
 from seadaq.analysis.numerics import encoder_noise
 from seadaq.analysis.parameter import Parameter
 from seadaq.arrays import Floats
@@ -34,6 +34,7 @@ _FEWEST_POSITIONS = 24
 _BIAS, _LEAST_RELATIVE_STD = 0.25, 1e-3
 # The same for an effect's size, which is a small difference of large torques.
 _EFFECT_BIAS = 0.5
+_UNSLIPPED = 0.4  # as a share of the longest slider's stiffness
 # No law of friction, hysteresis or damping describes a real joint better than this.
 _LAW_STD = {"hysteresis": 0.05, "gear_friction": 0.025, "motor_friction": 0.015}
 _LAW_STD |= dict.fromkeys(("motor_damping", "load_damping", "spring_damping"), 0.05)
@@ -156,6 +157,10 @@ def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str
         slopes[index] = (quantities(step) - values) / step[index]
     left_out = ~fit.mask({None, *admitted})
     shift = fit.bounded_step(linearised, free | left_out) @ slopes
+    # Friction that has not slipped within these records looks like stiffness.
+    unslipped = _UNSLIPPED * fit.values(0)[SLIDERS[-1]] / fit.sizes
+    unslipped *= [each.name == "stiffness" for each in fit.unknowns]
+    shift = np.hypot(shift, unslipped @ slopes)
     return np.asarray(
         np.einsum("aq,ab,bq->q", slopes, linearised.covariance(free), slopes) + shift**2
     )

@@ -50,7 +50,7 @@ def harmonics_of(place: str) -> tuple[str, ...]:
 def list_unknowns(records: Sequence[Record], rig: Rig, start: Plant, sizes: Sizes) -> list[Unknown]:
     is_driven = any(record.torque is not None for record in records)
     is_free = any(record.fixture == "free" for record in records)
-    found = [*_of_spring(rig, start, sizes, is_dynamic=is_driven)]
+    found = [*_of_spring(rig, start, sizes)]
     found += _of_encoders(rig, sizes, load_moves=any(r.fixture != "locked" for r in records))
     found += _of_motor(start, sizes) if is_driven else ()
     found += _of_load(rig, start, sizes) if is_free else ()
@@ -66,11 +66,11 @@ def _unbiased(
     return Unknown(name, _WIDE * scale, group, start, (lowest, math.inf), step=1e-5 * scale)
 
 
-def _of_spring(rig: Rig, start: Plant, sizes: Sizes, *, is_dynamic: bool) -> Iterator[Unknown]:
+def _of_spring(rig: Rig, start: Plant, sizes: Sizes) -> Iterator[Unknown]:
     stiffness = start.stiffness
     yield _unbiased("stiffness", stiffness, stiffness, 0.01 * stiffness)
     yield _unbiased("spring_damping", stiffness / sizes.speed)
-    if rig.has_housing and is_dynamic:
+    if rig.has_housing:
         yield _unbiased("spring_inertia", stiffness / sizes.speed**2, start.spring_inertia)
     yield _unbiased("play", sizes.swing, 0.1 * sizes.swing, group="backlash")
     yield Unknown("hardening", 1.0, "hardening", bounds=(-0.25, 10))

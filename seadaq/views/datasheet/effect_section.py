@@ -63,7 +63,7 @@ def effects(findings: Findings, recordings: Recordings) -> Iterator[Block]:
 
 def _cost(torque: float, bench: Bench) -> str:
     shown = quantity(torque, bench.units()["spring_torque"], digits=2)
-    return f"{shown}, {torque / bench.full_torque:.1%} of full torque"
+    return f"{shown}, {torque / bench.full_torque:.2%} of full torque"
 
 
 def _corrected_in(effect: str, bench: Bench) -> str:
