@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from seadaq.arrays import Floats
 from seadaq.model.plant import Plant
@@ -51,14 +50,6 @@ def output_law(plant: Plant) -> dict[str, Any]:
     alpha = plant.alpha
     curve = alpha * plant.stiffness, plant.asymmetry, plant.hardening, plant.spring_range
     return spring_law(*curve, alpha * plant.backlash, (alpha * slider_stiffnesses(plant)).tolist())
-
-
-def curve_torque(plant: Plant, deflection: ArrayLike) -> Floats:
-    """The spring's own torque at its own deflection, half way between the two branches."""
-    x = np.asarray(deflection, dtype=np.float64) / plant.spring_range
-    end = np.clip(x, -1, 1)
-    bend = end * (plant.asymmetry * (2 * x - end) + plant.hardening * end * (3 * x - 2 * end))
-    return np.asarray(plant.stiffness * plant.spring_range * (x + bend))
 
 
 def slope_range(asymmetry: float, hardening: float, share: float = 1.0) -> tuple[float, float]:

@@ -132,7 +132,13 @@ def test_backlash_and_load_friction_are_found_and_bias_nothing(key, value):
     found = identify(*friction_case(command=BRIEF, **{key: value}), **FSEA)
     assert found.extras[key].value == pytest.approx(value, rel=0.1)
     assert_recovers(found, tolerances={"motor_inertia": 0.003, "stiffness": 0.003})
-    assert any("the residual shows" in warning for warning in found.warnings)
+    assert list(found.extras) == [key]
+
+
+def test_the_motors_encoder_alone_shows_backlash_and_nothing_else():
+    found = identify(*friction_case(command=BRIEF, backlash=0.002)[:2], **FSEA)
+    assert list(found.extras) == ["backlash"]
+    assert found.extras["backlash"].value == pytest.approx(0.002, rel=0.1)
 
 
 def test_an_unmodelled_effect_gives_a_warning_and_widens_the_intervals():

@@ -123,9 +123,21 @@ def test_rows_that_the_driver_limited_give_neither_model_nor_efficiency(run):
 
 
 def test_a_torque_that_clips_calibrates_nothing(run):
-    clipped = {"load_cell": lambda rows: np.clip(rows["load_cell"], -0.7, 0.7)}
+    clipped = {
+        "load_cell": lambda rows: np.clip(rows["load_cell"], -0.7, 0.7),
+        "deflection": lambda rows: np.clip(rows["deflection"], -0.7 / STIFFNESS, 0.7 / STIFFNESS),
+    }
     results = analyse_recordings(run("plateaus", signals=clipped))
     assert (results.calibration.actuator, results.calibration.efficiency) == ({}, None)
+
+
+def test_a_load_cell_at_the_end_of_its_range_calibrates_only_as_far_as_it_reads(run):
+    clipped = {"load_cell": lambda rows: np.clip(rows["load_cell"], -0.7, 0.7)}
+    results = analyse_recordings(run("plateaus", signals=clipped))
+    assert results.calibration.actuator["stiffness"] == pytest.approx(STIFFNESS, rel=0.001)
+    assert results.calibration.efficiency.coefficients[0] == pytest.approx(GAIN, rel=0.003)
+    assert results.calibration.efficiency.range < 0.7 / 10 / 0.8
+    assert warned(results, "end of its range")
 
 
 def test_a_sweep_that_the_model_does_not_explain_is_left_out(run):
@@ -406,7 +418,10 @@ def test_a_sweeps_values_depend_on_the_efficiency_that_scaled_them(edited):
 
 
 def test_a_gear_ratio_is_checked_as_precisely_as_the_sweep_measures_it(run):
-    assert analyse_recordings(run("sweep", folder="a", sim={"gear_ratio": 10.09})).failure
+    assert analyse_recordings(run("sweep", folder="a", sim={"gear_ratio": 10.3})).failure
+    # An ordinary encoder errs by as much over this travel, so both causes are named.
+    either = analyse_recordings(run("sweep", folder="c", sim={"gear_ratio": 10.09}))
+    assert warned(either, "A gear ratio of 10.09 would look the same")
     near = analyse_recordings(run("sweep", folder="b", sim={"gear_ratio": 10.015})).calibration
     margin = 1.96 * near.uncertainty["stiffness"]
     assert near.actuator["stiffness"] == pytest.approx(STIFFNESS / GAIN, abs=margin)

@@ -206,11 +206,20 @@ def test_a_sweep_is_not_merged_with_another_springs_staircase(run, stiffness):
 
 
 @pytest.mark.long
-def test_a_gear_ratio_under_1_percent_off_calibrates_nothing(run):
-    paths = run("ankle", "sweep", actuator={"gear_ratio": 49.6}, sim={"gear_ratio": 50})
+def test_a_gear_ratio_that_is_further_off_than_an_encoder_errs_calibrates_nothing(run):
+    paths = run("ankle", "sweep", actuator={"gear_ratio": 48}, sim={"gear_ratio": 50})
     results = analyse_recordings(paths)
     assert results.failure
     (shown,) = re.findall(r"gear ratio of ([\d.]+),", results.findings.left_out["parameters"])
+    assert float(shown) == pytest.approx(50, rel=0.002)
+
+
+@pytest.mark.long
+def test_a_gear_ratio_under_1_percent_off_is_named_beside_the_encoder(run):
+    paths = run("ankle", "sweep", actuator={"gear_ratio": 49.6}, sim={"gear_ratio": 50})
+    (shown,) = re.findall(
+        r"gear ratio of ([\d.]+) would", " ".join(analyse_recordings(paths).warnings)
+    )
     assert float(shown) == pytest.approx(50, rel=0.002)
 
 

@@ -67,7 +67,7 @@ def test_a_valid_run_gets_its_calibration(tmp_path, name, factor, seed):
     )
     assert fitted == pytest.approx(true, rel=0.03)
     for key in ("motor_inertia", "load_inertia") if "sweep" in table["experiments"] else ():
-        assert found[key] == pytest.approx(truth[key], rel=0.05 if "backlash" in truth else 0.01)
+        assert found[key] == pytest.approx(truth[key], rel=0.01)
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in (0, 2, 3))])

@@ -30,9 +30,9 @@ def test_units_follow_the_body_on_a_linear_actuator():
 
 
 def test_a_hardening_spring_is_linearised_at_its_deflection():
-    plant = dataclasses.replace(paper_plant(), hardening=0.2, hardening_deflection=0.1)
-    slopes = [plant.linearised(deflection=x).spring.stiffness for x in (None, 0.0, -0.1)]
-    assert slopes == pytest.approx([4.8, 0.8 * 4.8, 1.4 * 4.8])
+    plant = dataclasses.replace(paper_plant(), hardening=0.2, asymmetry=0.05, spring_range=0.1)
+    slopes = [plant.linearised(deflection=x).spring.stiffness for x in (None, 0.0, -0.1, 0.3)]
+    assert slopes == pytest.approx([4.8, 4.8, 1.5 * 4.8, 1.7 * 4.8])
 
 
 def test_the_linear_models_agree_on_a_stiffness_to_the_ground():

@@ -50,9 +50,9 @@ class Run:
             self.actuator.plant.set_fixture("locked")
         return np.concatenate(self._rows)[start:end]
 
-    def record(self, folder, table, *names):
+    def record(self, folder, table, *names, **setup):
         """The paths of recordings. `table` is the bench file."""
-        setup = {"table": table, "zero": self.zero}
+        setup |= {"table": table, "zero": self.zero}
         return [
             write_with(folder / f"{name}.mcap", self.play(name), self.bench, name, **setup)
             for name in names

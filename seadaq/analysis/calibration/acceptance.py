@@ -227,6 +227,14 @@ def check_fit(found: Identification, equations: Collection[Equations | None]) ->
     return None
 
 
+def explains_misfit(joint: Identification) -> bool:
+    """Whether the effects that a staircase adds describe sweeps that had no good model alone."""
+    effects = joint.effects
+    if effects is None or not (effects.has_load_cell and effects.evidence):
+        return False
+    return effects.fit_error < _LARGEST_EQUATION_ERROR and effects.gain_error < _SAME_VALUE
+
+
 def _only_rattles(found: Identification, equations: Equations | None) -> bool:
     """Whether backlash explains a poor fit: even a true model cannot follow a rattling load."""
     if equations is None or not determines_values(equations) or equations.play < _RATTLING_PLAY:

@@ -72,13 +72,15 @@ def uncorrected_warnings(findings: Findings) -> Iterator[str]:
                 f"the {place} encoder's error of up to {cost:.2g} {unit} is not corrected, since "
                 "that needs an absolute encoder, whose wraps_at is its counts_per_turn"
             )
-    error = bench.sensing.load_encoder_error
-    wanted = min(travel[1] - travel[0], math.tau) if travel else math.tau
-    if error and error.span < _COVERED_TRAVEL * wanted:
-        yield (
-            f"the load encoder's error is corrected over only {error.span:.2g} of {wanted:.2g} "
-            f"rad of travel: add {TRAVERSE}"
-        )
+    if effects and "load_encoder_error" in effects.examined and bench.is_absolute("load"):
+        error = bench.sensing.load_encoder_error
+        known = max(effects.load_travel, error.span if error else 0)
+        wanted = min(travel[1] - travel[0], math.tau) if travel else math.tau
+        if known < _COVERED_TRAVEL * wanted:
+            yield (
+                f"the load encoder's error is known over only {known:.2g} of {wanted:.2g} rad of "
+                f"travel: add {TRAVERSE}"
+            )
 
 
 def _examined(accepted: Accepted) -> frozenset[str]:

@@ -218,9 +218,17 @@ def _measure_sweeps(
         # Check before a staircase joins the fit, because its large deflections would hide errors.
         misfit = acceptance.check_fit(found, [equations[name] for name in sweeps])
         contradiction = None if misfit else check_sweep_scale(findings, found, accepted)
-        if misfit or contradiction:
+        # With a sprung housing, friction that grows with the load looks like a stiffer spring.
+        is_in_doubt = contradiction and "spring_inertia" in found.parameters and not found.effects
+        if (contradiction and not is_in_doubt) or (misfit and not accepted.spring):
             return found
-        return fitter.with_other_runs(found, sweeps, accepted.staircases, accepted.motions)
+        joint = fitter.with_other_runs(found, sweeps, accepted.staircases, accepted.motions)
+        if (misfit or contradiction) and not acceptance.explains_misfit(joint):
+            return found
+        if contradiction and "gear_friction" not in joint.extras:
+            return found
+        misfit = contradiction = None
+        return joint
 
     source = ", ".join(sweeps)
     if found := findings.attempt("parameters", source, identify):

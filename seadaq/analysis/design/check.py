@@ -7,6 +7,7 @@ from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwid
 from seadaq.analysis.design.loop_model import (
     cases_under,
     control_laws,
+    hanging,
     named_controller,
     nominal_case,
     on_fixtures,
@@ -175,7 +176,8 @@ def _linear_verdict(bench: Bench, subject: str, controller: Controller, is_tuned
     if failing is None:
         return Verdict(True, f"{subject} is stable, free and locked")
     state = "is unstable"
-    if weakest_mode(on_fixtures(bench, cases[:1], *FIXTURES), failing).stable:
+    nominal = [case for case in (cases[0], *hanging(cases[0])) if case in cases]
+    if weakest_mode(on_fixtures(bench, nominal, *FIXTURES), failing).stable:
         state = "may be unstable, within the calibration's uncertainty,"
     modes = {f: weakest_mode(on_fixtures(bench, cases, f), failing) for f in FIXTURES}
     growing = {fixture: mode for fixture, mode in modes.items() if not mode.stable}

@@ -65,7 +65,9 @@ class Equations:
         ]
         motor, load, deflection = rig.weights.T @ record.angles
         self._origin = float(deflection.mean())
-        noises = np.hypot(*(rig.weights.T * [encoder_noise(each) for each in record.angles]).T)
+        self._noises = rig.weights * [[encoder_noise(each)] for each in record.angles]
+        noises, taps = np.hypot(*self._noises), np.array([*map(self.window.taps, range(3))])
+        self._noise_gains = taps @ taps.T
         speed, stuck = self._speed(motor, noises[0])
         self._direction = np.sign(speed) * ~stuck
         self.stuck, self.direction = (self._smooth(s * 1.0)[0] for s in (stuck, self._direction))
@@ -77,8 +79,6 @@ class Equations:
         speed, stuck = self._speed(load, noises[1])
         self._load_direction = self._smooth(np.sign(speed) * ~stuck)[0]
         self._elapsed = np.linspace(-0.5, 0.5, self.count)
-        self.noise = noises
-        """Of the motor's angle, the load's and the deflection."""
         if record.load_cell is not None:
             self._cell = self._smooth(np.nan_to_num(record.load_cell))[0]
             self.has_reading = self._smooth(np.isnan(record.load_cell) * 1.0)[0] == 0
@@ -124,6 +124,25 @@ class Equations:
             error -= values["cell_delay"] * rig.alpha * spring.torque[1]
             found["cell"] = self._cell - error - torque
         return found
+
+    def driving_torque(self, name: str, values: Values) -> Floats:
+        """At the output: the motor's own in its equation, and else the spring's."""
+        if name == "motor":
+            return np.asarray(self._rig.alpha / self._rig.beta * self._command(values["delay"])[0])
+        return np.asarray(self._rig.alpha * self.spring(values).torque[0])
+
+    def noise_variance(self, name: str, values: Values) -> float:
+        """What the encoders' noise alone would leave in that equation."""
+        rig, weights = self._rig, np.zeros((3, 3))  # by signal and by derivative
+        weights[2] = [values[key] for key in ("stiffness", "spring_damping", "spring_inertia")]
+        weights[2] *= -rig.alpha
+        if name == "motor":
+            weights[0, 1:] = values["motor_damping"], values["motor_inertia"]
+            weights[0] *= -rig.alpha / rig.beta
+        elif name == "load":
+            weights[1, 1:] = values["load_damping"], values["load_inertia"]
+        filters = self._noises @ weights
+        return float(np.sum(filters @ self._noise_gains * filters))
 
     def _left_by_motor(self, values: Values, motion: Motion, spring: Spring) -> Floats:
         command, curvature, cubed = self._command(values["delay"])

@@ -1,6 +1,7 @@
 """A joint's values and effects, with their uncertainty, from its records."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,14 @@ from seadaq.analysis.effects.selection import (
     reading_range,
     select_effects,
 )
-from seadaq.analysis.effects.unknowns import PROBE, SLIDERS, UNNAMED, Sizes, harmonics_of, list_unknowns
+from seadaq.analysis.effects.unknowns import (
+    PROBE,
+    SLIDERS,
+    UNNAMED,
+    Sizes,
+    harmonics_of,
+    list_unknowns,
+)
 from seadaq.analysis.numerics import encoder_noise
 from seadaq.analysis.parameter import Parameter
 from seadaq.arrays import Floats
@@ -30,13 +38,14 @@ MAX_RECORDS = 32
 # The window lasts this many radians of the resonance, which then passes it at 60%.
 _WINDOW_ANGLE = 7.7
 _FEWEST_POSITIONS = 24
-# What the model leaves unexplained can bias a value by about this share of itself.
-_BIAS, _LEAST_RELATIVE_STD = 0.25, 1e-3
-# The same for an effect's size, which is a small difference of large torques.
-_EFFECT_BIAS = 0.5
+# What an equation leaves unexplained can bias a value by this share of it. Most of the motor's is
+# friction and cogging, which average out.
+_BIAS, _LEAST_RELATIVE_STD = {"load": 0.25, "cell": 0.25, "motor": 0.1}, 1e-3
+_EFFECT_BIAS = 2.0  # times as much, since an effect is a small difference of large torques
 _UNSLIPPED = 0.4  # as a share of the longest slider's stiffness
-# No law of friction, hysteresis or damping describes a real joint better than this.
+# No law of friction, hysteresis, rigid bodies or damping describes a real joint better than this.
 _LAW_STD = {"hysteresis": 0.05, "gear_friction": 0.025, "motor_friction": 0.015}
+_LAW_STD |= dict.fromkeys(("motor_inertia", "load_inertia"), 0.002)
 _LAW_STD |= dict.fromkeys(("motor_damping", "load_damping", "spring_damping"), 0.05)
 
 
@@ -60,7 +69,7 @@ def fit_effects(records: Sequence[Record], rig: Rig, start: Plant, speed: float)
 def _sizes(records: Sequence[Record], rig: Rig, speed: float) -> Sizes:
     weights = rig.weights[:, 2]
     deflections = [weights @ record.angles for record in records]
-    noise = math.hypot(*weights * [encoder_noise(angle) for angle in records[0].angles])
+    noise = max(math.hypot(*weights * [*map(encoder_noise, each.angles)]) for each in records)
     torques = [np.abs(record.torque).max() for record in records if record.torque is not None]
     # A record may start loaded, and a file's deflection may have any offset.
     reach = max(np.abs(each - np.median(each[:20])).max() for each in deflections)
@@ -71,17 +80,21 @@ def _sizes(records: Sequence[Record], rig: Rig, speed: float) -> Sizes:
 
 def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
     linearised = fit.linearise(np.ones(len(fit.point), dtype=bool))
-    residual_ratio, fit_error, validation_error = _quality(fit, linearised, admitted)
+    unexplained = _unexplained(fit)
+    residual_ratio, fit_error = max(unexplained.values(), key=lambda pair: pair[1])
+    held_out = linearised.held_out_costs(moving(fit, admitted), np.zeros(len(fit.point))).sum()
+    validation_error = fit_error * math.sqrt(max(held_out / linearised.costs.sum(), 1))
+    model_error = math.hypot(*(_BIAS[name] * error for name, (_, error) in unexplained.items()))
     named = admitted - set(UNNAMED)
     values = _quantities(fit, sizes, named, fit.point)
     variances = _variances(fit, sizes, linearised, admitted)
     parameters = {}
     for (key, value), variance in zip(values.items(), variances, strict=True):
         is_effect = key not in PARAMETERS or PARAMETERS[key].effect
-        bias = _EFFECT_BIAS if is_effect and not key.endswith("_hz") else _BIAS
+        bias = _EFFECT_BIAS if is_effect and not key.endswith("_hz") else 1.0
         scale = 1.0 if key == "hangs_at" else abs(value)
         least = _LAW_STD.get(key, _LEAST_RELATIVE_STD)
-        share = math.hypot(bias * fit_error, least)
+        share = math.hypot(bias * model_error, least)
         parameters[key] = Parameter(value, math.hypot(math.sqrt(variance), share * scale))
     errors = {
         place: _encoder_error(fit, place) for place in ("motor", "load") if _has(place, named)
@@ -94,7 +107,9 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
         evidence={effect: evidence_of(fit, effect) for effect in sorted(named)},
         encoder_errors=errors,
         relaxed_angles=_relaxed_angles(fit, linearised.covariance(moving(fit, admitted))),
-        has_load_cell=any("cell" in each for each in fit.weights),
+        load_travel=float(np.ptp(reading_range(fit, "load"))) if "load" in fit.rig.places else 0.0,
+        has_load_cell=any("cell" in each for each in fit.scatters),
+        gain_error=max(abs(fit.values(n)["gain_error"]) for n in range(len(fit.equations))),
         residual_ratio=residual_ratio,
         fit_error=fit_error,
         validation_error=validation_error,
@@ -143,7 +158,8 @@ def _quantities(fit: Fit, sizes: Sizes, effects: set[str], point: Floats) -> dic
 
 def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str]) -> Floats:
     """From the fit's covariance, and from how far everything left out would move each value."""
-    named, free = admitted - set(UNNAMED), moving(fit, admitted)
+    # An inertia that has run into its bound is not thereby known.
+    named, free = admitted - set(UNNAMED), moving(fit, admitted) | fit.mask({None})
 
     def quantities(step: Floats) -> Floats:
         return np.array(list(_quantities(fit, sizes, named, fit.point + step * fit.sizes).values()))
@@ -156,7 +172,7 @@ def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str
         step[index] = unknown.step / unknown.size if unknown.step else 1e-6
         slopes[index] = (quantities(step) - values) / step[index]
     left_out = ~fit.mask({None, *admitted})
-    shift = fit.bounded_step(linearised, free | left_out) @ slopes
+    shift = fit.bounded_step(linearised, moving(fit, admitted) | left_out) @ slopes
     # Friction that has not slipped within these records looks like stiffness.
     unslipped = _UNSLIPPED * fit.values(0)[SLIDERS[-1]] / fit.sizes
     unslipped *= [each.name == "stiffness" for each in fit.unknowns]
@@ -166,33 +182,20 @@ def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str
     )
 
 
-def _quality(fit: Fit, linearised: Linearised, admitted: set[str]) -> tuple[float, float, float]:
-    """The residual over the encoders' noise, over the spring's torque, and that when held out."""
-    # The load's equation is the direct test of the spring's torque.
-    name = next(n for n in ("load", "motor", "cell") if any(n in each for each in fit.weights))
-    rig, sums = fit.rig, np.zeros(3)
+def _unexplained(fit: Fit) -> dict[str, tuple[float, float]]:
+    """For each equation, its residual over the encoders' noise, and over its largest torque."""
+    sums: defaultdict[str, Floats] = defaultdict(lambda: np.full(3, 1e-300))
     for number, equations in enumerate(fit.equations):
-        if name in fit.weights[number]:
-            values, window = fit.values(number), equations.window
-            inertias = {
-                "motor": rig.alpha / rig.beta * values["motor_inertia"] * equations.noise[0],
-                "load": values["load_inertia"] * equations.noise[1],
-            }
-            noise = math.hypot(
-                rig.alpha
-                * values["stiffness"]
-                * equations.noise[2]
-                * np.linalg.norm(window.taps()),
-                inertias.get(name, 0) * np.linalg.norm(window.taps(2)),
-            )
-            torque = rig.alpha * equations.spring(values).torque[0]
-            sizes = [equations.residuals(values)[name], np.full(len(torque), noise), torque]
+        values = fit.values(number)
+        for name, residual in equations.residuals(values).items():
+            scatter = fit.scatters[number][name]
+            torque = equations.driving_torque(name, values)
+            sizes = np.array([residual, np.full(len(residual), scatter.noise**0.5), torque])
             # With the fit's weights, so that a push on a hard stop does not count.
-            sums += np.sum((sizes * fit.weights[number][name]) ** 2, axis=1)
-    residual, noise, torque = np.sqrt(sums) + 1e-300
-    held_out = linearised.held_out_costs(moving(fit, admitted), np.zeros(len(fit.point))).sum()
-    growth = math.sqrt(max(held_out / linearised.costs.sum(), 1))
-    return float(residual / noise), float(residual / torque), float(growth * residual / torque)
+            sums[name] += np.sum((sizes * scatter.weights) ** 2, axis=1)
+    if len(sums) > 1:
+        sums.pop("cell", None)  # its noise is not the encoders'
+    return {name: (math.sqrt(a / b), math.sqrt(a / c)) for name, (a, b, c) in sums.items()}
 
 
 def _encoder_error(fit: Fit, place: str) -> EncoderError:
@@ -207,7 +210,7 @@ def _relaxed_angles(fit: Fit, covariance: Floats) -> tuple[float, float]:
     centres = [index for index, each in enumerate(fit.unknowns) if each.name == "centre"]
     number = min(
         range(len(centres)),
-        key=lambda n: ("cell" not in fit.weights[n], covariance[centres[n], centres[n]]),
+        key=lambda n: ("cell" not in fit.scatters[n], covariance[centres[n], centres[n]]),
     )
     rig, values = fit.rig, fit.values(number)
     index = int("spring" in rig.places)

@@ -24,15 +24,15 @@ _SHOWN_BY = dict.fromkeys(("backlash", "hardening", "asymmetry", "hysteresis"), 
 
 def evidence_of(fit: Fit, effect: str) -> Evidence:
     against, preferred = _SHOWN_BY[effect]
-    name = next(name for name in preferred if any(name in each for each in fit.weights))
+    name = next(name for name in preferred if any(name in each for each in fit.scatters))
     without, parts = np.where(fit.mask({effect}), 0, fit.point), []
     for number, equations in enumerate(fit.equations):
-        if name in fit.weights[number]:
+        if name in fit.scatters[number]:
             values = fit.values(number)
             unexplained = equations.residuals(fit.values(number, without))[name]
             modelled = unexplained - equations.residuals(values)[name]
             points = np.array([_position(against, equations, values, fit), unexplained, modelled])
-            parts.append(points[:, fit.weights[number][name] > 0])
+            parts.append(points[:, fit.scatters[number][name].share > 0])
     points = np.hstack(parts)
     cost = np.ptp(points[2]) / 2 if "encoder_error" in effect else np.abs(points[2]).max()
     position, unexplained, modelled = points[:, :: points.shape[1] // _MOST_POINTS + 1]

@@ -9,12 +9,11 @@ import numpy as np
 
 from seadaq.analysis.effects.equations import Equations
 from seadaq.analysis.effects.record import Rig
+from seadaq.analysis.effects.scatter import Scatter, scatter_of
 from seadaq.analysis.effects.unknowns import Unknown
 from seadaq.arrays import Floats, Indices, Mask
 
 FOLDS = 12
-# The positions of the window over which the scatter is taken: about seven cycles of the resonance.
-_SCATTER_SPAN = 48
 # The motor's equation says nothing while friction holds it for this share of the window.
 _STUCK_SHARE = 0.3
 
@@ -70,11 +69,12 @@ class Fit:
             np.flatnonzero([unknown.record in ("all", number) for unknown in unknowns])
             for number in range(len(equations))
         ]
-        self._stiffness = self.values(0)["stiffness"]
+        stiffness = self.values(0)["stiffness"]
         for index, unknown in enumerate(unknowns):
             if unknown.name == "centre" and unknown.record != "all":
-                self.point[index] = equations[unknown.record].centre_at(self._stiffness)
-        self.weights: list[dict[str, Floats]] = []
+                self.point[index] = equations[unknown.record].centre_at(stiffness)
+        self.scatters: list[dict[str, Scatter]] = []
+        """For each record, by the name of the equation."""
 
     def mask(self, groups: Collection[str | None]) -> Mask:
         return np.array([unknown.group in groups for unknown in self.unknowns])
@@ -105,7 +105,7 @@ class Fit:
         size = len(self.point)
         normals, gradients = np.zeros((FOLDS, size, size)), np.zeros((FOLDS, size))
         costs = np.zeros(FOLDS)
-        self.weights = [self._weights(number) for number in range(len(self.equations))]
+        self.scatters = [self._scatters(number) for number in range(len(self.equations))]
         for number, equations in enumerate(self.equations):
             columns = self._columns[number][free[self._columns[number]]]
             errors, slopes = self._errors(number, self.point), self._slopes(number, columns)
@@ -132,12 +132,15 @@ class Fit:
             step[worst], free[worst] = np.clip(step[worst], lowest[worst], highest[worst]), False
 
     def _errors(self, number: int, point: Floats) -> Floats:
-        values = self.values(number, point)
-        residuals = self.equations[number].residuals(values)
-        if "load" in residuals:
-            # This equation has no scale of its own, and must not gain from shrinking all values.
-            residuals["load"] *= self._stiffness / values["stiffness"]
-        return np.array([each * self.weights[number][name] for name, each in residuals.items()])
+        values, equations, errors = self.values(number, point), self.equations[number], []
+        for name, residual in equations.residuals(values).items():
+            scatter = self.scatters[number][name]
+            # Smaller values shrink the noise in the residual, and must not gain from that. The
+            # load's equation has no scale of its own, so they shrink the rest of it too.
+            scale = values["stiffness"] / scatter.stiffness if name == "load" else 1.0
+            variance = scale**2 * scatter.misfit + equations.noise_variance(name, values)
+            errors.append(residual * scatter.share / np.sqrt(variance))
+        return np.array(errors)
 
     def _slopes(self, number: int, columns: Indices) -> Floats:
         errors = self._errors(number, self.point)
@@ -153,37 +156,17 @@ class Fit:
         expected = np.sum(((point - self._starts) / self.sizes) ** 2)
         return float(expected + sum(np.sum(each**2) for each in errors))
 
-    def _weights(self, number: int) -> dict[str, Floats]:
+    def _scatters(self, number: int) -> dict[str, Scatter]:
         equations, values, rig = self.equations[number], self.values(number), self.rig
-        floor = 0.3 * rig.alpha * values["stiffness"] * equations.noise[2]
-        floor += 1e-4 * rig.alpha * np.std(equations.spring(values).torque[0])
-        weights = {}
+        floor = 1e-4 * rig.alpha * np.std(equations.spring(values).torque[0]) + 1e-100
+        scatters = {}
         for name, residual in equations.residuals(values).items():
+            noise = equations.noise_variance(name, values)
             usable, least = np.ones(equations.count), np.full(equations.count, floor)
             if name == "motor":
                 usable = np.clip(1 - equations.stuck / _STUCK_SHARE, 0, 1)
                 least += rig.alpha / rig.beta * values["motor_friction"] * equations.stuck
             elif name == "cell":
                 usable = equations.has_reading * 1.0
-            weights[name] = _inverse_scatter(residual, usable, least)
-        if "load" in weights:
-            weights["load"] *= values["stiffness"] / self._stiffness
-        return weights
-
-
-def _inverse_scatter(residual: Floats, usable: Floats, least: Floats) -> Floats:
-    """Weights that make a hit on a hard stop, or an error that lasts, count for little."""
-    if not usable.any():
-        return usable
-    span = np.hanning(min(_SCATTER_SPAN, len(residual)) + 2)[1:-1]
-    local = np.convolve((usable * residual) ** 2, span, "same")
-    local /= np.convolve(usable**2, span, "same") + 1e-12
-    variance = (local + np.median(local[usable > 0])) / 2 + least**2
-    weights = usable / np.sqrt(variance + 1e-300)
-    # Neighbours that err alike are worth one value together.
-    errors, alike = weights * residual, 3.0
-    for length in (16, 96):
-        if len(errors) >= 4 * length:
-            sums = np.add.reduceat(errors, np.arange(0, len(errors), length))
-            alike = max(alike, np.sum(sums**2) / (np.sum(errors**2) + 1e-300))
-    return np.asarray(weights / np.sqrt(alike))
+            scatters[name] = scatter_of(residual, usable, noise, least**2, values["stiffness"])
+        return scatters

@@ -54,9 +54,7 @@ def fit_spring_effects(runs: Sequence[Run], bench: Bench, stiffness: float) -> E
     """The spring's law from staircases with a load cell. None if a line describes it."""
     rig = rig_of(bench, runs[-1])
     records = [each for run in runs for each in records_of(run, rig, None, with_load_cell=True)]
-    start = Plant(
-        alpha=rig.alpha, beta=rig.beta, stiffness=stiffness, motor_inertia=1, load_inertia=1
-    )
+    start = replace(bench.physical_actuator.static_plant(), stiffness=stiffness)
     effects = fit_effects(records, rig, start, _STATIC_SPEED)
     return effects if effects and effects.evidence else None
 

@@ -33,7 +33,10 @@ class Effects:
     """By the encoder's place."""
     relaxed_angles: tuple[float, float]
     """The encoders' angles at which the spring is relaxed, with the load at its zero."""
+    load_travel: float
     has_load_cell: bool
+    gain_error: float
+    """The largest share by which a record's torque had to differ from the expected one."""
     residual_ratio: float
     fit_error: float
     validation_error: float

@@ -14,6 +14,7 @@ from seadaq.model.spring import SLIDER_YIELDS
 
 # The held-out cost is in variances, so this is four standard deviations.
 _LEAST_GAIN, _LEAST_SHARE = 16.0, 0.02
+_LEAST_CLARITY = 3.0
 _ITERATIONS, _ROUNDS = 12, 3
 
 
@@ -49,7 +50,7 @@ def _to_zero(fit: Fit, groups: set[str]) -> Floats:
 
 
 def _least_useful(fit: Fit, linearised: Linearised, groups: set[str]) -> set[str]:
-    """A group that the held-out data does not need, or two that only cancel each other."""
+    """A group that held-out data does not need, two that cancel each other, or an unclear one."""
 
     def cost(kept: set[str]) -> float:
         return float(linearised.held_out_costs(moving(fit, kept), _to_zero(fit, kept)).sum())
@@ -59,7 +60,23 @@ def _least_useful(fit: Fit, linearised: Linearised, groups: set[str]) -> set[str
         costs = {some: cost(groups - set(some)) for some in combinations(sorted(groups), count)}
         if costs and min(costs.values()) < whole + max(_LEAST_GAIN, _LEAST_SHARE * whole):
             return set(min(costs, key=costs.__getitem__))
-    return set()
+    clarities = _clarities(fit, linearised, groups)
+    least = min(sorted(groups), key=clarities.__getitem__, default=None)
+    return {least} if least and clarities[least] < _LEAST_CLARITY else set()
+
+
+def _clarities(fit: Fit, linearised: Linearised, groups: set[str]) -> dict[str, float]:
+    """How many standard deviations each group is from 0, by the scatter between the folds too."""
+    free, shared = moving(fit, groups), [each.record == "all" for each in fit.unknowns]
+    covariance = linearised.covariance(free)
+    point = fit.point / fit.sizes + linearised.steps(free, _to_zero(fit, groups))
+    clarities = {}
+    for group in groups:
+        own = free & shared & fit.mask({group})
+        squared = point[own] @ np.linalg.solve(covariance[np.ix_(own, own)], point[own])
+        # Noise alone adds 1 for each unknown.
+        clarities[group] = math.sqrt(max(squared - own.sum() + 1, 0))
+    return clarities
 
 
 def hysteresis_widths(values: Mapping[str, float], reach: float) -> Floats:

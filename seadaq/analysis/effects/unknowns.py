@@ -71,7 +71,8 @@ def _of_spring(rig: Rig, start: Plant, sizes: Sizes) -> Iterator[Unknown]:
     yield _unbiased("stiffness", stiffness, stiffness, 0.01 * stiffness)
     yield _unbiased("spring_damping", stiffness / sizes.speed)
     if rig.has_housing:
-        yield _unbiased("spring_inertia", stiffness / sizes.speed**2, start.spring_inertia)
+        size = max(start.spring_inertia, stiffness / sizes.speed**2)
+        yield Unknown("spring_inertia", 3 * size, None, start.spring_inertia, (0, math.inf))
     yield _unbiased("play", sizes.swing, 0.1 * sizes.swing, group="backlash")
     yield Unknown("hardening", 1.0, "hardening", bounds=(-0.25, 10))
     yield Unknown("asymmetry", 0.5, "asymmetry", bounds=(-0.39, 0.39))

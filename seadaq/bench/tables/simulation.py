@@ -18,6 +18,7 @@ from seadaq.model.parameters import ACTUATOR_KEYS, SIM_KEYS
 
 _Share = Annotated[Number, Field(ge=0, le=0.9)]
 _EncoderError = Annotated[Number, Field(ge=0, le=MAX_ENCODER_ERROR)]
+_Amplitudes = Annotated[list[_EncoderError], Field(min_length=2, max_length=2)]
 
 if TYPE_CHECKING:
     _Parameters = Section
@@ -52,8 +53,8 @@ class SimSettings(_Parameters):
     load_cell_drift: Number = 0.0
     load_cell_range: Positive | None = None
     encoder_noise: NonNegative = 0.0
-    motor_encoder_error: tuple[_EncoderError, _EncoderError] = (0.0, 0.0)
-    load_encoder_error: tuple[_EncoderError, _EncoderError] = (0.0, 0.0)
+    motor_encoder_error: _Amplitudes = Field(default=[0.0, 0.0])
+    load_encoder_error: _Amplitudes = Field(default=[0.0, 0.0])
     encoder_skew: Skew = 0.0
     fixture: Literal["free", "locked"] = "free"
     wire: Literal["uart", "usb"] | None = None
