@@ -78,7 +78,7 @@ def test_a_damper_that_would_destabilise_the_fastest_loop_gets_a_slower_one():
     _, alone = tuned()
     bench, together = tuned(*elements)
     assert not check_bench(bench_with(*elements, torque_loop=alone.torque_loop.gains())).stable
-    assert together.bandwidth_hz < alone.bandwidth_hz
+    assert together.linear_bandwidth_hz < alone.linear_bandwidth_hz
     assert check_bench(bench).controllers["c"].free.peak_sensitivity <= 3.5
 
 
@@ -114,7 +114,7 @@ def test_other_actuators_reach_the_bandwidth_that_is_promised(changes, amplitude
     assert check_bench(bench).stable
     assert tuning.peak_sensitivity <= 2
     assert amplitude < tuning.full_bandwidth_amplitude
-    hz = tuning.bandwidth_hz
+    hz = tuning.linear_bandwidth_hz
     assert (
         gain_at(bench, 0.93 * hz, amplitude) > np.sqrt(0.5) > gain_at(bench, 1.07 * hz, amplitude)
     )

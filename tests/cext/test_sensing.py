@@ -177,13 +177,13 @@ def test_tune_leaves_no_loop_that_keeps_a_hanging_arm_swinging():
     arm = {"stiffness": 350, "motor_inertia": 3.4e-5, "motor_damping": 1e-4, "load_inertia": 0.02}
     arm |= {"load_damping": 0.02, "motor_friction": 0.015, "gravity_torque": 1.5, "backlash": 0.003}
     hunting = {"kp": 0.31, "ki": 4.0, "kd": 0.0186, "friction": 0.0105, "friction_speed": 11.4}
-    sim = {"motor_inertia": 3.4e-5, "efficiency": [1.0], "motor_friction": 0.0135, "breakaway": 0.4}
+    sim = {"motor_inertia": 3.4e-5, "efficiency": [1.0]}
     bench = make_bench(joint="ankle", actuator=arm, sim=sim, torque_loop=hunting)
     tuned = bench.model_copy(update={"torque_loop": tune_bench(bench).torque_loop})
 
     def lasting_swing(each):
         joint = Joint(each, name="zero")
-        joint.push(0.8, 1)
+        joint.push(0.4, 1)
         joint.push(0, 10)
         return np.ptp(joint.run(4)["load_angle"])
 

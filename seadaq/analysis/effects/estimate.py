@@ -82,8 +82,10 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
     linearised = fit.linearise(np.ones(len(fit.point), dtype=bool))
     unexplained = _unexplained(fit)
     residual_ratio, fit_error = max(unexplained.values(), key=lambda pair: pair[1])
-    held_out = linearised.held_out_costs(moving(fit, admitted), np.zeros(len(fit.point))).sum()
-    validation_error = fit_error * math.sqrt(max(held_out / linearised.costs.sum(), 1))
+    held_out = linearised.held_out_costs(moving(fit, admitted), np.zeros(len(fit.point)))
+    # The median, since a chirp's slowest stretch cannot be predicted from the others.
+    growth = float(np.median(held_out / (linearised.costs + 1e-300)))
+    validation_error = fit_error * math.sqrt(max(growth, 1))
     model_error = math.hypot(*(_BIAS[name] * error for name, (_, error) in unexplained.items()))
     named = admitted - set(UNNAMED)
     values = _quantities(fit, sizes, named, fit.point)
@@ -99,7 +101,7 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
     errors = {
         place: _encoder_error(fit, place) for place in ("motor", "load") if _has(place, named)
     }
-    groups = {unknown.group for unknown in fit.unknowns}
+    groups = {unknown.group for unknown in fit.unknowns if unknown.record == "all"}
     return Effects(
         parameters=parameters,
         plant=_plant(fit, sizes, fit.point),

@@ -42,5 +42,12 @@ class Effects:
     validation_error: float
 
     @property
+    def ratio_like_error(self) -> float:
+        """The slope of the load encoder's error, if it is as straight as a wrong gear ratio's."""
+        error = self.encoder_errors.get("load")
+        slope, straightness = error.trend() if error else (0.0, 0.0)
+        return slope if straightness > 0.99 else 0.0
+
+    @property
     def costs(self) -> dict[str, float]:
         return {effect: evidence.cost for effect, evidence in self.evidence.items()}

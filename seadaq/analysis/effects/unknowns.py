@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from seadaq.analysis.effects.record import Record, Rig
 from seadaq.bench.tables.sensing import MAX_ENCODER_ERROR, MAX_SKEW
 from seadaq.model.plant import Plant
@@ -51,7 +53,7 @@ def list_unknowns(records: Sequence[Record], rig: Rig, start: Plant, sizes: Size
     is_driven = any(record.torque is not None for record in records)
     is_free = any(record.fixture == "free" for record in records)
     found = [*_of_spring(rig, start, sizes)]
-    found += _of_encoders(rig, sizes, load_moves=any(r.fixture != "locked" for r in records))
+    found += _of_encoders(records, rig)
     found += _of_motor(start, sizes) if is_driven else ()
     found += _of_load(rig, start, sizes) if is_free else ()
     for number, record in enumerate(records):
@@ -83,10 +85,13 @@ def _of_spring(rig: Rig, start: Plant, sizes: Sizes) -> Iterator[Unknown]:
     yield from (Unknown(name, 0.02 * stiffness, PROBE) for name in ("kink", "progression"))
 
 
-def _of_encoders(rig: Rig, sizes: Sizes, *, load_moves: bool) -> Iterator[Unknown]:
+def _of_encoders(records: Sequence[Record], rig: Rig) -> Iterator[Unknown]:
+    load_moves = any(record.fixture != "locked" for record in records)
+    # Within a turn, like errors of both encoders would change the scale of every angle unseen.
+    motor_turns = any(np.ptp(record.angles[0]) > math.tau for record in records)
     bounds = (-MAX_ENCODER_ERROR, MAX_ENCODER_ERROR)
     for place in rig.places:
-        if place == "motor" or (place == "load" and load_moves and rig.is_rotary):
+        if (place == "motor" and motor_turns) or (place == "load" and load_moves and rig.is_rotary):
             for name, size in zip(harmonics_of(place), (0.01, 0.01, 0.005, 0.005), strict=True):
                 yield Unknown(name, size, f"{place}_encoder_error", bounds=bounds)
     if load_moves:
@@ -125,7 +130,7 @@ def _of_record(
 ) -> Iterator[Unknown]:
     torque = rig.alpha * start.stiffness * sizes.reach
     yield Unknown("centre", _WIDE * sizes.reach, record=number, step=1e-5 * sizes.swing)
-    yield Unknown("history", 0.1 * sizes.reach, "hysteresis", record=number)
+    yield Unknown("history", 0.1 * sizes.reach, None if rig.known else "hysteresis", record=number)
     if record.torque is not None:
         yield Unknown("torque_offset", 0.01 * sizes.command, record=number)
         if rig.gain_std:

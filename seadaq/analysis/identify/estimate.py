@@ -30,12 +30,12 @@ MIN_CYCLES = 8
 FRICTION_GUESSES = ((0.01, 1.0), (0.1, 0.3), (0.4, 0.1), (0.8, 0.03))
 # How much smaller the errors must become, as a logarithm, to keep the optional effects.
 CLEAR_GAIN = 0.02
-CLEAR_EFFECT = 3  # standard deviations
+CLEAR_EFFECT = 2  # standard deviations
 # Two guesses that end this close have found the same fit, so no more are tried.
 SAME_FIT = 3e-4
 NEAR_STIFFNESS = 0.02
-# If the responses show another gear ratio, this much left unexplained confirms it.
-UNEXPLAINED_BY_RATIO = 0.1
+# Equations that leave less than this unexplained outweigh a simulation or a ratio of responses.
+GOOD_FIT = 0.1
 
 
 def identify(
@@ -128,7 +128,8 @@ def identify_datasets(
                 raise
             return flawed
     misfits = lacks_something(simulated.residual_ratio, simulated.fit_error)
-    return flawed if flawed and misfits else simulated
+    is_better = flawed is not None and flawed.fit_error < min(GOOD_FIT, simulated.fit_error / 2)
+    return flawed if flawed and misfits and is_better else simulated
 
 
 def _from_equations(
@@ -151,7 +152,7 @@ def _from_equations(
     effects = fit_effects(records, rig, start, scaling.speed)
     if effects is None or not describes_data(effects):
         return None
-    if guess.other_gear_ratio and effects.fit_error > UNEXPLAINED_BY_RATIO:
+    if guess.other_gear_ratio and effects.fit_error > GOOD_FIT:
         return None
     return identification_of(effects, records, guess.measured, warnings)
 

@@ -197,8 +197,10 @@ class SweepFitter:
 
 def with_ratio_uncertainty(found: Identification, relative_std: float) -> Identification:
     """Adds the gear ratio's uncertainty. The values depend on up to the square of that ratio."""
-    # An encoder's error that was fitted has taken up what looked like another ratio.
-    return found if "load_encoder_error" in found.extras else _widened(found, 2 * relative_std)
+    if found.effects and "load" in found.effects.encoder_errors:
+        # That error has taken up what looked like another ratio. The interval covers both causes.
+        relative_std = abs(found.effects.ratio_like_error) / 2
+    return _widened(found, 2 * relative_std)
 
 
 def _dataset(

@@ -37,12 +37,9 @@ def describes_data(effects: Effects) -> bool:
 
 
 def _ratio_warnings(effects: Effects) -> Iterator[str]:
-    if (error := effects.encoder_errors.get("load")) is None:
-        return
-    slope, straightness = error.trend()
-    if abs(slope) > _NOTICEABLE_SLOPE and straightness > 0.99:
+    if abs(slope := effects.ratio_like_error) > _NOTICEABLE_SLOPE:
         yield (
-            f"over these {error.span:.2g} rad the load's encoder seems to err by {slope:+.2%} of "
+            f"over these {effects.load_travel:.2g} rad the load's encoder seems to err by {slope:+.2%} of "
             f"its motion. A gear ratio of {effects.plant.gear_ratio / (1 + slope):.4g} would look "
             "the same, so check that the ratio is exact"
         )
