@@ -1,5 +1,7 @@
 """A knee with every flaw of a real one: calibrated, corrected in the tick, and tuned."""
 
+import re
+
 import numpy as np
 import pytest
 import tomlkit
@@ -7,14 +9,17 @@ import tomlkit
 from seadaq import load_recording
 from seadaq._cext.core import Stepper
 from seadaq.analysis.control_runs import tracking_of_run
+from seadaq.analysis.design.bandwidth import predict_bandwidths
 from seadaq.analysis.design.tune import tune_bench
 from seadaq.bench.loading import load_bench
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings, write_results
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
+from seadaq.stream.messages import Event
+from seadaq.stream.subscriber import Subscriber
 from tests.campaign.random_joints import errors_and_margins, random_joint, recorded
-from tests.support.benches import EVERY_FLAW, TRAVERSE, bench_table, merged
+from tests.support.benches import EVERY_FLAW, JOINTS, TRAVERSE, bench_table, merged
 from tests.support.closed_loop import rms
 from tests.support.simulated_runs import Run
 
@@ -169,7 +174,8 @@ def test_the_datasheet_has_a_picture_a_size_and_a_torque_for_each_effect(results
     section = page.split('id="effects"')[1].split("</section>")[0]
     assert section.count("<img") == section.count("of full torque") == len(EFFECTS) + 1
     assert "is missing" not in section
-    assert "4.9" in section.split("gravity")[1][:60] or "5.0" in section.split("gravity")[1][:60]
+    shown = re.search(r"gravity</t[dh]>\s*<td[^>]*>([\d.]+) ± ", section)
+    assert float(shown[1]) == pytest.approx(5, rel=0.02)
 
 
 @pytest.mark.long
@@ -234,3 +240,27 @@ def test_a_joint_with_only_friction_and_lag_gets_no_effect(tmp_path, joint):
     assert results.calibration.sensing is None
     for key in ("stiffness", "motor_inertia", "load_inertia"):
         assert results.calibration.actuator[key] == pytest.approx(table["sim"][key], rel=0.004)
+
+
+@pytest.mark.long
+def test_a_run_of_the_daemon_corrects_and_tunes_itself_and_warns_of_a_moved_encoder(benches):
+    changes = {"joint": "knee", "sim": EVERY_FLAW | {"load_cell_drift": 0.0}}
+    loop = dict.fromkeys(JOINTS["knee"]["torque_loop"]) | {"tune": True}
+    result = benches.characterise("sweep", "plateaus", "bandwidth", torque_loop=loop, **changes)
+    swept = result["recordings"]["bandwidth"]
+    (predicted,) = predict_bandwidths(swept.bench)
+    assert predicted.amplitude == 2
+    measured = result["bandwidth"]["bandwidth"]["bandwidth_hz"]
+    assert predicted.bandwidth_hz == pytest.approx(measured, rel=0.25)
+    # Before the calibration, the staircase has left a set of about 2 Nm in the spring.
+    assert abs(np.mean(swept["load_cell"] - swept["spring_torque"])) < 0.7
+
+    running = benches.in_process(calibration=result["calibration"], **changes)
+    running.simulator.inject("encoder_jump", place="load", counts=100)
+    running.pass_ticks(10)
+    with Subscriber(running.stream) as stream:
+        running.client.zero()
+        warnings = (
+            each for each in stream if isinstance(each, Event) and each["kind"] == "warning"
+        )
+        assert "an encoder has moved" in next(warnings)["message"]

@@ -47,6 +47,16 @@ def test_the_recording_gives_what_the_ros_decoder_reads():
     assert recording["load_cell"][-100:].mean() == pytest.approx(0.1, rel=0.03)
 
 
+def test_the_recording_has_no_counts_and_is_still_redone_under_a_calibration(tmp_path):
+    recording, stiffer = load_recording(RECORDING), tmp_path / "stiffer.toml"
+    assert np.isnan(recording["first_count"]).all()
+    stiffer.write_text(CALIBRATION.read_text().replace("stiffness = 4.799732", "stiffness = 5.0"))
+    redone = load_recording(RECORDING, calibration=stiffer)
+    for name in ("motor_angle", "load_angle", "deflection"):
+        assert redone[name] == pytest.approx(recording[name], abs=1e-12)
+    assert redone["spring_torque"] == pytest.approx(5.0 * recording["deflection"], rel=1e-6)
+
+
 def test_the_commands_open_them(cli, tmp_path):
     assert cli("info", RECORDING, "--json").json["rows"] == 350
     assert cli("export", RECORDING, "--to", tmp_path / "press.csv").status == 0

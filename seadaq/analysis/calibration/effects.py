@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from seadaq.analysis.calibration.measure import Accepted
+from seadaq.analysis.effects.recordings import has_measured_curve
 from seadaq.analysis.findings import Findings
+from seadaq.analysis.identify.validity import lacks_something
 from seadaq.bench.tables.sensing import Sensing
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TRAVERSE
 
@@ -19,7 +21,7 @@ def with_effects(
     """The two tables with the effects that were found, and with 0 for those that were not."""
     actuator, uncertainty, effects = dict(actuator), dict(uncertainty), accepted.effects
     found = effects.parameters if effects else {}
-    examined = _examined(accepted)
+    examined = _examined(findings, accepted)
     for key in ACTUATOR_KEYS:
         if PARAMETERS[key].effect in examined and key not in found:
             uncertainty.pop(key, None)
@@ -31,12 +33,10 @@ def with_effects(
         actuator["spring_range"] = effects.plant.spring_range
     if effects and "hysteresis" in found:
         actuator["hysteresis_shares"] = list(effects.plant.hysteresis_shares)
-    if (
-        accepted.efficiency
-        and accepted.efficiency.gear_friction
-        and "gear_friction" not in examined
-    ):
-        actuator["gear_friction"] = min(accepted.efficiency.gear_friction, 0.9)
+    if accepted.efficiency and "gear_friction" not in examined:
+        uncertainty.pop("gear_friction", None)
+        if (share := accepted.efficiency.gear_friction) or findings.before.actuator.gear_friction:
+            actuator["gear_friction"] = min(share, PARAMETERS["gear_friction"].allowed[1])
     uncertainty.pop("spring_range", None)
     return actuator, uncertainty
 
@@ -44,7 +44,7 @@ def with_effects(
 def merged_sensing(findings: Findings, accepted: Accepted) -> Sensing | None:
     """An earlier correction stays if these recordings cover less of the encoder's turn."""
     earlier, new = findings.before.sensing, accepted.sensing or Sensing()
-    examined, kept = _examined(accepted), {}
+    examined, kept = _examined(findings, accepted), {}
     if "encoder_skew" not in examined:
         kept["encoder_skew"] = earlier.encoder_skew
     merged: dict[str, Any] = dict(new) | kept
@@ -83,12 +83,16 @@ def uncorrected_warnings(findings: Findings) -> Iterator[str]:
             )
 
 
-def _examined(accepted: Accepted) -> frozenset[str]:
+def _examined(findings: Findings, accepted: Accepted) -> frozenset[str]:
     """The effects that the accepted recordings would have shown."""
     if accepted.effects:
         return accepted.effects.examined
     examined = _OF_THE_CURVE | {"backlash"} if accepted.spring else frozenset()
     found = accepted.identification
-    if found and found.parameters["load_inertia"].determined:
-        examined |= {"gravity", "encoder_skew"}
-    return examined
+    if found is None or found.extras or lacks_something(found.residual_ratio, found.fit_error):
+        return examined
+    examined |= (
+        {"backlash"} if has_measured_curve(findings.before) else _OF_THE_CURVE | {"backlash"}
+    )
+    is_free = found.parameters["load_inertia"].determined
+    return examined | {"gravity", "encoder_skew"} if is_free else examined

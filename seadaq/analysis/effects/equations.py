@@ -70,7 +70,9 @@ class Equations:
         self._noise_gains = taps @ taps.T
         speed, stuck = self._speed(motor, noises[0])
         self._direction = np.sign(speed) * ~stuck
-        self.stuck, self.direction = (self._smooth(s * 1.0)[0] for s in (stuck, self._direction))
+        self.stuck, self.direction = (
+            self._smooth(s.astype(float))[0] for s in (stuck, self._direction)
+        )
         swinging = sizes.speed * sizes.swing / rig.beta
         self._slow = {
             name: self._smooth(self._direction * np.exp(-np.abs(speed) / (share * swinging)))[0]

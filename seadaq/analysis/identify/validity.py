@@ -63,6 +63,10 @@ def make_result(
     optional = {key: found.pop(key) for key, spec in PARAMETERS.items() if spec.effect}
     extras = {key: each for key, each in optional.items() if AXIS.get(key) in fit.axes}
     found = {key: each for key, each in found.items() if key in (*ACTUATOR_KEYS, *FREQUENCIES)}
+    if "hardening" in extras:
+        # The stiffness is the slope at zero torque, so a calibration needs the curve with it.
+        extras["spring_range"] = Parameter(scaling.spring_range, 0.0)
+        found |= {key: extras[key] for key in ("hardening", "spring_range")}
     if guess.narrowed:
         warnings.append(
             f"the model fits the response only near the resonance: the band was narrowed to "

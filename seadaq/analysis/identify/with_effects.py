@@ -13,6 +13,7 @@ from seadaq.analysis.identify.validity import mark_undetermined, misfit_warnings
 from seadaq.analysis.parameter import Parameter
 from seadaq.bench.tables.sensing import largest_slope_error
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, REQUIRED_KEYS, Scales
+from seadaq.model.spring import LEAST_SLOPE, slope_range
 from seadaq.model.transfer import resonances
 
 _LARGEST_ERROR, _LARGEST_STD = 0.25, 0.1
@@ -33,15 +34,17 @@ def describes_data(effects: Effects) -> bool:
     is_determined = all(each.std < _LARGEST_STD * each.value for each in values)
     error = effects.encoder_errors.get("load")
     is_an_encoders = error is None or abs(error.trend()[0]) <= 1.5 * largest_slope_error(error.span)
-    return is_determined and is_an_encoders and effects.fit_error < _LARGEST_ERROR
+    rises = slope_range(effects.plant.asymmetry, effects.plant.hardening)[0] >= LEAST_SLOPE
+    return is_determined and is_an_encoders and rises and effects.fit_error < _LARGEST_ERROR
 
 
 def _ratio_warnings(effects: Effects) -> Iterator[str]:
     if abs(slope := effects.ratio_like_error) > _NOTICEABLE_SLOPE:
+        ratio = effects.plant.gear_ratio / (1 + slope)
         yield (
-            f"over these {effects.load_travel:.2g} rad the load's encoder seems to err by {slope:+.2%} of "
-            f"its motion. A gear ratio of {effects.plant.gear_ratio / (1 + slope):.4g} would look "
-            "the same, so check that the ratio is exact"
+            f"over these {effects.load_travel:.2g} rad the load's encoder seems to err by "
+            f"{slope:+.2%} of its motion. A gear ratio of {ratio:.4g} would look the same, so "
+            "check that the ratio is exact"
         )
 
 
