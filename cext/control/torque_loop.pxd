@@ -30,6 +30,7 @@ cdef struct TorqueLoop:
     double friction
     double gear_friction
     double per_friction_speed
+    double per_friction_error
 
 cdef struct TorqueLoopState:
     # Coefficients that depend on the tick's length, recomputed whenever that changes.
@@ -82,10 +83,12 @@ cdef inline double motor_torque_for(
     )
     state.command = clamp(command, loop.torque_limit)
     state.steady = clamp(command - loop.kd * state.derivative, loop.torque_limit)
+    cdef double most = loop.friction + loop.gear_friction * loop.per_ratio * fabs(request)
+    # At rest, friction opposes the way that the error would turn the motor.
+    cdef double freeing = clamp(loop.friction * loop.per_friction_error * error, most)
     # One slope near rest for any load, since there the compensation is negative damping.
     return command * loop.per_ratio + clamp(
-        loop.friction * loop.per_friction_speed * motion.motor_velocity,
-        loop.friction + loop.gear_friction * loop.per_ratio * fabs(request),
+        loop.friction * loop.per_friction_speed * motion.motor_velocity + freeing, most
     )
 
 

@@ -22,12 +22,17 @@ cdef class SensingReplay:
         self.period = 1 / settings["timing"]["rate"]
 
     def set_zero(self, zero):
-        """The two counts at the zero, as in a `zero` event. Call it before the first rows."""
+        """The two counts at the zero, as in a `zero` event. Call it before the first rows.
+
+        Returns False if they are far from where the calibration found the spring relaxed.
+        """
         for index in range(2):
             whole, wraps_at = floor(zero[index]), self.geometry.encoders[index].wraps_at
             self.tracking.counts[index].origin = int(whole) % wraps_at
             self.tracking.counts[index].zero_fraction = zero[index] - whole
         self.tracking.started = self.tracking.knows_centre = self.observed.started = False
+        cdef Tracking trial = self.tracking
+        return chain.start_from_zero(&self.geometry, &trial)
 
     def redo(self, rows):
         """Replaces the sensed signals of `rows`, a writable array of the present layout."""

@@ -19,7 +19,7 @@ from cext.safety.gate cimport is_faulted, is_live
 from cext.safety.guards cimport UNKNOWN, Limits
 from cext.safety.plausibility cimport PlausibilityState, is_loaded
 from cext.sensing.chain cimport combine, place_zero, start_from_zero
-from cext.sensing.encoders cimport move_zero
+from cext.sensing.encoders cimport Tracking, move_zero
 from cext.sensing.observer cimport ObserverState
 from cext.sensing.spring cimport transfer
 from cext.sensing.standstill cimport StandstillLimits, update_standstill
@@ -172,13 +172,16 @@ cdef inline void take_zero(TickState* tick) noexcept nogil:
         if not limits.lowest_travel <= tick.motion.load_angle <= limits.highest_travel:
             end_job(tick, "outside_travel")
             return
+    cdef Tracking moved = tick.tracking
     for index in range(2):
         move_zero(
-            &tick.tracking.counts[index], tick.settings.geometry.encoders[index].wraps_at,
+            &moved.counts[index], tick.settings.geometry.encoders[index].wraps_at,
             tick.still.first[index], <double>tick.still.count_sums[index] / tick.still.samples,
         )
-    if not start_from_zero(&tick.settings.geometry, &tick.tracking):
-        emit(tick, "centre_lost", 0, no_fault())
+    if not start_from_zero(&tick.settings.geometry, &moved) and not tick.job_is_forced:
+        end_job(tick, "off_centre")
+        return
+    tick.tracking = moved
     tick.load_cell_zero = load_cell
     reset_observer(tick)
     tick.zeroed = True

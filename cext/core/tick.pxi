@@ -121,6 +121,12 @@ cdef class Tick:
         return (*raw, self.state.load_cell_zero)
 
     @property
+    def is_off_centre(self):
+        """Whether the zero is far from where the calibration found the spring relaxed."""
+        cdef bint has_centre = self.state.settings.geometry.relaxed_within > 0
+        return has_centre and not self.state.tracking.knows_centre
+
+    @property
     def zero_shift(self):
         """The load's angle at the zero, from the calibration's zero."""
         return self.state.tracking.zero_shift

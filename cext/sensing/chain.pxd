@@ -3,7 +3,7 @@
 Each stage is the identity without its calibration.
 """
 
-from libc.math cimport fabs, floor, remainder
+from libc.math cimport fabs, floor, remainder, sin
 from libc.stdint cimport int64_t
 
 from cext.core.records cimport Motion, low_pass, low_pass_gain
@@ -70,7 +70,10 @@ cdef inline bint start_from_zero(const Geometry* geometry, Tracking* tracking) n
     cdef bint knew_centre = tracking.knows_centre
     place_zero(geometry, tracking)
     if not (knew_centre and tracking.knows_centre):
-        relax(&geometry.spring, &tracking.spring, tracking.deflection_at_zero)
+        relax(
+            &geometry.spring, &tracking.spring, tracking.deflection_at_zero,
+            geometry.gravity_torque * sin(tracking.zero_shift - geometry.hangs_at),
+        )
     return tracking.knows_centre or geometry.relaxed_within == 0
 
 

@@ -36,6 +36,8 @@ cdef struct Geometry:
     SpringLaw spring  # gives the torque at the output
     double motor_turn  # as a deflection
     double relaxed_within
+    double gravity_torque
+    double hangs_at
     double velocity_hz
     double guard_velocity_hz
     double lead_hz

@@ -57,14 +57,18 @@ cdef inline void preload(const SpringLaw* law, SpringState* state, double travel
     state.deflection, state.relaxed = 0, -friction * law.per_stiffness
 
 
-cdef inline void relax(const SpringLaw* law, SpringState* state, double gap) noexcept nogil:
-    """Take the spring as unloaded here, as far as the set that hysteresis leaves can explain."""
+cdef inline void relax(
+    const SpringLaw* law, SpringState* state, double gap, double weight
+) noexcept nogil:
+    """Take what the load's `weight` does not explain as the set that hysteresis has left."""
     cdef double deflection = gap - within(gap, -law.half_play, law.half_play)
+    cdef double linear = law.stiffness * deflection
+    cdef double excess = linear - within(weight, min(linear, 0.0), max(linear, 0.0))
     cdef double travel = 0, step = law.slider_yield[<int>SLIDERS - 1]
     preload(law, state, 0)
-    for _ in range(24 if deflection and law.slider_sum else 0):
+    for _ in range(24 if excess and law.slider_sum else 0):
         step /= 2
-        travel += step if state.relaxed > law.stiffness * law.per_stiffness * deflection else -step
+        travel += step if state.relaxed > excess * law.per_stiffness else -step
         preload(law, state, travel)
     state.deflection = deflection
     state.relaxed += law.slider_sum * law.per_stiffness * deflection

@@ -56,6 +56,13 @@ def _encoder_wraps(device: Device, encoders: Encoders, limits: Limits) -> Proble
         )
 
 
+def _spring_sizes(actuator: Actuator, limits: Limits) -> Problems:
+    if actuator.gearing[0] * actuator.backlash / 2 >= limits.deflection:
+        yield "actuator.backlash", "it alone would pass limits.deflection: give it in rad"
+    if actuator.hysteresis > actuator.stiffness * (actuator.spring_range or 0):
+        yield "actuator.hysteresis", "is larger than the spring's own torque at spring_range"
+
+
 def _sensor_sources(
     sensor_device: SensorDevice | None, load_cell: LoadCell | None, encoders: Encoders
 ) -> Problems:
@@ -111,6 +118,7 @@ _CHECKS: tuple[Callable[..., Problems], ...] = (
     _watchdog,
     _encoder_units,
     _encoder_wraps,
+    _spring_sizes,
     _sensor_sources,
     _filter_corner,
     _frequencies,

@@ -43,7 +43,8 @@ def run_experiments(
         if (options.out / "report.html").exists():
             supervisor.warn(
                 f"{options.out} holds an earlier run, so a new calibration will come from the "
-                "recordings of both. The earlier report and calibration get numbered names"
+                "recordings of both: now if this run has a sweep or a staircase, and else with "
+                "`seadaq report`. The earlier report and calibration get numbered names"
             )
         try:
             _run_all(supervisor, names, scale, outcome)

@@ -50,6 +50,12 @@ _REJECTIONS = {
         "take the load off, and turn the joint until the spring is relaxed. If it is unloaded and "
         "an encoder has slipped, add --force",
     ),
+    "off_centre": (
+        "the encoders do not read as they did with the spring relaxed at the calibration",
+        "take the load off, and turn the joint until the spring is relaxed. If it is unloaded, an "
+        "encoder has moved: take `calibration` out of the bench file and calibrate again, with "
+        "`absolute = false` on an encoder that starts anywhere at power-up",
+    ),
     "outside_travel": (
         "the load is outside limits.travel, and a zero here would move those limits towards the "
         "hard stop",
@@ -57,6 +63,11 @@ _REJECTIONS = {
     ),
 }
 """The cause and the remedy, for each reason that the loop gives."""
+
+_OFF_CENTRE = (
+    "this zero is far from where the spring was relaxed at the calibration. If an encoder has "
+    "moved, its correction and the direction of gravity are now wrong: calibrate again"
+)
 
 FixtureSetter = Callable[[Experiment], contextlib.AbstractContextManager[object]]
 """Entered around each experiment's waveform, so that a simulator can set the fixture."""
@@ -89,6 +100,8 @@ class Operations:
     def zero(self, call: Call) -> None:
         with self._exclusive(call):
             self._execute(call, LoopRequest.zero(call.force))
+            if self._state.loop.tick.is_off_centre:
+                self._warn(call, [_OFF_CENTRE])
 
     def settle(self, call: Call) -> None:
         with self._exclusive(call):

@@ -25,12 +25,6 @@ LOCKSTEP_LEAD = 5.0
 """Seconds of the device's time that an experiment in lockstep may be ahead of its recorder."""
 _SHORTEST_SLEEP, _SLEEP_GROWTH = 0.001, 1.2
 
-_CENTRE_LOST = (
-    "the encoders do not read as they did with the spring relaxed at the calibration, so this zero "
-    "counts as the centre of the backlash. Unload the spring and zero again. If it is unloaded, an "
-    "encoder has moved: calibrate again, and set `absolute = false` on one that is not absolute"
-)
-
 
 class PublisherThread:
     def __init__(self, state: State, stream: Publisher) -> None:
@@ -169,8 +163,6 @@ class PublisherThread:
             state.update_zero()
             self._publish({"kind": "zero", "zero": state.zero, "message": "zero taken"}, at)
             self._publish(state.setup(), at)
-        elif kind == "centre_lost":
-            self._warn(_CENTRE_LOST, at)
         elif kind == "zero_lost":
             state.zero = None
             self._warn("the zero is no longer valid: take a new one", at)

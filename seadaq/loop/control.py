@@ -71,6 +71,7 @@ def _torque_loop(bench: Bench, has_controller: bool) -> Struct:
         "derivative_hz": config.derivative_hz or bench.velocity_hz,
         "inverse_plant": inverse,
         "per_friction_speed": 1 / config.friction_speed,
+        "per_friction_error": 1 / (config.friction_error or math.inf),
     }
 
 

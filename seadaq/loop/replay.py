@@ -1,6 +1,6 @@
 """Recorded rows as the tick would have sensed them with another calibration."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,20 @@ from seadaq.loop.settings import tick_settings
 Zero = Mapping[str, Any]  # as in a `zero` event
 
 
+def is_relaxed_at(bench: Bench, counts: Sequence[float]) -> bool:
+    """Whether the tick would accept a zero at these counts."""
+    return _chain(bench).set_zero(counts)
+
+
+def _chain(bench: Bench) -> SensingReplay:
+    return SensingReplay(tick_settings(bench.model_copy(update={"torque_loop": None})))
+
+
 class Replay:
     """Give it the rows of one recording, in order."""
 
     def __init__(self, bench: Bench, zero: Zero | None) -> None:
-        open_loop = bench.model_copy(update={"torque_loop": None})
-        self._bench, self._chain = bench, SensingReplay(tick_settings(open_loop))
+        self._bench, self._chain = bench, _chain(bench)
         self._zero: list[float] = []
         self.set_zero(zero)
 

@@ -34,6 +34,8 @@ def geometry(bench: Bench) -> Struct:
         "spring": output_law(plant),
         "motor_turn": _motor_turn(bench),
         "relaxed_within": _relaxed_within(bench),
+        "gravity_torque": plant.gravity_torque,
+        "hangs_at": plant.hangs_at,
         "velocity_hz": bench.velocity_hz,
         # The guards have their own filter, so that no setting of the user's can hide a runaway.
         "guard_velocity_hz": max(bench.velocity_hz, 50),

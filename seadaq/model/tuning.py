@@ -47,6 +47,11 @@ class Goals:
     """None asks for the highest."""
 
     @property
+    def controller_noise(self) -> float:
+        """Looser, because a virtual damper differentiates the encoder's noise once more."""
+        return 2 * self.noise
+
+    @property
     def controller_sensitivity(self) -> float:
         """Looser, because a virtual damper at the motor uses up the same margin as the loop."""
         return 1.75 * self.peak_sensitivity
@@ -79,6 +84,8 @@ class Performance(NamedTuple):
     """The largest error from friction plus the one that lasts, as a fraction of full torque."""
     noise: Floats
     """The RMS command that the encoders' counts cause, as a fraction of full torque."""
+    controller_noise: Floats
+    """The same under the noisiest virtual mechanism."""
     full_bandwidth_amplitude: Floats
     """The largest sine that reaches the bandwidth unsaturated, as a fraction of full torque."""
 
@@ -102,8 +109,12 @@ class GainEvaluator:
         torque_count: float,
         full_torque: float,
         friction: float = 0.0,
+        counts: tuple[float, float] = (0.0, 0.0),
     ) -> None:
-        """`friction` is the torque at the output that a small motion has to overcome."""
+        """`friction` is the torque at the output that a small motion has to overcome.
+
+        `counts` are the steps of the motor's and the load's position, at the output.
+        """
         self.mechanisms, self.friction = mechanisms, friction
         self.law, self.torque_count, self.full_torque = law, torque_count, full_torque
         fixtures = [dataclasses.replace(c, locked=lock) for lock in (True, False) for c in cases]
@@ -120,6 +131,10 @@ class GainEvaluator:
         self.to_torque = law.model.alpha * law.model.spring.stiffness
         self.spring_torque = (self.to_torque * deflection)[..., None]
         self.worst_cases = np.array([0, len(cases)]) + min(1, len(cases) - 1)
+        self.request_noises = [
+            np.tensordot(np.square(counts), np.abs(each.response(self.frequency)[:2]) ** 2, 1)
+            for each in (dataclasses.replace(law, couplings=one) for one in mechanisms or [()])
+        ]
         self.requests = [
             self.cases.fed_back(
                 response[self.worst_cases],
@@ -138,6 +153,11 @@ class GainEvaluator:
         disturbed = np.abs(self.spring_torque[0] / distance[0])
         bandwidth = _first_drop(self.frequency, tracking)
         noise_power = np.trapezoid(np.abs(feedback / distance[0]) ** 2, self.frequency, axis=0)
+        noise = self.torque_count * np.sqrt(noise_power / (6 * law.rate)) / self.full_torque
+        requested = [
+            np.trapezoid(command**2 * each, self.frequency, axis=0) for each in self.request_noises
+        ]
+        through_request = np.sqrt(np.max(requested, axis=0) / (6 * law.rate)) / self.full_torque
         nearest = [
             np.abs(distance[self.worst_cases] - on_setpoint * request).min(axis=(0, 1))
             for request in self.requests
@@ -166,7 +186,8 @@ class GainEvaluator:
             )
             * self.friction
             / self.full_torque,
-            noise=self.torque_count * np.sqrt(noise_power / (6 * law.rate)) / self.full_torque,
+            noise=noise,
+            controller_noise=noise + through_request,
             full_bandwidth_amplitude=1 / command.max(0, where=in_band, initial=1.0),
         )
 
@@ -264,6 +285,7 @@ def _shortfall(found: Performance, goals: Goals) -> Floats:
         # Feedforward alone gives a wide linear bandwidth, which friction then takes away.
         + FRICTION_WEIGHT * np.log1p(found.friction_error / goals.amplitude)
         + 6 * excess(found.noise, goals.noise)
+        + 6 * excess(found.controller_noise, goals.controller_noise)
         + 3 * excess(found.backdrive_ratio, goals.backdrive_ratio)
         # Of equally fast loops, take the one that rejects friction better and overshoots less.
         + 0.06 * np.log(np.maximum(found.backdrive_ratio, goals.backdrive_ratio / 3))

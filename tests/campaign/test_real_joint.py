@@ -14,10 +14,11 @@ from seadaq.analysis.design.tune import tune_bench
 from seadaq.bench.loading import load_bench
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings, write_results
+from seadaq.errors import DaemonError
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
-from seadaq.stream.messages import Event
-from seadaq.stream.subscriber import Subscriber
+from seadaq.model.efficiency import delivered_torque
+from seadaq.views.text.findings import load_cell_stiffness
 from tests.campaign.random_joints import errors_and_margins, random_joint, recorded
 from tests.support.benches import EVERY_FLAW, JOINTS, TRAVERSE, bench_table, merged
 from tests.support.closed_loop import rms
@@ -118,6 +119,9 @@ def test_a_tuned_step_lands_and_the_bandwidth_is_as_predicted(knee):
     settled = with_truth(run, 1)[1][500:]
     print(f"a step of 5 Nm lands at {settled.mean():.2f}")
     assert settled == pytest.approx(5, abs=0.25)
+    # A damper at the load differentiates its encoder's noise, which the loop must not do again.
+    commands = with_truth(Run(run.bench, "stance"), 1)[0]["torque_command"]
+    assert rms(commands) < 0.25 * 2.8
 
 
 def test_gravity_is_no_external_torque_and_its_element_holds_the_arm_after_any_zero(knee, folder):
@@ -188,6 +192,7 @@ def test_a_later_sweep_keeps_the_curve_and_the_wider_encoder_correction(knee, re
     for key in ("stiffness", "hardening", "asymmetry", "hysteresis", "spring_range"):
         assert new.actuator[key] == pytest.approx(old.actuator[key], rel=1e-6), key
     assert new.sensing.load_encoder_error == old.sensing.load_encoder_error
+    assert new.actuator["gravity_torque"] == old.actuator["gravity_torque"]
     assert new.actuator["load_inertia"] == pytest.approx(0.15, rel=0.02)
     assert swing_error(again.findings.bench) < 0.2
 
@@ -243,7 +248,7 @@ def test_a_joint_with_only_friction_and_lag_gets_no_effect(tmp_path, joint):
 
 
 @pytest.mark.long
-def test_a_run_of_the_daemon_corrects_and_tunes_itself_and_warns_of_a_moved_encoder(benches):
+def test_a_run_of_the_daemon_corrects_and_tunes_itself_and_refuses_a_moved_encoder(benches):
     changes = {"joint": "knee", "sim": EVERY_FLAW | {"load_cell_drift": 0.0}}
     loop = dict.fromkeys(JOINTS["knee"]["torque_loop"]) | {"tune": True}
     result = benches.characterise("sweep", "plateaus", "bandwidth", torque_loop=loop, **changes)
@@ -255,12 +260,58 @@ def test_a_run_of_the_daemon_corrects_and_tunes_itself_and_warns_of_a_moved_enco
     # Before the calibration, the staircase has left a set of about 2 Nm in the spring.
     assert abs(np.mean(swept["load_cell"] - swept["spring_torque"])) < 0.7
 
-    running = benches.in_process(calibration=result["calibration"], **changes)
-    running.simulator.inject("encoder_jump", place="load", counts=100)
-    running.pass_ticks(10)
-    with Subscriber(running.stream) as stream:
+    calibration = str(swept.path.with_name("calibration.toml"))
+    running = benches.in_process(calibration=calibration, **changes)
+    running.client.zero()
+    running = benches.in_process(calibration=calibration, **merged(changes, {"sim": {"seed": 11}}))
+    with pytest.raises(DaemonError, match="an encoder has moved"):
         running.client.zero()
-        warnings = (
-            each for each in stream if isinstance(each, Event) and each["kind"] == "warning"
-        )
-        assert "an encoder has moved" in next(warnings)["message"]
+    with pytest.warns(UserWarning, match="direction of gravity"):
+        running.client.zero(force=True)
+
+
+@pytest.mark.long
+def test_a_calibration_after_an_encoder_was_remounted_keeps_nothing_of_the_old_one(
+    knee, results, tmp_path
+):
+    table = merged(KNEE, {"sim": {"seed": 11}, "experiments": {"traverse": {"amplitude": 0.6}}})
+    bench = knee.model_copy(update={"sim": validate_bench(table, "").sim})
+    bench = bench.model_copy(update={"experiments": validate_bench(table, "").experiments})
+    run, text = Run(bench, measures_torque=True, forces_zero=True), results.calibration.to_toml()
+    paths = run.record(tmp_path, table, "sweep", "plateaus", "traverse", calibration_text=text)
+    again = Run(analyse_recordings(paths).findings.bench)
+    again.actuator.plant.set_fixture("moved", 0.5, 0.5)
+    rows, truth = with_truth(again, 4)
+    assert rms(rows["spring_torque"] - truth) < 0.2
+
+
+@pytest.mark.parametrize(
+    "names", [["plateaus"], pytest.param(["sweep", "plateaus"], marks=pytest.mark.long)]
+)
+def test_a_hardening_spring_does_not_bend_the_efficiency(tmp_path, names):
+    sim = {"efficiency": [0.9], "hardening": 0.4, "backlash": 0.0, "motor_friction": 0.06}
+    efficiency = calibrated(tmp_path, bench_table("knee", sim=sim), *names).calibration.efficiency
+    commands = np.linspace(-2.5, 2.5, 51)
+    found = delivered_torque(efficiency.coefficients, commands)
+    assert found == pytest.approx(0.9 * commands, abs=0.004 * 2.25)
+
+
+@pytest.mark.long
+def test_flaws_that_are_not_modelled_leave_the_values_inside_their_intervals(tmp_path):
+    flaws = ("breakaway", "cogging", "heating", "mode_hz", "fixture_stiffness", "load_cell_drift")
+    sim = {key: EVERY_FLAW[key] for key in flaws} | {"backlash": 0.0}
+    results = calibrated(tmp_path, bench_table("knee", sim=sim), "sweep", "plateaus")
+    assert results.as_json()["effects"] == {}
+    found, stds = results.calibration.actuator, results.calibration.uncertainty
+    for key in ("stiffness", "motor_inertia", "load_inertia"):
+        assert found[key] == pytest.approx(KNEE["sim"][key], abs=1.96 * stds[key])
+    stiffness, margin = load_cell_stiffness(results.findings)
+    assert stiffness == pytest.approx(330, abs=margin)
+
+
+@pytest.mark.long
+def test_a_sweep_alone_says_that_it_shows_only_a_part_of_the_hysteresis(tmp_path):
+    results = calibrated(tmp_path, KNEE, "sweep")
+    low, high = results.findings.identification.frequencies["compliance_antiresonance_hz"].interval
+    assert low < np.sqrt(330 / 1.3e-4) / 49 / (2 * np.pi) < high
+    assert any("a wider loop" in each for each in results.warnings)

@@ -83,7 +83,7 @@ def test_the_centre_of_the_backlash_is_remembered_at_any_pose_and_turn_of_the_mo
     load, from_centre = 3000, 200  # in counts, of the load and of the motor
     motor = (5000 + 10 * load + from_centre) % 16384
     stepper, events = zeroed_at([motor, 7000 + load], **PLAY)
-    assert "centre_lost" not in events
+    assert "zero" in events
     assert stepper.tick.zero_shift == pytest.approx(load * STEP)
     moved = np.arange(0, -700, -5)
     rows = stepper.run(np.column_stack([(motor + moved) % 16384, 0 * moved + 7000 + load]))
@@ -92,15 +92,18 @@ def test_the_centre_of_the_backlash_is_remembered_at_any_pose_and_turn_of_the_mo
     assert rows["spring_torque"] == pytest.approx(4.8 * (gap - np.clip(gap, -0.01, 0.01)), abs=1e-7)
 
 
-def test_a_zero_far_from_that_centre_is_reported_and_shows_no_torque():
+def test_a_zero_far_from_that_centre_needs_force_and_then_shows_no_torque():
     stepper, events = zeroed_at([5000 + 2000, 7000], **PLAY)
-    assert "centre_lost" in events
-    assert stepper.run([[7000, 7000]])["deflection"] == 0
+    assert events == ["refused"]
+    stepper.tick.submit(LoopRequest.zero(force=True))
+    assert stepper.run([[7000, 7000]] * 520)["deflection"][-1] == 0
+    assert stepper.tick.zeroed
+    assert stepper.tick.is_off_centre
 
 
 def test_nothing_is_remembered_of_an_encoder_that_is_not_absolute():
     stepper, events = zeroed_at([5200, 7000], encoders={"motor": {"absolute": False}}, **PLAY)
-    assert "centre_lost" not in events
+    assert "zero" in events
     assert stepper.run([[5200, 7000]])["deflection"] == 0
 
 

@@ -127,6 +127,33 @@ def test_friction_compensation_cancels_its_share_of_the_drag():
     assert drag(0.003) == pytest.approx(0.01, rel=0.2)
 
 
+def test_gear_friction_is_cancelled_in_proportion_to_the_request():
+    def drag(share):
+        loop = {"friction": 1e-4, "friction_speed": 0.002, "gear_friction": share}
+        lossless = {"motor_damping": 0.0, "motor_inertia": 4e-7, "spring_damping": 0.02}
+        sim = {"motor_friction": 2e-4, "gear_friction": 0.1}
+        held = {"kind": "torque", "torque": 0.5}
+        joint = Joint(bench_with(held, torque_loop=loop, actuator=lossless, sim=sim), "locked")
+        joint.plant.set_fixture("moved", 0.5, 1.0)
+        return np.std(joint.run(3)["load_cell"][1000:])
+
+    assert drag(0.0) == pytest.approx(0.05, rel=0.1)
+    assert drag(0.07) == pytest.approx(0.016, rel=0.3)
+
+
+def test_friction_is_cancelled_at_rest_towards_the_request():
+    def static_error(**keys):
+        sim = {"motor_friction": 0.004, "motor_damping": 2e-3}
+        loop = {"friction": 0.003, "friction_speed": 1e4, **keys}
+        joint = Joint(bench_with(torque_loop=loop, sim=sim), "locked")
+        return (
+            0.3 - joint.submit(LoopRequest.set_point("output_torque", 0.3, 10), 2)["load_cell"][-1]
+        )
+
+    assert static_error() == pytest.approx(0.04, rel=0.02)
+    assert static_error(friction_error=0.005) == pytest.approx(0.01, rel=0.05)
+
+
 def test_new_gains_take_over_a_held_torque_without_a_bump():
     elements = ({"kind": "torque", "torque": 0.3}, damper(0.01, "motor"))
     joint = Joint(bench_with(*elements), "locked")

@@ -13,12 +13,14 @@ from tests.support.recordings import write_recording, write_with
 class Run:
     """One zero and one arming, and then any experiments, as in a run of the daemon."""
 
-    def __init__(self, bench, controller=None, fixture="free", *, measures_torque=False):
+    def __init__(
+        self, bench, controller=None, fixture="free", *, measures_torque=False, forces_zero=False
+    ):
         self.bench, self.controller, self.measures_torque = bench, controller, measures_torque
         self.stepper, self.actuator = Stepper(tick_settings(bench)), SimulatedActuator(bench)
         self.actuator.plant.set_fixture(fixture)
-        self.kinds, self._rows, self._marks = [], [], {}
-        self.execute(LoopRequest.zero())
+        self._rows, self._marks = [], {}
+        self.execute(LoopRequest.zero(forces_zero))
         self.execute(LoopRequest.arm(bench, controller))
         self.zero = dict(zip(bench.encoders.fitted, self.stepper.tick.zero, strict=False))
 
@@ -30,7 +32,6 @@ class Run:
             for kind, _, row, _, cause, *_ in self.stepper.tick.take_events():
                 assert kind not in ("refused", "fault"), cause
                 self._marks[kind] = row
-                self.kinds.append(kind)
 
     def play(self, name, *, settles=True):
         """The rows that a recording of the experiment would hold."""

@@ -4,15 +4,20 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from seadaq.analysis.calibration.measure import Accepted
 from seadaq.analysis.effects.recordings import has_measured_curve
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.validity import lacks_something
-from seadaq.bench.tables.sensing import Sensing
+from seadaq.bench.tables.sensing import EncoderError, Sensing
+from seadaq.loop.replay import is_relaxed_at
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, TRAVERSE
 
 _OF_THE_CURVE = frozenset({"hardening", "asymmetry", "hysteresis"})
 _COVERED_TRAVEL = 0.75
+_UNSEEN_ERROR = 4e-4  # in rad: about a count of a usual encoder
+_VAGUE = 0.15  # a relative standard deviation
 
 
 def with_effects(
@@ -22,8 +27,13 @@ def with_effects(
     actuator, uncertainty, effects = dict(actuator), dict(uncertainty), accepted.effects
     found = effects.parameters if effects else {}
     examined = _examined(findings, accepted)
+    confirmed, earlier = _confirmed(findings, accepted), findings.calibration
+    if "gravity" not in examined and _has_an_encoder_moved(findings, accepted):
+        examined |= {"gravity"}  # where the arm hangs is no longer known
     for key in ACTUATOR_KEYS:
-        if PARAMETERS[key].effect in examined and key not in found:
+        if PARAMETERS[key].effect in confirmed:
+            actuator[key], uncertainty[key] = earlier.actuator[key], earlier.uncertainty[key]
+        elif PARAMETERS[key].effect in examined and key not in found:
             uncertainty.pop(key, None)
             actuator.pop(key, None)
             actuator |= {key: 0.0} if getattr(findings.config.actuator, key) else {}
@@ -42,22 +52,60 @@ def with_effects(
 
 
 def merged_sensing(findings: Findings, accepted: Accepted) -> Sensing | None:
-    """An earlier correction stays if these recordings cover less of the encoder's turn."""
+    """The new corrections, with the earlier ones where those are better and still hold."""
     earlier, new = findings.before.sensing, accepted.sensing or Sensing()
-    examined, kept = _examined(findings, accepted), {}
+    examined, merged = _examined(findings, accepted), dict(new)
     if "encoder_skew" not in examined:
-        kept["encoder_skew"] = earlier.encoder_skew
-    merged: dict[str, Any] = dict(new) | kept
-    for place in ("motor", "load"):
-        before, now = earlier.error_of(place), new.error_of(place)
-        if before and not (now and now.span > 0.9 * before.span):
-            merged[f"{place}_encoder_error"] = before
-    # `hangs_at` counts from these counts, so the two change together.
-    keeps_gravity = findings.before.actuator.gravity_torque and "gravity" not in examined
-    if earlier.relaxed_counts and (keeps_gravity or not examined):
-        merged["relaxed_counts"] = earlier.relaxed_counts
+        merged["encoder_skew"] = earlier.encoder_skew
+    if not _has_an_encoder_moved(findings, accepted):
+        for place in ("motor", "load"):
+            if (error := earlier.error_of(place)) and _is_better(error, place, accepted):
+                merged[f"{place}_encoder_error"] = error
+        # `hangs_at` counts from these counts, so the two change together.
+        is_new = "gravity" in examined and "gravity" not in _confirmed(findings, accepted)
+        keeps_gravity = findings.before.actuator.gravity_torque and not is_new
+        if earlier.relaxed_counts and (keeps_gravity or not examined):
+            merged["relaxed_counts"] = earlier.relaxed_counts
     sensing = Sensing.model_validate(merged)
     return None if sensing == Sensing() == findings.config.sensing else sensing
+
+
+def _has_an_encoder_moved(findings: Findings, accepted: Accepted) -> bool:
+    counts = accepted.sensing and accepted.sensing.relaxed_counts
+    return bool(counts and not is_relaxed_at(findings.before, counts))
+
+
+def _is_better(earlier: EncoderError, place: str, accepted: Accepted) -> bool:
+    """Whether it agrees with the new recordings, and knows more of the turn or knows it better."""
+    effect, effects = f"{place}_encoder_error", accepted.effects
+    if effects is None or effect not in effects.examined:
+        return True
+    (low, high), now = effects.reading_ranges[place], effects.encoder_errors.get(place)
+    readings = np.linspace(low, min(high, low + math.tau), 65)
+    difference = np.ptp(earlier.at(readings) - (now.at(readings) if now else 0)) / 2
+    if (found := effects.parameters.get(effect)) is None:
+        return bool(place == "motor" or difference < _UNSEEN_ERROR)
+    agrees = difference < max(3 * found.std, _UNSEEN_ERROR)
+    is_wider = np.ptp(readings) < 0.9 * earlier.span
+    return bool(agrees and (is_wider or found.std > _VAGUE * found.value))
+
+
+def _confirmed(findings: Findings, accepted: Accepted) -> set[str]:
+    """The effects whose earlier size is the more certain one, and agrees with the new."""
+    earlier, found = findings.calibration, accepted.effects.parameters if accepted.effects else {}
+
+    def agrees(key: str, *, is_better: bool = True) -> bool:
+        std, now = earlier.uncertainty.get(key), found.get(key)
+        if now is None or not isinstance(std, float) or (is_better and std > now.std / 2):
+            return False
+        return bool(abs(earlier.actuator[key] - now.value) < 2.5 * math.hypot(std, now.std))
+
+    confirmed = {key for key in ("backlash", "gear_friction") if agrees(key)}
+    is_same_arm = agrees("load_inertia", is_better=False) and agrees("gravity_torque")
+    has_pose = findings.before.sensing.relaxed_counts or agrees("hangs_at", is_better=False)
+    if is_same_arm and has_pose and not _has_an_encoder_moved(findings, accepted):
+        confirmed.add("gravity")
+    return confirmed
 
 
 def uncorrected_warnings(findings: Findings) -> Iterator[str]:

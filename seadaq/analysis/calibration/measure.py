@@ -1,13 +1,14 @@
 """Measures the actuator's values from staircases and sweeps, and applies the acceptance test."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from seadaq.analysis.calibration import acceptance, pooling
 from seadaq.analysis.calibration.equations import Equations
 from seadaq.analysis.calibration.pooling import require_agreement
+from seadaq.analysis.calibration.sliding_efficiency import corrected_efficiency
 from seadaq.analysis.effects.recordings import fit_spring_effects, has_measured_curve, sensing_of
 from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.findings import Findings
@@ -19,7 +20,9 @@ from seadaq.analysis.static import recordings
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import join_holds
 from seadaq.analysis.static.spring import SpringFit
+from seadaq.arrays import Floats, Rows
 from seadaq.bench.tables.sensing import Sensing
+from seadaq.model.efficiency import delivered_torque
 
 Fits = Mapping[str, Equations | None]  # by the name of the sweep
 
@@ -80,13 +83,29 @@ def _take_effects(findings: Findings, accepted: Accepted) -> None:
     found, runs = accepted.identification, [*accepted.sweeps.values()]
     accepted.effects = found.effects if found else None
     if accepted.spring and not (accepted.effects and accepted.effects.has_load_cell):
-        runs = [*accepted.staircases.values()]
-        accepted.effects = fit_spring_effects(runs, findings.before, accepted.spring.stiffness)
+        runs, held = [*accepted.staircases.values()], accepted.efficiency
+
+        def torque_of(rows: Rows) -> Floats:
+            assert held is not None
+            return delivered_torque(
+                held.coefficients.tolist(), rows["torque_applied"], float(held.range)
+            )
+
+        driven = torque_of if held else None
+        accepted.effects = fit_spring_effects(runs, findings.before, accepted.spring, driven)
+        if found is None:
+            correct_efficiency(findings, accepted, accepted.effects)
     if accepted.effects:
-        findings.effects, accepted.sensing = (
-            accepted.effects,
-            sensing_of(accepted.effects, runs[-1]),
-        )
+        findings.effects = accepted.effects
+        accepted.sensing = sensing_of(accepted.effects, runs[-1])
+
+
+def correct_efficiency(findings: Findings, accepted: Accepted, effects: Effects | None) -> bool:
+    """Takes the efficiency of the ramps, if it differs from that of the holds."""
+    better = accepted.efficiency and corrected_efficiency(accepted.efficiency, effects)
+    if better:
+        findings.efficiency = accepted.efficiency = better
+    return bool(better)
 
 
 def _keep_wider_calibration(findings: Findings, accepted: Accepted) -> None:
@@ -223,6 +242,9 @@ def _measure_sweeps(
         if (contradiction and not is_in_doubt) or (misfit and not accepted.spring):
             return found
         joint = fitter.with_other_runs(found, sweeps, accepted.staircases, accepted.motions)
+        if correct_efficiency(findings, accepted, joint.effects):
+            again = replace(fitter, efficiency=accepted.efficiency)
+            joint = again.with_other_runs(joint, sweeps, accepted.staircases, accepted.motions)
         if (misfit or contradiction) and not acceptance.explains_misfit(joint):
             return found
         if contradiction and "gear_friction" not in joint.extras:

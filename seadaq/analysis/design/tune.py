@@ -50,6 +50,7 @@ class Tuning:
     output_overshoot: float
     backdrive_ratio: float
     noise: float
+    controller_noise: float
     warnings: tuple[str, ...]
 
 
@@ -79,6 +80,7 @@ def tune_bench(
         [each for each in in_the_loop if each],
         torque_count=bench.torque_count,
         full_torque=bench.full_torque,
+        counts=(_motor_count(bench) / actuator.ratio, _load_count(bench)),
         friction=actuator.ratio * actuator.motor_friction
         + actuator.gear_friction * goals.amplitude * bench.full_torque,
     )
@@ -173,6 +175,9 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
         FRICTION_COUNTS * _motor_count(bench) * bench.device.rate,
         keys["friction"] / (FRICTION_DAMPING_SHARE * damping),
     )
+    if keys["friction"] and not (keys["ki"] or keys["observer_hz"]):
+        # Nothing else frees a motor that sticks. This at most doubles the gain for a small error.
+        keys["friction_error"] = plant.gear_ratio * keys["friction"] / (1 + keys["kp"])
     for share in (1.0, 0.5, 0.0):
         lowered = keys | {"friction": share * keys["friction"]}
         loop = TorqueLoop.model_validate(
@@ -189,6 +194,14 @@ def _motor_count(bench: Bench) -> float:
         return fitted["motor"].step
     alpha, beta = bench.actuator.gearing
     return max(alpha * fitted["load"].step, fitted["spring"].step) / beta
+
+
+def _load_count(bench: Bench) -> float:
+    fitted = bench.encoders.fitted
+    if "load" in fitted:
+        return fitted["load"].step
+    alpha, beta = bench.actuator.gearing
+    return max(beta * fitted["motor"].step, fitted["spring"].step) / alpha
 
 
 def _unstable_controllers(bench: Bench, cases: PlantCases) -> list[str]:
@@ -236,5 +249,10 @@ def _missed_goals(found: dict[str, float], goals: Goals) -> list[str]:
         missed.append(
             f"encoder noise in the command is {found['noise']:.1%} of full torque, above the "
             f"goal of {goals.noise:.0%}: install finer encoders"
+        )
+    if found["controller_noise"] > 1.05 * max(goals.controller_noise, found["noise"]):
+        missed.append(
+            f"under one controller the command's noise is {found['controller_noise']:.0%} of "
+            "full torque: put its damper at the motor, or lower filters.velocity_hz"
         )
     return missed

@@ -12,6 +12,7 @@ from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.effects.unknowns import SLIDERS
 from seadaq.analysis.run import Run
 from seadaq.analysis.static.recordings import driven, load_cell_of
+from seadaq.analysis.static.spring import SpringFit
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ENCODER_SIGNALS, Flag
@@ -21,6 +22,7 @@ from seadaq.loop.sensing import encoder_weights
 from seadaq.model.plant import Plant
 from seadaq.model.spring import slider_stiffnesses
 
+_GAIN_STD = 0.2
 _STATIC_SPEED = 150.0  # in rad/s: it sets the smoothing where no resonance is known
 
 
@@ -50,13 +52,23 @@ def has_measured_curve(bench: Bench) -> bool:
     return actuator.stiffness_source == "measured" and not is_linear
 
 
-def fit_spring_effects(runs: Sequence[Run], bench: Bench, stiffness: float) -> Effects | None:
-    """The spring's law from staircases with a load cell. None if a line describes it."""
-    rig = rig_of(bench, runs[-1])
-    records = [each for run in runs for each in records_of(run, rig, None, with_load_cell=True)]
-    start = replace(bench.physical_actuator.static_plant(), stiffness=stiffness)
-    effects = fit_effects(records, rig, start, _STATIC_SPEED)
-    return effects if effects and effects.evidence else None
+def fit_spring_effects(
+    runs: Sequence[Run], bench: Bench, line: SpringFit, torque_of: Callable[[Rows], Floats] | None
+) -> Effects | None:
+    """The spring's law from staircases with a load cell. None if `line` describes it."""
+    rig = replace(rig_of(bench, runs[-1]), gain_std=_GAIN_STD)
+    records = [
+        each for run in runs for each in records_of(run, rig, torque_of, with_load_cell=True)
+    ]
+    start = replace(bench.physical_actuator.static_plant(), stiffness=line.stiffness)
+    if math.isnan(start.motor_inertia):
+        start = replace(start, motor_inertia=rig.beta**2 * line.stiffness / _STATIC_SPEED**2)
+    if (effects := fit_effects(records, rig, start, _STATIC_SPEED)) is None:
+        return None
+    # The line takes a load cell's drift for a part of the stiffness.
+    found = effects.parameters["stiffness"]
+    is_biased = abs(found.value - line.stiffness) > 2 * max(found.std, line.stiffness_std)
+    return effects if effects.evidence or is_biased else None
 
 
 def records_of(
@@ -99,7 +111,7 @@ def sensing_of(effects: Effects, reference: Run) -> Sensing:
     absolute = [place for place in bench.encoders.fitted if zero and bench.is_absolute(place)]
     for place in set(absolute) & effects.encoder_errors.keys():
         found[f"{place}_encoder_error"] = effects.encoder_errors[place]
-    if zero and absolute:
+    if zero and absolute and effects.evidence:
         pairs = zip(bench.encoders.fitted.items(), effects.relaxed_angles, strict=True)
         found["relaxed_counts"] = [
             (zero[place] + angle / (encoder.sign * encoder.step)) % encoder.wraps_at

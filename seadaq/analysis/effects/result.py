@@ -33,13 +33,20 @@ class Effects:
     """By the encoder's place."""
     relaxed_angles: tuple[float, float]
     """The encoders' angles at which the spring is relaxed, with the load at its zero."""
-    load_travel: float
+    reading_ranges: dict[str, tuple[float, float]]
+    sliding: Floats
+    """See `sliding_torques`."""
     has_load_cell: bool
     gain_error: float
     """The largest share by which a record's torque had to differ from the expected one."""
     residual_ratio: float
     fit_error: float
     validation_error: float
+
+    @property
+    def load_travel(self) -> float:
+        low, high = self.reading_ranges.get("load", (0.0, 0.0))
+        return high - low
 
     @property
     def ratio_like_error(self) -> float:

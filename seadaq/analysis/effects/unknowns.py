@@ -134,7 +134,9 @@ def _of_record(
     if record.torque is not None:
         yield Unknown("torque_offset", 0.01 * sizes.command, record=number)
         if rig.gain_std:
-            yield Unknown("gain_error", rig.gain_std, record=number)
+            # A load cell shows the gain well, even if the efficiency is wrong.
+            size = rig.gain_std if record.load_cell is None else max(rig.gain_std, 0.2)
+            yield Unknown("gain_error", size, record=number)
     if record.load_cell is not None:
         # The load cell alone decides the spring's curve, whatever the efficiency's is.
         yield Unknown("curved_gain", 0.2, record=number)

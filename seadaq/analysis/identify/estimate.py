@@ -128,7 +128,7 @@ def identify_datasets(
                 raise
             return flawed
     misfits = lacks_something(simulated.residual_ratio, simulated.fit_error)
-    is_better = flawed is not None and flawed.fit_error < min(GOOD_FIT, simulated.fit_error / 2)
+    is_better = flawed is not None and flawed.fit_error < GOOD_FIT
     return flawed if flawed and misfits and is_better else simulated
 
 

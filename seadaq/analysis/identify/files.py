@@ -51,6 +51,9 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         if run.experiment and run.experiment.moves_load and name not in dynamic
     }
     found = fitter.with_other_runs(found, dynamic, accepted.staircases, moved)
+    if measure.correct_efficiency(findings, accepted, found.effects):
+        fitter = replace(fitter, efficiency=accepted.efficiency)
+        found = fitter.with_other_runs(found, dynamic, accepted.staircases, moved)
     found = with_ratio_uncertainty(found, ratio_uncertainty)
     notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
     return replace(found, warnings=(*notes, *found.warnings))

@@ -65,6 +65,12 @@ def identification_of(
     found = {key: found[key] for key in (*ACTUATOR_KEYS, *FREQUENCIES) if key in found}
     warnings += misfit_warnings(effects.residual_ratio, effects.fit_error, effects.validation_error)
     warnings += _ratio_warnings(effects)
+    if "hysteresis" in extras and not effects.has_load_cell:
+        warnings.append(
+            f"the spring has hysteresis, and was deflected by at most {plant.spring_range:.2g}. A "
+            "larger motion will show a wider loop, a softer spring and a lower resonance: add "
+            f"{PARAMETERS['hysteresis'].remedy}"
+        )
     speed = math.tau * resonances(plant).resonance_hz
     torque = min(float(np.std(each.torque)) for each in records if each.torque is not None)
     scales = Scales(torque, math.nan, speed, *[math.nan] * 5)

@@ -229,6 +229,8 @@ class TorqueLoop(Section):
     """Further friction to cancel, as a share of the requested torque."""
     friction_speed: Positive = 1.0
     """The motor's speed, in rad/s, from which all of `friction` is cancelled."""
+    friction_error: Positive | None = None
+    """The error in the torque from which it is cancelled at rest too."""
 
     def gains(self) -> dict[str, float]:
         """The keys that a tuned table holds."""

@@ -33,7 +33,7 @@ def harmonic_terms(reading: ArrayLike) -> Floats:
 class EncoderError(Section):
     """By how much an encoder reads too high, against its reading: `sign` × its count, in rad."""
 
-    harmonics: tuple[_Harmonic, _Harmonic, _Harmonic, _Harmonic]
+    harmonics: Annotated[tuple[_Harmonic, ...], Field(min_length=4, max_length=4)]
     """In rad: the sine and the cosine once a turn, and then twice a turn."""
     range: tuple[Number, Number] = (0.0, math.tau)
     """The readings over which it was measured."""
@@ -69,7 +69,7 @@ class Sensing(Section):
     """Seconds by which the second encoder's reading is older than the first one's."""
     motor_encoder_error: EncoderError | None = None
     load_encoder_error: EncoderError | None = None
-    relaxed_counts: tuple[Number, Number] | None = None
+    relaxed_counts: Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)] | None = None
     """The two counts with the spring relaxed, in the centre of its backlash."""
 
     def error_of(self, place: str) -> EncoderError | None:

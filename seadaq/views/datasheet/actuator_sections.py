@@ -150,8 +150,10 @@ def spring(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     units = spring_units(findings.bench)
     caption = f"{findings.spring_source}: the load cell, referred to the spring, against deflection"
     yield plot(plot_spring(fit, *units), caption)
-    yield HtmlTable(spring_rows(fit, *units))
-    if findings.effects and findings.effects.has_load_cell:
+    rows, is_curved = spring_rows(fit, *units), findings.effects and findings.effects.has_load_cell
+    names = {"stiffness": "slope of the line"} if is_curved else {}
+    yield HtmlTable([(names.get(label, label), value) for label, value in rows])
+    if is_curved:
         yield Paragraph(
             "These figures describe one line through the whole staircase. The calibration has the "
             "slope at zero torque, and the effects of the next section."

@@ -62,4 +62,6 @@ def described_effects(findings: Findings) -> Iterator[DescribedEffect]:
             if isinstance(std := calibration.uncertainty.get(key), float):
                 found = Parameter(calibration.actuator[key], std)
             unit = unit_of_effect(key, units)
+            if effect == "load_encoder_error":
+                label += f" over {effects.encoder_errors['load'].span:.2g} rad"
             yield DescribedEffect(effect, label, found, unit, scale * effects.costs[effect])

@@ -60,7 +60,8 @@ def command(
         f"# overshoot: {tuning.overshoot:.1%} in the spring, "
         f"{tuning.output_overshoot:.1%} at the output",
         f"# back-driving at 1 Hz: {tuning.backdrive_ratio:.1%} of the unpowered torque",
-        f"# encoder noise in the command: {tuning.noise:.1%} of full torque",
+        f"# encoder noise in the command: {tuning.noise:.1%} of full torque alone, "
+        f"{tuning.controller_noise:.1%} under the controllers",
         written if write else "# --write puts this into the bench file",
     ]
     bandwidths = [vars(each) for each in tuning.bandwidths]
