@@ -13,7 +13,7 @@ import numpy as np
 
 from seadaq._cext.core import spring_torques
 from seadaq.analysis.effects.record import Record, Rig
-from seadaq.analysis.effects.unknowns import SLIDERS, Sizes, harmonics_of
+from seadaq.analysis.effects.unknowns import SETS, SLIDERS, Sizes, harmonics_of
 from seadaq.analysis.effects.window import Window, advanced
 from seadaq.analysis.numerics import encoder_noise
 from seadaq.arrays import Floats, Mask
@@ -23,7 +23,7 @@ from seadaq.model.spring import spring_law
 Values = Mapping[str, float]
 """By the name of the unknown. It gives 0 for one that is not fitted."""
 
-_SPRING = ("centre", "history", "stiffness", "asymmetry", "hardening", "play", *SLIDERS)
+_SPRING = ("history", "stiffness", "asymmetry", "hardening", "play", *SLIDERS)
 # The speeds below which friction may rise, as shares of a motor that swings at the resonance.
 _SLOW_SPEEDS = {"slow_friction": 0.1, "slower_friction": 0.02}
 
@@ -63,8 +63,7 @@ class Equations:
             harmonic_terms(angle + zero) - harmonic_terms([zero])
             for angle, zero in zip(record.angles, rig.zero_readings, strict=True)
         ]
-        motor, load, deflection = rig.weights.T @ record.angles
-        self._origin = float(deflection.mean())
+        motor, load, _ = rig.weights.T @ record.angles
         self._noises = rig.weights * [[encoder_noise(each)] for each in record.angles]
         noises, taps = np.hypot(*self._noises), np.array([*map(self.window.taps, range(3))])
         self._noise_gains = taps @ taps.T
@@ -90,21 +89,17 @@ class Equations:
         self._spring = lru_cache(2)(self._spring_torque)
         self._command = lru_cache(2)(self._delayed_command)
 
-    def centre_at(self, stiffness: float) -> float:
-        """A first guess of `centre`, from the mean torque."""
-        rig, record = self._rig, self.record
-        if record.load_cell is not None:
-            return -float(np.nanmean(record.load_cell)) / (rig.alpha * stiffness)
-        return -float(np.mean(record.torque)) / (rig.beta * stiffness)  # type: ignore[arg-type]
-
     def relaxed_deflection(self, values: Values) -> float:
-        return self._origin + values["centre"]
+        return values["centre"] + values["common_centre"] * self.record.has_reference_zero
 
     def motion(self, values: Values) -> Motion:
         return self._motion(self._encoder_values(values))
 
     def spring(self, values: Values) -> Spring:
-        return self._spring(self._encoder_values(values), *(values[name] for name in _SPRING))
+        law, sets = (values[name] for name in _SPRING), tuple(values[name] for name in SETS)
+        return self._spring(
+            self._encoder_values(values), sets, self.relaxed_deflection(values), *law
+        )
 
     def residuals(self, values: Values) -> dict[str, Floats]:
         """For each equation that the record has, as a torque at the output."""
@@ -198,11 +193,15 @@ class Equations:
     def _lags(self) -> Floats:
         return (np.arange(self.window.samples) - (self.window.samples - 1) / 2) * self.record.step
 
-    def _spring_torque(self, encoders: tuple[tuple[float, ...], ...], *values: float) -> Spring:
+    def _spring_torque(
+        self, encoders: tuple[tuple[float, ...], ...], sets: tuple[float, ...], *values: float
+    ) -> Spring:
         centre, history, stiffness, asymmetry, hardening, play, *sliders = values
         motion, reach = self._motion(encoders), self._sizes.reach
         law = spring_law(stiffness, asymmetry, hardening, reach, play, sliders)
-        gap = motion.raw_deflection - (self._origin + centre)
+        gap = motion.raw_deflection - centre
+        if any(sets):
+            gap -= np.interp(np.linspace(0, len(sets) - 1, len(gap)), range(len(sets)), sets)
         torque = spring_torques(law, gap, history)
         speed = motion.deflection[1] - self._smooth(np.clip(gap, -play / 2, play / 2), 1)[0]
         smoothed = self._smooth(torque, 0, 1, 2)

@@ -21,6 +21,7 @@ from seadaq.analysis.effects.selection import (
 from seadaq.analysis.effects.sliding import sliding_torques
 from seadaq.analysis.effects.unknowns import (
     PROBE,
+    SETS,
     SLIDERS,
     UNNAMED,
     Sizes,
@@ -217,15 +218,15 @@ def _encoder_error(fit: Fit, place: str) -> EncoderError:
 
 
 def _relaxed_angles(fit: Fit, covariance: Floats) -> tuple[float, float]:
-    """From the record that shows the centre best. A load cell's shows it with hysteresis too."""
+    """From the record that shows the centre best. A small motion keeps the set of earlier ones."""
     centres = [index for index, each in enumerate(fit.unknowns) if each.name == "centre"]
-    number = min(
-        range(len(centres)),
-        key=lambda n: ("cell" not in fit.scatters[n], covariance[centres[n], centres[n]]),
-    )
+    is_small = ["cell" not in each for each in fit.scatters]
+    variances = np.diag(covariance)[centres] * fit.sizes[centres] ** 2
+    number = np.lexsort((variances, is_small))[0]
     rig, values = fit.rig, fit.values(number)
     index = int("spring" in rig.places)
-    corrected = fit.equations[number].relaxed_deflection(values) / rig.weights[index, 2]
+    relaxed = fit.equations[number].relaxed_deflection(values) + values[SETS[-1]]
+    corrected = relaxed / rig.weights[index, 2]
     harmonics = np.array([values[name] for name in harmonics_of(rig.places[index])])
     zero, angle = rig.zero_readings[index], corrected
     for _ in range(4):

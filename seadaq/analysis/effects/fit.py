@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from seadaq.analysis.effects.unknowns import Unknown
 from seadaq.arrays import Floats, Indices, Mask
 
 FOLDS = 12
+_DAMPINGS = (0, 1e-5, 1e-3, 0.03, 1, 30)
 # The motor's equation says nothing while friction holds it for this share of the window.
 _STUCK_SHARE = 0.3
 
@@ -26,6 +27,10 @@ class Linearised:
     gradients: Floats
     costs: Floats
     offsets: Floats  # of the point from each unknown's start. Like steps, in units of its size
+
+    def damped(self, share: float) -> "Linearised":
+        diagonals = np.einsum("faa->fa", self.normals)[..., None] * np.eye(len(self.offsets))
+        return replace(self, normals=self.normals + share * diagonals)
 
     def steps(self, free: Mask, fixed_step: Floats, *, held_out: bool = False) -> Floats:
         """The best step from all the data, or a row for each fold without that fold's data."""
@@ -69,10 +74,6 @@ class Fit:
             np.flatnonzero([unknown.record in ("all", number) for unknown in unknowns])
             for number in range(len(equations))
         ]
-        stiffness = self.values(0)["stiffness"]
-        for index, unknown in enumerate(unknowns):
-            if unknown.name == "centre" and unknown.record != "all":
-                self.point[index] = equations[unknown.record].centre_at(stiffness)
         self.scatters: list[dict[str, Scatter]] = []
         """For each record, by the name of the equation."""
 
@@ -86,16 +87,16 @@ class Fit:
         return defaultdict(float, {**self.rig.known, **own})
 
     def solve(self, free: Mask, iterations: int) -> Self:
-        """Gauss-Newton, with new weights at every step."""
+        """Levenberg-Marquardt, with new weights at every step."""
         for _ in range(iterations):
-            step = self.bounded_step(self.linearise(free), free) * self.sizes
+            linearised = self.linearise(free)
             cost = self._cost(self.point)
-            for _ in range(5):
+            for damping in _DAMPINGS:
+                step = self.bounded_step(linearised.damped(damping), free) * self.sizes
                 point = np.clip(self.point + step, self.lowest, self.highest)
                 if (gain := cost - self._cost(point)) > 0:
                     self.point = point
                     break
-                step /= 3
             if not gain > 0.5:
                 break
         return self

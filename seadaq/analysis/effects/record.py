@@ -43,6 +43,9 @@ class Record:
     angles: Floats  # a row for each encoder
     torque: Floats | None  # the mean over each step, if it is known
     load_cell: Floats | None = None  # NaN where it has no reading
+    is_sweep: bool = True
+    has_reference_zero: bool = False
+    """Whether its angles count from the very zero of the rig, and not only from a like one."""
 
 
 def even_records(

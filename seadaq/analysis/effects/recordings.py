@@ -100,7 +100,10 @@ def records_of(
         cell = None
     if len(rows) and (torque_of or cell is not None):
         torque = torque_of(rows) if torque_of else None
-        yield from even_records(run.path.name, fixture, rows["time"], angles, torque, cell)
+        is_sweep = run.experiment is None or run.experiment.states_band
+        is_reference = _zero_readings(run) == [*rig.zero_readings]
+        for record in even_records(run.path.name, fixture, rows["time"], angles, torque, cell):
+            yield replace(record, is_sweep=is_sweep, has_reference_zero=is_reference)
 
 
 def sensing_of(effects: Effects, reference: Run) -> Sensing:

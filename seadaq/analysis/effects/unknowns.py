@@ -13,6 +13,8 @@ from seadaq.model.plant import Plant
 from seadaq.model.spring import SLIDER_YIELDS
 
 SLIDERS = tuple(f"slider_{number}" for number in range(len(SLIDER_YIELDS)))
+# A sweep shakes out the set that earlier loads have left. These are its sizes at even times.
+SETS = tuple(f"set_{number}" for number in range(8))
 LONGEST_DELAY = 0.1
 # Effects that may be fitted so that they mislead nothing, but that no result names.
 UNNAMED = ("breakaway", "second_mode", "warming")
@@ -56,6 +58,7 @@ def list_unknowns(records: Sequence[Record], rig: Rig, start: Plant, sizes: Size
     found += _of_encoders(records, rig)
     found += _of_motor(start, sizes) if is_driven else ()
     found += _of_load(rig, start, sizes) if is_free else ()
+    found += _centres(records, rig, start, sizes)
     for number, record in enumerate(records):
         found += _of_record(number, record, rig, start, sizes)
     return [unknown for unknown in found if unknown.name not in rig.known]
@@ -125,12 +128,40 @@ def _of_load(rig: Rig, start: Plant, sizes: Sizes) -> Iterator[Unknown]:
         yield Unknown("flexing", 0.03 / sizes.speed**2, "second_mode", bounds=(0, math.inf))
 
 
+def _centres(records: Sequence[Record], rig: Rig, start: Plant, sizes: Sizes) -> Iterator[Unknown]:
+    """The deflections at which the spring is relaxed.
+
+    A small motion cannot tell its centre from the set that a large one has left in the spring. So
+    it shares the centre of a staircase with the same zero, up to about a count.
+    """
+
+    def guess(record: Record) -> float:
+        if record.load_cell is not None:
+            torque = float(np.nanmean(record.load_cell)) / rig.alpha
+        else:
+            torque = 0.0 if record.torque is None else float(record.torque.mean()) / rig.beta
+        return float(np.mean(rig.weights[:, 2] @ record.angles)) - torque / start.stiffness
+
+    wide, step = _WIDE * sizes.reach, 1e-5 * sizes.swing
+    large = [each for each in records if each.has_reference_zero and each.load_cell is not None]
+    if large:
+        yield Unknown("common_centre", wide, start=guess(large[0]), step=step)
+    for number, record in enumerate(records):
+        if large and record.has_reference_zero:
+            yield Unknown("centre", sizes.noise + step, record=number, step=step)
+        else:
+            yield Unknown("centre", wide, start=guess(record), record=number, step=step)
+
+
 def _of_record(
     number: int, record: Record, rig: Rig, start: Plant, sizes: Sizes
 ) -> Iterator[Unknown]:
     torque = rig.alpha * start.stiffness * sizes.reach
-    yield Unknown("centre", _WIDE * sizes.reach, record=number, step=1e-5 * sizes.swing)
-    yield Unknown("history", 0.1 * sizes.reach, None if rig.known else "hysteresis", record=number)
+    group = None if rig.known else "hysteresis"
+    if record.is_sweep:
+        yield from (Unknown(name, 0.02 * sizes.reach, group, record=number) for name in SETS)
+    else:
+        yield Unknown("history", 0.4 * sizes.reach, group, record=number)
     if record.torque is not None:
         yield Unknown("torque_offset", 0.01 * sizes.command, record=number)
         if rig.gain_std:
