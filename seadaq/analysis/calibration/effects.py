@@ -84,7 +84,9 @@ def _is_better(earlier: EncoderError, place: str, accepted: Accepted) -> bool:
     readings = np.linspace(low, min(high, low + math.tau), 65)
     difference = np.ptp(earlier.at(readings) - (now.at(readings) if now else 0)) / 2
     if (found := effects.parameters.get(effect)) is None:
-        return bool(place == "motor" or difference < _UNSEEN_ERROR)
+        # A short motion can miss an error that is there.
+        is_short = place == "motor" or np.ptp(readings) < earlier.span / 2
+        return bool(is_short or difference < _UNSEEN_ERROR)
     agrees = difference < max(3 * found.std, _UNSEEN_ERROR)
     is_wider = np.ptp(readings) < 0.9 * earlier.span
     return bool(agrees and (is_wider or found.std > _VAGUE * found.value))
