@@ -124,13 +124,15 @@ def measure() -> dict[str, float]:
     contenders = [our_round(bench, playing=False), peer_round(), our_round(bench, playing=True)]
     contenders.append(our_round(corrected, playing=False))
     rounds = [[timed() for timed in contenders] for _ in range(ROUNDS)]
-    ours, theirs, playing, sensing = (statistics.median(each) for each in zip(*rounds, strict=True))
+    ours, theirs, playing, _ = (statistics.median(each) for each in zip(*rounds, strict=True))
+    # Round by round, because the machine's speed varies by more than this small difference.
+    sensing_share = statistics.median(sensing / plain - 1 for plain, _, _, sensing in rounds)
     return {
         "step_speedup": theirs / ours,
         "step_speedup_playing": theirs / playing,
         "tick_ns": 1e9 * ours,
         "tick_playing_ns": 1e9 * playing,
-        "sensing_share": sensing / ours - 1,
+        "sensing_share": sensing_share,
         "peer_step_us": 1e6 * theirs,
     }
 
