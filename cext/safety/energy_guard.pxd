@@ -59,16 +59,20 @@ cdef inline Fault check_oscillation(
 ) noexcept nogil:
     """`drive` is the excitation as a torque at the output, or NaN with no controller engaged."""
     cdef Fault fault = no_fault()
+    cdef Range earlier_drive
     if isnan(drive):
         state.started = False
         return fault
     if not state.started or state.elapsed > guard.longest_swing:
+        earlier_drive = state.drive if state.started else Range(drive, drive, drive, drive)
         memset(state, 0, sizeof(Oscillation))
         state.started, state.direction = True, 1
         state.extreme = state.turned_at = motion.deflection
         state.energies[0] = state.energies[1] = state.energies[2] = energy
         for _ in range(2):  # this swing and the one before
             begin_swing(state, motion, drive)
+        # A step just before this new start still explains the swing that it causes.
+        state.drive = next_range(earlier_drive, drive)
     state.elapsed += motion.dt
     widen(&state.drive, drive)
     widen(&state.motor_angle, motion.motor_angle)

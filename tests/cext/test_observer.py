@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from seadaq.bench.validation import validate_bench
 from seadaq.loop.requests import LoopRequest
-from tests.support.benches import SPRUNG_HOUSING
+from tests.support.benches import SPRUNG_HOUSING, bench_table
 from tests.support.closed_loop import (
     BASELINE,
     FINE_ENCODERS,
@@ -13,6 +14,7 @@ from tests.support.closed_loop import (
     damper,
     spring,
 )
+from tests.support.simulated_runs import Run
 
 HOLD = spring(1.0), damper(0.02, "motor")
 SPRING_ENCODER = {"load": None, "spring": {"counts_per_turn": 2**18}}
@@ -132,3 +134,15 @@ def test_the_guard_lets_a_moving_load_hit_a_stop():
         joint.plant.set_fixture("locked")
         joint.run(0.3)
         assert joint.fault is None
+
+
+def test_the_guard_lets_a_step_ring_whenever_it_starts():
+    """At rest, the guard starts anew every 400 ticks."""
+    step = {"kind": "step", "fixture": "locked", "controller": "zero", "excite": "output_torque"}
+    table = bench_table("ankle") | {"efficiency": {"coefficients": [0.88]}}
+    table["experiments"]["step"] = step | {"amplitude": 20, "duration": 0.3}
+    bench = validate_bench(table, "the ankle")
+    for ticks in range(1, 402, 3):
+        run = Run(bench, "zero", "locked")
+        run.stepper.run_against(run.actuator, ticks)
+        assert run.play("step", settles=False)["spring_torque"].max() > 30
