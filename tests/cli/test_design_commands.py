@@ -138,9 +138,8 @@ def test_tune_writes_its_table_and_keeps_every_comment(cli, tmp_path):
     before = f"# knee, µ-rig\n{path.read_text()}\n[torque_loop]  # by hand\nkp = 9.0  # too high\n"
     path.write_text(before + "tune = true\n")
     outcome = cli("tune", path, "--write", "--json")
-    assert load_bench(path).torque_loop.model_dump() == outcome.json["torque_loop"] | {
-        "tune": False
-    }
+    written = load_bench(path).torque_loop.model_dump(exclude_none=True)
+    assert written == outcome.json["torque_loop"] | {"tune": False}
     kp = outcome.json["torque_loop"]["kp"]
     assert path.read_text().startswith(before.replace("kp = 9.0", f"kp = {kp}"))
     assert cli("check", path).status == 0

@@ -28,15 +28,17 @@ def corrected_efficiency(held: EfficiencyFit, effects: Effects | None) -> Effici
         return None
     # In a mixed order, since the points have no friction left to fit.
     order = np.random.default_rng(0).permutation(len(needed))
+    sent = np.interp(assumed, before, commands)
     try:
-        ramps = fit_efficiency(
-            np.interp(assumed, before, commands)[order], needed[order], tare=True
-        )
+        ramps = fit_efficiency(sent[order], needed[order], tare=True)
     except AnalysisError:
         return None
     coefficients = ramps.coefficients.tolist()
     change = np.abs(delivered_torque(coefficients, commands) - before).max()
-    least = max(_SAME_CURVE * np.abs(before).max(), 3 * ramps.std[0] * reach)
+    # A motor that barely slides has less friction than its law says, which tilts the ramps. The
+    # two directions then disagree, and averaging does not reduce that error.
+    scatter = np.std(needed - delivered_torque(coefficients, sent))
+    least = max(_SAME_CURVE * np.abs(before).max(), 3 * ramps.std[0] * reach, 3 * scatter)
     if change < least or rising_range(coefficients) <= 1.001 * reach:
         return None
     # The friction's law is only approximate, and the bins are not independent.

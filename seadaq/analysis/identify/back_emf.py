@@ -76,9 +76,14 @@ class BackEmf(NamedTuple):
 
 
 def back_emf_of(run: Run) -> BackEmf:
-    """From `torque_measured` or from the driver's settings, whichever is more certain."""
-    known = [each for each in (_from_settings(run.setup), _measured(run)) if each.inertia]
-    return min(known, key=lambda each: each.relative_std, default=BackEmf())
+    """From the driver's settings, unless it has none or `torque_measured` contradicts them.
+
+    A polled driver's filters and timing bias the measured value, so the settings come first.
+    """
+    stated, measured = _from_settings(run.setup), _measured(run)
+    std = math.hypot(*(each.relative_std * each.inertia for each in (stated, measured)))
+    contradicts = measured.inertia and abs(measured.inertia - stated.inertia) > 3 * std
+    return measured if contradicts else stated
 
 
 def _from_settings(setup: Mapping[str, Any]) -> BackEmf:
