@@ -68,11 +68,15 @@ def mechanism_at(controller: Controller, position: float) -> Mechanism:
     )
 
 
+def largest_deflection(bench: Bench) -> float:
+    """Within the limit, and what the motor's full torque can hold."""
+    plant = bench.physical_actuator.static_plant()
+    return min(bench.limits.deflection, bench.full_torque / (plant.alpha * plant.stiffness))
+
+
 def spring_extremes(bench: Bench) -> dict[str, Bench]:
     """Linear benches that act as this one does where its spring is stiffest or softest."""
-    actuator = bench.physical_actuator
-    plant = actuator.static_plant()
-    reach = min(bench.limits.deflection, bench.full_torque / (plant.alpha * plant.stiffness))
+    plant, reach = bench.physical_actuator.static_plant(), largest_deflection(bench)
     softest, stiffest = slope_range(plant.asymmetry, plant.hardening, reach / plant.spring_range)
     stiffest += float(slider_stiffnesses(plant).sum()) / plant.stiffness
     benches = {}

@@ -9,7 +9,12 @@ import numpy as np
 from seadaq._cext.core import spring_torques
 from seadaq.analysis.design import precheck
 from seadaq.analysis.design.forecast import InitialState, model_of, peaks_of
-from seadaq.analysis.design.loop_model import control_laws, nominal_case, on_fixtures
+from seadaq.analysis.design.loop_model import (
+    control_laws,
+    largest_deflection,
+    nominal_case,
+    on_fixtures,
+)
 from seadaq.analysis.design.precheck import Problem
 from seadaq.analysis.design.predict import Prediction, predict_experiment
 from seadaq.arrays import Floats
@@ -83,10 +88,7 @@ def _multiplied_scale(before: Bench, after: Bench, *, is_engaged: bool) -> Itera
 
 def _spring_readings(bench: Bench, reference: Bench) -> Floats:
     """The sizes of the torque on a cycle through the deflections that `reference` can reach."""
-    plant = reference.physical_actuator.static_plant()
-    reach = min(
-        reference.limits.deflection, reference.full_torque / (plant.alpha * plant.stiffness)
-    )
+    plant, reach = reference.physical_actuator.static_plant(), largest_deflection(reference)
     shares = np.array([0.25, 1, -0.25, -1])
     deflections = reach * shares + plant.alpha * plant.backlash / 2 * np.sign(shares)
     torques = spring_torques(output_law(bench.physical_actuator.static_plant()), deflections)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def tune_bench(
         [each for each in in_the_loop if each],
         torque_count=bench.torque_count,
         full_torque=bench.full_torque,
-        counts=(_motor_count(bench) / actuator.ratio, _load_count(bench)),
+        counts=(_count(bench, "motor") / actuator.ratio, _count(bench, "load")),
         friction=actuator.ratio * actuator.motor_friction
         + actuator.gear_friction * goals.amplitude * bench.full_torque,
     )
@@ -172,7 +173,7 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
     plant = bench.physical_actuator.plant()
     damping = keys["kd"] * plant.stiffness * plant.beta**2 + plant.motor_damping
     keys["friction_speed"] = max(
-        FRICTION_COUNTS * _motor_count(bench) * bench.device.rate,
+        FRICTION_COUNTS * _count(bench, "motor") * bench.device.rate,
         keys["friction"] / (FRICTION_DAMPING_SHARE * damping),
     )
     if keys["friction"] and not (keys["ki"] or keys["observer_hz"]):
@@ -188,20 +189,13 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
     return tuned
 
 
-def _motor_count(bench: Bench) -> float:
+def _count(bench: Bench, place: Literal["motor", "load"]) -> float:
+    """The step of that angle, which comes from the other two encoders if it has none."""
     fitted = bench.encoders.fitted
-    if "motor" in fitted:
-        return fitted["motor"].step
-    alpha, beta = bench.actuator.gearing
-    return max(alpha * fitted["load"].step, fitted["spring"].step) / beta
-
-
-def _load_count(bench: Bench) -> float:
-    fitted = bench.encoders.fitted
-    if "load" in fitted:
-        return fitted["load"].step
-    alpha, beta = bench.actuator.gearing
-    return max(beta * fitted["motor"].step, fitted["spring"].step) / alpha
+    if place in fitted:
+        return fitted[place].step
+    weights = dict(zip(("load", "motor"), bench.actuator.gearing, strict=True)) | {"spring": 1.0}
+    return max(weights[other] * encoder.step for other, encoder in fitted.items()) / weights[place]
 
 
 def _unstable_controllers(bench: Bench, cases: PlantCases) -> list[str]:
