@@ -3,6 +3,7 @@
 import sys
 import termios
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,10 @@ class Session:
         """With the changes that `set` has made."""
         return self._state.bench
 
+    @property
+    def fault_cause(self) -> str | None:
+        return self._state.fault["cause"] if self._state.fault else None
+
     def run(
         self,
         experiment: Experiment,
@@ -103,6 +108,8 @@ class Session:
                 self._prepare(name, experiment)
             elif self._previous and experiment.fixture != self._previous.fixture:
                 raise DaemonError(f"{name} needs another fixture, and the motor is still armed")
+            elif experiment.controller != self._state.controller:
+                self._operations.arm(self._call, experiment.controller, experiment.fixture)
             run = self._operations.run(
                 self._call,
                 name,
@@ -126,7 +133,15 @@ class Session:
 
     def set(self, values: Mapping[str, Any], *, force: bool = False) -> None:
         """Change dotted keys of the bench, as `seadaq set` does."""
-        self._operations.set(Call(self._call.stops_seen, force=force), values)
+        self._operations.set(replace(self._call, force=force), values)
+
+    def turn_precheck_on(self) -> None:
+        self._call.precheck = True
+
+    def disarm(self) -> None:
+        """End a series of experiments that has stayed armed."""
+        if self._stayed_armed:
+            self._disarm()
 
     def _disarm(self, *, now: bool = False) -> None:
         """Every stop cancels the following operations, unless it is counted here as our own."""

@@ -43,6 +43,7 @@ cdef class SimulatedPlant:
     cdef double motor_damping, load_damping, spring_damping
     cdef double friction, gear_friction, breakaway, breakaway_speed, cogging, cogging_cycles
     cdef double gravity_torque, hangs_at, lowest_stop, highest_stop, stop_stiffness
+    cdef double weight_torque, weight_pull, weight_inertia
     cdef double flex_inertia, flex_frequency, fixture_stiffness
     cdef double back_emf_inertia, back_emf_lag, heating
     cdef double efficiency[9]
@@ -57,7 +58,7 @@ cdef class SimulatedPlant:
     cdef encoders.Mounting mountings[2]
     cdef encoders.History history
     cdef public double outside_torque
-    cdef readonly double time, heat_loss
+    cdef readonly double time, heat_loss, time_on_stops
 
     def __init__(self, plant, sim, double full_command=1):
         self.alpha, self.beta, self.current_lag = plant.alpha, plant.beta, plant.current_lag
@@ -127,6 +128,12 @@ cdef class SimulatedPlant:
             self.sliding = (self.state.motor_speed > 0) - (self.state.motor_speed < 0)
             self.state.load_speed = 0
 
+    def set_weight(self, double torque, double pull, double inertia):
+        """`torque` adds to the arm's own weight, and `pull` is the same at every position."""
+        self.gravity_torque += torque - self.weight_torque
+        self.load_inertia += inertia - self.weight_inertia
+        self.weight_torque, self.weight_pull, self.weight_inertia = torque, pull, inertia
+
     def mount_encoders(self, mountings):
         self.mountings = mountings
         self.has_late_encoder = self.mountings[0].age or self.mountings[1].age
@@ -174,6 +181,8 @@ cdef class SimulatedPlant:
             springs.end_step(&self.spring, self.gap(self.state))
             if self.has_late_encoder:
                 encoders.remember(&self.history, self.pose())
+        if not self.lowest_stop <= self.state.load_angle <= self.highest_stop:
+            self.time_on_stops += duration
         self.heat_loss += (self.heating * command**2 - self.heat_loss) * duration / HEATING_TIME
 
     cdef void integrate(self, double duration) noexcept:
@@ -275,7 +284,8 @@ cdef class SimulatedPlant:
 
     cdef double surroundings(self, State state) noexcept:
         """The torque of a push, gravity, a soft fixture and the hard stops on the load."""
-        cdef double torque = self.outside_torque, angle = state.load_angle, push
+        cdef double torque = self.outside_torque + self.weight_pull
+        cdef double angle = state.load_angle, push
         if self.gravity_torque:
             torque -= self.gravity_torque * sin(angle - self.hangs_at)
         if self.is_clamped:

@@ -1,5 +1,6 @@
 """Which analyses each kind of experiment gets."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,19 @@ from seadaq.analysis import control_runs
 from seadaq.analysis.calibration.calibrate import calibrate
 from seadaq.analysis.calibration.live_changes import refuse_live_change
 from seadaq.analysis.calibration.measure import measure
+from seadaq.analysis.calibration.rescaling import Recalibrated, rescaled
+from seadaq.analysis.calibration.weights import fit_weights, has_weight
+from seadaq.analysis.design.comparison import (
+    Comparison,
+    compare_bandwidth,
+    compare_step,
+    is_predictable,
+)
 from seadaq.analysis.findings import Findings, PlantResponse, Topic
 from seadaq.analysis.frf.estimate import frf_of_run
-from seadaq.analysis.run import Run
-from seadaq.bench.calibration import Calibration
+from seadaq.analysis.run import Run, Runs
+from seadaq.bench.calibration import Calibration, apply_calibration
+from seadaq.bench.calibration_basis import STIFFNESS_AGREEMENT
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
@@ -28,24 +38,61 @@ def characterise(
     Raises Disagreement if they cannot all be of one actuator.
     """
     findings = Findings(config=config, before=bench, bench=bench, calibration=earlier)
-    played: dict[str, tuple[Run, Experiment]] = {}
+    played: dict[str, Run] = {}
     for name, run in runs.items():
         try:
             refuse_live_change(run)
         except AnalysisError as error:
             findings.note("recordings", name, str(error))
         else:
-            played |= {name: (run, run.experiment)} if run.experiment else {}
-    staircases = {name: run for name, (run, each) in played.items() if _shows_efficiency(each)}
-    sweeps = {name: run for name, (run, each) in played.items() if _shows_plant(each)}
-    motions = {
-        name: run for name, (run, each) in played.items() if each.moves_load and name not in sweeps
-    }
+            played |= {name: run} if run.experiment else {}
+    _calibrate_from(findings, played)
+    if weighted := {name: run for name, run in played.items() if has_weight(run)}:
+        findings = _with_weights(findings, played, weighted)
+    add_control_runs(findings, played)
+    return findings
+
+
+def _calibrate_from(findings: Findings, runs: Runs) -> None:
+    played = [(name, run, run.experiment) for name, run in runs.items() if run.experiment]
+    staircases = {name: run for name, run, each in played if _shows_efficiency(each)}
+    sweeps = {name: run for name, run, each in played if _shows_plant(each)}
+    motions = {name: run for name, run, each in played if each.moves_load and name not in sweeps}
     accepted = measure(findings, staircases, sweeps, motions)
     findings.attempt("calibration", "these recordings", lambda: calibrate(findings, accepted))
-    for name, (run, experiment) in played.items():
-        _analyse_alone(findings, name, run, experiment)
+
+
+def _with_weights(relative: Findings, runs: Runs, weighted: Runs) -> Findings:
+    """The weights scale the spring. It then serves as the load cell in a second analysis."""
+    source, bench = ", ".join(weighted), relative.bench
+    if "load_inertia" not in relative.calibration.actuator:
+        relative.note("scale", source, "the weights need a model: add a sweep with the load free")
+        return relative
+    if not (weights := relative.attempt("scale", source, lambda: fit_weights(weighted, bench))):
+        return relative
+    if bench.actuator.stiffness_source == "measured":
+        if abs(weights.scale - 1) > STIFFNESS_AGREEMENT + 2 * weights.relative_std:
+            text = f"the weights are {weights.scale:.3g} times the measured torque: check its scale"
+            relative.note("scale", source, text)
+        relative.weights = weights
+        return relative
+    scaled = relative.attempt(
+        "scale", source, lambda: rescaled(relative.calibration, weights, relative.config)
+    )
+    if scaled is None:
+        return relative
+    bench = apply_calibration(relative.before, scaled, "the weights")
+    findings = Findings(relative.config, bench, bench, scaled, weights=weights)
+    findings.notes += [note for note in relative.notes if note.topic == "recordings"]
+    _calibrate_from(findings, {name: Recalibrated.of(run, bench) for name, run in runs.items()})
     return findings
+
+
+def add_control_runs(findings: Findings, runs: Mapping[str, Run]) -> None:
+    """The analyses that each run gets alone, under the calibration of `findings`."""
+    for name, run in runs.items():
+        if run.experiment:
+            _analyse_alone(findings, name, run, run.experiment)
 
 
 def calibrates(experiment: Experiment | None) -> bool:
@@ -89,10 +136,32 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
         add(findings.trackings, "bandwidth", control_runs.tracking_of_run, *data)
     if experiment.is_step:
         add(findings.steps, "step", control_runs.step_response_of_run, *data)
+    if is_predictable(run.bench, experiment):
+        _compare_with_model(findings, name, run.bench, experiment)
     if has_spring and (is_backdriven or (pressed and (experiment.is_step or experiment.hold_time))):
         add(findings.renderings, "rendering", control_runs.rendering_of_run, *data)
     elif is_backdriven:
         add(findings.transparencies, "transparency", control_runs.transparency_of_run, rows, bench)
+
+
+def _compare_with_model(
+    findings: Findings, name: str, bench: Bench, experiment: Experiment
+) -> None:
+    def compare() -> list[Comparison]:
+        if name in findings.trackings and not experiment.period_at(bench.device.rate):
+            return compare_bandwidth(bench, experiment, findings.trackings[name])
+        return (
+            compare_step(bench, experiment, findings.steps[name]) if name in findings.steps else []
+        )
+
+    for each in findings.attempt("verification", name, compare) or ():
+        findings.comparisons.append(each)
+        if not each.agrees and math.isfinite(each.measured):
+            text = (
+                f"the {each.figure} is {each.measured:.3g} {each.unit}, and the model predicts "
+                f"{each.predicted:.3g}"
+            )
+            findings.note("verification", name, text)
 
 
 def _plant_response(run: Run) -> PlantResponse:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+from seadaq.analysis.calibration.weights import WeightScale
 from seadaq.analysis.control_runs import Rendering, StepResponse, Tracking, Transparency
+from seadaq.analysis.design.comparison import Comparison
 from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.result import Identification
@@ -21,6 +23,8 @@ Topic = Literal[
     "parameters",
     "calibration",
     "response",
+    "scale",
+    "verification",
     "bandwidth",
     "step",
     "transparency",
@@ -80,6 +84,8 @@ class Findings:
     steps: dict[str, StepResponse] = field(default_factory=dict)
     transparencies: dict[str, Transparency] = field(default_factory=dict)
     renderings: dict[str, Rendering] = field(default_factory=dict)
+    comparisons: list[Comparison] = field(default_factory=list)
+    weights: WeightScale | None = None
     notes: list[Note] = field(default_factory=list)
     left_out: dict[Topic, str] = field(default_factory=dict)
     """Why a result that is shown has failed the acceptance test."""

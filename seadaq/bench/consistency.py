@@ -6,7 +6,7 @@ from typing import Any
 
 from seadaq.bench.tables.actuator import Actuator
 from seadaq.bench.tables.controllers import Controller
-from seadaq.bench.tables.experiments import Experiment
+from seadaq.bench.tables.experiments import Experiment, Traverse
 from seadaq.bench.tables.hardware import (
     SENSOR_INPUTS,
     Device,
@@ -42,6 +42,8 @@ def _encoder_units(actuator: Actuator, encoders: Encoders) -> Problems:
     if encoders.load and (encoders.load.counts_per_metre is not None) != linear:
         needed = "counts_per_metre" if linear else "counts_per_turn"
         yield "encoders.load", f"a {actuator.output} output needs {needed}"
+    if encoders.spring and actuator.spring and actuator.spring != encoders.spring.motion:
+        yield "encoders.spring", f"is {encoders.spring.motion}, and actuator.spring is not"
 
 
 def _encoder_wraps(device: Device, encoders: Encoders, limits: Limits) -> Problems:
@@ -114,6 +116,15 @@ def _gravity(actuator: Actuator, controllers: Mapping[str, Controller]) -> Probl
                 yield f"controllers.{name}.elements.{part}", problem
 
 
+def _weights(actuator: Actuator, experiments: Mapping[str, Experiment]) -> Problems:
+    for name, each in experiments.items():
+        if isinstance(each, Traverse) and each.mass:
+            if actuator.output == "rotary" and each.arm is None:
+                yield f"experiments.{name}.arm", "is required with a mass on a rotary output"
+            elif actuator.output == "linear" and each.arm is not None:
+                yield f"experiments.{name}.arm", "has no meaning on a linear output"
+
+
 _CHECKS: tuple[Callable[..., Problems], ...] = (
     _watchdog,
     _encoder_units,
@@ -124,4 +135,5 @@ _CHECKS: tuple[Callable[..., Problems], ...] = (
     _frequencies,
     _experiment_controllers,
     _gravity,
+    _weights,
 )

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from seadaq.bench.calibration import apply_calibration, load_calibration, refuse_unsuitable
@@ -12,6 +12,7 @@ from seadaq.bench.validation import validate_bench
 from seadaq.errors import InputError
 
 BUILT_IN_BENCH = Path(__file__).with_name("built_in.toml")
+DEMO_KNEE = Path(__file__).with_name("knee.toml")
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,32 @@ class BenchFile:
 
 def read_bench_file(path: str | os.PathLike[str] | None) -> BenchFile:
     """Read a bench file, or the built-in one for None."""
-    path = BUILT_IN_BENCH if path is None else Path(path)
-    table, text = read_toml(path, newest_format=BENCH_FORMAT)
-    config = BenchFile(validate_bench(table, str(path)), path, text)
+    config = read_without_calibration(BUILT_IN_BENCH if path is None else Path(path))
     if config.bench.calibration is None:
         return config
     calibration_path = config.locate(config.bench.calibration)
     calibration, calibration_text = load_calibration(calibration_path)
     calibrated = apply_calibration(config.bench, calibration, str(calibration_path))
     refuse_unsuitable(config.bench, calibration, str(calibration_path))
-    return BenchFile(calibrated, path, text, calibration_text, bool(calibration.simulated))
+    is_simulated = bool(calibration.simulated)
+    return BenchFile(calibrated, config.path, config.text, calibration_text, is_simulated)
+
+
+def read_without_calibration(path: Path) -> BenchFile:
+    table, text = read_toml(path, newest_format=BENCH_FORMAT)
+    return BenchFile(validate_bench(table, str(path)), path, text)
+
+
+def with_overrides(
+    file: BenchFile, name: str | None, port: str | None, stream: str | None, control: str | None
+) -> BenchFile:
+    """With those values of the command line that are given."""
+    table = file.bench.model_dump()
+    table["name"] = name or table["name"]
+    table["device"]["port"] = port or table["device"]["port"]
+    table["endpoints"] |= {"stream": stream, "replay": None} if stream else {}
+    table["endpoints"] |= {"control": control} if control else {}
+    return replace(file, bench=validate_bench(table, "the command line"))
 
 
 def load_bench(path: str | os.PathLike[str] | None) -> Bench:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from seadaq.bench.signals import signal_units
 from seadaq.bench.tables import hardware
@@ -14,6 +14,7 @@ from seadaq.bench.tables.experiments import AnyExperiment
 from seadaq.bench.tables.section import Integer, Name, NonNegative, Section
 from seadaq.bench.tables.sensing import Sensing
 from seadaq.bench.tables.simulation import SimSettings
+from seadaq.bench.typical_joint import with_typical_values
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import rescale_torque
 
@@ -45,8 +46,8 @@ class Bench(Section):
     sensor_device: hardware.SensorDevice | None = None
     load_cell: hardware.LoadCell | None = None
     endpoints: hardware.Endpoints = Field(default_factory=hardware.Endpoints)
-    actuator: Actuator
     encoders: hardware.Encoders
+    actuator: Actuator
     sensing: Sensing = Field(default_factory=Sensing)
     filters: hardware.Filters = Field(default_factory=hardware.Filters)
     limits: hardware.Limits
@@ -57,6 +58,22 @@ class Bench(Section):
     torque_loop: TorqueLoop | None = None
     experiments: dict[Name, AnyExperiment] = Field(default={}, max_length=MAX_NAMED_TABLES)
     sim: SimSettings = Field(default_factory=SimSettings)
+
+    @field_validator("actuator")
+    @classmethod
+    def _take_spring_from_its_encoder(cls, actuator: Actuator, tables: ValidationInfo) -> Actuator:
+        encoder = getattr(tables.data.get("encoders"), "spring", None)
+        is_open = (actuator.type, actuator.output, actuator.spring) == ("rfsea", "linear", None)
+        if is_open and encoder and encoder.motion == "linear":
+            return actuator.model_copy(update={"spring": "linear"})
+        return actuator
+
+    @field_validator("sim")
+    @classmethod
+    def _fill_in_typical_values(cls, sim: SimSettings, tables: ValidationInfo) -> SimSettings:
+        if sim.typical and {"actuator", "limits"} <= tables.data.keys():
+            return with_typical_values(sim, tables.data["actuator"], tables.data["limits"])
+        return sim
 
     @property
     def velocity_hz(self) -> float:

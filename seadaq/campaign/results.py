@@ -15,7 +15,7 @@ from seadaq.bench.calibration import Calibration
 from seadaq.campaign import selection
 from seadaq.errors import AnalysisError
 from seadaq.files.recording.load import Recording
-from seadaq.views.text.findings import findings_json, key_results
+from seadaq.views.text.findings import actuator_results, control_results, findings_json
 from seadaq.views.text.static import aligned
 
 
@@ -48,9 +48,12 @@ class Results:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(map(str, self.findings.notes)))
 
-    def summary(self) -> str:
+    def summary(
+        self, more: Iterable[tuple[str, str]] = (), *, with_controllers: bool = True
+    ) -> str:
         where = "the simulator" if self.simulated else "the bench"
-        figures = key_results(self.findings, self.recordings)
+        figures = [*actuator_results(self.findings), *more]
+        figures += control_results(self.findings, self.recordings) * with_controllers
         return f"Measured on {where}:\n{aligned(figures, '  ')}" if figures else ""
 
     def as_json(self) -> dict[str, Any]:

@@ -103,12 +103,16 @@ def _readable(paths: Sequence[Path]) -> tuple[list[Recording], list[Note]]:
 
 
 def _difference(old: Recording, new: Recording) -> str | None:
-    """The first difference in their bench files that shows two different actuators."""
+    return other_actuator(old, bench_from_file(new), is_simulated=bool(new.setup.get("simulated")))
+
+
+def other_actuator(old: Recording, config: Bench, *, is_simulated: bool) -> str | None:
+    """The first difference between its bench file and `config` that shows another actuator."""
     # Use the files' values, since a run that tunes itself changes its stiffness halfway.
-    before, after = bench_from_file(old).actuator, bench_from_file(new).actuator
+    before, after = bench_from_file(old).actuator, config.actuator
     if (before.type, before.output, before.gearing) != (after.type, after.output, after.gearing):
         return "another type or gearing"
-    if bool(old.setup.get("simulated")) != bool(new.setup.get("simulated")):
+    if bool(old.setup.get("simulated")) != is_simulated:
         return "only one is simulated"
     both_measured = before.stiffness_source == after.stiffness_source == "measured"
     if both_measured and abs(before.stiffness / after.stiffness - 1) > STIFFNESS_AGREEMENT:
@@ -116,5 +120,5 @@ def _difference(old: Recording, new: Recording) -> str | None:
     wiring = {
         key: value for key, value in basis_of(old.bench).items() if key not in EFFICIENCY_KEYS
     }
-    other_encoders = "other encoders" if old.bench.encoders != new.bench.encoders else None
-    return next(changed_values(wiring, new.bench), other_encoders)
+    other_encoders = "other encoders" if old.bench.encoders != config.encoders else None
+    return next(changed_values(wiring, config), other_encoders)

@@ -27,7 +27,11 @@ def tune_from(recordings: Sequence[Path], bench: Bench) -> tuple[list[str], dict
                 "bench file"
             )
     tuning = tune_bench(bench)
-    measured = bench.model_dump(
-        include={"actuator", "efficiency", "sensing", "uncertainty"}, exclude_none=True
-    )
-    return [*warnings, *tuning.warnings], measured | {"torque_loop": tuning.torque_loop.gains()}
+    tables = measured_tables(bench) | {"torque_loop": tuning.torque_loop.gains()}
+    return [*warnings, *tuning.warnings], tables
+
+
+def measured_tables(bench: Bench) -> dict[str, Any]:
+    """The tables that a calibration changes, for `set`."""
+    names = {"actuator", "efficiency", "sensing", "uncertainty"}
+    return bench.model_dump(include=names, exclude_none=True)

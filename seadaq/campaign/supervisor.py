@@ -33,13 +33,15 @@ class Options:
     reset: bool = False
     yes: bool = False
     force: bool = False
+    quiet: bool = False
+    """Whether to leave out the start and end of each experiment, and each arming."""
 
 
 class Supervisor(contextlib.ExitStack):
     def __init__(self, file: BenchFile, options: Options, *, scripted: bool) -> None:
         super().__init__()
         self.options = options
-        self._is_interrupted = False
+        self._is_interrupted = self._is_interruptible = False
         self.simulator: Simulator | None = None
         self._recorder: Child | None = None
         self._recorder_started = 0.0
@@ -58,7 +60,8 @@ class Supervisor(contextlib.ExitStack):
                 reset=options.reset,
                 set_fixture=self._simulated_fixture,
             )
-            self.view = TerminalView(self.daemon.state.status, self.daemon.publisher.notices)
+            notices = self.daemon.publisher.notices
+            self.view = TerminalView(self.daemon.state.status, notices, quiet=options.quiet)
             # These exit in reverse order, so the handlers and the view outlive the daemon.
             opened.enter_context(interrupts.handled_by(self._on_signal))
             opened.enter_context(self.view)
@@ -68,13 +71,25 @@ class Supervisor(contextlib.ExitStack):
                 self._start_recorder()
             self.push(opened.pop_all())
 
-    def session(self) -> Session:
+    def session(self, *, precheck: bool = True) -> Session:
         """The one session of a `scripted` daemon. It asks its questions at the terminal."""
         flags = {"yes": self.options.yes, "reset": self.options.reset, "force": self.options.force}
-        return Session(self.daemon, self.view.confirm, self.simulator, **flags)
+        return Session(self.daemon, self.view.confirm, self.simulator, precheck=precheck, **flags)
 
     def warn(self, message: str) -> None:
         self.daemon.publisher.post("warning", message)
+
+    def say(self, message: str) -> None:
+        self.daemon.publisher.notices.append({"kind": "progress", "message": message})
+
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """For long work with the motor off, which a signal should end at once."""
+        self._is_interruptible = True
+        try:
+            yield
+        finally:
+            self._is_interruptible = False
 
     def serve(self) -> None:
         """Accept commands until a signal arrives."""
@@ -115,7 +130,7 @@ class Supervisor(contextlib.ExitStack):
         if self.daemon.state.state == "armed":
             doing = "cutting the torque" if now else "ramping down; Ctrl-C cuts at once"
             self.daemon.publisher.notices.append({"kind": "signal", "message": doing})
-        if self.view.is_asking:
+        if self.view.is_asking or self._is_interruptible:
             raise KeyboardInterrupt
 
     def _start_recorder(self) -> None:

@@ -9,7 +9,7 @@ from seadaq.version import __version__
 
 # The panel in the help, the module and function under `commands`, and the names.
 _GROUPS = (
-    ("Running a bench", "bench.{}:command", "doctor init run sim"),
+    ("Running a bench", "bench.{}:command", "calibrate doctor init run sim"),
     ("Talking to a running daemon", "control:{}", "arm do reset set status stop zero"),
     ("Subscribing to the stream", "stream.{}:command", "bridge plot record"),
     ("Analysing a file", "analysis.{}:command", "efficiency frf identify report spring step"),
@@ -30,7 +30,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """A bench for series elastic actuators. Try: seadaq run --sim --lockstep --do all"""
+    """A bench for series elastic actuators. Try: seadaq calibrate --sim --lockstep"""
 
 
 def run_command(arguments: list[str]) -> None:

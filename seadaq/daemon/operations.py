@@ -137,7 +137,7 @@ class Operations:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
             armed = self._armed_state() if state.state == "armed" else None
-            self._enforce(call, check_change(state.bench, bench, armed))
+            self._enforce(call, check_change(state.bench, bench, armed) if call.precheck else [])
             self._execute(call, LoopRequest.change(bench, engaged))
             state.bench = bench
             listed = ", ".join(

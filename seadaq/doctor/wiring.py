@@ -11,13 +11,14 @@ from seadaq.bench.signals import ENCODER_SIGNALS
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.doctor.finding import Finding
 from seadaq.doctor.pulses import PulseResponse, strongest_torque
+from seadaq.errors import DeviceError
 
 # Over part of a turn, an off-centre magnet alone changes an encoder's slope by a percent or two.
-_FINEST_TOLERANCE, _COARSEST_TOLERANCE = 0.025, 0.25
+FINEST_TOLERANCE, _COARSEST_TOLERANCE = 0.025, 0.25
 _FEWEST_COUNTS = 4
 # A wrong sign or ratio trips these, and the rows before them are still valid.
 _LIMIT_FAULTS = ("deflection", "speed", "travel")
-_WIRING_FAULTS = (*_LIMIT_FAULTS, "spring_mismatch")
+WIRING_FAULTS = (*_LIMIT_FAULTS, "spring_mismatch")
 
 
 def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
@@ -33,7 +34,7 @@ def fixtures_for(bench: Bench) -> dict[Fixture, list[str]]:
 def diagnose(bench: Bench, response: PulseResponse, fixture: Fixture) -> list[Finding]:
     """The findings about the encoders that `fixture` lets the pulses move."""
     pulses = [rows for rows in response.pulses if len(rows)]
-    if response.fault and (response.cause not in _WIRING_FAULTS or not pulses):
+    if response.fault and (response.cause not in WIRING_FAULTS or not pulses):
         return [*response.warnings, response.fault]
     findings = list(_findings(bench, response.at_rest, pulses, fixture))
     if response.fault and not any(finding.status == "problem" for finding in findings):
@@ -62,21 +63,28 @@ def _findings(
         place for place in places if place not in still and _motion_with_torque(place, pulses) < 0
     ]
     for place in places:
-        check, sign = f"{place}_encoder", bench.encoders.fitted[place].sign
+        check = f"{place}_encoder"
         if place in still:
             fix = f"check that the load is {fixture}, and the encoder's cable, mounting and source"
             yield Finding(check, "problem", f"the {place} encoder did not move", fix)
         elif place in backwards:
-            fix = f"set encoders.{place}.sign = {-sign}"
-            if len(backwards) == 2:
-                fix += f"; or leave both, and set device.torque_sign = {-bench.device.torque_sign}"
-            message = f"the {place} encoder is reversed: it counts down under a positive torque"
-            yield Finding(check, "problem", message, fix)
+            yield Finding.from_message(check, "problem", reversed_encoders(bench, backwards))
         else:
             yield Finding(check, "ok", f"the {place} encoder counts up under a positive torque")
     if len(places) == 2 and not still:
         # A fault may have cut the last pulse short.
         yield _ratio(bench, np.concatenate(pulses[-2:]), places[1], fixture)
+
+
+def reversed_encoders(bench: Bench, places: list[str]) -> DeviceError:
+    signs = [f"encoders.{place}.sign = {-bench.encoders.fitted[place].sign}" for place in places]
+    if len(places) == 1:
+        cause = f"the {places[0]} encoder is reversed: it counts down under a positive torque"
+        return DeviceError(cause, f"set {signs[0]}")
+    return DeviceError(
+        "the motor is reversed against both encoders, which count down under a positive torque",
+        f"set device.torque_sign = {-bench.device.torque_sign}; or set {' and '.join(signs)}",
+    )
 
 
 def _moved(bench: Bench, place: str, at_rest: Rows, rows: Rows) -> bool:
@@ -101,8 +109,6 @@ def _motion_with_torque(place: str, pulses: list[Rows]) -> float:
 
 
 def _ratio(bench: Bench, rows: Rows, place: str, fixture: Fixture) -> Finding:
-    """A free load moves by the motor's angle over the gear ratio; a spring deflects by β of it."""
-    actuator, beta = bench.actuator, bench.actuator.gearing[1]
     # The same filter on both keeps their ratio, and removes the spring's ringing.
     window = np.hanning(2 + len(rows) // 6)
     motor, follower = (
@@ -111,17 +117,24 @@ def _ratio(bench: Bench, rows: Rows, place: str, fixture: Fixture) -> Finding:
     )
     line = np.polynomial.Polynomial.fit(motor, follower, 1)
     slope, span = abs(float(line.deriv()(0))), np.ptp(follower)
-    tolerance = max(_FINEST_TOLERANCE, float(4 * np.std(follower - line(motor)) / span))
+    tolerance = max(FINEST_TOLERANCE, float(4 * np.std(follower - line(motor)) / span))
     if tolerance > _COARSEST_TOLERANCE:
         message = f"the {place} encoder does not follow the motor closely enough to give a ratio"
         fix = f"check that the load is {fixture}, and look for backlash or a slipping coupling"
         return Finding("gear_ratio", "warning", message, fix)
+    return ratio_finding(bench, place, fixture, slope, tolerance)
 
+
+def ratio_finding(
+    bench: Bench, place: str, fixture: Fixture, slope: float, tolerance: float
+) -> Finding:
+    """`slope` is against the motor's angle: 1 / gear_ratio for a free load, and β for a spring."""
+    actuator, beta = bench.actuator, bench.actuator.gearing[1]
     expected = 1 / actuator.ratio if place == "load" else beta
     key, found, configured = "gear_ratio", 1 / slope, actuator.ratio
     if place == "spring" and actuator.type == "tfsea":
         found += 1
-    elif place == "spring" and actuator.type != "fsea":
+    elif place == "spring" and actuator.type != "fsea" and actuator.spring != "linear":
         key, found, configured = "beta", slope, beta
     message = f"{key} measures {found:.4g} ± {tolerance:.1%}, and the bench has {configured:.4g}"
     if abs(slope / expected - 1) <= tolerance:

@@ -8,6 +8,7 @@ from seadaq.model.parameters import PlantParameters
 
 TYPES = ("fsea", "rfsea", "tfsea")
 MAX_RATIO = 1e9
+STANDARD_GRAVITY = 9.80665
 USUAL_HYSTERESIS_SHARES = (0.0, 0.05, 0.25, 0.5, 0.2)
 
 

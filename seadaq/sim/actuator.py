@@ -11,7 +11,7 @@ from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Actuator
 from seadaq.bench.tables.simulation import SimSettings
 from seadaq.errors import InputError
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, SIM_KEYS
-from seadaq.model.plant import Plant
+from seadaq.model.plant import STANDARD_GRAVITY, Plant
 
 LOAD_CELL_COUNTS = 2**20  # at the output torque of `limits.motor_torque`
 
@@ -24,6 +24,8 @@ def true_plant(bench: Bench) -> Plant:
         config["gear_ratio"] = None
     else:
         config |= {"alpha": None, "beta": None, "gear_ratio": bench.actuator.ratio}
+    if overrides.get("type", config["type"]) != "rfsea":
+        config["spring"] = None
     try:
         truth = Actuator.model_validate(config | overrides)
     except ValueError as error:
@@ -32,7 +34,8 @@ def true_plant(bench: Bench) -> Plant:
         ) from error
     if not truth.has_model:
         raise InputError(
-            "the simulator needs motor_inertia and load_inertia, in [actuator] or in [sim]"
+            "the simulator needs motor_inertia and load_inertia, in [actuator] or in [sim]",
+            "give them, or write `typical = true` in [sim]",
         )
     not_simulated: dict[str, Any] = dict.fromkeys(PARAMETERS.keys() - SIM_KEYS, 0.0)
     sim_only = bench.sim.model_dump(include=set(SIM_KEYS) - set(ACTUATOR_KEYS))
@@ -120,6 +123,13 @@ class SimulatedActuator:
         encoder = self._encoders[place]
         encoder.offset += 2 * encoder.scale * self.plant.encoder_angle(encoder.index)
         encoder.scale *= -1
+
+    def hang_weight(self, mass: float, arm: float | None) -> None:
+        """In place of any earlier one. It is on the joint's own arm, or pulls a linear output."""
+        if arm is None:
+            self.plant.set_weight(0, -mass * STANDARD_GRAVITY, mass)
+        else:
+            self.plant.set_weight(mass * STANDARD_GRAVITY * arm, 0, mass * arm**2)
 
     def shift_encoder(self, place: str, counts: float) -> None:
         self._encoders[place].offset += counts

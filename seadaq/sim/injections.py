@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, TypeAdapter, ValidationError
 
 from seadaq.bench.tables.experiments import Fixture
-from seadaq.bench.tables.section import Integer, NonNegative, Number, Section, by_kind
+from seadaq.bench.tables.section import Integer, NonNegative, Number, Positive, Section, by_kind
 from seadaq.bench.validation import problems_of, raise_problems
 
 Ticks = Annotated[Integer, Field(ge=1, le=10**9)]
@@ -85,6 +85,12 @@ class FixtureChange(BaseInjection):
     frequency: NonNegative = 0.0
 
 
+class Weight(BaseInjection):
+    kind: Literal["weight"]
+    mass: NonNegative
+    arm: Positive | None = None
+
+
 class DriverSetting(BaseInjection):
     """Changes the saved configuration of an emulated driver, at once."""
 
@@ -102,7 +108,7 @@ class Mend(BaseInjection):
 
 Injection = (
     WireFault | Condition | Reading | WrongClock | OutsideTorque | StuckEncoder
-    | ReversedEncoder | EncoderJump | BootText | FixtureChange | DriverSetting | Mend
+    | ReversedEncoder | EncoderJump | BootText | FixtureChange | Weight | DriverSetting | Mend
 )  # fmt: skip
 _ADAPTER: TypeAdapter[Injection] = TypeAdapter(by_kind(*get_args(Injection)))
 

@@ -60,6 +60,8 @@ class Scheduler:
                 actuator.plant.set_fixture(
                     injection.fixture, injection.amplitude, injection.frequency
                 )
+            case injections.Weight():
+                actuator.hang_weight(injection.mass, injection.arm)
             case injections.DriverSetting():
                 self._device.configure(injection.name, injection.value)
             case injections.BootText():

@@ -96,5 +96,5 @@ class World:
     def state(self) -> dict[str, Any]:
         plant = self.actuator.plant
         names = ("motor_angle", "motor_speed", "load_angle", "load_speed", "deflection")
-        truth = {name: getattr(plant, name) for name in (*names, "output_torque")}
+        truth = {name: getattr(plant, name) for name in (*names, "output_torque", "time_on_stops")}
         return {"tick": self.tick, "time": self.time, "torque": self.torque, **truth}

@@ -64,8 +64,8 @@ def require_measured_stiffness(bench: Bench) -> None:
     if actuator.stiffness_source == "nominal":
         raise AnalysisError(
             "without a load cell the efficiency would be as wrong as the nominal stiffness of "
-            f"{actuator.stiffness:g}. Use a load cell, or measure the stiffness with "
-            '`seadaq spring` and set stiffness_source = "measured"'
+            f"{actuator.stiffness:g}. Use a load cell or `seadaq calibrate --weights`, or measure "
+            'the stiffness with `seadaq spring` and set stiffness_source = "measured"'
         )
 
 

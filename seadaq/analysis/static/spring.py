@@ -11,8 +11,8 @@ from scipy.special import stdtrit
 from seadaq.analysis.numerics import jackknife_std, r_squared, scaled_lstsq, white_noise, whole_rows
 from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError, InputError
+from seadaq.model.plant import STANDARD_GRAVITY
 
-GRAVITY = 9.80665
 _MOST_POINTS = 100_000
 _SEARCH_POINTS = 1500
 _FEWEST_FOR_SHAPE = 8
@@ -62,7 +62,7 @@ def lever_torque(mass: ArrayLike, arm: float, angle: ArrayLike = 0.0) -> Floats:
     """The torque in Nm of `mass` kg at `arm` m, on a lever `angle` rad from the horizontal."""
     if not 0 < arm < math.inf:
         raise InputError(f"the lever's arm should be above 0 m, and it is {arm:g}")
-    return np.asarray(GRAVITY * arm * np.asarray(mass) * np.cos(angle), dtype=np.float64)
+    return np.asarray(STANDARD_GRAVITY * arm * np.asarray(mass) * np.cos(angle), dtype=np.float64)
 
 
 def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:

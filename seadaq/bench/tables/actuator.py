@@ -15,7 +15,7 @@ from seadaq.model.spring import LEAST_SLOPE, SLIDER_YIELDS, slope_range
 
 MAX_DEGREE = 9
 # The zero, the units and a calibration are valid only for one choice of these.
-GEOMETRY_KEYS = ("type", "output", "gear_ratio", "alpha", "beta")
+GEOMETRY_KEYS = ("type", "output", "spring", "gear_ratio", "alpha", "beta")
 
 Coefficients = Annotated[list[Number], Field(min_length=1, max_length=MAX_DEGREE)]
 
@@ -35,6 +35,8 @@ def parameter_type(key: str) -> Any:
 class _Geometry(Section):
     type: Literal["fsea", "rfsea", "tfsea", "general"]
     output: Literal["rotary", "linear"] = "rotary"
+    spring: Literal["rotary", "linear"] | None = None
+    """Of a linear RFSEA: whether its motor's housing turns or slides on the spring."""
     gear_ratio: Positive | None = Field(default=None, validate_default=True)
     alpha: Positive | None = None
     beta: Positive | None = None
@@ -48,6 +50,8 @@ class _Geometry(Section):
 
     @model_validator(mode="after")
     def _check_gearing(self) -> Self:
+        if self.spring and (self.type, self.output) != ("rfsea", "linear"):
+            raise ValueError('spring belongs to type "rfsea" with a linear output')
         if self.type == "general":
             if self.alpha is None or self.beta is None:
                 raise ValueError('type "general" needs alpha and beta')
@@ -67,7 +71,8 @@ class _Geometry(Section):
         if self.alpha is not None and self.beta is not None:
             return self.alpha, self.beta
         assert self.gear_ratio is not None
-        return gearing(self.type, self.gear_ratio)
+        # A sliding housing has the spring after the screw, as an FSEA has.
+        return gearing("fsea" if self.spring == "linear" else self.type, self.gear_ratio)
 
     @property
     def ratio(self) -> float:

@@ -1,6 +1,8 @@
 """The `[experiments]` tables. Each kind is one subclass of `Experiment`."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -19,12 +21,14 @@ from seadaq.bench.tables.section import (
 from seadaq.model.multisine import design_multisine
 
 MAX_DURATION = 7 * 24 * 3600.0
+MAX_TABLE_DURATION, MAX_ENVELOPE_POINTS = 600.0, 256
 RING_DOWN_TIME = 0.5
 
 Fixture = Literal["free", "locked", "moved"]
 Excite = Literal["motor_torque", "output_torque", "rest_angle"]
 Shape = Literal["none", "linear_chirp", "log_chirp", "step", "staircase", "table"]
 Duration = Annotated[Positive, Field(le=MAX_DURATION)]
+_Share = Annotated[NonNegative, Field(le=1)]
 
 
 def _check_rising(band: tuple[float, float]) -> tuple[float, float]:
@@ -97,7 +101,7 @@ class Experiment(Section):
 
     @property
     def moves_load(self) -> bool:
-        """Whether the load turns while the motor's torque is known."""
+        """Whether the joint's own load turns while the motor's torque is known."""
         return self.source != "none" and self.fixture != "locked"
 
     @property
@@ -137,6 +141,10 @@ class Chirp(Experiment):
     duration: Duration
     fade: Positive | None = None
     """Seconds over which the amplitude rises at the start and falls at the end."""
+    envelope: Annotated[list[tuple[Positive, _Share]], Field(max_length=MAX_ENVELOPE_POINTS)] = (
+        Field(default=[])
+    )
+    """Pairs of a frequency in Hz and the share of `amplitude` there."""
     spectrum = "broadband"
 
     @model_validator(mode="after")
@@ -145,12 +153,39 @@ class Chirp(Experiment):
             raise ValueError('a log sweep cannot start at 0 Hz: raise band, or use "linear"')
         return self
 
+    @model_validator(mode="after")
+    def _check_envelope(self) -> Self:
+        if any(before[0] >= after[0] for before, after in pairwise(self.envelope)):
+            raise ValueError("the frequencies of the envelope must rise")
+        if self.envelope and self.duration > MAX_TABLE_DURATION:
+            raise ValueError(f"with an envelope, the duration is at most {MAX_TABLE_DURATION:g} s")
+        return self
+
     def wave(self, table_duration: float) -> Wave:
         shape: Shape = "log_chirp" if self.sweep == "log" else "linear_chirp"
-        fade = _fade(self.fade, self.duration)
-        return Wave(shape, self.duration, fade, self.band, ring_down=RING_DOWN_TIME)
+        if self.envelope:
+            return Wave("table", table_duration, self._fade_time, ring_down=RING_DOWN_TIME)
+        return Wave(shape, self.duration, self._fade_time, self.band, ring_down=RING_DOWN_TIME)
+
+    def table(self, rate: float) -> Floats | None:
+        if not self.envelope:
+            return None
+        time, (low, high) = np.arange(max(1, round(self.duration * rate))) / rate, self.band
+        if self.sweep == "log":
+            growth = math.log(high / low) / self.duration
+            hertz, turns = low * np.exp(growth * time), low * np.expm1(growth * time) / growth
+        else:
+            hertz = low + (high - low) * time / self.duration
+            turns = (low + hertz) / 2 * time
+        return np.asarray(np.interp(hertz, *np.transpose(self.envelope)) * np.sin(math.tau * turns))
+
+    @property
+    def _fade_time(self) -> float:
+        return _fade(self.fade, self.duration)
 
     def shortened(self, seconds: float) -> Self:
+        if self.envelope:
+            return self
         return self.model_copy(update={"duration": min(self.duration, seconds)})
 
     def frequency_at(self, elapsed: float) -> float:
@@ -237,6 +272,38 @@ class Multisine(Experiment):
 
     def period_at(self, rate: float) -> float:
         return round(self.period * rate) / rate
+
+
+class Traverse(Experiment):
+    """Moves a virtual spring's rest smoothly to each end of `range`, and back to the start."""
+
+    kind: Literal["traverse"]
+    excite: Excite = "rest_angle"
+    range: tuple[Annotated[Number, Field(le=0)], NonNegative]
+    duration: Annotated[Positive, Field(le=MAX_TABLE_DURATION)]
+    amplitude: Positive = 1.0  # the factor on `range`
+    mass: NonNegative | None = None
+    """In kg: a known weight on the load, from which the torque gets its scale."""
+    arm: Positive | None = None
+    """In m, from the axis to that weight. A linear output has none."""
+    amplitude_is_factor = True
+
+    def wave(self, table_duration: float) -> Wave:
+        return Wave("table", table_duration)
+
+    def table(self, rate: float) -> Floats:
+        low, high = self.range
+        points = np.array([0, high, low, 0])
+        # With these times, each half cosine has the same peak acceleration.
+        times = np.append(0, np.cumsum(np.sqrt(np.abs(np.diff(points)) + 1e-12)))
+        shares = np.linspace(0, 1, max(2, round(self.duration * rate)), endpoint=False)
+        leg, part = np.divmod(np.interp(shares, times / times[-1], range(4)), 1)
+        start, end = points[leg.astype(int)], points[leg.astype(int) + 1]
+        return np.asarray(start + (end - start) * (1 - np.cos(math.pi * part)) / 2)
+
+    @property
+    def moves_load(self) -> bool:
+        return super().moves_load and self.mass is None
 
 
 class Waveform(Experiment):

@@ -87,6 +87,10 @@ class Encoder(Section):
         return self
 
     @property
+    def motion(self) -> Literal["rotary", "linear"]:
+        return "linear" if self.counts_per_turn is None else "rotary"
+
+    @property
     def step(self) -> float:
         """The size of one count, in rad or m."""
         if self.counts_per_turn is not None:

@@ -31,6 +31,8 @@ else:
 class SimSettings(_Parameters):
     """A key that is None takes its value from `[actuator]`."""
 
+    typical: bool = False
+    """Whether what neither table gives is as on a typical joint of this size, with its flaws."""
     type: Literal["fsea", "rfsea", "tfsea", "general"] | None = None
     gear_ratio: Positive | None = None
     alpha: Positive | None = None
@@ -49,6 +51,7 @@ class SimSettings(_Parameters):
     mode_hz: Positive | None = None
     mode_share: _Share = 0.3
     fixture_stiffness: Positive | None = None
+    load_cell: bool = True
     load_cell_noise: NonNegative = 0.0
     load_cell_drift: Number = 0.0
     load_cell_range: Positive | None = None

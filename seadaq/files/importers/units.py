@@ -4,9 +4,9 @@ import math
 import re
 
 from seadaq.errors import InputError
+from seadaq.model.plant import STANDARD_GRAVITY
 
-GRAVITY = 9.80665
-_POUND_FORCE = 0.45359237 * GRAVITY
+_POUND_FORCE = 0.45359237 * STANDARD_GRAVITY
 
 _SPELLINGS: dict[str, dict[str, float]] = {
     "time": {
@@ -34,8 +34,8 @@ _SPELLINGS: dict[str, dict[str, float]] = {
         "n": 1.0,
         "mn": 1e-3,
         "kn": 1e3,
-        "kgf": GRAVITY,
-        "gf": 1e-3 * GRAVITY,
+        "kgf": STANDARD_GRAVITY,
+        "gf": 1e-3 * STANDARD_GRAVITY,
         "lbf": _POUND_FORCE,
     },
     "torque": {
@@ -43,8 +43,8 @@ _SPELLINGS: dict[str, dict[str, float]] = {
         "mnm nmm": 1e-3,
         "ncm": 1e-2,
         "knm": 1e3,
-        "kgfm": GRAVITY,
-        "kgfcm kgcm": 1e-2 * GRAVITY,
+        "kgfm": STANDARD_GRAVITY,
+        "kgfcm kgcm": 1e-2 * STANDARD_GRAVITY,
         "lbfin lbin inlb inlbf": 0.0254 * _POUND_FORCE,
         "lbfft lbft ftlb ftlbf": 0.3048 * _POUND_FORCE,
         "ozin ozfin": 0.0254 * _POUND_FORCE / 16,

@@ -21,7 +21,7 @@ class BoardEmulator(Emulator):
             encoder.source == f"encoder{1 - index}"
             for index, encoder in enumerate(self.bench.encoders.fitted.values())
         )
-        features = ["motor", "load_cell", "measured", "temperature"]
+        features = ["motor", "measured", "temperature"] + ["load_cell"] * self.bench.sim.load_cell
         features += ["amps"] * bool(device.torque_constant) + ["lockstep"] * self.lockstep
         self._core = DeviceCore(
             boot_id=secrets.randbits(32),

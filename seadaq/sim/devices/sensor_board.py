@@ -27,7 +27,7 @@ class SensorEmulator:
         self._inputs = bench.encoders.inputs(SENSOR_INPUTS, of_sensor_device=True)
         self._core = DeviceCore(
             boot_id=secrets.randbits(32),
-            features=["load_cell"] * bench.load_cell_on_sensor_device,
+            features=["load_cell"] * (bench.load_cell_on_sensor_device and bench.sim.load_cell),
             max_rate=MAX_RATE,
             max_command=0,
             load_cell_scale=world.actuator.load_cell_scale,

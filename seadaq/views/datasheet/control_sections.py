@@ -9,7 +9,12 @@ from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
 from seadaq.views.datasheet.plots import plot_renderings, plot_trackings, plot_transparencies
 from seadaq.views.plots.static import plot_step
-from seadaq.views.text.findings import amplitude_of, bandwidth_text, output_stiffness_unit
+from seadaq.views.text.findings import (
+    amplitude_of,
+    bandwidth_text,
+    comparison_rows,
+    output_stiffness_unit,
+)
 from seadaq.views.text.static import percentage, quantity, step_rows
 
 
@@ -25,6 +30,11 @@ def _signal_label(signal: str, findings: Findings) -> str:
     if findings.bench.actuator.output == "linear":
         return words.replace("torque", "force").replace("angle", "position")
     return words
+
+
+def verification(findings: Findings, recordings: Recordings) -> Iterator[Block]:
+    if rows := comparison_rows(findings):
+        yield HtmlTable(rows, ("With the load locked", "Predicted", "Measured"))
 
 
 def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:

@@ -25,6 +25,7 @@ _SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block
     ("spring", "Spring", actuator_sections.spring),
     ("effects", "Effects of the real joint", effect_section.effects),
     ("criteria", "Design criteria", actuator_sections.three_criteria),
+    ("verification", "The torque loop against its model", control_sections.verification),
     ("bandwidth", "Closed-loop bandwidth", control_sections.bandwidth),
     ("step", "Step response", control_sections.steps),
     ("transparency", "Zero-torque transparency", control_sections.transparency),

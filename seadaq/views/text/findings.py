@@ -41,6 +41,10 @@ def bandwidth_text(tracking: Tracking) -> str:
 
 def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
     """(label, value) for the main results that have passed the acceptance test."""
+    return actuator_results(findings) + control_results(findings, recordings)
+
+
+def actuator_results(findings: Findings) -> list[tuple[str, str]]:
     bench, results = findings.bench, _resonances(findings)
     if (fit := findings.efficiency) is not None and "efficiency" not in findings.left_out:
         polynomial = polynomial_text(fit.coefficients)
@@ -49,15 +53,36 @@ def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list
     if findings.spring is not None and "spring" not in findings.left_out:
         slope, margin = load_cell_stiffness(findings)
         results.append(("stiffness", quantity(slope, stiffness_unit, margin)))
+    elif findings.weights and isinstance(std := bench.uncertainty.get("stiffness"), float):
+        value = quantity(bench.actuator.stiffness, stiffness_unit, 1.96 * std)
+        results.append(("stiffness, by weights", value))
     elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
         found = model.parameters["stiffness"]
         value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
         results.append(("stiffness, identified", value))
-    results += [(each.label, each.size) for each in described_effects(findings)]
+    return results + [(each.label, each.size) for each in described_effects(findings)]
+
+
+def control_results(
+    findings: Findings, recordings: Mapping[str, Recording]
+) -> list[tuple[str, str]]:
     named = list(_control_results(findings, recordings))
     labels = [label for _, label, _ in named]
-    return results + [
+    return [
         (label + f" ({name})" * (labels.count(label) > 1), value) for name, label, value in named
+    ]
+
+
+def comparison_rows(findings: Findings) -> list[tuple[str, str, str]]:
+    """A label, the predicted value and the measured one."""
+    unit = findings.bench.units()["spring_torque"]
+    return [
+        (
+            f"{each.figure} at {each.amplitude:g} {unit}",
+            quantity(each.predicted, each.unit, digits=3),
+            quantity(each.measured, each.unit, digits=3),
+        )
+        for each in findings.comparisons
     ]
 
 
@@ -133,6 +158,8 @@ def findings_json(findings: Findings) -> dict[str, Any]:
             name: static.step_json(step.metrics) | {"static_error": step.static_error}
             for name, step in findings.steps.items()
         },
+        "verification": [asdict(each) for each in findings.comparisons],
+        "weights": findings.weights and asdict(findings.weights),
         "transparency": {
             name: {key: getattr(each, key) for key in ("rms", "peak", "amplitude", "frequency")}
             for name, each in findings.transparencies.items()

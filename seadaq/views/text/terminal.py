@@ -5,7 +5,7 @@ import math
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ KEY_SIGNALS = (
     "motor_velocity",
     "temperature",
 )
+_ROUTINE_EVENTS = ("state", "set", "zero", "experiment_start", "experiment_end")
 _INTERVAL = 0.2
 _BAR_WIDTH = 30
 _COLOURS = {"disarmed": "green", "armed": "yellow", "fault": "red"}
@@ -52,11 +53,16 @@ def details(status: Status) -> list[str]:
     return lines
 
 
-def ask(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+def read_answer(question: str) -> str | None:
+    """None at the end of the input."""
+    print(f"{question} ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     print(end="" if sys.stdin.isatty() and answer else "\n", file=sys.stderr)
-    return answer.strip().lower() in ("y", "yes")
+    return answer.strip() if answer else None
+
+
+def ask(question: str) -> bool:
+    return (read_answer(f"{question} [y/N]") or "").lower() in ("y", "yes")
 
 
 class Display:
@@ -105,8 +111,10 @@ class Display:
 class TerminalView:
     """Draws in its own thread, so that a blocked or closed terminal delays nothing else."""
 
-    def __init__(self, status: Callable[[], Status], events: deque[dict[str, Any]]) -> None:
-        self._status, self._events = status, events
+    def __init__(
+        self, status: Callable[[], Status], events: deque[dict[str, Any]], *, quiet: bool = False
+    ) -> None:
+        self._status, self._events, self._is_quiet = status, events, quiet
         self._display = Display()
         self._drawing = threading.Lock()
         self._stopping = threading.Event()
@@ -127,12 +135,21 @@ class TerminalView:
         return list(dict.fromkeys(self._warnings))
 
     def confirm(self, question: str) -> bool:
+        with self._asking():
+            return ask(question)
+
+    def read_answer(self, question: str) -> str | None:
+        with self._asking():
+            return read_answer(question)
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
         with self._drawing:
             self._print_events()
             self._display.close()
             self.is_asking = True
             try:
-                return ask(question)
+                yield
             finally:
                 self.is_asking = False
 
@@ -141,7 +158,8 @@ class TerminalView:
             while not self._stopping.wait(_INTERVAL):
                 with self._drawing:
                     self._print_events()
-                    self._display.show(self._status())
+                    if sys.stderr.isatty() or not self._is_quiet:
+                        self._display.show(self._status())
             self._display.close()
             self._print_events()
 
@@ -154,5 +172,7 @@ class TerminalView:
                 self._display.say(f"warning: {message}")
             elif kind == "fault":
                 self._display.say(f"fault: {message}. Remedy: {event['remedy']}")
+            elif self._is_quiet and kind in _ROUTINE_EVENTS:
+                pass
             elif kind != "setup" and event.get("state") != "fault":
                 self._display.say(message)

@@ -1,4 +1,3 @@
-import dataclasses
 import sys
 import time
 from pathlib import Path
@@ -6,12 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from seadaq.cli.options import ForceFlag, JsonFlag, LockstepFlag, ResetFlag, SimFlag
+from seadaq.cli.options import (
+    ControlOverride,
+    ForceFlag,
+    JsonFlag,
+    LockstepFlag,
+    NameOverride,
+    PortOverride,
+    ResetFlag,
+    SimFlag,
+    StreamOverride,
+    require_device,
+)
 from seadaq.cli.output import print_result
 from seadaq.errors import DaemonError, InputError
 
 if TYPE_CHECKING:
-    from seadaq.bench.loading import BenchFile
     from seadaq.campaign.experiments import Outcome
 
 
@@ -38,25 +47,23 @@ def command(
         Literal["own", "external", "none"],
         typer.Option(help="Without --do: start a recorder, wait for one, or use none."),
     ] = "own",
-    name: Annotated[str | None, typer.Option(help="In place of the bench file's name.")] = None,
-    port: Annotated[str | None, typer.Option(help="In place of device.port.")] = None,
-    stream: Annotated[str | None, typer.Option(help="In place of endpoints.stream.")] = None,
-    control: Annotated[str | None, typer.Option(help="In place of endpoints.control.")] = None,
+    name: NameOverride = None,
+    port: PortOverride = None,
+    stream: StreamOverride = None,
+    control: ControlOverride = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the daemon. With --do it characterises the actuator; without, it takes commands."""
-    if bench is None and not sim:
-        raise InputError("give a bench file (`seadaq init` writes one), or use --sim")
-    if lockstep and not sim:
-        raise InputError("--lockstep needs --sim: add --sim, or give --lockstep to `seadaq sim`")
+    require_device(bench, sim=sim, lockstep=lockstep)
     if do and recorder != "own":
         raise InputError("--do analyses its own recordings: leave out --recorder")
     if not do and (scale != 1 or force):
         raise InputError("--scale and --force need --do; `seadaq do` and `arm` take them too")
+    from seadaq.bench.loading import read_bench_file, with_overrides
     from seadaq.campaign.experiments import run_experiments
     from seadaq.campaign.supervisor import Options, Supervisor
 
-    file = _read(bench, name, port, stream, control)
+    file = with_overrides(read_bench_file(bench), name, port, stream, control)
     out = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
     options = Options(out, sim, lockstep, recorder, reset, yes, force)
     if do:
@@ -71,21 +78,6 @@ def command(
         supervisor.serve()
     if as_json:
         print_result({"recordings": {}}, "", as_json=True, warnings=supervisor.view.warnings)
-
-
-def _read(
-    path: Path | None, name: str | None, port: str | None, stream: str | None, control: str | None
-) -> "BenchFile":
-    from seadaq.bench.loading import read_bench_file
-    from seadaq.bench.validation import validate_bench
-
-    file = read_bench_file(path)
-    table = file.bench.model_dump()
-    table["name"] = name or table["name"]
-    table["device"]["port"] = port or table["device"]["port"]
-    table["endpoints"] |= {"stream": stream, "replay": None} if stream else {}
-    table["endpoints"] |= {"control": control} if control else {}
-    return dataclasses.replace(file, bench=validate_bench(table, "the command line"))
 
 
 def _report(outcome: "Outcome", out: Path, *, as_json: bool) -> None:

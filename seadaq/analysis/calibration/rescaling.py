@@ -1,0 +1,56 @@
+"""A calibration in another scale of torque, and recordings as if they had been made with it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from seadaq.analysis.calibration.weights import WeightScale
+from seadaq.analysis.run import Run
+from seadaq.arrays import Rows
+from seadaq.bench.calibration import Calibration
+from seadaq.bench.calibration_basis import plausible_gains
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.errors import AnalysisError
+from seadaq.loop.replay import Replay
+from seadaq.model.parameters import TORQUE_KEYS, rescale_torque
+
+
+def rescaled(calibration: Calibration, weights: WeightScale, config: Bench) -> Calibration:
+    """Raises AnalysisError if the motor would then have an implausible efficiency."""
+    gain = weights.scale * (config.efficiency.coefficients[0] if config.efficiency else 1.0)
+    lowest, highest = plausible_gains(config)
+    if not lowest <= gain <= highest:
+        raise AnalysisError(
+            f"by the weights the motor delivers {gain:.3g} times its command, but only "
+            f"{lowest:.2g} to {highest:.2g} is plausible",
+            "check the masses, the arm and the torque constant",
+        )
+    actuator = rescale_torque(calibration.actuator, weights.scale)
+    actuator |= {"stiffness_source": "measured", "torque_reference": "delivered"}
+    uncertainty = rescale_torque(calibration.uncertainty, weights.scale)
+    for key in uncertainty.keys() & TORQUE_KEYS:
+        uncertainty[key] = math.hypot(uncertainty[key], weights.relative_std * actuator[key])
+    return calibration.model_copy(update={"actuator": actuator, "uncertainty": uncertainty})
+
+
+@dataclass(frozen=True)
+class Recalibrated:
+    """A `Run` whose angles and torques come from another calibration."""
+
+    path: Path
+    rows: Rows
+    bench: Bench
+    experiment: Experiment | None
+    events: Sequence[Mapping[str, Any]]
+    setup: Mapping[str, Any]
+    started: float
+
+    @classmethod
+    def of(cls, run: Run, calibrated: Bench) -> Self:
+        tables = {"actuator": calibrated.actuator, "sensing": calibrated.sensing}
+        bench = run.bench.model_copy(update=tables)
+        rows = Replay(bench, run.setup.get("zero")).redo(run.rows)
+        return cls(run.path, rows, bench, run.experiment, run.events, run.setup, run.started)

@@ -1,0 +1,67 @@
+"""Which steps a run has to do, and in which order of fixtures."""
+
+from dataclasses import dataclass
+
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Fixture
+from seadaq.commissioning import steps
+from seadaq.commissioning.folder import Folder
+from seadaq.commissioning.limits import LOW_TORQUE_SHARES, usable_travel
+from seadaq.commissioning.steps import VERIFICATION, Step
+from seadaq.commissioning.traverse import TRAVEL_SHARE
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list[Step]
+    """All that this bench needs."""
+    done: list[Step]
+    parts: list[tuple[Fixture, list[Step]]]
+    """What this run does. Each part starts with a check of the wiring."""
+
+    @property
+    def todo(self) -> list[Step]:
+        return [step for _, own in self.parts for step in own]
+
+
+def make_plan(bench: Bench, folder: Folder, fixture: Fixture | None, *, weights: bool) -> Plan:
+    """What is done already stays. If all of it is, the folder forgets it, and it is done anew."""
+    usable_travel(bench)
+    unneeded = {steps.WEIGHTS: not weights, steps.LOCKED_SWEEP: bench.actuator.type == "fsea"}
+    needed = [step for step in steps.STEPS if not unneeded.get(step)]
+    chosen = [step for step in needed if fixture in (None, step.fixture)]
+    if fixture == "locked" and not folder.has(steps.SWEEP):
+        chosen.remove(VERIFICATION)  # tuning needs the load's inertia
+    if all(map(folder.has, chosen)) and folder.is_reported:
+        folder.forget(chosen if fixture else steps.STEPS)
+    if not all(folder.has(step) for step in chosen if step is not VERIFICATION):
+        folder.forget([VERIFICATION])
+    todo = [step for step in chosen if not folder.has(step)]
+    fixtures = dict.fromkeys(step.fixture for step in todo)
+    parts = [(each, [step for step in todo if step.fixture == each]) for each in fixtures]
+    if bench.encoders.spring and len(parts) == 2:
+        # Only a locked load shows a spring encoder's sign, and the gear ratio with it.
+        parts.insert(0, ("locked", []))
+    return Plan(needed, [step for step in needed if folder.has(step)], parts)
+
+
+def describe_plan(plan: Plan, bench: Bench, folder: Folder) -> str:
+    lines = []
+    if folder.difference:
+        lines.append(f"The recordings in {folder.path} are of another bench: {folder.difference}.")
+    if plan.done:
+        names = ", ".join(name for step in plan.done for name in step.recordings)
+        lines.append(f"Already in {folder.path}: {names}.")
+    low, high = (TRAVEL_SHARE * end for end in usable_travel(bench))
+    details = {
+        steps.TRAVERSE: f", from {low:.2g} to {high:.2g} {bench.units()['load_angle']}",
+        steps.STAIRCASE: f" of {bench.limits.motor_torque:g} Nm",
+    }
+    for fixture, own in plan.parts:
+        torque = LOW_TORQUE_SHARES[0] * bench.limits.motor_torque
+        lines += [f"With the load {fixture}, seadaq will:"]
+        lines += [f"  check the wiring and the fixture, with up to {torque:.2g} Nm at the motor"]
+        lines += [f"  {step.description}{details.get(step, '')}" for step in own]
+    if plan.parts:
+        lines.append("Ctrl-C stops it, and the same command then goes on from the last good step.")
+    return "\n".join(lines)

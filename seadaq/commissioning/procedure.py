@@ -1,0 +1,138 @@
+"""Carries out a plan: the measurements, their analysis, tuning, and the loop's verification."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seadaq.analysis.characterise import add_control_runs
+from seadaq.atomic_write import kept_note, write_file
+from seadaq.bench.loading import BenchFile
+from seadaq.bench.tables.experiments import Experiment
+from seadaq.campaign.results import Results, analyse_recordings, write_results
+from seadaq.campaign.self_tuning import measured_tables
+from seadaq.campaign.supervisor import Supervisor
+from seadaq.commissioning.folder import Folder
+from seadaq.commissioning.joint import Joint
+from seadaq.commissioning.measuring import Measurer
+from seadaq.commissioning.plan import Plan
+from seadaq.commissioning.steps import MEASUREMENTS, SWEEP, VERIFICATION, WEIGHTS, Step
+from seadaq.commissioning.tuned_bench import TunedBench, bench_text, tune
+from seadaq.commissioning.verification import verifying_experiments
+from seadaq.commissioning.weights import Operator, SimulatedOperator
+from seadaq.errors import AnalysisError, SeadaqError
+from seadaq.files.recording.load import load_recording
+
+# A loop is not handed out if its step is further than this from the request.
+_WORST_LANDING = 0.15
+
+
+@dataclass
+class Outcome:
+    results: Results
+    tuned: TunedBench | None = None
+    experiments: dict[str, Experiment] = field(default_factory=dict)
+    """Those that verify the loop."""
+    files: dict[str, Path] = field(default_factory=dict)
+    left: list[Step] = field(default_factory=list)
+    """The steps that a later run has to do."""
+    failure: SeadaqError | None = None
+
+
+class Procedure:
+    def __init__(self, file: BenchFile, folder: Folder, plan: Plan) -> None:
+        self._file, self._folder, self._plan = file, folder, plan
+        self._outcome: Outcome | None = None
+
+    def run(self, supervisor: Supervisor) -> None:
+        """Raises until the measurements are analysed. A later failure is part of the outcome."""
+        joint, todo = Joint(supervisor.session(precheck=False), self._folder), self._plan.todo
+        simulator = supervisor.simulator
+        hanger = (
+            SimulatedOperator(simulator) if simulator else Operator(supervisor.view.read_answer)
+        )
+        measurer = Measurer(joint, hanger)
+        for fixture, steps in self._plan.parts:
+            supervisor.say(f"checking the wiring at low torque, with the load {fixture}")
+            supervisor.say(measurer.check(fixture))
+            for step in steps:
+                if step is VERIFICATION:
+                    joint.session.disarm()
+                supervisor.say(f"step {todo.index(step) + 1} of {len(todo)}: {step.description}")
+                if step is not VERIFICATION:
+                    measurer.measure(step)
+            joint.session.disarm()
+        if VERIFICATION in todo:
+            supervisor.say("analysing and tuning, with the motor off; it will then move again")
+            with supervisor.interruptible():
+                outcome = self._analysed()
+            if outcome.tuned:
+                self._verify(joint, outcome, outcome.tuned)
+
+    def finish(self) -> Outcome:
+        """Writes the files, for which the device is not needed."""
+        outcome, path = self._outcome or self._analysed(), self._folder.path
+        findings = outcome.results.findings
+        if outcome.tuned:
+            for warning in outcome.tuned.warnings:
+                findings.note("verification", "the torque loop", warning)
+            if self._folder.has(VERIFICATION):
+                self._judge(outcome)
+        outcome.files = write_results(outcome.results, path)
+        if "calibration" in outcome.files:
+            outcome.files["bench"] = written = path / "bench.toml"
+            text = bench_text(self._file, path, outcome.tuned, outcome.experiments)
+            if kept := write_file(written, text):
+                findings.note("recordings", "", f"{written} is new{kept_note(written, kept)}")
+        self._folder.set_outdated_aside()
+        outcome.left = [step for step in self._plan.steps if not self._folder.has(step)]
+        return outcome
+
+    def _analysed(self) -> Outcome:
+        results = analyse_recordings(self._folder.recordings(MEASUREMENTS))
+        outcome = Outcome(results, failure=results.failure if self._folder.has(SWEEP) else None)
+        if self._folder.has(SWEEP) and "load_inertia" not in results.calibration.actuator:
+            self._folder.forget([SWEEP])
+            outcome.failure = AnalysisError(
+                "the inertias could not be found, so nothing was tuned",
+                "the warnings give the cause",
+            )
+        elif self._folder.has(SWEEP):
+            if self._folder.has(WEIGHTS) and results.findings.weights is None:
+                self._folder.forget([WEIGHTS])
+            try:
+                outcome.tuned = tuned = tune(self._file.bench, results.calibration)
+                outcome.experiments = verifying_experiments(tuned.bench, tuned.controller)
+            except AnalysisError as error:
+                outcome.failure = error
+        self._outcome = outcome
+        return outcome
+
+    def _verify(self, joint: Joint, outcome: Outcome, tuned: TunedBench) -> None:
+        tables = measured_tables(tuned.bench) | {
+            "filters": dict(tuned.bench.filters),
+            "torque_loop": tuned.tuning.torque_loop.gains(),
+            f"controllers.{tuned.controller}": {},
+        }
+        try:
+            joint.session.set(tables)
+            joint.session.turn_precheck_on()
+            trials = {n: joint.session.run(each, n) for n, each in outcome.experiments.items()}
+        except SeadaqError as error:
+            outcome.tuned, outcome.failure = None, error
+            return
+        for name, recording in trials.items():
+            joint.keep(recording, name)
+
+    def _judge(self, outcome: Outcome) -> None:
+        paths, findings = self._folder.recordings(VERIFICATION.recordings), outcome.results.findings
+        recordings = {path.stem: load_recording(path) for path in paths}
+        add_control_runs(findings, recordings)
+        outcome.results.recordings.update(recordings)
+        found = {each.figure: each for each in findings.comparisons}
+        height, overshoot = found.get("step height"), found.get("overshoot")
+        lands = height and abs(height.measured / height.amplitude - 1) < _WORST_LANDING
+        if not (lands and overshoot and overshoot.agrees):
+            outcome.tuned = None
+            outcome.failure = AnalysisError(
+                "the tuned loop's step is far from the prediction, so its gains were left out",
+                "check that the clamp is tight and has no play, and see the datasheet",
+            )

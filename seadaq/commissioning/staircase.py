@@ -1,0 +1,60 @@
+"""The locked staircase, as high as the torque, the deflection and the motor's heat allow."""
+
+import math
+
+import numpy as np
+
+from seadaq.analysis.design.predict import predict_experiment
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Staircase
+from seadaq.commissioning.hold import Hold, locked_resonance
+from seadaq.commissioning.joint import Joint
+from seadaq.commissioning.limits import TARGET_SHARE, rounded, shares_of, working_command
+
+_TORQUE_SHARE, _DEFLECTION_SHARE = 0.95, 0.78
+_FIRST_SHARE, _GROWTH, _LEAST_GROWTH = 0.12, 1.9, 1.15
+# The motor saturates if more command deflects the spring by less than this share of the usual.
+_FLAT = 0.25
+_LEVELS, _HOLD, _TRIAL_HOLD = 4, 1.0, 0.1
+_RAMP_PERIODS = 3  # of the locked resonance, which a shorter ramp would ring
+
+
+def play_staircase(joint: Joint, hold: Hold, friction: float, name: str) -> None:
+    """The last staircase is the measurement. Trials of one level find its height."""
+    bench = joint.bench
+    ramp = min(max(_RAMP_PERIODS * math.tau / locked_resonance(bench, hold.rotor), 0.5), 1.2)
+    full = Staircase(
+        kind="staircase",
+        amplitude=_TORQUE_SHARE * bench.limits.motor_torque,
+        levels=_LEVELS,
+        hold=_HOLD,
+        ramp=rounded(ramp, 2),
+    )
+    highest = _cool_amplitude(bench, full)
+    amplitude = min(1.5 * friction + _FIRST_SHARE * working_command(bench), highest)
+    reached, peaks, slopes = 0.0, np.zeros(2), np.zeros(2)
+    while amplitude > _LEAST_GROWTH * reached:
+        trial = {"amplitude": rounded(amplitude), "levels": 1, "hold": _TRIAL_HOLD}
+        rows = joint.probe(full.model_copy(update=trial), name, stay_armed=False)
+        shares = shares_of(rows, bench)
+        now = np.array([-rows["deflection"].min(), rows["deflection"].max()])
+        gained = (now - peaks) / (amplitude - reached)
+        if shares.is_limited_by_driver.any() or (gained < _FLAT * slopes).any():
+            if reached:
+                amplitude = reached
+                break
+            highest = amplitude = amplitude / _GROWTH
+            continue
+        # The first trial's deflection is much affected by backlash and friction.
+        slopes = np.maximum(slopes, gained) if reached else slopes
+        reached, peaks = amplitude, now
+        lost = min(1.5 * friction, 0.8 * reached)
+        allowed = lost + (reached - lost) * _DEFLECTION_SHARE / shares.deflection.max()
+        amplitude = min(allowed, _GROWTH * reached, highest)
+    joint.probe(full.model_copy(update={"amplitude": rounded(amplitude)}), name, stay_armed=False)
+
+
+def _cool_amplitude(bench: Bench, staircase: Staircase) -> float:
+    while (found := predict_experiment(bench, "", staircase)) and found.heat > TARGET_SHARE:
+        staircase = staircase.model_copy(update={"amplitude": 0.93 * staircase.amplitude})
+    return staircase.amplitude

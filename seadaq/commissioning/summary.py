@@ -1,0 +1,85 @@
+"""What `seadaq calibrate` prints at the end."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from seadaq.commissioning.procedure import Outcome
+from seadaq.commissioning.steps import VERIFICATION
+from seadaq.views.text.findings import comparison_rows, parameter_units
+from seadaq.views.text.static import aligned, quantity
+
+_INERTIAS = ("motor_inertia", "load_inertia", "spring_inertia")
+_RELATIVE = (
+    "The results are relative: without a load cell or weights, every torque is in units of the "
+    "motor's command, so the real one is smaller by the unknown efficiency. Add --weights for the "
+    "absolute scale"
+)
+
+
+def is_relative(outcome: Outcome) -> bool:
+    actuator = outcome.results.findings.bench.actuator
+    return actuator.stiffness_source != "measured"
+
+
+def summary_text(outcome: Outcome, *, simulated: bool) -> str:
+    findings = outcome.results.findings
+    units, calibration = parameter_units(findings.bench), findings.calibration
+    inertias = [
+        (key.replace("_", " "), quantity(calibration.actuator[key], units[key], 1.96 * std))
+        for key in _INERTIAS
+        if isinstance(std := calibration.uncertainty.get(key), float)
+    ]
+    parts = [outcome.results.summary(inertias, with_controllers=False)]
+    if rows := comparison_rows(findings):
+        table = [(label, f"{predicted:<12}{measured}") for label, predicted, measured in rows]
+        parts.append(
+            aligned(
+                [
+                    ("The torque loop:", f"{'predicted':<12}measured"),
+                    *((f"  {label}", values) for label, values in table),
+                ]
+            )
+        )
+    if "calibration" in outcome.files and is_relative(outcome) and not outcome.left:
+        parts.append(f"{_RELATIVE}.")
+    parts += _what_is_left(outcome)
+    parts.append(aligned([(kind, str(path)) for kind, path in _named_files(outcome)]))
+    if outcome.tuned:
+        command = shlex.join(["seadaq", "run", str(outcome.files["bench"]), "--do", "step"])
+        parts.append(f"To repeat the step, with the load locked: {command}{' --sim' * simulated}")
+    return "\n\n".join(filter(None, parts))
+
+
+def summary_json(outcome: Outcome) -> dict[str, Any]:
+    tuned = outcome.tuned
+    return outcome.results.as_json() | {
+        "calibration": outcome.results.calibration.model_dump(exclude_none=True),
+        "relative": is_relative(outcome),
+        "torque_loop": tuned and tuned.tuning.torque_loop.gains(),
+        "controller": tuned and tuned.controller,
+        "verified": tuned is not None and VERIFICATION not in outcome.left,
+        "left": [name for step in outcome.left for name in step.recordings],
+        "files": outcome.files,
+        "recordings": {name: each.path for name, each in outcome.results.recordings.items()},
+    }
+
+
+def _what_is_left(outcome: Outcome) -> list[str]:
+    if not outcome.left:
+        return []
+    fixtures = dict.fromkeys(step.fixture for step in outcome.left)
+    option = f"--fixture {next(iter(fixtures))}" if len(fixtures) == 1 else "no --fixture"
+    lines = [f"  {step.description}, with the load {step.fixture}" for step in outcome.left]
+    lines.insert(0, f"Left to do, by the same command with {option}:")
+    if "calibration" in outcome.files and is_relative(outcome):
+        lines.append("Until then, the results are relative to the motor's command.")
+    if outcome.tuned:
+        lines.append("The torque loop is tuned, but not yet verified on the joint.")
+    return ["\n".join(lines)]
+
+
+def _named_files(outcome: Outcome) -> list[tuple[str, Path]]:
+    bench = "bench file, with the torque loop" if outcome.tuned else "bench file"
+    names = {"report": "datasheet", "calibration": "calibration", "bench": bench}
+    return [(name, outcome.files[kind]) for kind, name in names.items() if kind in outcome.files]

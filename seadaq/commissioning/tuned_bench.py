@@ -1,0 +1,70 @@
+"""The bench with its new calibration and torque loop, and the bench file that holds them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from seadaq.analysis.design.tune import Tuning, tune_bench
+from seadaq.bench.calibration import Calibration, apply_calibration
+from seadaq.bench.editing import with_table, with_values
+from seadaq.bench.loading import BenchFile
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.controllers import Controller
+from seadaq.bench.tables.experiments import Experiment, Waveform
+from seadaq.errors import AnalysisError
+
+TORQUE_CONTROLLER = "torque"
+
+
+@dataclass(frozen=True)
+class TunedBench:
+    bench: Bench
+    controller: str
+    """One with no elements, under which the loop follows the requested torque."""
+    tuning: Tuning
+    warnings: tuple[str, ...]
+
+
+def tune(config: Bench, calibration: Calibration) -> TunedBench:
+    """For the file's controllers too, unless no loop suits them."""
+    bench = apply_calibration(config, calibration, "the calibration")
+    empty = [name for name, each in config.controllers.items() if not each.elements]
+    name = empty[0] if empty else _unused(TORQUE_CONTROLLER, config.controllers)
+    controllers, warnings = {**config.controllers, name: Controller()}, []
+    try:
+        tuning = tune_bench(bench.model_copy(update={"controllers": controllers}))
+    except AnalysisError as error:
+        if len(controllers) == 1:
+            raise
+        tuning = tune_bench(bench.model_copy(update={"controllers": {name: Controller()}}))
+        warnings.append(f"the torque loop was tuned without the file's controllers, since {error}")
+    tuned = bench.model_copy(update={"controllers": controllers, "torque_loop": tuning.torque_loop})
+    return TunedBench(tuned, name, tuning, (*warnings, *tuning.warnings))
+
+
+def bench_text(
+    file: BenchFile, folder: Path, tuned: TunedBench | None, experiments: Mapping[str, Experiment]
+) -> str:
+    """The user's own file, for a copy in `folder`. An experiment of theirs keeps its name."""
+    values: dict[tuple[str, ...], object] = {("calibration",): "calibration.toml"}
+    for name, each in file.bench.experiments.items():
+        if isinstance(each, Waveform):
+            values["experiments", name, "file"] = os.path.relpath(file.locate(each.file), folder)
+    if tuned is None:
+        return with_values(file.text, values)
+    if tuned.controller not in file.bench.controllers:
+        values["controllers", tuned.controller] = {}
+    for name, each in experiments.items():
+        if name not in file.bench.experiments:
+            keys = each.model_dump(mode="json", exclude_defaults=True)
+            values["experiments", name] = {"kind": each.kind} | keys
+    return with_table(
+        with_values(file.text, values), "torque_loop", tuned.tuning.torque_loop.gains()
+    )
+
+
+def _unused(name: str, taken: Mapping[str, object]) -> str:
+    while name in taken:
+        name += "_only"
+    return name

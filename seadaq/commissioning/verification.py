@@ -1,0 +1,42 @@
+"""The experiments that verify the tuned loop, sized by its model."""
+
+from seadaq.analysis.design.bandwidth import predict_bandwidth
+from seadaq.analysis.design.loop_model import largest_deflection
+from seadaq.analysis.design.predict import predict_experiment
+from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import Chirp, Experiment, Step
+from seadaq.commissioning.limits import TARGET_SHARE, rounded
+from seadaq.commissioning.steps import VERIFICATION
+
+_SHARES = (0.05, 0.15, 0.18)  # of the largest torque, in the order of the step's recordings
+_STEP_TIME, _SWEEP_TIME = 1.5, 6.0
+
+
+def verifying_experiments(bench: Bench, controller: str) -> dict[str, Experiment]:
+    actuator = bench.physical_actuator
+    largest = actuator.gearing[0] * actuator.stiffness * largest_deflection(bench)
+    small, large, step = (rounded(share * largest, 1) for share in _SHARES)
+    keys = {"fixture": "locked", "controller": controller, "excite": "output_torque"}
+
+    def chirp(amplitude: float) -> Chirp:
+        hertz = max(predict_bandwidth(bench, amplitude).bandwidth_hz, 2.0)
+        band = rounded(hertz / 8, 2), rounded(min(2 * hertz, bench.device.rate / 3), 2)
+        sizes = {"amplitude": amplitude, "band": band, "duration": _SWEEP_TIME}
+        return Chirp.model_validate(keys | sizes | {"kind": "chirp"})
+
+    def stepped(amplitude: float) -> Step:
+        sizes = {"amplitude": amplitude, "duration": _STEP_TIME}
+        return Step.model_validate(keys | sizes | {"kind": "step"})
+
+    experiments: list[Experiment] = []
+    for design, first in ((chirp, small), (chirp, large), (stepped, step)):
+        experiment: Experiment = design(first)
+        while _share_of_limits(bench, experiment) > TARGET_SHARE:
+            experiment = design(rounded(0.7 * experiment.size, 2))
+        experiments.append(experiment)
+    return dict(zip(VERIFICATION.recordings, experiments, strict=True))
+
+
+def _share_of_limits(bench: Bench, experiment: Experiment) -> float:
+    prediction = predict_experiment(bench, "", experiment)
+    return prediction.share if prediction else 0.0
