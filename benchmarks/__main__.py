@@ -24,6 +24,7 @@ BENCHMARKS = (
     "frf_accuracy",
     "identify_coverage",
     "flawed_joints",
+    "calibrate",
 )
 AT_MOST = {
     "turnaround_p50": 1.10,

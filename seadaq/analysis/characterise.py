@@ -137,31 +137,25 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
     if experiment.is_step:
         add(findings.steps, "step", control_runs.step_response_of_run, *data)
     if is_predictable(run.bench, experiment):
-        _compare_with_model(findings, name, run.bench, experiment)
+        _compare_with_model(findings, name, run, experiment)
     if has_spring and (is_backdriven or (pressed and (experiment.is_step or experiment.hold_time))):
         add(findings.renderings, "rendering", control_runs.rendering_of_run, *data)
     elif is_backdriven:
         add(findings.transparencies, "transparency", control_runs.transparency_of_run, rows, bench)
 
 
-def _compare_with_model(
-    findings: Findings, name: str, bench: Bench, experiment: Experiment
-) -> None:
+def _compare_with_model(findings: Findings, name: str, run: Run, experiment: Experiment) -> None:
+    tracking, step = findings.trackings.get(name), findings.steps.get(name)
+
     def compare() -> list[Comparison]:
-        if name in findings.trackings and not experiment.period_at(bench.device.rate):
-            return compare_bandwidth(bench, experiment, findings.trackings[name])
-        return (
-            compare_step(bench, experiment, findings.steps[name]) if name in findings.steps else []
-        )
+        if tracking and not experiment.period_at(run.bench.device.rate):
+            return compare_bandwidth(run.bench, experiment, tracking)
+        return compare_step(run.bench, experiment, step, run.rows) if step else []
 
     for each in findings.attempt("verification", name, compare) or ():
         findings.comparisons.append(each)
         if not each.agrees and math.isfinite(each.measured):
-            text = (
-                f"the {each.figure} is {each.measured:.3g} {each.unit}, and the model predicts "
-                f"{each.predicted:.3g}"
-            )
-            findings.note("verification", name, text)
+            findings.note("verification", name, each.disagreement)
 
 
 def _plant_response(run: Run) -> PlantResponse:

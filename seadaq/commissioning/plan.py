@@ -27,8 +27,7 @@ class Plan:
 def make_plan(bench: Bench, folder: Folder, fixture: Fixture | None, *, weights: bool) -> Plan:
     """What is done already stays. If all of it is, the folder forgets it, and it is done anew."""
     usable_travel(bench)
-    unneeded = {steps.WEIGHTS: not weights, steps.LOCKED_SWEEP: bench.actuator.type == "fsea"}
-    needed = [step for step in steps.STEPS if not unneeded.get(step)]
+    needed = [step for step in steps.STEPS if weights or step is not steps.WEIGHTS]
     chosen = [step for step in needed if fixture in (None, step.fixture)]
     if fixture == "locked" and not folder.has(steps.SWEEP):
         chosen.remove(VERIFICATION)  # tuning needs the load's inertia

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seadaq.analysis.characterise import add_control_runs
+from seadaq.analysis.design.comparison import OVERSHOOT, STEP_HEIGHT
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.tables.experiments import Experiment
@@ -128,7 +129,7 @@ class Procedure:
         add_control_runs(findings, recordings)
         outcome.results.recordings.update(recordings)
         found = {each.figure: each for each in findings.comparisons}
-        height, overshoot = found.get("step height"), found.get("overshoot")
+        height, overshoot = found.get(STEP_HEIGHT), found.get(OVERSHOOT)
         lands = height and abs(height.measured / height.amplitude - 1) < _WORST_LANDING
         if not (lands and overshoot and overshoot.agrees):
             outcome.tuned = None

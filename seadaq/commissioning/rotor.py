@@ -76,7 +76,7 @@ def find_rotor(joint: Joint, fixture: Fixture) -> Rotor:
             "needs more torque than that, raise limits.motor_torque",
         )
     raise DeviceError(
-        f"the motor's angle does not follow a torque of {chirp.amplitude:.3g} Nm as an inertia does",
+        f"under {chirp.amplitude:.3g} Nm the motor's angle does not move as an inertia does",
         "check the gear ratio, the encoders' counts and sources, and the motor's own calibration",
     )
 
@@ -160,7 +160,9 @@ def _fit_rotor(rows: Rows, bench: Bench, signs: tuple[int, ...]) -> Rotor:
             found = regress(
                 signals.smooth(torque * slides), [acceleration, speed, friction, angle], others
             )
-            fits.append(Rotor(*found.values.tolist(), delay, found.relative_std, found.error))
+            inertia, damping, coulomb, stiffness = found.values.tolist()
+            quality = found.relative_std, found.error
+            fits.append(Rotor(inertia, damping, coulomb, stiffness, delay, *quality))
     best = min(fits, key=lambda fit: (fit.relative_std, fit.error))
     is_deflected = np.ptp(rows["deflection"]) > 1.5 * bench.tolerances.play
     return best if is_deflected and not bench.encoders.spring else replace(best, stiffness=math.inf)

@@ -20,7 +20,7 @@ def verifying_experiments(bench: Bench, controller: str) -> dict[str, Experiment
 
     def chirp(amplitude: float) -> Chirp:
         hertz = max(predict_bandwidth(bench, amplitude).bandwidth_hz, 2.0)
-        band = rounded(hertz / 8, 2), rounded(min(2 * hertz, bench.device.rate / 3), 2)
+        band = rounded(hertz / 10, 2), rounded(min(2 * hertz, bench.device.rate / 3), 2)
         sizes = {"amplitude": amplitude, "band": band, "duration": _SWEEP_TIME}
         return Chirp.model_validate(keys | sizes | {"kind": "chirp"})
 

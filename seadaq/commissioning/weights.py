@@ -88,7 +88,7 @@ def weigh(joint: Joint, traverses: Traverses, hanger: Hanger) -> None:
         min(command * bench.actuator.ratio, sagging) / STANDARD_GRAVITY / (arm or 1), 2
     )
     traverse = traverses.experiment(_MOTION_SHARE * traverses.distances)
-    slow = {"duration": rounded(1.5 * traverse.duration), "repeat": 2, "arm": arm}
+    slow = {"duration": rounded(1.2 * traverse.duration), "repeat": 2, "arm": arm}
     trials = {}
     for name, share in zip(WEIGHTS.recordings, (0, 0.5, 1), strict=True):
         mass = hanger.hang(rounded(share * heaviest, 2), heaviest, arm) if share else 0.0

@@ -13,6 +13,7 @@ from seadaq.errors import DaemonError, DeviceError, SeadaqError
 from seadaq.stream.publisher import RecorderState
 
 MAX_RECORDER_LAG = 10.0  # seconds
+_NEAR = 1.1  # so little past its range, the efficiency has not changed
 
 
 @dataclass
@@ -54,11 +55,12 @@ class ExperimentRun:
         self.beyond_range += int(np.count_nonzero(rows["flags"] & Flag.BEYOND_RANGE))
 
     def warnings(self, bench: Bench) -> list[str]:
-        if not (self.beyond_range and bench.efficiency):
+        reach = bench.efficiency.range if bench.efficiency else None
+        if not (self.beyond_range and reach and bench.limits.motor_torque > _NEAR * reach):
             return []
         return [
             f"{self.beyond_range} rows of {self.name} were past efficiency.range = "
-            f"{bench.efficiency.range} Nm, where the efficiency is assumed constant: calibrate "
+            f"{reach} Nm, where the efficiency is assumed constant: calibrate "
             "with a staircase up to the torque that you use"
         ]
 

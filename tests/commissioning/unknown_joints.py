@@ -21,9 +21,7 @@ def unknown_joint(seed):
     ratio = max(round(between(0.8, 300)), 2 if kind == "tfsea" else 1)
     alpha = {"fsea": 1, "rfsea": ratio, "tfsea": ratio / max(ratio - 1, 1)}[kind]
     beta, deflection = alpha / ratio, between(0.1, 0.35)
-    # An RFSEA's output twists only by the spring's deflection over the gear ratio.
-    stiffness, twist = peak / alpha / deflection, deflection / alpha
-    locked = math.tau * between(4, 15)
+    stiffness, locked = peak / alpha / deflection, math.tau * between(4, 15)
     swinging = stiffness / locked**2
     housing = 0.0 if kind == "fsea" else between(0.05, 0.5)
     rotor, command = (1 - housing) * swinging * beta**2, peak / ratio / 0.85

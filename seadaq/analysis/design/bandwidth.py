@@ -42,21 +42,26 @@ def predict_bandwidths(
     return tuple(predict_bandwidth(bench, amplitude) for amplitude in chosen)
 
 
-def predict_bandwidth(bench: Bench, amplitude: float) -> PredictedBandwidth:
-    """Plays sines through the tick's own controller, against the model with its load locked."""
+def predict_bandwidth(
+    bench: Bench, amplitude: float, *, at_output: bool = False
+) -> PredictedBandwidth:
+    """Plays sines through the tick's own controller, against the model with its load locked.
+
+    With `at_output` it is for the torque that a load cell feels, in place of the spring's.
+    """
     bare = bench.model_copy(update={"controllers": {"bare": Controller()}})
-    hertz, gain = LOWEST_HZ, _gain(bare, amplitude, LOWEST_HZ)
+    hertz, gain = LOWEST_HZ, _gain(bare, amplitude, LOWEST_HZ, at_output)
     if gain < _HALF_POWER:
         return PredictedBandwidth(amplitude, 0.0)
     while (higher := hertz * _FREQUENCY_STEP) < 0.4 * bench.device.rate:
-        if (next_gain := _gain(bare, amplitude, higher)) < _HALF_POWER:
+        if (next_gain := _gain(bare, amplitude, higher, at_output)) < _HALF_POWER:
             hertz += (higher - hertz) * (gain - _HALF_POWER) / (gain - next_gain)
             break
         hertz, gain = higher, next_gain
     return PredictedBandwidth(amplitude, hertz)
 
 
-def _gain(bench: Bench, amplitude: float, hertz: float) -> float:
+def _gain(bench: Bench, amplitude: float, hertz: float, at_output: bool) -> float:
     part = max(_CYCLES, math.ceil(_SECONDS * hertz)) / hertz
     sine = Sine(
         kind="sine",
@@ -72,4 +77,8 @@ def _gain(bench: Bench, amplitude: float, hertz: float) -> float:
     start = int(np.flatnonzero(request)[0])
     ticks = np.arange(round(2 * part * bench.device.rate), round(3 * part * bench.device.rate))
     turning = np.exp(-2j * np.pi * hertz * ticks / bench.device.rate)
-    return float(abs(torque[start + ticks] @ turning) / abs(request[start + ticks] @ turning))
+    gain = (torque[start + ticks] @ turning) / (request[start + ticks] @ turning)
+    if at_output:
+        plant, s = model_of(bench), 1j * math.tau * hertz
+        gain *= 1 + (plant.spring_damping * s + plant.spring_inertia * s**2) / plant.stiffness
+    return float(abs(gain))

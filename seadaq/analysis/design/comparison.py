@@ -8,10 +8,13 @@ import numpy as np
 from seadaq.analysis.control_runs import StepResponse, Tracking
 from seadaq.analysis.design.bandwidth import predict_bandwidth
 from seadaq.analysis.design.forecast import InitialState, model_of, trace_of
+from seadaq.analysis.static.recordings import driven
 from seadaq.analysis.static.step import step_metrics
+from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 
+STEP_HEIGHT, OVERSHOOT = "step height", "overshoot"
 _LONGEST_STEP = 10.0  # seconds that are predicted
 # How far each figure may be off, and still agree. The last is in shares of the step.
 _BANDWIDTH, _LANDING, _RISE_TIME, _OVERSHOOT = 0.3, 0.02, 0.5, 0.15
@@ -27,6 +30,13 @@ class Comparison:
     """NaN if it lies outside the measurement."""
     agrees: bool
 
+    @property
+    def disagreement(self) -> str:
+        found = f"the {self.figure} is {self.measured:.3g} {self.unit}"
+        if self.figure == STEP_HEIGHT:
+            return f"{found}, for a request of {self.amplitude:g}: friction stops the motor there"
+        return f"{found}, and the model predicts {self.predicted:.3g}"
+
 
 def is_predictable(bench: Bench, experiment: Experiment) -> bool:
     """Whether it tests the torque loop alone, on a locked load and with a measured model."""
@@ -38,14 +48,19 @@ def is_predictable(bench: Bench, experiment: Experiment) -> bool:
 
 
 def compare_bandwidth(bench: Bench, experiment: Experiment, found: Tracking) -> list[Comparison]:
-    predicted = predict_bandwidth(bench, experiment.size).bandwidth_hz
+    at_output = found.signal == "load_cell"
+    predicted = predict_bandwidth(bench, experiment.size, at_output=at_output).bandwidth_hz
     measured = found.bandwidth.bandwidth_hz
     agrees = math.isclose(predicted, measured, rel_tol=_BANDWIDTH)
     return [Comparison("bandwidth", experiment.size, "Hz", predicted, measured, agrees)]
 
 
-def compare_step(bench: Bench, experiment: Experiment, found: StepResponse) -> list[Comparison]:
-    size, measured = experiment.size, found.metrics
+def compare_step(
+    bench: Bench, experiment: Experiment, found: StepResponse, rows: Rows
+) -> list[Comparison]:
+    """The height is the load cell's. The rest is the spring's: a housing jolts the load cell."""
+    size, rows = experiment.size, driven(rows)
+    measured = step_metrics(rows["time"], rows["excitation"], rows["spring_torque"])
     duration = min(float(measured.time[-1]), _LONGEST_STEP)
     once = experiment.model_copy(update={"repeat": 1, "duration": duration})
     request, torque, _ = trace_of(bench, model_of(bench), once, InitialState()).T
@@ -53,7 +68,7 @@ def compare_step(bench: Bench, experiment: Experiment, found: StepResponse) -> l
     time = np.arange(len(request)) / bench.device.rate
     predicted = step_metrics(time[held], request[held], torque[held])
     # A load cell drifts, so only the change of its reading counts.
-    heights = [each.final - each.initial for each in (predicted, measured)]
+    heights = [each.final - each.initial for each in (predicted, found.metrics)]
     rises = [1e3 * each.rise_time for each in (predicted, measured)]
     overshoots = [100 * each.overshoot for each in (predicted, measured)]
     lands = abs(heights[1] - size) < max(_LANDING * abs(size), 2 * bench.torque_count)
@@ -61,7 +76,7 @@ def compare_step(bench: Bench, experiment: Experiment, found: StepResponse) -> l
     is_damped = measured.overshoot < predicted.overshoot + _OVERSHOOT
     unit = bench.units()["spring_torque"]
     return [
-        Comparison("step height", size, unit, heights[0], heights[1], lands),
+        Comparison(STEP_HEIGHT, size, unit, heights[0], heights[1], lands),
         Comparison("rise time", size, "ms", rises[0], rises[1], is_as_fast),
-        Comparison("overshoot", size, "%", overshoots[0], overshoots[1], is_damped),
+        Comparison(OVERSHOOT, size, "%", overshoots[0], overshoots[1], is_damped),
     ]

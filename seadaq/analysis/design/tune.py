@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
-from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings, loops_of
+from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings
 from seadaq.analysis.design.loop_model import (
     control_laws,
     corner_cases,
     hanging,
     mechanisms,
+    on_fixtures,
     open_loop_law,
     spring_extremes,
 )
@@ -209,9 +210,11 @@ def _unstable_controllers(bench: Bench, cases: PlantCases) -> list[str]:
 def _spring_warnings(bench: Bench, goals: Goals) -> Iterator[str]:
     """The gains are found for the spring's slope at zero torque."""
     for where, linear in spring_extremes(bench).items():
+        # Without the pendulum, whose swing stays lightly damped under any good loop.
+        cases = on_fixtures(linear, corner_cases(linear), *FIXTURES)
         for name, controller in bench.controllers.items():
-            loops = loops_of([linear], controller, *FIXTURES)
-            peak = max(margins(*loop).peak_sensitivity for loop in loops)
+            laws = control_laws(linear, controller)
+            peak = max(margins(cases, law).peak_sensitivity for law in laws)
             if peak > 1.1 * goals.controller_sensitivity:
                 yield (
                     f"where the spring is {where}, controller '{name}' has a peak sensitivity of "

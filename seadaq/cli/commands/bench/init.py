@@ -16,12 +16,13 @@ def command(
     actuator_type: Annotated[
         str, typer.Option("--type", help="fsea, rfsea, tfsea or general.")
     ] = "fsea",
+    output: Annotated[str, typer.Option(help="rotary, or linear for a screw.")] = "rotary",
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a commented bench file, with cautious limits."""
+    """Write a commented bench file: the wiring, the gear ratio, a rough stiffness, the limits."""
     from seadaq.atomic_write import write_file
     from seadaq.bench.template import bench_template
 
-    write_file(bench, bench_template(driver, actuator_type), if_exists="refuse")
-    advice = f"edit the values marked CHANGE, then run `seadaq doctor {shlex.quote(str(bench))}`"
+    write_file(bench, bench_template(driver, actuator_type, output), if_exists="refuse")
+    advice = f"edit the values marked CHANGE, then run `seadaq calibrate {shlex.quote(str(bench))}`"
     print_result({"bench": bench}, f"wrote {bench}: {advice}", as_json=as_json)
