@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo dev test long-test guard-coverage lint bench soak fuzz firmware-test package-test
 
 demo: $(VENV)/.core
-	$(BIN)/seadaq run --sim --lockstep --do all $(DEMO_OPTIONS)
+	$(BIN)/seadaq calibrate --sim --lockstep $(DEMO_OPTIONS)
 
 dev: $(VENV)/.dev $(VENV)/.core
 

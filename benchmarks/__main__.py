@@ -41,12 +41,22 @@ AT_MOST = {
     "frf_random_error_over_arx": 1,
     "sensing_share": 0.25,
     "flawed_minute_s": 30,
+    "calibrate_faults": 0,
+    "calibrate_touched_stops": 0,
+    "calibrate_silently_off": 0,
+    "calibrate_device_s_most": 300,
+    "calibrate_computing_s_most": 120,
     **{
         f"flawed_{key}_half_width_percent": 2
         for key in ("stiffness", "motor_inertia", "load_inertia")
     },
 }
-AT_LEAST = {"step_speedup": 200, "read_speedup": 5, "plot_fps": 30}
+AT_LEAST = {
+    "step_speedup": 200,
+    "read_speedup": 5,
+    "plot_fps": 30,
+    "calibrate_within_3_percent": 47,
+}
 
 
 def run(name: str) -> dict[str, float]:

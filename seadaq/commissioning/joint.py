@@ -23,7 +23,9 @@ class Joint:
         self.last = None
         self.last = self.session.run(experiment, name, stay_armed=stay_armed, check=False)
         if self.session.runs[-1].reason:
-            raise self.session.runs[-1].failure()
+            failure, option = self.session.runs[-1].failure(), " with --reset"
+            again = f"Run this command again{option * bool(self.session.fault_cause)} to go on"
+            raise type(failure)(f"{failure}. {again}")
         return self.last.rows
 
     def keep(self, recording: Recording | None, name: str) -> None:

@@ -71,7 +71,8 @@ class Measurer:
         session.set({"actuator": actuator} | ({"torque_loop": None} if bench.torque_loop else {}))
         rotor = find_rotor(self._joint, fixture)
         hold = design_hold(session.bench, rotor)
-        session.set({"actuator.motor_inertia": rotor.inertia} | hold.settings(bench))
+        rough = {"actuator.motor_inertia": rotor.inertia, "actuator.motor_friction": rotor.friction}
+        session.set(rough | hold.settings(bench))
         return hold
 
     def _widen(self, torque: float, deflection: float, least_growth: float) -> SlowMotion | None:

@@ -10,6 +10,7 @@ Struct = dict[str, Any]
 
 # Friction alone may brake a motor this hard, in rad/s², which stops it within one long tick.
 _HARDEST_BRAKING = 6000
+_UNKNOWN_FRICTION = 0.05  # of the torque limit
 # An encoder at rest may flicker by this many counts.
 _FLICKER = 8
 # The factors by which a bench file's resonance and inertia may be wrong.
@@ -62,6 +63,9 @@ def limits(bench: Bench) -> Struct:
         math.inf if bench.counts_turns(encoder) else encoder.counts_per_turn or math.inf
         for encoder in bench.encoders.fitted.values()
     ]
+    # A motor that then sticks was braked by at most twice its friction.
+    friction = 2 * actuator.motor_friction + _UNKNOWN_FRICTION * config.motor_torque
+    braking = max(_HARDEST_BRAKING, 2 * friction / (actuator.motor_inertia or math.inf))
     moving_torque = config.motor_torque / 2 + 2 * actuator.motor_friction
     return {
         "torque": config.motor_torque,
@@ -85,9 +89,7 @@ def limits(bench: Bench) -> Struct:
         ],
         "turn_counts": turns,
         "wrap_counts": [0.75 * turn for turn in turns],
-        "sudden_stop_counts": [
-            max(16, _HARDEST_BRAKING * beta / step / device.rate**2) for step in steps
-        ],
+        "sudden_stop_counts": [max(16, braking * beta / step / device.rate**2) for step in steps],
         "sudden_stop_time": 0.025,
         "frozen_torque_change": [
             max(moving_torque, 20 * step * beta * actuator.stiffness) for step in steps

@@ -73,7 +73,7 @@ class Spec:
 
 
 _STAIRCASE = "a locked staircase up to the working torque, with a load cell"
-TRAVERSE = "a slow sine of the rest angle over the whole travel, with the load free"
+TRAVERSE = "a slow traverse over the whole travel, with the load free"
 
 
 def _row(body: Any, unit: Unit, **columns: Any) -> Any:

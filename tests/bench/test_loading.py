@@ -118,7 +118,7 @@ def test_the_error_names_a_path_that_is_not_a_text_file(tmp_path):
 def test_the_error_for_an_empty_file_lists_the_four_required_tables(tmp_path):
     with pytest.raises(InputError) as error:
         load_text(tmp_path, "")
-    tables = ["device", "actuator", "encoders", "limits"]
+    tables = ["device", "encoders", "actuator", "limits"]
     assert re.findall(r"(\w+): is required", str(error.value)) == tables
 
 

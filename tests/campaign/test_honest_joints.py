@@ -10,10 +10,9 @@ from scipy.signal import lsim
 
 from seadaq.analysis.calibration.equations import fit_equations
 from seadaq.bench.loading import BUILT_IN_BENCH, load_bench
-from seadaq.bench.template import bench_template
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
-from tests.support.benches import bench_table, make_bench
+from tests.support.benches import bench_table, example_table, make_bench
 from tests.support.recordings import make_rows, write_with
 from tests.support.simulated_runs import play
 
@@ -21,10 +20,7 @@ FULL_SIZE = ("knee", "ankle", "high_ratio", "ball_screw", "tendon")
 JOINTS = {
     **{name: bench_table(name) for name in FULL_SIZE},
     "built-in": tomllib.loads(BUILT_IN_BENCH.read_text()),
-} | {
-    kind: tomllib.loads(bench_template("seadaq", kind))
-    for kind in ("fsea", "rfsea", "tfsea", "general")
-}
+} | {kind: example_table("seadaq", kind) for kind in ("fsea", "rfsea", "tfsea", "general")}
 QUICK_JOINTS = ("knee", "ball_screw", "tendon")
 GUESSED = ("stiffness", "motor_inertia", "load_inertia")
 

@@ -5,8 +5,13 @@ import pytest
 
 from seadaq.bench.driver_table import DRIVERS
 from seadaq.bench.loading import load_bench
+from seadaq.sim.actuator import true_plant
 
 TYPES = ["fsea", "rfsea", "tfsea", "general"]
+KNOWN_TO_A_USER = {
+    *("port", "counts_per_turn", "wraps_at", "gear_ratio", "alpha", "beta", "stiffness"),
+    *("motor_torque", "deflection", "travel", "motor_speed"),
+}
 
 
 @pytest.fixture
@@ -21,16 +26,26 @@ def init_file(cli, tmp_path):
 
 @pytest.mark.parametrize("driver", DRIVERS)
 @pytest.mark.parametrize("kind", TYPES)
-def test_each_file_is_stable_and_its_experiments_fit_its_limits(cli, init_file, driver, kind):
+def test_each_file_asks_for_no_inertia_and_can_be_simulated(cli, init_file, driver, kind):
     path = init_file("--driver", driver, "--type", kind.upper())
     bench = load_bench(path)
     assert (bench.device.driver, bench.actuator.type) == (driver, kind)
+    asked = set(re.findall(r"(?m)^(\w+) = .*CHANGE", path.read_text()))
+    assert asked <= KNOWN_TO_A_USER
+    assert not bench.actuator.has_model
     assert bench.experiments["sweep"].band[1] <= bench.device.rate / 6
     assert bench.limits.travel
     assert bench.limits.motor_speed
-    verdict = cli("check", path, "--json").json
-    assert verdict["stable"]
-    assert [each["fits"] for each in verdict["experiments"].values()] == [True] * 3
+    assert true_plant(bench).motor_friction > 0
+    verdict = cli("check", path, "--json")
+    assert (verdict.status, verdict.json["refused"]) == (0, [])
+
+
+@pytest.mark.parametrize("kind", ["fsea", "rfsea", "general"])
+def test_a_linear_actuator_is_in_metres_and_newtons(init_file, kind):
+    bench = load_bench(init_file("--type", kind, "--output", "Linear"))
+    assert [bench.units()[name] for name in ("deflection", "spring_torque")] == ["m", "N"]
+    assert true_plant(bench).output_stiffness == pytest.approx(50_000, rel=0.2)
 
 
 @pytest.mark.long
@@ -44,7 +59,9 @@ def test_the_file_characterises_its_simulator(cli, init_file, sockets, tmp_path)
     ]
     outcome = cli("run", init_file(), *options, "--do=all", "--json")
     assert outcome.status == 0, outcome.err
-    resonance = math.sqrt(4.8 * (1 / (10**2 * 4e-6) + 1 / 6.5e-4)) / math.tau
+    plant = true_plant(load_bench(tmp_path / "new folder" / "bench.toml"))
+    mobility = 1 / (10**2 * plant.motor_inertia) + 1 / plant.load_inertia
+    resonance = math.sqrt(plant.stiffness * mobility) / math.tau
     assert outcome.json["identification"]["resonance_hz"] == pytest.approx(resonance, rel=0.01)
 
 

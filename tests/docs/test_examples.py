@@ -29,7 +29,7 @@ pytestmark = [pytest.mark.long, pytest.mark.timeout(400)]
 # The commands as they are typed, on this test's own endpoints.
 WRAPPER = """#!/bin/bash
 case $1 in
-    run | record | plot) own=(--stream {stream}) ;;
+    calibrate | run | record | plot) own=(--stream {stream}) ;;
     bridge) own=(--stream {stream} --to {stream}.bridge) ;;
 esac
 exec {seadaq} "$1" "${{own[@]}}" "${{@:2}}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import tomlkit
 
+from seadaq.bench.template import bench_template
 from seadaq.bench.validation import validate_bench
 
 CUBIC = [0.85, 0.0, -8.0]
@@ -111,3 +112,12 @@ def merged(table, changes):
         else:
             table[key] = value
     return table
+
+
+def example_table(driver, kind):
+    """The file that `seadaq init` writes, with the paper's actuator as guess and as truth."""
+    guesses = {k: v for k, v in PAPER_FSEA["actuator"].items() if "inertia" in k or "damping" in k}
+    guesses |= SPRUNG_HOUSING if kind in ("rfsea", "tfsea") else {}
+    sim = {"typical": None, "efficiency": CUBIC, "motor_friction": 2e-4, "load_cell_noise": 0.002}
+    changes = {"actuator": guesses, "sim": sim, "torque_loop": None}
+    return merged(tomllib.loads(bench_template(driver, kind)), changes)

@@ -26,7 +26,7 @@ COARSE_COUNT = 0.01
 BARE_LOOP = "torque loop"
 NO_MODEL = (
     "there is no model without actuator.motor_inertia and actuator.load_inertia; "
-    "give both, or set `calibration` to the result of a run with a chirp"
+    "give both, or use the bench file that `seadaq calibrate` writes"
 )
 
 Loop = tuple[PlantCases, ControlLaw]

@@ -90,8 +90,9 @@ def _of_spring(rig: Rig, start: Plant, sizes: Sizes) -> Iterator[Unknown]:
 
 def _of_encoders(records: Sequence[Record], rig: Rig) -> Iterator[Unknown]:
     load_moves = any(record.fixture != "locked" for record in records)
-    # Within a turn, like errors of both encoders would change the scale of every angle unseen.
-    motor_turns = any(np.ptp(record.angles[0]) > math.tau for record in records)
+    # Within a turn, like errors at motor and load would change the scale of every angle unseen.
+    least = 0 if "spring" in rig.places else math.tau
+    motor_turns = any(np.ptp(record.angles[0]) > least for record in records)
     bounds = (-MAX_ENCODER_ERROR, MAX_ENCODER_ERROR)
     for place in rig.places:
         if (place == "motor" and motor_turns) or (place == "load" and load_moves and rig.is_rotary):

@@ -134,7 +134,7 @@ class Actuator(_Parameters):  # type: ignore[misc]
         if not self.has_model:
             raise InputError(
                 "there is no model without actuator.motor_inertia and actuator.load_inertia: "
-                "give them, or name the calibration of a run with a chirp"
+                "give them, or use the bench file that `seadaq calibrate` writes"
             )
         return self.static_plant()
 

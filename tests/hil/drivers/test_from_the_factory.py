@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import tomlkit
 
-from seadaq.bench.template import bench_template
+from tests.support.benches import example_table
 from tests.support.drivers import OLDEST
 
-# The simulator's values differ from the guesses, which are those of the template.
+# The simulator's values differ from the guesses, which are those of the example.
 SMALL = {
     "sim": {"motor_inertia": 5e-6, "load_inertia": 8e-4, "efficiency": [0.85, 0, -8.0]},
     "actuator": {"stiffness_source": "measured"},
@@ -51,7 +51,7 @@ def merged(table, changes):
 )
 def test_the_datasheet_is_right(cli, sockets, tmp_path, driver, firmware, joint):
     changes, torque_constant = JOINTS[joint]
-    bench = merged(tomllib.loads(bench_template(driver, "fsea")), changes)
+    bench = merged(example_table(driver, "fsea"), changes)
     saved = {"hardware.torque_constant": torque_constant}
     saved |= OLDEST[driver] if firmware == "oldest" else {}
     bench["sim"]["driver_settings"] = saved
