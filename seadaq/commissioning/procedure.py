@@ -21,9 +21,11 @@ from seadaq.commissioning.verification import verifying_experiments
 from seadaq.commissioning.weights import Operator, SimulatedOperator
 from seadaq.errors import AnalysisError, SeadaqError
 from seadaq.files.recording.load import load_recording
+from seadaq.model.parameters import REQUIRED_KEYS
 
 # A loop is not handed out if its step is further than this from the request.
 _WORST_LANDING = 0.15
+_WIDEST_INTERVAL = 0.03  # a wider one gets a warning
 
 
 @dataclass
@@ -72,6 +74,17 @@ class Procedure:
         """Writes the files, for which the device is not needed."""
         outcome, path = self._outcome or self._analysed(), self._folder.path
         findings = outcome.results.findings
+        for key in REQUIRED_KEYS:
+            value, std = (
+                findings.calibration.actuator.get(key),
+                findings.calibration.uncertainty.get(key),
+            )
+            if (
+                value
+                and isinstance(std, float)
+                and (margin := 1.96 * std / value) > _WIDEST_INTERVAL
+            ):
+                findings.note("parameters", "", f"{key} is known only to ±{margin:.1%}")
         if outcome.tuned:
             for warning in outcome.tuned.warnings:
                 findings.note("verification", "the torque loop", warning)
