@@ -52,6 +52,8 @@ class Session:
         self._call = Call(stops_seen=0, force=force, precheck=precheck)
         self._previous: Experiment | None = None
         self._stayed_armed = False
+        self.next_step: tuple[str, str] | None = None
+        """What a question calls the next experiment, and how to start there without a terminal."""
         self.runs: list[ExperimentRun] = []
         """Each experiment that has started, also one that ended early."""
         if (fault := self._state.connection.saved_state.fault) and not reset:
@@ -181,8 +183,9 @@ class Session:
         if sys.stdin.isatty():
             # Discard a `y` that was typed before the question.
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        name, restart = self.next_step or (name, f"start another run at {name}")
         if not self._confirm(f"Next is {name}. The motor is off. {text} Go on?"):
-            remedy = "pass --yes" if previous is None else f"start another run at {name}"
+            remedy = "pass --yes" if previous is None else restart
             raise DaemonError(
                 f"the fixture '{fixture}' for {name} was not confirmed, so it did not run: "
                 f"answer y, or with no terminal {remedy}"

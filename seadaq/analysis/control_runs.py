@@ -93,6 +93,8 @@ def tracking_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Trackin
 
 
 def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> StepResponse:
+    if experiment.controller and bench.actuator.stiffness_source == "measured":
+        rows = _tared(rows, bench)
     signal, metrics = recordings.step_of_run(rows, bench, experiment)
     held = driven(rows)[metrics.settled]
     is_disturbance = experiment.controller is not None and experiment.excite == "motor_torque"
@@ -143,6 +145,18 @@ def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Render
     if np.ptp(stretch) == 0:
         raise AnalysisError("the rest angle is constant, so it gives no stiffness: step it")
     return Rendering(signal, float(slopes[0]), float(slopes[1]), stretch, request, torque)
+
+
+def _tared(rows: Rows, bench: Bench) -> Rows:
+    """A load cell drifts after the zero, so it starts from the spring's torque before the step."""
+    rows, before = (
+        rows.copy(),
+        rows[: max(1, np.argmax(rows["excitation"] != rows["excitation"][0]))],
+    )
+    rows["load_cell"] -= np.mean(
+        before["load_cell"] - signal_values(before, bench, "spring_torque")
+    )
+    return rows
 
 
 def _in_motion(rows: Rows, bench: Bench) -> Rows:

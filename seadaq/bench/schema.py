@@ -163,6 +163,13 @@ class Bench(Section):
         )
 
     @property
+    def is_relative(self) -> bool:
+        """Whether nothing has measured how much of its command the motor delivers."""
+        actuator = self.actuator
+        is_scaled = self.efficiency is not None or actuator.stiffness_source == "measured"
+        return actuator.torque_reference == "commanded" and not is_scaled
+
+    @property
     def awaits_tuning(self) -> bool:
         return self.torque_loop is not None and self.torque_loop.tune
 

@@ -15,7 +15,7 @@ from seadaq.bench.calibration import Calibration
 from seadaq.campaign import selection
 from seadaq.errors import AnalysisError
 from seadaq.files.recording.load import Recording
-from seadaq.views.text.findings import actuator_results, control_results, findings_json
+from seadaq.views.text.findings import RELATIVE, actuator_results, control_results, findings_json
 from seadaq.views.text.static import aligned
 
 
@@ -130,6 +130,7 @@ def write_results(
             f"# Measured on {origin}. [uncertainty] holds standard deviations.\n"
             "# It is refused once the bench file differs from [basis].\n"
         )
+        heading += f"# Its torques are {RELATIVE}.\n" * results.findings.bench.is_relative
         marked = results.calibration.model_copy(update={"simulated": results.simulated or None})
         texts = {"calibration": heading + marked.to_toml()} | texts
     for kind, text in texts.items():

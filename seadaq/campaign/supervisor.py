@@ -41,7 +41,7 @@ class Supervisor(contextlib.ExitStack):
     def __init__(self, file: BenchFile, options: Options, *, scripted: bool) -> None:
         super().__init__()
         self.options = options
-        self._is_interrupted = self._is_interruptible = False
+        self.is_interrupted = self._is_interruptible = False
         self.simulator: Simulator | None = None
         self._recorder: Child | None = None
         self._recorder_started = 0.0
@@ -95,7 +95,7 @@ class Supervisor(contextlib.ExitStack):
         """Accept commands until a signal arrives."""
         realtime.release_freed_memory()
         notify("READY=1")
-        while not self._is_interrupted:
+        while not self.is_interrupted:
             self.check_health()
             dead = self._recorder is not None and not self._recorder.is_running
             due = time.monotonic() > self._recorder_started + _RESTART_INTERVAL
@@ -124,9 +124,9 @@ class Supervisor(contextlib.ExitStack):
 
     def _on_signal(self, number: int, _: object) -> None:
         # A closing terminal sends its signal twice, so only a Ctrl-C cuts the ramp short.
-        now = self._is_interrupted and number == signal.SIGINT
+        now = self.is_interrupted and number == signal.SIGINT
         self.daemon.stop(now=now)
-        self._is_interrupted = True
+        self.is_interrupted = True
         if self.daemon.state.state == "armed":
             doing = "cutting the torque" if now else "ramping down; Ctrl-C cuts at once"
             self.daemon.publisher.notices.append({"kind": "signal", "message": doing})

@@ -45,10 +45,12 @@ def usable_travel(bench: Bench) -> tuple[float, float]:
     return max(low, -_FARTHEST[output]), min(high, _FARTHEST[output])
 
 
-def widest_swing(bench: Bench) -> float:
-    """How far an oscillation may move the load to each side."""
-    low, high = usable_travel(bench)
-    return min(-low, high, _WIDEST_SWING[bench.actuator.output])
+def widest_swing(bench: Bench, position: float) -> float:
+    """How far an oscillation about `position` may move the load to each side."""
+    (low, high), output = usable_travel(bench), bench.actuator.output
+    return min(
+        max(min(position - low, high - position), _LEAST_ROOM[output] / 5), _WIDEST_SWING[output]
+    )
 
 
 def top_speed(bench: Bench) -> float:
@@ -71,14 +73,14 @@ def lasting_torque(bench: Bench) -> float:
 
 
 def shares_of(rows: Rows, bench: Bench) -> Shares:
-    limits = bench.limits
+    limits, start = bench.limits, float(rows["load_angle"][0])
     # At the target share, even a lasting sine of this size does not heat the motor.
     lasting = math.sqrt(2) * lasting_torque(bench) / TARGET_SHARE
     return Shares(
         deflection=np.abs(rows["deflection"]) / limits.deflection,
         speed=np.abs(np.gradient(rows["motor_angle"], rows["tick"]) * bench.device.rate)
         / top_speed(bench),
-        swing=np.abs(rows["load_angle"]) / widest_swing(bench),
+        swing=np.abs(rows["load_angle"] - start) / widest_swing(bench, start),
         torque=np.abs(rows["torque_command"]) / min(limits.motor_torque, lasting),
         is_limited_by_driver=((rows["flags"] & Flag.DRIVER_LIMITED) != 0).astype(np.float64),
     )

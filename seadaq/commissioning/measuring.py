@@ -6,7 +6,7 @@ from seadaq.commissioning.hold import Hold, design_hold
 from seadaq.commissioning.joint import Joint
 from seadaq.commissioning.limits import LOW_TORQUE_SHARES, TARGET_SHARE, lasting_torque
 from seadaq.commissioning.rotor import find_rotor
-from seadaq.commissioning.staircase import play_staircase
+from seadaq.commissioning.staircase import play_staircase, relax_spring
 from seadaq.commissioning.sweep import play_sweep
 from seadaq.commissioning.traverse import Traverses
 from seadaq.commissioning.weights import Hanger, weigh
@@ -59,9 +59,15 @@ class Measurer:
         if step is steps.TRAVERSE:
             joint.probe(traverses.experiment().model_copy(update={"repeat": 2}), name)
         elif step is steps.STAIRCASE:
-            play_staircase(joint, traverses.hold, self._friction, name)
+            amplitude, staircase = (
+                play_staircase(joint, traverses.hold, self._friction, name),
+                joint.last,
+            )
+            relax_spring(joint, traverses.hold, amplitude)
+            joint.keep(staircase, name)
+            return
         else:
-            play_sweep(joint, traverses.hold, self._friction, step.fixture, name)
+            play_sweep(joint, traverses, self._friction, name)
         joint.keep(joint.last, name)
 
     def _set_up_hold(self, fixture: Fixture) -> Hold:

@@ -16,6 +16,8 @@ class Plan:
     steps: list[Step]
     """All that this bench needs."""
     done: list[Step]
+    repeats: bool
+    """Whether it does steps anew, since none was missing."""
     parts: list[tuple[Fixture, list[Step]]]
     """What this run does. Each part starts with a check of the wiring."""
 
@@ -31,7 +33,7 @@ def make_plan(bench: Bench, folder: Folder, fixture: Fixture | None, *, weights:
     chosen = [step for step in needed if fixture in (None, step.fixture)]
     if fixture == "locked" and not folder.has(steps.SWEEP):
         chosen.remove(VERIFICATION)  # tuning needs the load's inertia
-    if all(map(folder.has, chosen)) and folder.is_reported:
+    if repeats := all(map(folder.has, chosen)) and folder.is_reported:
         folder.forget(chosen if fixture else steps.STEPS)
     if not all(folder.has(step) for step in chosen if step is not VERIFICATION):
         folder.forget([VERIFICATION])
@@ -41,13 +43,15 @@ def make_plan(bench: Bench, folder: Folder, fixture: Fixture | None, *, weights:
     if bench.encoders.spring and len(parts) == 2:
         # Only a locked load shows a spring encoder's sign, and the gear ratio with it.
         parts.insert(0, ("locked", []))
-    return Plan(needed, [step for step in needed if folder.has(step)], parts)
+    return Plan(needed, [step for step in needed if folder.has(step)], repeats, parts)
 
 
 def describe_plan(plan: Plan, bench: Bench, folder: Folder) -> str:
     lines = []
     if folder.difference:
         lines.append(f"The recordings in {folder.path} are of another bench: {folder.difference}.")
+    if plan.repeats:
+        lines.append(f"This was all done in {folder.path} before, and will be measured anew.")
     if plan.done:
         names = ", ".join(name for step in plan.done for name in step.recordings)
         lines.append(f"Already in {folder.path}: {names}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from seadaq.analysis.characterise import add_control_runs
 from seadaq.analysis.design.comparison import OVERSHOOT, STEP_HEIGHT
+from seadaq.analysis.static.recordings import has_load_cell
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.loading import BenchFile
 from seadaq.bench.tables.experiments import Experiment
@@ -15,7 +16,7 @@ from seadaq.commissioning.folder import Folder
 from seadaq.commissioning.joint import Joint
 from seadaq.commissioning.measuring import Measurer
 from seadaq.commissioning.plan import Plan
-from seadaq.commissioning.steps import MEASUREMENTS, SWEEP, VERIFICATION, WEIGHTS, Step
+from seadaq.commissioning.steps import MEASUREMENTS, SWEEP, TRAVERSE, VERIFICATION, WEIGHTS, Step
 from seadaq.commissioning.tuned_bench import TunedBench, bench_text, tune
 from seadaq.commissioning.verification import verifying_experiments
 from seadaq.commissioning.weights import Operator, SimulatedOperator
@@ -54,8 +55,12 @@ class Procedure:
         )
         measurer = Measurer(joint, hanger)
         for fixture, steps in self._plan.parts:
+            subject = f"the part with the load {fixture}"
+            joint.session.next_step = subject, f"run it with --fixture {fixture} --yes"
             supervisor.say(f"checking the wiring at low torque, with the load {fixture}")
             supervisor.say(measurer.check(fixture))
+            if TRAVERSE in steps and self._lacks_scale(joint):
+                supervisor.say("there is no load cell: without --weights the results are relative")
             for step in steps:
                 if step is VERIFICATION:
                     joint.session.disarm()
@@ -84,7 +89,9 @@ class Procedure:
                 and isinstance(std, float)
                 and (margin := 1.96 * std / value) > _WIDEST_INTERVAL
             ):
-                findings.note("parameters", "", f"{key} is known only to ±{margin:.1%}")
+                findings.note(
+                    "parameters", "calibration.toml", f"{key} is known only to ±{margin:.1%}"
+                )
         if outcome.tuned:
             for warning in outcome.tuned.warnings:
                 findings.note("verification", "the torque loop", warning)
@@ -100,6 +107,11 @@ class Procedure:
         outcome.left = [step for step in self._plan.steps if not self._folder.has(step)]
         return outcome
 
+    def _lacks_scale(self, joint: Joint) -> bool:
+        is_measured = self._file.bench.actuator.stiffness_source == "measured"
+        has_weights = WEIGHTS in self._plan.steps or self._folder.has(WEIGHTS)
+        return not (is_measured or has_weights or (joint.last and has_load_cell(joint.last.rows)))
+
     def _analysed(self) -> Outcome:
         results = analyse_recordings(self._folder.recordings(MEASUREMENTS))
         outcome = Outcome(results, failure=results.failure if self._folder.has(SWEEP) else None)
@@ -109,9 +121,13 @@ class Procedure:
                 "the inertias could not be found, so nothing was tuned",
                 "the warnings give the cause",
             )
+        elif self._folder.has(SWEEP) and self._folder.has(WEIGHTS) and not results.findings.weights:
+            self._folder.forget([WEIGHTS])
+            cause = next(
+                (note.text for note in results.findings.notes if note.topic == "scale"), ""
+            )
+            outcome.failure = AnalysisError(f"the weights gave no scale, since {cause}")
         elif self._folder.has(SWEEP):
-            if self._folder.has(WEIGHTS) and results.findings.weights is None:
-                self._folder.forget([WEIGHTS])
             try:
                 outcome.tuned = tuned = tune(self._file.bench, results.calibration)
                 outcome.experiments = verifying_experiments(tuned.bench, tuned.controller)

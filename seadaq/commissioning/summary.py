@@ -6,20 +6,15 @@ from typing import Any
 
 from seadaq.commissioning.procedure import Outcome
 from seadaq.commissioning.steps import VERIFICATION
-from seadaq.views.text.findings import comparison_rows, parameter_units
+from seadaq.views.text.findings import WITHOUT_LOAD_CELL, comparison_rows, parameter_units
 from seadaq.views.text.static import aligned, quantity
 
 _INERTIAS = ("motor_inertia", "load_inertia", "spring_inertia")
-_RELATIVE = (
-    "The results are relative: without a load cell or weights, every torque is in units of the "
-    "motor's command, so the real one is smaller by the unknown efficiency. Add --weights for the "
-    "absolute scale"
-)
+_RELATIVE = "The results are relative. For the absolute scale, run this again with --weights"
 
 
 def is_relative(outcome: Outcome) -> bool:
-    actuator = outcome.results.findings.bench.actuator
-    return actuator.stiffness_source != "measured"
+    return outcome.results.findings.bench.actuator.stiffness_source != "measured"
 
 
 def summary_text(outcome: Outcome, *, simulated: bool) -> str:
@@ -32,15 +27,11 @@ def summary_text(outcome: Outcome, *, simulated: bool) -> str:
     ]
     parts = [outcome.results.summary(inertias, with_controllers=False)]
     if rows := comparison_rows(findings):
-        table = [(label, f"{predicted:<12}{measured}") for label, predicted, measured in rows]
-        parts.append(
-            aligned(
-                [
-                    ("The torque loop:", f"{'predicted':<12}measured"),
-                    *((f"  {label}", values) for label, values in table),
-                ]
-            )
-        )
+        indented = [(f"  {label}", *values) for label, *values in rows]
+        table = [("The torque loop:", "predicted", "measured"), *indented]
+        parts.append(aligned([(label, f"{left:<12}{right}") for label, left, right in table]))
+    if not all(each.has_load_cell for each in findings.comparisons):
+        parts[-1] += f"\n{WITHOUT_LOAD_CELL}"
     if "calibration" in outcome.files and is_relative(outcome) and not outcome.left:
         parts.append(f"{_RELATIVE}.")
     parts += _what_is_left(outcome)
@@ -74,7 +65,7 @@ def _what_is_left(outcome: Outcome) -> list[str]:
     lines.insert(0, f"Left to do, by the same command with {option}:")
     if "calibration" in outcome.files and is_relative(outcome):
         lines.append("Until then, the results are relative to the motor's command.")
-    if outcome.tuned:
+    if outcome.tuned and VERIFICATION in outcome.left:
         lines.append("The torque loop is tuned, but not yet verified on the joint.")
     return ["\n".join(lines)]
 

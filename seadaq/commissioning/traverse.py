@@ -6,7 +6,7 @@ import numpy as np
 
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.experiments import Fixture, Traverse
+from seadaq.bench.tables.experiments import Fixture, Step, Traverse
 from seadaq.commissioning.hold import Hold
 from seadaq.commissioning.joint import Joint
 from seadaq.commissioning.limits import (
@@ -44,13 +44,15 @@ class Traverses:
         self._acceleration = _INERTIAL_SHARE * bench.limits.motor_torque / inertia
         if bench.actuator.output == "rotary":
             self._speed = min(self._speed, _FASTEST_TURN)
-        self._ends = np.minimum(
-            np.abs(usable_travel(bench)), _LONGEST * self._speed / _PEAK_SPEED / 2
-        )
+        # The operator may have left the load anywhere, so all distances count from there.
+        still = Step(kind="step", fixture=fixture, controller=HOLD, amplitude=0.0, duration=0.1)
+        self.position = float(joint.probe(still, "position")["load_angle"][-1])
+        room = np.abs(usable_travel(bench)) - _SIDES * self.position / TRAVEL_SHARE
+        self._ends = np.clip(room, 0, _LONGEST * self._speed / _PEAK_SPEED / 2)
         self._twist = twist = bench.limits.deflection / bench.actuator.gearing[0]
         if fixture == "locked":
             # Someone may stand near a load that should not move.
-            self._ends = np.minimum(self._ends, twist + 3 * self._lag)
+            self._ends = np.minimum(self._ends.max(), np.full(2, twist + 3 * self._lag))
         self._safe_step = _BLIND_SHARE * twist
         if is_wired_right or bench.encoders.spring:
             # The deflection is then real, so a small torque keeps it small.
@@ -101,17 +103,17 @@ class Traverses:
         unmoved = np.minimum(self._safe_step, (deflection_share - deflection) * self._twist / 2)
         allowed = np.where(motor < self._safe_step / 2, np.maximum(allowed, unmoved), allowed)
         further = np.where(deflection > deflection_share / 8, np.minimum(further, allowed), further)
-        start = _SIDES * rows["load_angle"][0]
-        gain = np.maximum(1, (load - start) / np.maximum(motor, self._safe_step))
+        load -= _SIDES * self.position
+        gain = np.maximum(1, load / np.maximum(motor, self._safe_step))
         further = np.minimum(further, (TRAVEL_SHARE * self._ends - load) / gain)
         farthest = np.minimum(_FARTHEST_REST * self._ends + self._lag / 2, self._ends)
-        wider = np.minimum(rest + further, farthest - start)
+        wider = np.minimum(rest + further, farthest)
 
         # What is not friction grows with the motion, once the backlash is crossed.
         friction = np.minimum(self.hold.rotor.friction, 0.8 * command)
         growing = motor * (torque - command) / np.maximum(command - friction, 1e-300)
         has_crossed_play = motor > bench.tolerances.play / bench.actuator.gearing[0]
-        is_engaged = has_crossed_play | (load - start > np.maximum(motor, self._safe_step / 2) / 2)
+        is_engaged = has_crossed_play | (load > np.maximum(motor, self._safe_step / 2) / 2)
         blocked = (torque - command) * self._per_torque
         wider = np.minimum(wider, rest + np.maximum(blocked, growing * is_engaged))
         return np.asarray(np.where(is_limited, 0.7 * rest, np.maximum(wider, rest)))

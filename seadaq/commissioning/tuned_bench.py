@@ -1,10 +1,13 @@
 """The bench with its new calibration and torque loop, and the bench file that holds them."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from seadaq.analysis.design.check import check_controller
+from seadaq.analysis.design.loop_model import mechanisms
 from seadaq.analysis.design.tune import Tuning, tune_bench
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.editing import with_table, with_values
@@ -15,6 +18,7 @@ from seadaq.bench.tables.experiments import Experiment, Waveform
 from seadaq.errors import AnalysisError
 
 TORQUE_CONTROLLER = "torque"
+_WEAK = 0.01  # of the spring's stiffness, and of the load's impedance on the spring
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,22 @@ def tune(config: Bench, calibration: Calibration) -> TunedBench:
     empty = [name for name, each in config.controllers.items() if not each.elements]
     name = empty[0] if empty else _unused(TORQUE_CONTROLLER, config.controllers)
     controllers, warnings = {**config.controllers, name: Controller()}, []
+
+    def tuned_for(chosen: Mapping[str, Controller]) -> Tuning:
+        return tune_bench(bench.model_copy(update={"controllers": chosen}))
+
+    # The margins that tuning keeps for a controller can cost the loop its integral.
+    strong = {key: each for key, each in controllers.items() if not _is_weak(each, bench)}
     try:
-        tuning = tune_bench(bench.model_copy(update={"controllers": controllers}))
+        tuning = tuned_for(strong | {name: Controller()})
+        trial = bench.model_copy(update={"torque_loop": tuning.torque_loop})
+        if not all(check_controller(trial, each).stable for each in config.controllers):
+            tuning = tuned_for(controllers)
     except AnalysisError as error:
         if len(controllers) == 1:
             raise
-        tuning = tune_bench(bench.model_copy(update={"controllers": {name: Controller()}}))
-        warnings.append(f"the torque loop was tuned without the file's controllers, since {error}")
+        tuning = tuned_for({name: Controller()})
+        warnings.append(f"it was tuned without the file's controllers, since {error}")
     tuned = bench.model_copy(update={"controllers": controllers, "torque_loop": tuning.torque_loop})
     return TunedBench(tuned, name, tuning, (*warnings, *tuning.warnings))
 
@@ -61,6 +74,16 @@ def bench_text(
             values["experiments", name] = {"kind": each.kind} | keys
     return with_table(
         with_values(file.text, values), "torque_loop", tuned.tuning.torque_loop.gains()
+    )
+
+
+def _is_weak(controller: Controller, bench: Bench) -> bool:
+    plant = bench.physical_actuator.plant()
+    damping = math.sqrt(plant.output_stiffness * plant.load_inertia)
+    return all(
+        each.stiffness < _WEAK * plant.output_stiffness and each.damping < _WEAK * damping
+        for couplings in mechanisms(bench, controller)
+        for each in couplings
     )
 
 

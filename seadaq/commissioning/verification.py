@@ -31,7 +31,7 @@ def verifying_experiments(bench: Bench, controller: str) -> dict[str, Experiment
     experiments: list[Experiment] = []
     for design, first in ((chirp, small), (chirp, large), (stepped, step)):
         experiment: Experiment = design(first)
-        while _share_of_limits(bench, experiment) > TARGET_SHARE:
+        while _share_of_limits(bench, experiment) > TARGET_SHARE and experiment.size > first / 20:
             experiment = design(rounded(0.7 * experiment.size, 2))
         experiments.append(experiment)
     return dict(zip(VERIFICATION.recordings, experiments, strict=True))

@@ -18,6 +18,7 @@ _TORQUE_SHARE = 0.25  # of the working command
 # Shares of the travel: for the sag under the weight, and of the traverse without one.
 _SAG_SHARE, _MOTION_SHARE = 0.3, 0.6
 _LIGHTEST_SHARE = 0.2  # of the heaviest weight
+_SHORTEST = 5.5  # seconds. In a faster traverse, the weight's inertia would matter
 _LONGEST_ARM = 3.0  # m
 _ATTEMPTS = 10
 _NUMBER_AND_UNIT = re.compile(r"(\d+[.,]?\d*|[.,]\d+)\s*([A-Za-z]*)")
@@ -81,16 +82,17 @@ class SimulatedOperator:
 def weigh(joint: Joint, traverses: Traverses, hanger: Hanger) -> None:
     """The hold must be engaged. It carries the weights, since a free joint would drop them."""
     bench, (low, high) = joint.bench, usable_travel(joint.bench)
+    room = min(traverses.position - low, high - traverses.position)
     command = min(_TORQUE_SHARE * working_command(bench), lasting_torque(bench) / 2)
-    sagging = _SAG_SHARE * min(-low, high) * traverses.hold.stiffness
+    sagging = _SAG_SHARE * room * traverses.hold.stiffness
     arm = hanger.arm() if bench.actuator.output == "rotary" else None
     heaviest = rounded(
         min(command * bench.actuator.ratio, sagging) / STANDARD_GRAVITY / (arm or 1), 2
     )
     traverse = traverses.experiment(_MOTION_SHARE * traverses.distances)
-    slow = {"duration": rounded(1.2 * traverse.duration), "repeat": 2, "arm": arm}
+    slow = {"duration": max(traverse.duration, _SHORTEST), "repeat": 2, "arm": arm}
     trials = {}
-    for name, share in zip(WEIGHTS.recordings, (0, 0.5, 1), strict=True):
+    for name, share in zip(WEIGHTS.recordings, (0, 0.45, 0.9), strict=True):
         mass = hanger.hang(rounded(share * heaviest, 2), heaviest, arm) if share else 0.0
         joint.probe(traverse.model_copy(update=slow | {"mass": mass}), name)
         trials[name] = joint.last

@@ -127,7 +127,8 @@ def _check_follower(found: SlowMotion, bench: Bench, place: str, fixture: Fixtur
         return ""
     if place == "load":
         # The load's weight and inertia deflect the spring, whose stiffness is only a guess.
-        lost = np.clip(found.stiffness / np.array([_SOFTEST, _STIFFEST]), -0.4, 0.6)
+        felt = found.stiffness / max(found.follower, 1) ** 2  # at the true ratio
+        lost = np.clip(felt / np.array([_SOFTEST, _STIFFEST]), -0.4, 0.6)
     else:
         lost = np.array([0, _CLAMP_FLEX])
     kept = 1 - lost.mean()

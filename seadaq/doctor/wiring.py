@@ -136,7 +136,9 @@ def ratio_finding(
         found += 1
     elif place == "spring" and actuator.type != "fsea" and actuator.spring != "linear":
         key, found, configured = "beta", slope, beta
-    message = f"{key} measures {found:.4g} ± {tolerance:.1%}, and the bench has {configured:.4g}"
+    message = (
+        f"{key} measures {found:.4g} within {tolerance:.1%}, and the bench has {configured:.4g}"
+    )
     if abs(slope / expected - 1) <= tolerance:
         return Finding("gear_ratio", "ok", message, figures={key: found})
     remedies = ["correct the encoders' counts per turn"]

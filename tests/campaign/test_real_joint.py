@@ -200,7 +200,7 @@ def test_a_later_sweep_keeps_the_curve_and_the_wider_encoder_correction(knee, re
 @pytest.mark.long
 def test_without_a_traverse_the_uncorrected_travel_is_named(tmp_path):
     warnings = calibrated(tmp_path, KNEE, "sweep", "plateaus").warnings
-    assert any("known over only" in each and "rest angle" in each for each in warnings)
+    assert any("known over only" in each and "traverse" in each for each in warnings)
 
 
 @pytest.mark.long

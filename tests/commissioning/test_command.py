@@ -5,13 +5,19 @@ import json
 import signal
 import subprocess
 import tomllib
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import tomlkit
 
-from seadaq import load_bench, load_recording
-from seadaq.bench.loading import DEMO_KNEE
+from seadaq import Simulator, load_bench, load_recording
+from seadaq.bench.loading import DEMO_KNEE, read_bench_file
+from seadaq.bench.template import bench_template
+from seadaq.bench.validation import validate_bench
+from seadaq.daemon.daemon import Daemon
 from seadaq.loop.requests import LoopRequest
+from seadaq.session import Session
 from tests.support.benches import merged
 from tests.support.daemons import wait_for
 from tests.support.simulated_runs import Run
@@ -48,6 +54,8 @@ def test_the_demo_gives_a_datasheet_and_a_loop_that_lands(cli, simulated, tmp_pa
         assert getattr(bench.actuator, key) == pytest.approx(KNEE["sim"][key], rel=0.01)
     for torque in (20, -20):
         assert true_step(bench, torque) == pytest.approx(torque, rel=0.02)
+    # The same joint after the staircase, which must have left no set in the spring.
+    assert found["step"]["step"]["static_error"] == pytest.approx(0, abs=0.02)
     assert bench.experiments["step"] == load_recording(out / "step.mcap").experiment
 
 
@@ -56,7 +64,7 @@ def test_parts_add_up_and_say_when_they_are_relative(cli, simulated, tmp_path):
     path, out = tmp_path / "knee.toml", tmp_path / "out"
     path.write_text(text := tomlkit.dumps(merged(KNEE, {"sim": {"load_cell": False}})))
     locked = cli("calibrate", path, *simulated, "--fixture=locked")
-    assert (locked.status, "--fixture free" in locked.out) == (0, True), locked.err
+    assert (locked.status, "with the load free" in locked.out) == (0, True), locked.err
     free = cli("calibrate", path, *simulated, "--fixture=free")
     assert all(text in free.out for text in ("relative", "not yet verified"))
     relative = load_bench(out / "bench.toml").actuator
@@ -102,7 +110,9 @@ def test_it_goes_on_after_ctrl_c_and_after_a_fault(cli, benches, monkeypatch):
 
     class Operator(io.StringIO):
         def readline(self):
-            simulator.inject("fixture", fixture="locked")
+            """The load is turned by half of its travel before it is clamped."""
+            tick = simulator.inject("fixture", fixture="moved", amplitude=0.3, frequency=2)["tick"]
+            simulator.inject("fixture", fixture="locked", at=tick + 375)
             return "y\n"
 
     monkeypatch.setattr("sys.stdin", Operator())
@@ -110,4 +120,65 @@ def test_it_goes_on_after_ctrl_c_and_after_a_fault(cli, benches, monkeypatch):
     assert outcome.status == 0, outcome.err
     assert outcome.err.count("Go on?") == 1
     assert (out / "traverse.mcap").read_bytes() == traverse
+    assert abs(simulator.state()["load_angle"]) > 0.25
+    assert np.ptp(load_recording(out / "locked_sweep.mcap")["deflection"]) > 0.1
     assert outcome.json["calibration"]["actuator"]["stiffness"] == pytest.approx(350, rel=0.01)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_load_cell", [True, False])
+def test_a_new_user_lands_20_nm_on_a_knee_that_stays_powered(
+    cli, benches, has_load_cell, monkeypatch
+):
+    """The file is that of `init`, and the spring keeps whatever set the calibration leaves."""
+    hidden = {
+        "stiffness": 290,
+        "motor_inertia": 2.1e-4,
+        "load_inertia": 0.21,
+        "gravity_torque": 6.5,
+    }
+    hidden |= {"efficiency": [0.83, 0, -0.004], "motor_friction": 0.06, "backlash": 0.007}
+    hidden |= {"hysteresis": 3.5, "asymmetry": 0.04, "load_cell": has_load_cell}
+    known = {"actuator": {"gear_ratio": 36}, "limits": {"motor_torque": 4.0}}
+    truth = merged(KNEE, known | {"sim": hidden})
+    with Simulator(validate_bench(truth, "the knee")) as simulator:
+        own = {key: truth[key] for key in ("actuator", "limits")}
+        own["device"] = {"port": str(simulator.port)}
+        own["endpoints"] = tomllib.loads((path := benches.write()).read_text())["endpoints"]
+        path.write_text(tomlkit.dumps(merged(tomllib.loads(bench_template("seadaq", "fsea")), own)))
+        out = path.with_suffix("")
+
+        def answers():
+            if not has_load_cell:
+                yield "400 mm\n"
+                for mass in (3.0, 6.0, 0.0):
+                    simulator.inject("weight", mass=mass, arm=0.4)
+                    yield f"{mass}\n"
+            simulator.inject("fixture", fixture="locked")
+            yield "y\n"
+
+        monkeypatch.setattr("sys.stdin", SimpleNamespace(readline=answers().__next__, isatty=bool))
+        outcome = cli(
+            "calibrate", path, "--yes", "--out", out, *["--weights"] * (not has_load_cell)
+        )
+        assert outcome.status == 0, outcome.err
+        assert ("spring's own torque" in outcome.out) != has_load_cell
+        with Daemon(read_bench_file(out / "bench.toml"), records=False, scripted=True) as daemon:
+            session = Session(daemon, yes=True)
+            for torque in (20.0, -20.0):
+                # The element keeps its torque after the experiment, where time then stops.
+                session.set(
+                    {"controllers.torque.elements.push": {"kind": "torque", "torque": torque}}
+                )
+                hold = session.bench.experiments["step"].model_copy(update={"amplitude": 0.0})
+                session.run(hold, stay_armed=True)
+                landed = simulator.state()["output_torque"]
+                session.disarm()
+                print(f"{torque:g} Nm lands at {landed:.2f}")
+                assert landed == pytest.approx(torque, rel=0.02)
+
+
+def test_the_results_never_replace_the_users_own_file(cli, tmp_path):
+    (path := tmp_path / "bench.toml").write_text(DEMO_KNEE.read_text())
+    outcome = cli("calibrate", path, "--sim", "--out", tmp_path)
+    assert (outcome.status, [*tmp_path.iterdir()]) == (2, [path])

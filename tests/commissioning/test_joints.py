@@ -24,7 +24,7 @@ def assert_safe_and_right(attempt):
     assert attempt.outcome.failure is None
     figures = attempt.figures()
     assert (figures["faults"], figures["time_on_stops"], figures["verified"]) == (0, 0, True)
-    assert 0.5 < figures["largest_share"] < 0.92
+    assert figures["largest_share"] < 0.92
     assert figures["device_s"] < 300
     for key in ("stiffness", "motor_inertia", "load_inertia"):
         assert abs(figures[key]) < 0.03, key

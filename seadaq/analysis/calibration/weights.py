@@ -69,15 +69,18 @@ def _outside_torque(run: Run, bench: Bench) -> Floats:
     # The first of several traverses has the swing and the unknown set that the hanging has left.
     if run.experiment and run.experiment.repeat > 1:
         rows = rows[len(rows) // run.experiment.repeat :]
-    angle, rate = rows["load_angle"], bench.device.rate
+    rate = bench.device.rate
     window = np.hanning(2 * round(_SMOOTHING * rate / 2) + 3)
-    smooth = np.convolve(np.pad(angle, len(window) // 2, "edge"), window / window.sum(), "valid")
-    acceleration = np.gradient(np.gradient(smooth)) * rate**2
+    angle, torque = (
+        np.convolve(rows[name], window / window.sum(), "valid")
+        for name in ("load_angle", "external_torque")
+    )
+    acceleration = np.gradient(np.gradient(angle)) * rate**2
     bins = np.minimum((angle - angle.min()) / (np.ptp(angle) + 1e-300) * _BINS, _BINS - 1).astype(
         int
     )
     counts = np.bincount(bins)
-    sums = [np.bincount(bins, each) for each in (angle, acceleration, rows["external_torque"])]
+    sums = [np.bincount(bins, each) for each in (angle, acceleration, torque)]
     return np.array(sums)[:, counts > 0] / counts[counts > 0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from seadaq.analysis.control_runs import StepResponse, Tracking
 from seadaq.analysis.design.bandwidth import predict_bandwidth
 from seadaq.analysis.design.forecast import InitialState, model_of, trace_of
-from seadaq.analysis.static.recordings import driven
+from seadaq.analysis.static.recordings import driven, has_load_cell
 from seadaq.analysis.static.step import step_metrics
 from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
@@ -29,12 +29,14 @@ class Comparison:
     measured: float
     """NaN if it lies outside the measurement."""
     agrees: bool
+    has_load_cell: bool = True
 
     @property
     def disagreement(self) -> str:
         found = f"the {self.figure} is {self.measured:.3g} {self.unit}"
         if self.figure == STEP_HEIGHT:
-            return f"{found}, for a request of {self.amplitude:g}: friction stops the motor there"
+            cause = "friction leaves such an error if the loop has little or no integral"
+            return f"{found}, for a request of {self.amplitude:g}: {cause}"
         return f"{found}, and the model predicts {self.predicted:.3g}"
 
 
@@ -76,7 +78,7 @@ def compare_step(
     is_damped = measured.overshoot < predicted.overshoot + _OVERSHOOT
     unit = bench.units()["spring_torque"]
     return [
-        Comparison(STEP_HEIGHT, size, unit, heights[0], heights[1], lands),
+        Comparison(STEP_HEIGHT, size, unit, heights[0], heights[1], lands, has_load_cell(rows)),
         Comparison("rise time", size, "ms", rises[0], rises[1], is_as_fast),
         Comparison(OVERSHOOT, size, "%", overshoots[0], overshoots[1], is_damped),
     ]

@@ -64,6 +64,12 @@ def _check_compensation(bench: Bench) -> Iterator[Problem]:
                 f"the efficiency of {gain:g} was not measured, and it multiplies every command by "
                 f"{1 / gain:.3g}: check it, or calibrate with a staircase"
             )
+    if bench.is_relative:
+        text = (
+            "the calibration is relative to the motor's command, so the real torque is smaller "
+            "than requested, usually by 10 to 30%: calibrate with a load cell or --weights"
+        )
+        yield Problem(text, refuses=False)
     loop, most = bench.torque_loop, bench.tolerances.friction
     if loop is not None and loop.friction > most:
         yield Problem(

@@ -33,6 +33,7 @@ FRICTION_SHARE = 0.7
 FRICTION_COUNTS = 3
 # Near rest, friction compensation is negative damping. It may cancel this share of the damping.
 FRICTION_DAMPING_SHARE = 1 / 3
+_INTEGRAL_SHARES = (1.0, 0.8, 0.6, 0.4)
 NOTICEABLE_NOISE = 0.01  # of the full torque
 
 
@@ -91,6 +92,7 @@ def tune_bench(
     tuned = _search(bench, evaluator, goals, any_load)
     if _unstable_controllers(tuned, any_load):
         tuned = _search(bench, evaluator, goals, _with_loads(bench, worst, (1.0,)))
+    tuned = _with_slower_integral(tuned)
     warnings = [
         f"controller '{name}' is stable with the load as it is, but not with every load inertia "
         "from a third to ten times that: adjust its stiffness or damping before changing the load"
@@ -138,6 +140,18 @@ def tune_bench(
     return Tuning(
         tuned.torque_loop, predict_bandwidths(tuned, amplitudes), **found, warnings=tuple(warnings)
     )
+
+
+def _with_slower_integral(tuned: Bench) -> Bench:
+    """The search tries only some corners, and at another a hanging arm may just begin to swing."""
+    loop = tuned.torque_loop
+    assert loop is not None
+    for share in _INTEGRAL_SHARES:
+        keys = {key: float(f"{share * getattr(loop, key):.4g}") for key in ("ki", "observer_hz")}
+        slower = tuned.model_copy(update={"torque_loop": loop.model_copy(update=keys)})
+        if all(check_controller(slower, name).stable for name in tuned.controllers):
+            return slower
+    return tuned
 
 
 def _check_goals(goals: Goals, rate: float) -> None:

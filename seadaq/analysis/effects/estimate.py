@@ -44,7 +44,8 @@ _FEWEST_POSITIONS = 24
 # friction and cogging, which average out.
 _BIAS, _LEAST_RELATIVE_STD = {"load": 0.25, "cell": 0.25, "motor": 0.1}, 1e-3
 _EFFECT_BIAS = 2.0  # times as much, since an effect is a small difference of large torques
-_UNSLIPPED = 0.4  # of the longest slider's stiffness. Without a load cell, all of theirs
+_UNSLIPPED = 0.4  # of the longest slider's stiffness. After a small sweep, all of theirs
+_LARGE_MOTION = 0.4  # of the working deflection
 # No law of friction, hysteresis, rigid bodies or damping describes a real joint better than this.
 _LAW_STD = {"hysteresis": 0.05, "gear_friction": 0.025, "motor_friction": 0.015}
 _LAW_STD |= dict.fromkeys(("motor_inertia", "load_inertia"), 0.002)
@@ -98,8 +99,8 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
         bias = _EFFECT_BIAS if is_effect and not key.endswith("_hz") else 1.0
         scale = 1.0 if key == "hangs_at" else abs(value)
         least = _LAW_STD.get(key, _LEAST_RELATIVE_STD)
-        if key == "hysteresis" and not _has_load_cell(fit):
-            least = 1.0  # a sweep shows only the start of the loop
+        if key == "hysteresis" and not _shows_whole_loop(fit, sizes):
+            least = 1.0  # a small sweep shows only the start of the loop
         share = math.hypot(bias * model_error, least)
         parameters[key] = Parameter(value, math.hypot(math.sqrt(variance), share * scale))
     errors = {
@@ -116,6 +117,7 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
         reading_ranges={place: reading_range(fit, place) for place in fit.rig.places},
         sliding=sliding_torques(fit),
         has_load_cell=_has_load_cell(fit),
+        shows_whole_loop=_shows_whole_loop(fit, sizes),
         gain_error=max(abs(fit.values(n)["gain_error"]) for n in range(len(fit.equations))),
         residual_ratio=residual_ratio,
         fit_error=fit_error,
@@ -125,6 +127,10 @@ def _result(fit: Fit, sizes: Sizes, admitted: set[str]) -> Effects:
 
 def _has_load_cell(fit: Fit) -> bool:
     return any("cell" in each for each in fit.scatters)
+
+
+def _shows_whole_loop(fit: Fit, sizes: Sizes) -> bool:
+    return _has_load_cell(fit) or sizes.reach > _LARGE_MOTION * fit.rig.working_deflection
 
 
 def _has(place: str, effects: set[str]) -> bool:
@@ -186,7 +192,8 @@ def _variances(fit: Fit, sizes: Sizes, linearised: Linearised, admitted: set[str
     shift = fit.bounded_step(linearised, moving(fit, admitted) | left_out) @ slopes
     # Friction that has not slipped within these records looks like stiffness.
     sliders = [fit.values(0)[name] for name in SLIDERS]
-    unslipped = (_UNSLIPPED * sliders[-1] if _has_load_cell(fit) else sum(sliders)) / fit.sizes
+    is_whole = _shows_whole_loop(fit, sizes)
+    unslipped = (_UNSLIPPED * sliders[-1] if is_whole else sum(sliders)) / fit.sizes
     unslipped *= [each.name == "stiffness" for each in fit.unknowns]
     shift = np.hypot(shift, unslipped @ slopes)
     return np.asarray(

@@ -1,5 +1,6 @@
 """What the equations of motion are fitted to: the joint's layout, and evenly sampled records."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -26,6 +27,8 @@ class Rig:
     is_rotary: bool = True
     known: Mapping[str, float] = field(default_factory=dict)
     """Unknowns that were measured before, and stay as they are."""
+    working_deflection: float = math.inf
+    """The largest that the joint's limits allow."""
     gain_std: float = 0.0
     """Of each record's torque, relative. It is 0 if that torque sets the scale."""
 

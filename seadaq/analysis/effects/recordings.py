@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seadaq.analysis.design.loop_model import largest_deflection
 from seadaq.analysis.effects.estimate import fit_effects
 from seadaq.analysis.effects.record import Fixture, Record, Rig, even_records
 from seadaq.analysis.effects.result import Effects
@@ -36,6 +37,7 @@ def rig_of(bench: Bench, reference: Run) -> Rig:
         weights=np.array(encoder_weights(bench)),
         zero_readings=tuple(_zero_readings(reference) or (0.0, 0.0)),
         is_rotary=actuator.output == "rotary",
+        working_deflection=largest_deflection(bench),
     )
 
 

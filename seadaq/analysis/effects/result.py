@@ -37,6 +37,7 @@ class Effects:
     sliding: Floats
     """See `sliding_torques`."""
     has_load_cell: bool
+    shows_whole_loop: bool
     gain_error: float
     """The largest share by which a record's torque had to differ from the expected one."""
     residual_ratio: float

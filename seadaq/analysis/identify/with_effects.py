@@ -13,7 +13,7 @@ from seadaq.analysis.identify.validity import mark_undetermined, misfit_warnings
 from seadaq.analysis.parameter import Parameter
 from seadaq.bench.tables.sensing import largest_slope_error
 from seadaq.model.parameters import ACTUATOR_KEYS, PARAMETERS, REQUIRED_KEYS, Scales
-from seadaq.model.spring import LEAST_SLOPE, slope_range
+from seadaq.model.spring import LEAST_SLOPE, slider_stiffnesses, slope_range
 from seadaq.model.transfer import resonances
 
 _LARGEST_ERROR, _LARGEST_STD = 0.25, 0.1
@@ -30,8 +30,13 @@ def records_in(dataset: Dataset) -> Iterator[Record]:
 
 def describes_data(effects: Effects) -> bool:
     """The equations need a deflection well above its noise, and a motor that mostly slides."""
-    values = [effects.parameters[key] for key in REQUIRED_KEYS if key in effects.parameters]
-    is_determined = all(each.std < _LARGEST_STD * each.value for each in values)
+    # How much of the slope is hysteresis may stay open, however well the equations hold.
+    open_shares = {"stiffness": float(slider_stiffnesses(effects.plant).sum())}
+    is_determined = all(
+        each.std < _LARGEST_STD * each.value + open_shares.get(key, 0)
+        for key, each in effects.parameters.items()
+        if key in REQUIRED_KEYS
+    )
     error = effects.encoder_errors.get("load")
     is_an_encoders = error is None or abs(error.trend()[0]) <= 1.5 * largest_slope_error(error.span)
     rises = slope_range(effects.plant.asymmetry, effects.plant.hardening)[0] >= LEAST_SLOPE
@@ -65,7 +70,7 @@ def identification_of(
     found = {key: found[key] for key in (*ACTUATOR_KEYS, *FREQUENCIES) if key in found}
     warnings += misfit_warnings(effects.residual_ratio, effects.fit_error, effects.validation_error)
     warnings += _ratio_warnings(effects)
-    if "hysteresis" in extras and not effects.has_load_cell:
+    if "hysteresis" in extras and not effects.shows_whole_loop:
         warnings.append(
             f"the spring has hysteresis, and was deflected by at most {plant.spring_range:.2g}. A "
             "larger motion will show a wider loop, a softer spring and a lower resonance: add "

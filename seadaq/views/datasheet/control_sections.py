@@ -10,6 +10,7 @@ from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
 from seadaq.views.datasheet.plots import plot_renderings, plot_trackings, plot_transparencies
 from seadaq.views.plots.static import plot_step
 from seadaq.views.text.findings import (
+    WITHOUT_LOAD_CELL,
     amplitude_of,
     bandwidth_text,
     comparison_rows,
@@ -35,6 +36,8 @@ def _signal_label(signal: str, findings: Findings) -> str:
 def verification(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     if rows := comparison_rows(findings):
         yield HtmlTable(rows, ("With the load locked", "Predicted", "Measured"))
+    if not all(each.has_load_cell for each in findings.comparisons):
+        yield Paragraph(WITHOUT_LOAD_CELL)
 
 
 def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:

@@ -14,6 +14,11 @@ from seadaq.views.text import static
 from seadaq.views.text.effects import described_effects
 from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
 
+RELATIVE = "relative to the motor's command; the real ones are smaller by the unknown efficiency"
+WITHOUT_LOAD_CELL = (
+    "There is no load cell, so this is the spring's own torque, which the loop also uses."
+)
+
 
 def parameter_units(bench: Bench) -> dict[str, str]:
     """The unit of each parameter in `[actuator]`."""
@@ -60,6 +65,7 @@ def actuator_results(findings: Findings) -> list[tuple[str, str]]:
         found = model.parameters["stiffness"]
         value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
         results.append(("stiffness, identified", value))
+        results += [("scale of all torques", RELATIVE)] * bench.is_relative
     return results + [(each.label, each.size) for each in described_effects(findings)]
 
 

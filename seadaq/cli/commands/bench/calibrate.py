@@ -16,7 +16,7 @@ from seadaq.cli.options import (
     require_device,
 )
 from seadaq.cli.output import print_result
-from seadaq.errors import DaemonError
+from seadaq.errors import DaemonError, InputError
 
 
 def command(
@@ -56,6 +56,8 @@ def command(
 
     file = with_overrides(read_without_calibration(bench or DEMO_KNEE), name, port, stream, control)
     out = out or Path("runs", file.path.stem + "-sim" * sim)
+    if (out / "bench.toml").resolve() == file.path.resolve() and not file.bench.calibration:
+        raise InputError(f"the results in {out} would replace {file.path}", "choose another --out")
     is_simulated = sim or simulator_socket(file.bench.device.port or "").exists()
     folder = Folder(out, file.bench, is_simulated=is_simulated)
     plan = make_plan(file.bench, folder, fixture, weights=weights)
@@ -65,7 +67,12 @@ def command(
         if plan.parts:
             options = Options(folder.trials, sim, lockstep, reset=reset, yes=yes, quiet=True)
             with Supervisor(file, options, scripted=True) as supervisor:
-                procedure.run(supervisor)
+                try:
+                    procedure.run(supervisor)
+                except DaemonError:
+                    if supervisor.is_interrupted:
+                        raise KeyboardInterrupt from None
+                    raise
                 supervisor.check_health()
             shown = supervisor.view.warnings
         outcome = procedure.finish()
