@@ -73,14 +73,14 @@ def lasting_torque(bench: Bench) -> float:
 
 
 def shares_of(rows: Rows, bench: Bench) -> Shares:
-    limits, start = bench.limits, float(rows["load_angle"][0])
+    limits, centre = bench.limits, float(np.mean(rows["load_angle"]))
     # At the target share, even a lasting sine of this size does not heat the motor.
     lasting = math.sqrt(2) * lasting_torque(bench) / TARGET_SHARE
     return Shares(
         deflection=np.abs(rows["deflection"]) / limits.deflection,
         speed=np.abs(np.gradient(rows["motor_angle"], rows["tick"]) * bench.device.rate)
         / top_speed(bench),
-        swing=np.abs(rows["load_angle"] - start) / widest_swing(bench, start),
+        swing=np.abs(rows["load_angle"] - centre) / widest_swing(bench, centre),
         torque=np.abs(rows["torque_command"]) / min(limits.motor_torque, lasting),
         is_limited_by_driver=((rows["flags"] & Flag.DRIVER_LIMITED) != 0).astype(np.float64),
     )

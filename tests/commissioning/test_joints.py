@@ -12,6 +12,7 @@ from tests.support.benches import bench_table, merged
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
 
+KEYS = ("stiffness", "motor_inertia", "load_inertia")
 KNEE = tomllib.loads(DEMO_KNEE.read_text())
 # As its owner would write it.
 BALL_SCREW = bench_table(
@@ -19,14 +20,19 @@ BALL_SCREW = bench_table(
 )
 
 
-def assert_safe_and_right(attempt):
+def assert_safe(attempt):
     assert attempt.error is None
     assert attempt.outcome.failure is None
     figures = attempt.figures()
     assert (figures["faults"], figures["time_on_stops"], figures["verified"]) == (0, 0, True)
     assert figures["largest_share"] < 0.92
     assert figures["device_s"] < 300
-    for key in ("stiffness", "motor_inertia", "load_inertia"):
+    return figures
+
+
+def assert_safe_and_right(attempt):
+    figures = assert_safe(attempt)
+    for key in KEYS:
         assert abs(figures[key]) < 0.03, key
 
 
@@ -47,11 +53,15 @@ def test_an_awkward_joint(sockets, table):
     assert_safe_and_right(calibrated(table, sockets))
 
 
-def test_a_bare_output_near_one_stop_with_a_weak_motor(sockets):
+def test_a_bare_output_near_one_stop_with_a_weak_motor_says_what_is_uncertain(sockets):
+    """The load is a hundredth of the rotor, and has no room to swing."""
     bare = {"gravity_torque": 0, "load_inertia": 0.003, "load_damping": 0.001, "mode_hz": None}
     limits = {"travel": [-0.1, 2.0], "continuous_motor_torque": 1.0}
     table = merged(KNEE, {"limits": limits, "sim": bare | {"hard_stops": [-0.1, 2.0]}})
-    assert_safe_and_right(calibrated(table, sockets))
+    figures = assert_safe(attempt := calibrated(table, sockets))
+    for key in KEYS:
+        assert abs(figures[key]) < figures[f"{key}_margin"] < 0.06, key
+    assert any("load_inertia is known only to" in each for each in attempt.outcome.results.warnings)
 
 
 @pytest.mark.parametrize("driver", ["moteus", "odrive"])
