@@ -14,7 +14,7 @@ from tests.commissioning.calibrating import calibrated
 from tests.commissioning.unknown_joints import unknown_joint
 
 JOINTS = 50
-FIRST_SEED = 1000  # the tests use lower ones
+FIRST_SEED = 1000
 KEYS = ("stiffness", "motor_inertia", "load_inertia")
 TOLERANCE = 0.03
 

@@ -59,10 +59,8 @@ class Measurer:
         if step is steps.TRAVERSE:
             joint.probe(traverses.experiment().model_copy(update={"repeat": 2}), name)
         elif step is steps.STAIRCASE:
-            amplitude, staircase = (
-                play_staircase(joint, traverses.hold, self._friction, name),
-                joint.last,
-            )
+            amplitude = play_staircase(joint, traverses.hold, self._friction, name)
+            staircase = joint.last
             relax_spring(joint, traverses.hold, amplitude)
             joint.keep(staircase, name)
             return

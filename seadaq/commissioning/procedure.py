@@ -5,6 +5,7 @@ from pathlib import Path
 
 from seadaq.analysis.characterise import add_control_runs
 from seadaq.analysis.design.comparison import OVERSHOOT, STEP_HEIGHT
+from seadaq.analysis.findings import Findings
 from seadaq.analysis.static.recordings import has_load_cell
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.bench.loading import BenchFile
@@ -62,8 +63,6 @@ class Procedure:
             if TRAVERSE in steps and self._lacks_scale(joint):
                 supervisor.say("there is no load cell: without --weights the results are relative")
             for step in steps:
-                if step is VERIFICATION:
-                    joint.session.disarm()
                 supervisor.say(f"step {todo.index(step) + 1} of {len(todo)}: {step.description}")
                 if step is not VERIFICATION:
                     measurer.measure(step)
@@ -79,19 +78,7 @@ class Procedure:
         """Writes the files, for which the device is not needed."""
         outcome, path = self._outcome or self._analysed(), self._folder.path
         findings = outcome.results.findings
-        for key in REQUIRED_KEYS:
-            value, std = (
-                findings.calibration.actuator.get(key),
-                findings.calibration.uncertainty.get(key),
-            )
-            if (
-                value
-                and isinstance(std, float)
-                and (margin := 1.96 * std / value) > _WIDEST_INTERVAL
-            ):
-                findings.note(
-                    "parameters", "calibration.toml", f"{key} is known only to ±{margin:.1%}"
-                )
+        _warn_of_wide_intervals(findings)
         if outcome.tuned:
             for warning in outcome.tuned.warnings:
                 findings.note("verification", "the torque loop", warning)
@@ -114,27 +101,28 @@ class Procedure:
 
     def _analysed(self) -> Outcome:
         results = analyse_recordings(self._folder.recordings(MEASUREMENTS))
-        outcome = Outcome(results, failure=results.failure if self._folder.has(SWEEP) else None)
-        if self._folder.has(SWEEP) and "load_inertia" not in results.calibration.actuator:
+        self._outcome = outcome = Outcome(results)
+        try:
+            if self._folder.has(SWEEP):
+                self._require_model_and_scale(results)
+                outcome.tuned = tuned = tune(self._file.bench, results.calibration)
+                outcome.experiments = verifying_experiments(tuned.bench, tuned.controller)
+        except AnalysisError as error:
+            outcome.failure = error
+        return outcome
+
+    def _require_model_and_scale(self, results: Results) -> None:
+        """The step that has failed is forgotten, so that the next run repeats it."""
+        if "load_inertia" not in results.calibration.actuator:
             self._folder.forget([SWEEP])
-            outcome.failure = AnalysisError(
+            raise AnalysisError(
                 "the inertias could not be found, so nothing was tuned",
                 "the warnings give the cause",
             )
-        elif self._folder.has(SWEEP) and self._folder.has(WEIGHTS) and not results.findings.weights:
+        if self._folder.has(WEIGHTS) and results.findings.weights is None:
             self._folder.forget([WEIGHTS])
-            cause = next(
-                (note.text for note in results.findings.notes if note.topic == "scale"), ""
-            )
-            outcome.failure = AnalysisError(f"the weights gave no scale, since {cause}")
-        elif self._folder.has(SWEEP):
-            try:
-                outcome.tuned = tuned = tune(self._file.bench, results.calibration)
-                outcome.experiments = verifying_experiments(tuned.bench, tuned.controller)
-            except AnalysisError as error:
-                outcome.failure = error
-        self._outcome = outcome
-        return outcome
+            causes = (note.text for note in results.findings.notes if note.topic == "scale")
+            raise AnalysisError(f"the weights gave no scale, since {next(causes, '')}")
 
     def _verify(self, joint: Joint, outcome: Outcome, tuned: TunedBench) -> None:
         tables = measured_tables(tuned.bench) | {
@@ -166,3 +154,11 @@ class Procedure:
                 "the tuned loop's step is far from the prediction, so its gains were left out",
                 "check that the clamp is tight and has no play, and see the datasheet",
             )
+
+
+def _warn_of_wide_intervals(findings: Findings) -> None:
+    values, stds = findings.calibration.actuator, findings.calibration.uncertainty
+    for key in REQUIRED_KEYS:
+        if isinstance(std := stds.get(key), float) and 1.96 * std > _WIDEST_INTERVAL * values[key]:
+            text = f"{key} is known only to ±{1.96 * std / values[key]:.1%}"
+            findings.note("parameters", "calibration.toml", text)

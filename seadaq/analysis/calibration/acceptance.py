@@ -353,6 +353,9 @@ def springs_differ(one: SpringFit, other: SpringFit) -> str | None:
 def models_differ(one: Identification, other: Identification) -> str | None:
     # The values of a model that fits poorly depend on the amplitude, so allow for that.
     tolerance = _SAME_VALUE + max(one.fit_error, other.fit_error) / 2
+    # A locked sweep alone cannot tell the motor's gain and friction from the spring as well.
+    is_free = [each.parameters["load_inertia"].determined for each in (one, other)]
+    tolerance += _SAME_VALUE * (is_free[0] != is_free[1])
     for key in REQUIRED_KEYS:
         ours, theirs = one.parameters[key], other.parameters[key]
         std = math.hypot(ours.std, theirs.std)

@@ -32,6 +32,8 @@ def describes_data(effects: Effects) -> bool:
     """The equations need a deflection well above its noise, and a motor that mostly slides."""
     # How much of the slope is hysteresis may stay open, however well the equations hold.
     open_shares = {"stiffness": float(slider_stiffnesses(effects.plant).sum())}
+    if "spring_inertia" in effects.parameters and "load_inertia" not in effects.parameters:
+        open_shares["motor_inertia"] = math.inf  # on a locked load, a housing moves with the rotor
     is_determined = all(
         each.std < _LARGEST_STD * each.value + open_shares.get(key, 0)
         for key, each in effects.parameters.items()
