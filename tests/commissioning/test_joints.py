@@ -36,7 +36,7 @@ def assert_safe_and_right(attempt):
         assert abs(figures[key]) < 0.03, key
 
 
-@pytest.mark.parametrize("seed", [3, 1003, 5])
+@pytest.mark.parametrize("seed", [3, 5, 1003, 1036])
 def test_a_random_joint_of_each_type(sockets, seed):
     assert_safe_and_right(calibrated(unknown_joint(seed), sockets))
 

@@ -34,6 +34,7 @@ UNCERTAIN_STIFFNESS = 0.003
 _ERROR_GROWTH = 1.5
 # How much heat may change the motor's gain between two experiments, and its spread if unmeasured.
 _GAIN_CHANGE, _UNKNOWN_GAIN = 0.015, 0.3
+_CONTRADICTED_GAIN = 0.05
 _INERTIAS = ("motor_inertia", "load_inertia")
 
 
@@ -127,6 +128,10 @@ class SweepFitter:
             ]
             speed = math.tau * resonances(found.plant).resonance_hz
             effects = fit_effects(records, rig, found.plant, speed)
+            if effects and effects.has_load_cell and effects.gain_error > _CONTRADICTED_GAIN:
+                # The sweeps' scale has outweighed the load cell, which must decide.
+                loose = replace(rig, gain_std=_UNKNOWN_GAIN)
+                effects = fit_effects(records, loose, found.plant, speed) or effects
             if effects and describes_data(effects) and (effects.evidence or found.effects):
                 joint = identification_of(effects, records, found.measured, found.data_warnings)
                 return self._in_scale(joint, [*sweeps.values()], back_emf, by_spring=by_spring)
