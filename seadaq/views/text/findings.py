@@ -14,7 +14,7 @@ from seadaq.views.text import static
 from seadaq.views.text.effects import described_effects
 from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
 
-RELATIVE = "relative to the motor's command; the real ones are smaller by the unknown efficiency"
+RELATIVE = "relative to the motor's command; the real ones are usually 10 to 30% smaller"
 WITHOUT_LOAD_CELL = (
     "There is no load cell, so this is the spring's own torque, which the loop also uses."
 )
