@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -129,6 +129,13 @@ class Bench(Section):
         return self.actuator.ratio * float(abs(ends).min())
 
     @property
+    def working_command(self) -> float:
+        """The torque limit, or the command that takes a linear spring to its limit."""
+        actuator = self.physical_actuator
+        at_deflection_limit = actuator.gearing[1] * actuator.stiffness * self.limits.deflection
+        return min(self.limits.motor_torque, at_deflection_limit)
+
+    @property
     def spring_range(self) -> float:
         return self.actuator.spring_range or self.limits.deflection
 
@@ -172,6 +179,14 @@ class Bench(Section):
     @property
     def awaits_tuning(self) -> bool:
         return self.torque_loop is not None and self.torque_loop.tune
+
+    def angle_step(self, place: Literal["motor", "load"]) -> float:
+        """The step of that angle, which comes from the other two encoders if it has none."""
+        fitted = self.encoders.fitted
+        if place in fitted:
+            return fitted[place].step
+        weights = dict(zip(("load", "motor"), self.actuator.gearing, strict=True)) | {"spring": 1.0}
+        return max(weights[other] * each.step for other, each in fitted.items()) / weights[place]
 
     def counts_turns(self, encoder: hardware.Encoder) -> bool:
         """Whether the driver unwraps this encoder itself, as an ODrive does."""

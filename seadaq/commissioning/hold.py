@@ -13,7 +13,7 @@ from seadaq.bench.changes import apply_changes
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS
 from seadaq.commissioning.limits import rounded
-from seadaq.commissioning.rotor import Rotor, motor_count
+from seadaq.commissioning.rotor import Rotor
 from seadaq.commissioning.steps import HOLD
 from seadaq.errors import AnalysisError
 
@@ -66,7 +66,9 @@ def design_hold(bench: Bench, rotor: Rotor) -> Hold:
     while speed > _SLOWEST:
         # A count's step passes the speed's filter by about its corner times one tick.
         quiet = (
-            _NOISE_SHARE * bench.limits.motor_torque / (rotor.inertia * speed * motor_count(bench))
+            _NOISE_SHARE
+            * bench.limits.motor_torque
+            / (rotor.inertia * speed * bench.angle_step("motor"))
         )
         corner = rounded(min(quiet / math.tau, 0.3 * rate))
         hold = Hold(rotor, rounded(inertia * speed**2 / 3), rounded(inertia * speed), corner)

@@ -60,13 +60,6 @@ def top_speed(bench: Bench) -> float:
     return bench.limits.motor_speed or min(_USUAL_TOP_SPEED, counted)
 
 
-def working_command(bench: Bench) -> float:
-    """The torque limit, or the command that takes the nominal spring to its limit."""
-    actuator = bench.physical_actuator
-    at_deflection_limit = actuator.gearing[1] * actuator.stiffness * bench.limits.deflection
-    return min(bench.limits.motor_torque, at_deflection_limit)
-
-
 def lasting_torque(bench: Bench) -> float:
     """What the motor can take for any length of time, with a margin."""
     return 0.9 * math.sqrt(bench.limits.cooling)

@@ -22,7 +22,7 @@ class Plan:
     """What this run does. Each part starts with a check of the wiring."""
 
     @property
-    def todo(self) -> list[Step]:
+    def remaining(self) -> list[Step]:
         return [step for _, own in self.parts for step in own]
 
 
@@ -37,9 +37,9 @@ def make_plan(bench: Bench, folder: Folder, fixture: Fixture | None, *, weights:
         folder.forget(chosen if fixture else steps.STEPS)
     if not all(folder.has(step) for step in chosen if step is not VERIFICATION):
         folder.forget([VERIFICATION])
-    todo = [step for step in chosen if not folder.has(step)]
-    fixtures = dict.fromkeys(step.fixture for step in todo)
-    parts = [(each, [step for step in todo if step.fixture == each]) for each in fixtures]
+    remaining = [step for step in chosen if not folder.has(step)]
+    fixtures = dict.fromkeys(step.fixture for step in remaining)
+    parts = [(each, [step for step in remaining if step.fixture == each]) for each in fixtures]
     if bench.encoders.spring and len(parts) == 2:
         # Only a locked load shows a spring encoder's sign, and the gear ratio with it.
         parts.insert(0, ("locked", []))

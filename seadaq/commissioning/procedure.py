@@ -49,7 +49,10 @@ class Procedure:
 
     def run(self, supervisor: Supervisor) -> None:
         """Raises until the measurements are analysed. A later failure is part of the outcome."""
-        joint, todo = Joint(supervisor.session(precheck=False), self._folder), self._plan.todo
+        joint, remaining = (
+            Joint(supervisor.session(precheck=False), self._folder),
+            self._plan.remaining,
+        )
         simulator = supervisor.simulator
         hanger = (
             SimulatedOperator(simulator) if simulator else Operator(supervisor.view.read_answer)
@@ -63,11 +66,13 @@ class Procedure:
             if TRAVERSE in steps and self._lacks_scale(joint):
                 supervisor.say("there is no load cell: without --weights the results are relative")
             for step in steps:
-                supervisor.say(f"step {todo.index(step) + 1} of {len(todo)}: {step.description}")
+                supervisor.say(
+                    f"step {remaining.index(step) + 1} of {len(remaining)}: {step.description}"
+                )
                 if step is not VERIFICATION:
                     measurer.measure(step)
             joint.session.disarm()
-        if VERIFICATION in todo:
+        if VERIFICATION in remaining:
             supervisor.say("analysing and tuning, with the motor off; it will then move again")
             with supervisor.interruptible():
                 outcome = self._analysed()

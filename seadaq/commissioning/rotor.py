@@ -19,7 +19,6 @@ from seadaq.commissioning.limits import (
     LOW_TORQUE_SHARES,
     rounded,
     shares_of,
-    working_command,
 )
 from seadaq.commissioning.regression import Signals, regress
 from seadaq.doctor.wiring import reversed_encoders
@@ -59,7 +58,7 @@ def find_rotor(joint: Joint, fixture: Fixture) -> Rotor:
     """Raises DeviceError if nothing moves, or if the motor turns against its torque."""
     bench, has_moved = joint.bench, False
     for chirp, rows, is_strong in _growing_chirps(joint, fixture):
-        if np.ptp(rows["motor_angle"]) < _FEWEST_COUNTS * motor_count(bench):
+        if np.ptp(rows["motor_angle"]) < _FEWEST_COUNTS * bench.angle_step("motor"):
             continue
         has_moved = True
         if is_strong:
@@ -81,16 +80,10 @@ def find_rotor(joint: Joint, fixture: Fixture) -> Rotor:
     )
 
 
-def motor_count(bench: Bench) -> float:
-    """The step of the motor's angle, which may come from the other two encoders."""
-    pairs = zip(encoder_weights(bench), bench.encoders.fitted.values(), strict=True)
-    return max(abs(weights[0]) * encoder.step for weights, encoder in pairs)
-
-
 def _growing_chirps(joint: Joint, fixture: Fixture) -> Iterator[tuple[Chirp, Rows, bool]]:
     """Stronger up to a ceiling, and then slower. The flag marks those that are worth a fit."""
     bench = joint.bench
-    amplitude, fastest = _FIRST_SHARE * working_command(bench), _highest_hz(bench) / 8
+    amplitude, fastest = _FIRST_SHARE * bench.working_command, _highest_hz(bench) / 8
     for share in LOW_TORQUE_SHARES:
         ceiling, is_at_ceiling = share * bench.limits.motor_torque, False
         while not is_at_ceiling:
@@ -144,7 +137,7 @@ def _best_signs(rows: Rows, bench: Bench) -> tuple[Rotor, tuple[int, ...]]:
 
 def _fit_rotor(rows: Rows, bench: Bench, signs: tuple[int, ...]) -> Rotor:
     """The spring's torque is any mix of both encoders, so the gear ratio need not be right."""
-    fits, rate, count = [], bench.device.rate, motor_count(bench)
+    fits, rate, count = [], bench.device.rate, bench.angle_step("motor")
     for ticks in (each for each in _WINDOW_TICKS if each < len(rows) / 6):
         signals = Signals(rows, rate, ticks / rate)
         angles = [signals.raw(ENCODER_SIGNALS[place]) for place in bench.encoders.fitted]

@@ -9,7 +9,7 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Chirp, Staircase
 from seadaq.commissioning.hold import Hold, locked_resonance
 from seadaq.commissioning.joint import Joint
-from seadaq.commissioning.limits import TARGET_SHARE, rounded, shares_of, top_speed, working_command
+from seadaq.commissioning.limits import TARGET_SHARE, rounded, shares_of, top_speed
 from seadaq.errors import DeviceError
 
 _TORQUE_SHARE, _DEFLECTION_SHARE = 0.95, 0.78
@@ -33,7 +33,7 @@ def play_staircase(joint: Joint, hold: Hold, friction: float, name: str) -> floa
         ramp=rounded(ramp, 2),
     )
     highest = _cool_amplitude(bench, full)
-    amplitude = min(1.5 * friction + _FIRST_SHARE * working_command(bench), highest)
+    amplitude = min(1.5 * friction + _FIRST_SHARE * bench.working_command, highest)
     reached, peaks, slopes = 0.0, np.zeros(2), np.zeros(2)
     while amplitude > _LEAST_GROWTH * reached:
         trial = {"amplitude": rounded(amplitude), "levels": 1, "hold": _TRIAL_HOLD}

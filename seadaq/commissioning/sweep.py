@@ -15,7 +15,6 @@ from seadaq.commissioning.limits import (
     rounded,
     shares_of,
     widest_swing,
-    working_command,
 )
 from seadaq.commissioning.regression import Signals, regress
 from seadaq.commissioning.steps import HOLD
@@ -62,7 +61,7 @@ class _Sweep:
         self._hertz = np.geomspace(lowest, self.top_hz, points)
         swing = _FIRST_SWING * widest_swing(bench, traverses.position)
         held = swing * traverses.hold.stiffness / bench.actuator.ratio
-        first = 1.3 * friction + min(_FIRST_SHARE * working_command(bench), held)
+        first = 1.3 * friction + min(_FIRST_SHARE * bench.working_command, held)
         self._amplitudes, self._ceilings = np.full(points, first), np.full(points, math.inf)
 
     def chirp(self, cycles: float, shortest: float) -> Chirp:

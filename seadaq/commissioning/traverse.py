@@ -14,7 +14,6 @@ from seadaq.commissioning.limits import (
     shares_of,
     top_speed,
     usable_travel,
-    working_command,
 )
 from seadaq.commissioning.steps import HOLD
 
@@ -56,7 +55,7 @@ class Traverses:
         self._safe_step = _BLIND_SHARE * twist
         if is_wired_right or bench.encoders.spring:
             # The deflection is then real, so a small torque keeps it small.
-            self._safe_step = max(self._safe_step, 0.12 * working_command(bench) * self._per_torque)
+            self._safe_step = max(self._safe_step, 0.12 * bench.working_command * self._per_torque)
         self.distances = np.minimum(self._safe_step + 0.8 * self._lag, self._ends / 3)
         self._rows: Rows | None = None
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from seadaq.commissioning.joint import Joint
-from seadaq.commissioning.limits import lasting_torque, rounded, usable_travel, working_command
+from seadaq.commissioning.limits import lasting_torque, rounded, usable_travel
 from seadaq.commissioning.steps import WEIGHTS
 from seadaq.commissioning.traverse import Traverses
 from seadaq.errors import DaemonError
@@ -83,7 +83,7 @@ def weigh(joint: Joint, traverses: Traverses, hanger: Hanger) -> None:
     """The hold must be engaged. It carries the weights, since a free joint would drop them."""
     bench, (low, high) = joint.bench, usable_travel(joint.bench)
     room = min(traverses.position - low, high - traverses.position)
-    command = min(_TORQUE_SHARE * working_command(bench), lasting_torque(bench) / 2)
+    command = min(_TORQUE_SHARE * bench.working_command, lasting_torque(bench) / 2)
     sagging = _SAG_SHARE * room * traverses.hold.stiffness
     arm = hanger.arm() if bench.actuator.output == "rotary" else None
     heaviest = rounded(

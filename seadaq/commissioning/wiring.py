@@ -11,7 +11,7 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ENCODER_SIGNALS
 from seadaq.bench.tables.experiments import Fixture
 from seadaq.commissioning.regression import Signals
-from seadaq.commissioning.rotor import Rotor, motor_count
+from seadaq.commissioning.rotor import Rotor
 from seadaq.doctor.wiring import FINEST_TOLERANCE, ratio_finding, reversed_encoders
 from seadaq.errors import DeviceError
 
@@ -49,7 +49,7 @@ def slow_motion(rows: Rows, bench: Bench, rotor: Rotor) -> SlowMotion | None:
     """None if the motor has hardly moved."""
     rows, actuator = driven(rows), bench.physical_actuator
     is_short = len(rows) < 2 * _WINDOW * bench.device.rate + 32
-    if is_short or np.ptp(rows["motor_angle"]) < _FEWEST_COUNTS * motor_count(bench):
+    if is_short or np.ptp(rows["motor_angle"]) < _FEWEST_COUNTS * bench.angle_step("motor"):
         return None
     signals, alpha = Signals(rows, bench.device.rate, _WINDOW), actuator.gearing[0]
     angle, speed, acceleration = signals.motion(signals.raw("motor_angle"))

@@ -40,9 +40,7 @@ class PulseResponse:
 
 def strongest_torque(bench: Bench) -> float:
     """Half of the torque limit, or of the torque that deflects the spring to its limit."""
-    actuator = bench.physical_actuator
-    at_deflection_limit = actuator.gearing[1] * actuator.stiffness * bench.limits.deflection
-    return min(bench.limits.motor_torque, at_deflection_limit) / 2
+    return bench.working_command / 2
 
 
 def planned_travel(bench: Bench) -> float:

@@ -8,6 +8,7 @@ from seadaq.analysis.parameter import Parameter
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
 from seadaq.views.text.findings import accepted_model
+from tests.support.draws import draws
 from tests.support.simulated_runs import Run
 
 KEYS = (
@@ -20,14 +21,7 @@ EXPERIMENTS = ("sweep", "plateaus", "traverse")
 
 def random_joint(seed):
     """A bench file whose guesses are up to 30% off. Each effect is absent one time in five."""
-    random = np.random.default_rng(seed)
-
-    def between(low, high):
-        return float(math.exp(random.uniform(math.log(low), math.log(high))))
-
-    def perhaps(low, high):
-        return between(low, high) * bool(random.random() > 0.2)
-
+    random, between, perhaps = draws(seed)
     peak, ratio, twist = between(10, 200), round(between(9, 120)), between(0.1, 0.35)
     stiffness, locked = peak / twist, math.tau * between(4, 12)
     rotor = stiffness / locked**2

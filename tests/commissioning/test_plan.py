@@ -25,10 +25,10 @@ def record(folder, *names, controllers=(HOLD,)):
         write_with(folder / f"{name}.mcap", make_rows(10), bench, "sweep", table=table)
 
 
-def todo(path, fixture=None, **changes):
+def remaining(path, fixture=None, **changes):
     bench = make_bench(**changes)
     plan = make_plan(bench, Folder(path, bench, is_simulated=True), fixture, weights=False)
-    return [name for step in plan.todo for name in step.recordings]
+    return [name for step in plan.remaining for name in step.recordings]
 
 
 @pytest.mark.parametrize(
@@ -48,19 +48,19 @@ def todo(path, fixture=None, **changes):
 def test_only_what_is_missing_is_done_unless_nothing_is(tmp_path, done, fixture, expected):
     record(tmp_path, *done)
     (tmp_path / "report.html").touch()
-    assert todo(tmp_path, fixture) == expected
+    assert remaining(tmp_path, fixture) == expected
 
 
 def test_an_interrupted_analysis_needs_no_more_motion(tmp_path):
     record(tmp_path, *FREE)
-    assert todo(tmp_path, "free") == []
+    assert remaining(tmp_path, "free") == []
 
 
 def test_other_limits_keep_the_steps_and_other_wiring_does_not(tmp_path):
     record(tmp_path, "traverse")
-    assert todo(tmp_path, "free", limits={"motor_torque": 0.1}) == ["sweep"]
-    assert todo(tmp_path, "free", actuator={"gear_ratio": 11}) == FREE
-    assert todo(tmp_path, "free", encoders={"load": {"sign": -1}}) == FREE
+    assert remaining(tmp_path, "free", limits={"motor_torque": 0.1}) == ["sweep"]
+    assert remaining(tmp_path, "free", actuator={"gear_ratio": 11}) == FREE
+    assert remaining(tmp_path, "free", encoders={"load": {"sign": -1}}) == FREE
 
 
 def test_outdated_recordings_are_set_aside_once_a_new_one_arrives(tmp_path):
@@ -76,7 +76,7 @@ def test_outdated_recordings_are_set_aside_once_a_new_one_arrives(tmp_path):
 def test_the_folder_of_another_command_is_refused(tmp_path):
     record(tmp_path, "sweep", controllers=())
     with pytest.raises(InputError, match="another --out"):
-        todo(tmp_path)
+        remaining(tmp_path)
 
 
 def test_a_spring_encoder_is_checked_with_the_load_locked_first(tmp_path):

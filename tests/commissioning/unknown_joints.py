@@ -2,21 +2,14 @@
 
 import math
 
-import numpy as np
+from tests.support.draws import draws
 
 TYPES = ("fsea", "rfsea", "tfsea")
 
 
 def unknown_joint(seed):
     """Its stiffness is given up to twice off. Each effect is absent one time in five."""
-    random = np.random.default_rng(seed)
-
-    def between(low, high):
-        return float(math.exp(random.uniform(math.log(low), math.log(high))))
-
-    def perhaps(low, high):
-        return between(low, high) * bool(random.random() > 0.2)
-
+    random, between, perhaps = draws(seed)
     kind, peak = TYPES[seed % 3], between(0.5, 300)
     ratio = max(round(between(0.8, 300)), 2 if kind == "tfsea" else 1)
     alpha = {"fsea": 1, "rfsea": ratio, "tfsea": ratio / max(ratio - 1, 1)}[kind]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -83,7 +82,7 @@ def tune_bench(
         [each for each in in_the_loop if each],
         torque_count=bench.torque_count,
         full_torque=bench.full_torque,
-        counts=(_count(bench, "motor") / actuator.ratio, _count(bench, "load")),
+        counts=(bench.angle_step("motor") / actuator.ratio, bench.angle_step("load")),
         friction=actuator.ratio * actuator.motor_friction
         + actuator.gear_friction * goals.amplitude * bench.full_torque,
     )
@@ -188,7 +187,7 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
     plant = bench.physical_actuator.plant()
     damping = keys["kd"] * plant.stiffness * plant.beta**2 + plant.motor_damping
     keys["friction_speed"] = max(
-        FRICTION_COUNTS * _count(bench, "motor") * bench.device.rate,
+        FRICTION_COUNTS * bench.angle_step("motor") * bench.device.rate,
         keys["friction"] / (FRICTION_DAMPING_SHARE * damping),
     )
     if keys["friction"] and not (keys["ki"] or keys["observer_hz"]):
@@ -202,15 +201,6 @@ def _search(bench: Bench, evaluator: GainEvaluator, goals: Goals, stable_on: Pla
         if not keeps_swinging(tuned := bench.model_copy(update={"torque_loop": loop})):
             break
     return tuned
-
-
-def _count(bench: Bench, place: Literal["motor", "load"]) -> float:
-    """The step of that angle, which comes from the other two encoders if it has none."""
-    fitted = bench.encoders.fitted
-    if place in fitted:
-        return fitted[place].step
-    weights = dict(zip(("load", "motor"), bench.actuator.gearing, strict=True)) | {"spring": 1.0}
-    return max(weights[other] * encoder.step for other, encoder in fitted.items()) / weights[place]
 
 
 def _unstable_controllers(bench: Bench, cases: PlantCases) -> list[str]:
