@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from benchmarks.compiling import ROOT, program
 from seadaq import Client, DaemonError
-from seadaq.bench.loading import load_bench
+from seadaq.files.bench import load_bench
 
 BENCH = ROOT / "benchmarks/bench.toml"
 DELAY = 0.002

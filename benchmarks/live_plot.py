@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.chirp import chirp_rows
 from benchmarks.memory import resident_mb
-from seadaq.bench.loading import load_bench
 from seadaq.daemon.publisher_thread import BATCH_TIME
+from seadaq.files.bench import load_bench
 from seadaq.stream.publisher import Publisher
 
 RATE = 10_000

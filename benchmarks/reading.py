@@ -10,8 +10,8 @@ import numpy as np
 from mcap.reader import make_reader
 
 from benchmarks.chirp import chirp_rows
-from seadaq.bench.loading import load_bench
 from seadaq.bench.signals import ROW
+from seadaq.files.bench import load_bench
 from seadaq.files.recording.load import load_recording
 from seadaq.files.recording.writer import RecordingWriter
 

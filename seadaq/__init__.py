@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from seadaq.analysis.identify.estimate import identify
     from seadaq.analysis.static.efficiency import fit_efficiency
     from seadaq.analysis.static.spring import fit_spring
-    from seadaq.bench.loading import load_bench
+    from seadaq.files.bench import load_bench
     from seadaq.files.recording.load import load_recording
     from seadaq.sim.simulator import Simulator
     from seadaq.stream.client import Client
@@ -45,7 +45,7 @@ _HOMES = {
     "fit_spring": "analysis.static.spring",
     "identify": "analysis.identify.estimate",
     "live_samples": "stream.live",
-    "load_bench": "bench.loading",
+    "load_bench": "files.bench",
     "load_recording": "files.recording.load",
 }
 

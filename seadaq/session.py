@@ -163,7 +163,8 @@ class Session:
             self._take_zero()
         self._previous = experiment
         if experiment.source != "none":
-            self._operations.settle(self._call)
+            if experiment.fixture != "moved":
+                self._operations.settle(self._call)
             self._let_cool()
             self._operations.arm(self._call, experiment.controller, experiment.fixture)
 
@@ -213,7 +214,7 @@ class Session:
             seconds = tick.heat / self.bench.limits.cooling
             self._daemon.publisher.post("device", f"waiting {seconds:.2g} s for the motor to cool")
             while tick.heat > 0:
-                self._operations.settle(self._call)
+                self._operations.wait(self._call)
 
 
 def _fault_error(fault: dict[str, Any], state: str = "is still latched") -> DeviceError:

@@ -8,12 +8,14 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport uint32_t
 
 from cext.control.efficiency cimport Efficiency, command_for, torque_for
-from cext.control.excitation cimport MOTOR_TORQUE, OUTPUT_TORQUE, REST_ANGLE, Target, cosine_ramp
+from cext.control.excitation cimport (
+    MOTOR_TORQUE, OUTPUT_TORQUE, REST_ANGLE, Reference, Target, cosine_ramp,
+)
 from cext.control.torque_loop cimport TorqueLoop, TorqueLoopState, motor_torque_for, start_bumpless
 from cext.control.virtual_model cimport (
     ModelState, VirtualModel, anchor, make_constant, model_torque, transfer_bodies,
 )
-from cext.core.records cimport FLAG_CLOSED_LOOP, Motion, clamp
+from cext.core.records cimport FLAG_CLOSED_LOOP, FLAG_SCRIPT_LIMITED, Motion, clamp
 
 
 cdef struct Control:
@@ -21,6 +23,8 @@ cdef struct Control:
     double gear_ratio
     double output_stiffness
     double fade_time
+    double script_speed
+    double torque_per_speed  # that the motor may use to accelerate, for the speed that is left
     Efficiency efficiency
     TorqueLoop torque_loop
     VirtualModel model
@@ -44,6 +48,7 @@ cdef inline void begin_change(
     const Control* old,
     const Control* new,
     const Motion* motion,
+    const Reference* reference,
     double nonlinear_before,
     bint engages,
 ) noexcept nogil:
@@ -62,7 +67,10 @@ cdef inline void begin_change(
         # A torque loop starts from the torque that is in the spring, so that it sees no step.
         state.old, state.request = new[0], linear + nonlinear if new.torque_loop.enabled else 0
         make_constant(&state.old.model, state.request)
-    start_bumpless(&new.torque_loop, &state.torque_loop, state.request, linear, nonlinear, held)
+    start_bumpless(
+        &new.torque_loop, &state.torque_loop, motion, reference, state.request, linear, nonlinear,
+        held,
+    )
     state.nonlinear_jump = nonlinear - motion.nonlinear_torque
     if not was_closed:
         state.old_torque_loop = state.torque_loop
@@ -79,12 +87,13 @@ cdef inline double control(
     const Control* settings,
     ControlState* state,
     const Motion* motion,
-    Target target,
-    double excitation,
+    const Reference* reference,
     double limit,
     uint32_t* flags,
 ) noexcept nogil:
     """The motor command, before the gate limits it."""
+    cdef Target target = reference.target
+    cdef double excitation = reference.excitation
     cdef double command = 0, direct = excitation if target == MOTOR_TORQUE else 0
     cdef double rest_shift = excitation if target == REST_ANGLE else 0
     state.fade_weight = 0
@@ -105,18 +114,39 @@ cdef inline double control(
         state.request += state.fade_weight * (
             model_torque(&state.old.model, &state.old_model, motion, rest_shift) - state.request
         )
-    if settings.closed_loop and target == OUTPUT_TORQUE:
-        state.request += excitation
+    if settings.closed_loop:
+        state.request += reference.from_script + (excitation if target == OUTPUT_TORQUE else 0)
 
     if is_fading:
-        command = cross_fade(settings, state, motion, flags)
+        command = cross_fade(settings, state, motion, reference, flags)
     elif settings.closed_loop:
         command = command_of(
-            settings, &state.torque_loop, state, motion,
+            settings, &state.torque_loop, state, motion, reference,
             settings.output_stiffness * motion.deflection, flags,
         )
     state.saturated = fabs(command + direct) > limit
+    if reference.is_scripted and settings.torque_per_speed:
+        command = limit_speed(settings, state, motion, command, flags)
     return command + direct
+
+
+cdef inline double limit_speed(
+    const Control* settings, ControlState* state, const Motion* motion, double command,
+    uint32_t* flags,
+) noexcept nogil:
+    """No precheck has seen a script's steps, and a fault for speed would drop a leg."""
+    cdef double steady = (
+        motion.spring_torque / settings.gear_ratio - settings.torque_per_speed * motion.guard_speed
+    )
+    cdef double extra = torque_for(&settings.efficiency, command) - steady
+    cdef double most = settings.torque_per_speed * settings.script_speed
+    if not fabs(extra) > most:
+        return command
+    cdef double limited = command_for(&settings.efficiency, steady + clamp(extra, most), flags)
+    feed_back(settings, &state.torque_loop, command, limited)
+    state.saturated = True
+    flags[0] |= FLAG_SCRIPT_LIMITED
+    return limited
 
 
 cdef inline double command_of(
@@ -124,18 +154,20 @@ cdef inline double command_of(
     TorqueLoopState* loop,
     const ControlState* state,
     const Motion* motion,
+    const Reference* reference,
     double linear,
     uint32_t* flags,
 ) noexcept nogil:
     cdef double torque = motor_torque_for(
-        &settings.torque_loop, loop, motion, state.request, linear,
+        &settings.torque_loop, loop, motion, reference, state.request, linear,
         motion.nonlinear_torque + state.fade_weight * state.nonlinear_jump, state.saturated,
     )
     return command_for(&settings.efficiency, torque, flags)
 
 
 cdef inline double cross_fade(
-    const Control* new, ControlState* state, const Motion* motion, uint32_t* flags
+    const Control* new, ControlState* state, const Motion* motion, const Reference* reference,
+    uint32_t* flags,
 ) noexcept nogil:
     """Both loops get one request and one measurement, so that neither works against the other."""
     cdef const Control* old = &state.old
@@ -143,10 +175,14 @@ cdef inline double cross_fade(
     cdef double linear = motion.deflection * (
         weight * old.output_stiffness + (1 - weight) * new.output_stiffness
     )
-    cdef double from_old = command_of(old, &state.old_torque_loop, state, motion, linear, flags)
+    cdef double from_old = command_of(
+        old, &state.old_torque_loop, state, motion, reference, linear, flags
+    )
     if not new.closed_loop:
         return weight * from_old
-    cdef double from_new = command_of(new, &state.torque_loop, state, motion, linear, flags)
+    cdef double from_new = command_of(
+        new, &state.torque_loop, state, motion, reference, linear, flags
+    )
     cdef double command = weight * from_old + (1 - weight) * from_new
     feed_back(old, &state.old_torque_loop, from_old, command)
     feed_back(new, &state.torque_loop, from_new, command)

@@ -28,6 +28,7 @@ cdef enum Phase:
 cdef struct Wave:
     Shape shape
     Target target
+    bint is_previewed
     double amplitude
     double offset
     double cycle  # seconds that one repeat takes
@@ -42,6 +43,16 @@ cdef struct Wave:
     # When each phase ends, in seconds from the start of the preload.
     double ends[6]
     double epsilon  # keeps a tick on a boundary on one side of it, whatever the rounding
+
+
+# What is asked of the controller in one tick, besides its own elements.
+cdef struct Reference:
+    Target target
+    double excitation
+    bint is_previewed
+    double ahead  # the excitation `preview_time` later, or 0 if it is not previewed
+    bint is_scripted
+    double from_script
 
 
 cdef inline double cosine_ramp(double fraction) noexcept nogil:
@@ -110,5 +121,20 @@ cdef inline Phase excitation_at(const Wave* wave, double elapsed, double* value)
         value[0] += wave.amplitude * unit_wave(wave, elapsed - wave.ends[<int>LEAD])
     elif phase == RELEASE:
         value[0] += wave.amplitude if wave.shape == STEP else 0
-        value[0] *= 1 - cosine_ramp((elapsed - wave.ends[<int>TAIL]) / wave.release_time)
+        value[0] *= release_weight(wave, elapsed)
     return <Phase>phase
+
+
+cdef inline double release_weight(const Wave* wave, double elapsed) noexcept nogil:
+    return 1 - cosine_ramp((elapsed - wave.ends[<int>TAIL]) / wave.release_time)
+
+
+cdef inline Phase play(
+    const Wave* wave, double elapsed, double preview_time, Reference* reference
+) noexcept nogil:
+    cdef Phase phase = excitation_at(wave, elapsed, &reference.excitation)
+    reference.is_previewed = wave.is_previewed and preview_time and phase != IDLE
+    reference.ahead = 0
+    if reference.is_previewed:
+        excitation_at(wave, elapsed + preview_time, &reference.ahead)
+    return phase

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from cext.control.controller cimport Control, ControlState, begin_change, control
 from cext.control.efficiency cimport delivered
-from cext.control.excitation cimport WAVE, Wave, excitation_at
+from cext.control.excitation cimport WAVE, Reference, Wave, play
 from cext.core.records cimport Motion, clamp, low_pass, without_denormal
 from cext.sensing.spring cimport SpringLaw, SpringState, spring_torque
 
@@ -69,7 +69,8 @@ cdef inline void simulate_peaks(
     cdef Motion motion
     cdef double plant[4]
     cdef double delayed[DELAY_SLOTS]
-    cdef double excitation = 0, command, torque, held, lasting = 0, heat = given.heat
+    cdef Reference reference = Reference(wave.target, 0, False, 0, False, 0)
+    cdef double command, torque, held, lasting = 0, heat = given.heat
     cdef double delay = min(given.delay_ticks, DELAY_SLOTS - 2)
     cdef int whole_delay = <int>delay
     cdef double part_delay = delay - whole_delay
@@ -87,16 +88,15 @@ cdef inline void simulate_peaks(
     peaks.last_request, motion.dt, motion.zero_shift = NAN, given.dt, given.zero_shift
     motion.motor_angle = given.load_angle * settings.gear_ratio
     state.model.motor_anchor, state.model.load_anchor = given.anchors[0], given.anchors[1]
-    begin_change(&state, NULL, settings, &motion, 0, False)
+    begin_change(&state, NULL, settings, &motion, &reference, 0, False)
 
     for tick in range(given.ticks):
-        is_playing = tick >= given.lead_ticks and WAVE == excitation_at(
-            wave, (tick - given.lead_ticks) * given.dt, &excitation
+        is_playing = tick >= given.lead_ticks and WAVE == play(
+            wave, (tick - given.lead_ticks) * given.dt, settings.torque_loop.ahead.preview_time,
+            &reference,
         )
         sense(settings, given, plant, &sensed, given.noise * unit_noise(&random), &motion)
-        command = control(
-            settings, &state, &motion, wave.target, excitation, given.torque_limit, &flags
-        )
+        command = control(settings, &state, &motion, &reference, given.torque_limit, &flags)
         peaks.command = max(peaks.command, fabs(command))
         command = clamp(command, given.torque_limit)
         delayed[(tick + whole_delay) % DELAY_SLOTS] = delivered(
@@ -111,7 +111,7 @@ cdef inline void simulate_peaks(
             (state.fade_weight - 1) * weight_at(given, motion.load_angle),
         )
         if trace != NULL:
-            trace[3 * tick], trace[3 * tick + 1] = excitation, held
+            trace[3 * tick], trace[3 * tick + 1] = reference.excitation, held
             trace[3 * tick + 2] = motion.load_angle
 
         low_pass(&lasting, state.request, given.request_gain)

@@ -9,6 +9,10 @@ inside the backlash too, and their gain does not rise where the spring hardens.
 from libc.math cimport exp, fabs
 from libc.string cimport memset
 
+from cext.control.excitation cimport Reference
+from cext.control.feedforward cimport (
+    Feedforward, FeedforwardState, Foreseen, foresee, start_feedforward, steady_part,
+)
 from cext.core.records cimport Motion, clamp, low_pass, low_pass_gain, without_denormal
 
 
@@ -31,6 +35,7 @@ cdef struct TorqueLoop:
     double gear_friction
     double per_friction_speed
     double per_friction_error
+    Feedforward ahead
 
 cdef struct TorqueLoopState:
     # Coefficients that depend on the tick's length, recomputed whenever that changes.
@@ -45,13 +50,15 @@ cdef struct TorqueLoopState:
     double measured[2]
     double disturbance[2]
     double command
-    double steady  # the command without its derivative term, which is mostly noise
+    FeedforwardState ahead
+    double steady  # the command without its terms that differentiate
 
 
 cdef inline double motor_torque_for(
     const TorqueLoop* loop,
     TorqueLoopState* state,
     const Motion* motion,
+    const Reference* reference,
     double request,
     double linear,
     double nonlinear,
@@ -74,20 +81,24 @@ cdef inline double motor_torque_for(
     cdef double slope = (derivative_input - state.derivative_input) * state.rate
     low_pass(&state.derivative, slope, state.derivative_gain)
     state.derivative_input = derivative_input
+    cdef Foreseen foreseen = foresee(
+        &loop.ahead, &state.ahead, motion, reference, request, state.rate
+    )
     cdef double command = (
         loop.feedforward * request
         + loop.kp * (loop.proportional_weight * request - measured)
         + state.integral
-        + loop.kd * state.derivative
+        + steady_part(&loop.ahead, reference)
         - disturbance(loop, state, linear, nonlinear)
     )
+    state.steady = clamp(command, loop.torque_limit)
+    command += loop.kd * state.derivative + foreseen.winding
     state.command = clamp(command, loop.torque_limit)
-    state.steady = clamp(command - loop.kd * state.derivative, loop.torque_limit)
     cdef double most = loop.friction + loop.gear_friction * loop.per_ratio * fabs(request)
     # At rest, friction opposes the way that the error would turn the motor.
     cdef double freeing = clamp(loop.friction * loop.per_friction_error * error, most)
     # One slope near rest for any load, since there the compensation is negative damping.
-    return command * loop.per_ratio + clamp(
+    return (command + foreseen.rotor) * loop.per_ratio + clamp(
         loop.friction * loop.per_friction_speed * motion.motor_velocity + freeing, most
     )
 
@@ -109,12 +120,13 @@ cdef inline double disturbance(
 
 
 cdef inline void start_bumpless(
-    const TorqueLoop* loop, TorqueLoopState* state, double request, double linear,
-    double nonlinear, double held,
+    const TorqueLoop* loop, TorqueLoopState* state, const Motion* motion,
+    const Reference* reference, double request, double linear, double nonlinear, double held,
 ) noexcept nogil:
     """Initialise the integral and the observer to the steady state of the command `held`."""
     cdef double measured = linear + nonlinear
     memset(state, 0, sizeof(TorqueLoopState))
+    start_feedforward(&loop.ahead, &state.ahead, motion, reference)
     state.derivative_input = loop.derivative_weight * request - linear
     state.measured[0] = state.measured[1] = linear
     state.command = state.steady = held
@@ -123,6 +135,7 @@ cdef inline void start_bumpless(
     if loop.ki:
         state.integral = held + state.disturbance[1] - (
             loop.feedforward * request + loop.kp * (loop.proportional_weight * request - measured)
+            + steady_part(&loop.ahead, reference)
         )
 
 

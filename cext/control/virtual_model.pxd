@@ -16,11 +16,13 @@ cdef enum Kind:
     SATURATING_DAMPER
     MASS
     GRAVITY
+    LOOKUP
     TORQUE
 
 cdef enum:
     MAX_ELEMENTS = 32
     MAX_TERMS = 7
+    MAX_POINTS = 2048
 
 cdef struct Element:
     Kind kind
@@ -40,6 +42,9 @@ cdef struct VirtualModel:
     double half_tick
     double rest_stiffness  # the most torque that a unit shift of every rest can ask for
     Element elements[MAX_ELEMENTS]
+    # The points of all tables. Each has `term_count` of them, from the index `terms[0]`.
+    double angles[MAX_POINTS]
+    double torques[MAX_POINTS]
 
 cdef struct Body:
     double position
@@ -124,9 +129,26 @@ cdef inline double model_torque(
             torque += element.torque * sin(
                 from_zero + element.terms[0] * motion.zero_shift - element.rest
             )
+        elif element.kind == LOOKUP:
+            torque += table_torque(model, element, from_zero)
         else:
             torque += element.torque
     return torque
+
+
+cdef inline double table_torque(
+    const VirtualModel* model, const Element* table, double angle
+) noexcept nogil:
+    cdef int low = <int>table.terms[0], high = low + table.term_count - 1, middle
+    angle = min(max(angle, model.angles[low]), model.angles[high])
+    while high - low > 1:
+        middle = (low + high) // 2
+        if model.angles[middle] > angle:
+            high = middle
+        else:
+            low = middle
+    cdef double share = (angle - model.angles[low]) / (model.angles[high] - model.angles[low])
+    return model.torques[low] + share * (model.torques[high] - model.torques[low])
 
 
 cdef inline double polynomial_torque(const Element* spring, double stretch) noexcept nogil:

@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 from posix.time cimport CLOCK_REALTIME, nanosleep, timespec
 
-from cext.core cimport requests
+from cext.core cimport requests, scripts
 from cext.core.records cimport FLAG_BEYOND_RANGE, FLAG_LATE, Fault, Row, Sample, fault_of
 from cext.core.ring cimport Ring, allocate_ring, pop, push, queued
 from cext.core.state cimport TickState, Timing, is_busy, is_stopping
@@ -42,6 +42,7 @@ cdef class Loop:
     cdef int64_t dropped
     cdef float sent
     cdef ClockCheck clock
+    cdef scripts.Scripts scripts
 
     def __cinit__(self, settings, bint pauses=False):
         """In lockstep an idle loop follows the wall clock or, with `pauses`, stops time."""
@@ -76,8 +77,28 @@ cdef class Loop:
         """In lockstep, pause the device at this row; None lets it run."""
         store(&self.row_allowance, INT64_MAX if rows is None else rows)
 
+    def attach_script(self, int descriptor):
+        """Takes over a script's socket, and returns its number, or None if no place is free."""
+        for index in range(scripts.MAX_SCRIPTS):
+            if not load(&self.scripts.each[index].number):
+                self.scripts.each[index].descriptor = descriptor
+                store(&self.scripts.opened, self.scripts.opened + 1)
+                store(&self.scripts.each[index].number, self.scripts.opened)
+                return self.scripts.opened
+
+    def allow_script(self, int64_t number):
+        """From now until the daemon disarms, take commands from this script alone."""
+        store(&self.scripts.commander, number)
+
+    def close_scripts(self):
+        """Call it once the loop has ended."""
+        for index in range(scripts.MAX_SCRIPTS):
+            if self.scripts.each[index].number:
+                scripts.disconnect(&self.scripts, &self.scripts.each[index])
+
     def refuse_requests(self):
         """Refuse the requests that arrive outside `run`. Call it from the same thread."""
+        scripts.receive_messages(&self.scripts, self.state)
         requests.process_requests(self.state)
         requests.lose_device(self.state, self.state.gate.fault)
 
@@ -130,6 +151,9 @@ cdef class Loop:
             fault = check_clock(&self.timing.clock, &self.clock, sample.time, now)
             if fault.cause != NULL:
                 requests.fail(self.state, fault)
+        cdef bint has_scripts = scripts.has_scripts(&self.scripts)
+        if has_scripts:
+            scripts.receive_messages(&self.scripts, self.state)
         step(self.state, &sample, &row)
         if self.state.gate.state == gates.ARMING:
             link.limit_torque(self.state.limit)
@@ -137,6 +161,8 @@ cdef class Loop:
             self.sent = row.torque_command
         row.torque_command = self.sent
         self.queue_row(&row, monotonic() - now)
+        if has_scripts:
+            scripts.send_row(&self.scripts, self.state, &row)
         return True
 
     cdef void check_heartbeat(self, double now) noexcept nogil:
@@ -159,13 +185,14 @@ cdef class Loop:
         cdef bint waits
         self.pace += dt
         while not load(&self.exiting):
+            self.wait_for_scripts()
             if 2 * queued(&self.rows) > self.rows.capacity:
                 waits = True
             elif is_stopping(self.state):
                 waits = False
             elif self.state.rows >= load(&self.row_allowance):
                 waits = True
-            elif is_busy(self.state):
+            elif is_busy(self.state) or scripts.is_followed(&self.scripts):
                 waits = False
             else:
                 if not self.pauses and monotonic() >= self.pace:
@@ -176,6 +203,23 @@ cdef class Loop:
                 self.pace = monotonic()
                 return
             nanosleep(&pause, NULL)
+
+    cdef void wait_for_scripts(self) noexcept nogil:
+        """Until each has answered its last row. Time goes on without one that hangs."""
+        cdef scripts.Script* script
+        cdef pollfd socket
+        cdef double since = monotonic(), timeout
+        while scripts.has_scripts(&self.scripts) and not load(&self.exiting):
+            scripts.receive_messages(&self.scripts, self.state)
+            script = scripts.awaited(&self.scripts)
+            if script == NULL:
+                return
+            timeout = self.timing.script_timeout
+            if is_stopping(self.state) or self.state.gate.state == gates.STOPPING:
+                timeout = self.timing.script_timeout_in_stop
+            script.is_absent = monotonic() - since > timeout
+            socket.fd = script.descriptor
+            poll_input(&socket, 1, WAKE_TIME)
 
     cdef void queue_row(self, Row* row, double latency) noexcept nogil:
         cdef int index = 0

@@ -6,7 +6,7 @@ class in a .pxd, so the few classes that Python sees are .pxi files, which are j
 
 from libc.stdint cimport int64_t
 
-from cext.control cimport efficiency, excitation, forecast, virtual_model
+from cext.control cimport efficiency, excitation, forecast, script, virtual_model
 from cext.control.controller cimport Control
 from cext.core cimport records, state
 from cext.safety cimport guards
@@ -29,11 +29,12 @@ include "spring.pxi"
 include "cext/links/without_loop.pxi"
 
 EFFICIENCY_DEGREE, EFFICIENCY_SEGMENTS = efficiency.MAX_DEGREE, efficiency.SEGMENTS
-ERROR_KNOTS = encoders.ERROR_KNOTS
+ERROR_KNOTS, REGION_POINTS = encoders.ERROR_KNOTS, script.REGION_POINTS
 # The C enums, by the words that the bench file and seadaq/loop use.
 JOBS = {
     "zero": state.ZERO, "arm": state.ARM, "engage": state.ENGAGE, "change": state.CHANGE,
     "settle": state.SETTLE, "play": state.PLAY, "set_point": state.SET_POINT, "reset": state.RESET,
+    "wait": state.WAIT,
 }
 PLACES = {"motor": encoders.AT_MOTOR, "load": encoders.AT_LOAD, "spring": encoders.AT_SPRING}
 FIXTURES = {"moved": guards.UNKNOWN, "free": guards.FREE, "locked": guards.LOCKED}
@@ -52,6 +53,7 @@ ELEMENTS = {
     "travel_limit": virtual_model.TRAVEL_LIMIT, "damper": virtual_model.DAMPER,
     "saturating_damper": virtual_model.SATURATING_DAMPER, "mass": virtual_model.MASS,
     "gravity": virtual_model.GRAVITY, "torque": virtual_model.TORQUE,
+    "table": virtual_model.LOOKUP,
 }
 FLAGS = {
     "ARMED": records.FLAG_ARMED, "PLAYING": records.FLAG_PLAYING,
@@ -59,6 +61,8 @@ FLAGS = {
     "SATURATED": records.FLAG_SATURATED, "BEYOND_RANGE": records.FLAG_BEYOND_RANGE,
     "NO_ZERO": records.FLAG_NO_ZERO, "OUTLIER": records.FLAG_OUTLIER,
     "CLOSED_LOOP": records.FLAG_CLOSED_LOOP, "DRIVER_LIMITED": records.FLAG_DRIVER_LIMITED,
+    "SCRIPTED": records.FLAG_SCRIPTED, "LAW": records.FLAG_LAW,
+    "SCRIPT_LIMITED": records.FLAG_SCRIPT_LIMITED,
 }
 
 

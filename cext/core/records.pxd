@@ -17,6 +17,9 @@ cdef enum:
     FLAG_OUTLIER = 256
     FLAG_CLOSED_LOOP = 512
     FLAG_DRIVER_LIMITED = 1024
+    FLAG_SCRIPTED = 2048
+    FLAG_LAW = 4096
+    FLAG_SCRIPT_LIMITED = 8192
 
 # What the device says of its motor.
 cdef enum Drive:
@@ -89,6 +92,12 @@ cdef struct Row:
     float external_torque
     float energy
     float temperature
+    float law_torque
+    float law_delay
+    float impedance_stiffness
+    float impedance_damping
+    float impedance_rest
+    float impedance_torque
     uint32_t flags
     uint32_t lost
 

@@ -5,12 +5,13 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from cext.control.controller cimport begin_change
-from cext.control.excitation cimport IDLE, LEAD, TAIL, Phase, excitation_at
+from cext.control.excitation cimport IDLE, LEAD, RELEASE, TAIL, Phase, play, release_weight
+from cext.control.script cimport apply_impedance, clear_script, start_law
 from cext.core.records cimport Fault, Sample, fault_of, no_fault
 from cext.core.ring cimport pop
 from cext.core.state cimport (
     ARM, CHANGE, ENGAGE, NO_JOB, PLAY, PUBLIC_ARMED, PUBLIC_DISARMED, PUBLIC_FAULT, RESET, SETTLE,
-    SET_POINT, ZERO, Job, Request, TickState, emit, invalidate_zero,
+    SET_POINT, WAIT, ZERO, Job, Request, TickState, emit, invalidate_zero,
 )
 from cext.core.system cimport load
 from cext.safety cimport gate as gates
@@ -65,20 +66,22 @@ cdef inline const char* reject_reason(TickState* tick, const Request* request) n
     if needs_disarmed:
         if tick.gate.state != gates.DISARMED:
             return "armed"
-    elif request.job != SETTLE and tick.gate.state != gates.ARMED:
+    elif request.job != SETTLE and request.job != WAIT and tick.gate.state != gates.ARMED:
         return "disarmed"
     if not tick.zeroed and (request.job == ARM or request.job == PLAY):
         return "no_zero"
     if tick.lease_end < INFINITY and (
-        request.job != SET_POINT or request.target != tick.target
+        request.job != SET_POINT or request.target != tick.reference.target
     ):
+        return "leased"
+    if tick.script.is_active and request.job == ENGAGE:
         return "leased"
     return NULL
 
 
 cdef inline void start_request(TickState* tick, const Request* request) noexcept nogil:
     if request.job == SET_POINT:
-        tick.target, tick.excitation = request.target, request.value
+        tick.reference.target, tick.reference.excitation = request.target, request.value
         tick.lease_end = tick.time + request.lease
         emit(tick, "done", request.number, no_fault())
         return
@@ -96,7 +99,8 @@ cdef inline void start_request(TickState* tick, const Request* request) noexcept
         tick.change_number = request.number
         return
     if request.job == PLAY:
-        tick.wave, tick.target, tick.fixture = request.wave, request.wave.target, request.fixture
+        tick.wave, tick.fixture = request.wave, request.fixture
+        tick.reference.target, tick.script.law_lease = request.wave.target, request.lease
     elif request.job == RESET and is_faulted(&tick.gate):
         gates.enter(&tick.gate, gates.CLEARING)
     tick.job, tick.job_number, tick.job_start = request.job, request.number, NAN
@@ -113,9 +117,12 @@ cdef inline void change_settings(TickState* tick, const Request* request) noexce
     combine(&request.settings.geometry, &tick.tracking, &tick.motion)
     begin_change(
         &tick.control, &tick.settings.control if is_live(&tick.gate) else NULL,
-        &request.settings.control, &tick.motion, nonlinear_before, request.job != CHANGE,
+        &request.settings.control, &tick.motion, &tick.reference, nonlinear_before,
+        request.job != CHANGE,
     )
     tick.settings = request.settings
+    if tick.script.impedance_until < INFINITY:
+        apply_impedance(&tick.settings.script, &tick.script, &tick.motion)
     tick.tracking.filter_dt = tick.observer.dt = 0
     tick.observer.started = False
     if not is_live(&tick.gate):
@@ -138,6 +145,9 @@ cdef inline void advance_job(TickState* tick, const Sample* sample) noexcept nog
     elif tick.job == ARM or tick.job == ENGAGE:
         if tick.gate.state == gates.ARMED and tick.control.fade_left <= 0:
             end_job(tick, NULL)
+    elif tick.job == WAIT:
+        if tick.time - tick.job_start >= limits.duration:
+            end_job(tick, NULL)
     elif update_standstill(limits, &tick.still, &tick.tracking, sample) >= limits.duration:
         if zeroing:
             take_zero(tick)
@@ -148,7 +158,16 @@ cdef inline void advance_job(TickState* tick, const Sample* sample) noexcept nog
 
 cdef inline void advance_wave(TickState* tick) noexcept nogil:
     cdef Phase before = tick.phase
-    tick.phase = excitation_at(&tick.wave, tick.time - tick.job_start, &tick.excitation)
+    cdef double elapsed = tick.time - tick.job_start
+    tick.phase = play(
+        &tick.wave, elapsed, tick.settings.control.torque_loop.ahead.preview_time,
+        &tick.reference,
+    )
+    if tick.script.law_lease:
+        if is_recorded(tick.phase) and not tick.script.runs_law:
+            start_law(&tick.settings.script, &tick.script, tick.time)
+        if tick.phase == RELEASE:
+            tick.script.weight = release_weight(&tick.wave, elapsed)
     if is_recorded(tick.phase) != is_recorded(before):
         emit(
             tick,
@@ -199,7 +218,10 @@ cdef inline void end_job(TickState* tick, const char* reason) noexcept nogil:
     if tick.job == PLAY:
         if is_recorded(tick.phase):
             emit(tick, "wave_end", tick.job_number, fault_of(reason, 0, 0))
-        tick.phase, tick.excitation, tick.fixture = IDLE, 0, UNKNOWN
+        tick.phase, tick.fixture = IDLE, UNKNOWN
+        tick.reference.excitation = tick.reference.ahead = tick.reference.is_previewed = 0
+        if tick.script.law_lease:
+            clear_script(&tick.script)
     tick.job = NO_JOB
     emit(
         tick,
@@ -220,7 +242,9 @@ cdef inline void emit_state(TickState* tick) noexcept nogil:
         emit(tick, "done", tick.change_number, no_fault())
         tick.change_number = 0
     if not is_live(&tick.gate):
-        tick.excitation, tick.lease_end = 0, INFINITY
+        tick.reference.excitation, tick.lease_end = 0, INFINITY
+        if tick.script.is_active:
+            clear_script(&tick.script)
     # A reset can fail for a different cause than the one that it should clear.
     if state == tick.emitted_state and tick.gate.fault.cause == tick.emitted_cause:
         return

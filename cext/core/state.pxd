@@ -3,7 +3,8 @@
 from libc.stdint cimport int64_t
 
 from cext.control.controller cimport Control, ControlState
-from cext.control.excitation cimport Phase, Target, Wave
+from cext.control.excitation cimport Phase, Reference, Target, Wave
+from cext.control.script cimport ScriptLimits, ScriptState
 from cext.core.records cimport Fault, Motion, no_fault
 from cext.core.ring cimport Ring, push, queued
 from cext.core.system cimport load
@@ -26,6 +27,7 @@ cdef enum Job:
     ENGAGE
     CHANGE
     SETTLE
+    WAIT
     PLAY
     SET_POINT
     RESET
@@ -42,6 +44,9 @@ cdef struct Timing:
     double heartbeat_timeout
     double armed_silence
     double idle_silence
+    double longest_lease
+    double script_timeout  # on the wall clock, in lockstep
+    double script_timeout_in_stop
     ClockLimits clock
 
 # Everything that a bench and one of its controllers tell the tick. seadaq/loop computes it.
@@ -56,6 +61,7 @@ cdef struct Settings:
     StandstillLimits zeroing
     StandstillLimits settling
     Observer observer
+    ScriptLimits script
     Control control
 
 cdef struct Request:
@@ -69,7 +75,7 @@ cdef struct Request:
     bint force
     Target target
     double value
-    double lease
+    double lease  # of a set-point, or of each answer of an experiment's law
 
 cdef struct Event:
     const char* kind
@@ -111,8 +117,9 @@ cdef struct TickState:
     Wave wave
     Phase phase
     Fixture fixture
-    Target target
-    double excitation, lease_end
+    Reference reference
+    double lease_end
+    ScriptState script
 
 
 cdef inline void emit(

@@ -4,6 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from cext.control.script cimport Impedance, set_impedance
 from cext.core cimport records
 from cext.core.records cimport DRIVE_FAULT, DRIVE_OFF, DRIVE_ON, Row, Sample, fault_of
 from cext.core.tick cimport step
@@ -61,6 +62,15 @@ cdef class Stepper:
             self.scheduled[(self.sample.tick + self.delay) % 32] = self.tick.state.gate.torque
             if actuator is not None:
                 actuator.advance(self.scheduled[self.sample.tick % 32], 1 / self.rate)
+
+    def set_impedance(
+        self, double stiffness, double damping, double rest, double torque=0, double lease=0.2
+    ):
+        cdef state.TickState* tick = &self.tick.state
+        set_impedance(
+            &tick.settings.script, &tick.script, &tick.motion,
+            Impedance(stiffness, damping, rest, torque), tick.time + lease,
+        )
 
     def run(self, counts, double measured=NAN, double temperature=NAN, double load_cell=NAN):
         """The rows for `counts`, which has a line a tick and a column an encoder."""

@@ -1,10 +1,11 @@
 """One tick, from a sample to a torque and a row, with no port and no system call."""
 
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport isfinite
 
 from cext.control.controller cimport control
 from cext.control.efficiency cimport delivered
 from cext.control.excitation cimport WAVE
+from cext.control.script cimport script_torque
 from cext.core.records cimport FLAG_NO_ZERO, FLAG_PLAYING, Fault, Row, Sample, fault_of, no_fault
 from cext.core.requests cimport advance_job, emit_state, process_requests
 from cext.core.state cimport ARM, NO_JOB, PLAY, Settings, TickState, emit, invalidate_zero
@@ -29,25 +30,35 @@ cdef inline void step(TickState* tick, const Sample* sample, Row* row) noexcept 
     process_requests(tick)
     if tick.job != NO_JOB:
         advance_job(tick, sample)
-    if tick.time > tick.lease_end:
-        emit(tick, "lease_lapsed", 0, no_fault())
-        tick.lease_end = INFINITY
-        gates.stop(&tick.gate, False)
+    check_lease(tick, &tick.lease_end, "set_point")
+    if tick.script.is_active:
+        check_lease(tick, &tick.script.law_until, "law")
+        check_lease(tick, &tick.script.impedance_until, "impedance")
+    tick.reference.is_scripted = tick.script.is_active
+    tick.reference.from_script = script_torque(
+        &tick.settings.script, &tick.script, &tick.motion, tick.time, row
+    )
     if is_live(&tick.gate):
         wanted = control(
-            &tick.settings.control, &tick.control, &tick.motion, tick.target,
-            tick.excitation, tick.limit, &row.flags,
+            &tick.settings.control, &tick.control, &tick.motion, &tick.reference,
+            tick.limit, &row.flags,
         )
         tick.limit = tick.settings.limits.torque + tick.limit_drop * tick.control.fade_weight
     row.torque_command = gates.pass_torque(
         &tick.gate, wanted, tick.limit, tick.settings.limits.stop_ramp, &row.flags
     )
     emit_state(tick)
-    row.excitation = tick.excitation
+    row.excitation = tick.reference.excitation
     row.torque_request = tick.control.request if is_live(&tick.gate) else 0
     row.flags |= FLAG_PLAYING if tick.phase == WAVE else 0
     tick.rows += 1
     tick.stepping = False
+
+
+cdef inline void check_lease(TickState* tick, double* end, const char* holder) noexcept nogil:
+    if tick.time > end[0] and tick.gate.state == gates.ARMED:
+        emit(tick, "lease_lapsed", 0, fault_of(holder, end[0], 0))
+        gates.stop(&tick.gate, False)
 
 
 cdef inline void sense(TickState* tick, const Sample* sample, Row* row) noexcept nogil:
@@ -59,9 +70,12 @@ cdef inline void sense(TickState* tick, const Sample* sample, Row* row) noexcept
     read_encoders(tick, sample, row)
     update_monitor(limits, &tick.monitor, sample, &row.flags)
     observe(&tick.settings.observer, &tick.observer, &tick.motion)
+    if tick.script.has_switched:
+        tick.script.has_switched = False
+        tick.oscillation.explained = tick.settings.energy_guard.swings_after_switch
     cdef Fault fault = check_oscillation(
         &tick.settings.energy_guard, &tick.oscillation, &tick.motion, tick.observer.energy,
-        tick.control.drive,
+        tick.control.drive + tick.script.jumps, tick.script.is_active,
     )
     if not isfinite(sample.applied):
         gates.trip(&tick.gate, fault_of("not_finite", sample.applied, 0))

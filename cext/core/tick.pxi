@@ -6,11 +6,13 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
+from cext.control.script cimport clear_script
 from cext.core cimport requests
 from cext.core.records cimport fault_of
 from cext.core.ring cimport allocate_ring, pop, push
 from cext.core.state cimport Event, Request, TickState
 from cext.core.system cimport store
+from cext.safety.gate cimport is_live
 
 
 @cython.final
@@ -28,6 +30,7 @@ cdef class Tick:
         self.pending = {}
         self.state.settings = settings
         self.state.limit, self.state.lease_end = self.state.settings.limits.torque, INFINITY
+        clear_script(&self.state.script)
 
     def __dealloc__(self):
         free(self.state.requests.items)
@@ -93,6 +96,14 @@ cdef class Tick:
     @property
     def motor_on(self):
         return self.state.motor_on
+
+    @property
+    def is_live(self):
+        return is_live(&self.state.gate)
+
+    @property
+    def is_scripted(self):
+        return self.state.script.is_active
 
     @property
     def heat(self):

@@ -1,10 +1,13 @@
 """The simulated actuator: any type, with every flaw that `[sim]` has a key for."""
 
 cimport cython
-from libc.math cimport M_PI, ceil, cos, exp, fabs, sin, sqrt
+from libc.math cimport M_PI, ceil, exp, fabs, sin, sqrt
 
 from cext.plant cimport simulated_encoders as encoders
 from cext.plant cimport simulated_spring as springs
+from cext.plant.simulated_motion cimport Path, forced_acceleration
+
+import numpy as np
 
 from seadaq.errors import InputError
 
@@ -12,6 +15,7 @@ from seadaq.errors import InputError
 cdef double STEP_ANGLE = 0.05, STIFF_STEP_ANGLE = 0.4, SHORTEST_STEP = 1e-7
 cdef double STOP_STIFFNESS = 30  # as a multiple of the spring's
 cdef double CONTACT_DAMPING_RATIO = 0.3, MODE_DAMPING_RATIO = 0.02
+cdef double EASE_TIME = 0.5  # in which a moved load joins its path
 cdef double WINDING_TIME = 5e-4, HEATING_TIME = 17  # an electrical and a thermal time constant
 
 
@@ -53,8 +57,10 @@ cdef class SimulatedPlant:
     cdef State state
     cdef double command, lagged_command
     cdef int sliding  # the sign of the motor's speed; 0 while it sticks
-    cdef bint has_friction, load_is_free, is_clamped, has_late_encoder
-    cdef double clamped_at, motion_start, motion_amplitude, motion_frequency
+    cdef bint has_friction, load_is_free, is_clamped, is_moved, has_late_encoder
+    cdef double clamped_at, moved_around
+    cdef Path path
+    cdef object path_angles
     cdef encoders.Mounting mountings[2]
     cdef encoders.History history
     cdef public double outside_torque
@@ -111,15 +117,24 @@ cdef class SimulatedPlant:
                 "the inertias, dampings and stiffnesses"
             )
 
-    def set_fixture(self, str fixture, double amplitude=0, double frequency=0):
-        """A locked load stays where it is; a moved one oscillates around that angle."""
+    def set_fixture(self, str fixture, double amplitude=0, double frequency=0, double delay=0):
+        """A locked load stays where it is. A moved one swings around where it began to be moved.
+
+        The sine's phase is 0 after `delay` seconds.
+        """
         cdef bint is_clamped = fixture == "locked" and self.fixture_stiffness > 0
         if is_clamped and not self.is_clamped:
             self.clamped_at = self.state.load_angle
         self.is_clamped, self.load_is_free = is_clamped, is_clamped or fixture == "free"
-        self.motion_start, self.motion_frequency = self.time, 2 * M_PI * frequency
-        self.motion_amplitude = amplitude if fixture == "moved" else 0
-        if not self.load_is_free:
+        if not self.is_moved:
+            self.moved_around = self.state.load_angle
+        self.is_moved = fixture == "moved"
+        self.path = Path(
+            self.moved_around, amplitude, 2 * M_PI * frequency, NULL, 0, 0, False,
+            self.time + delay, self.time, 0.5 / frequency if frequency else EASE_TIME,
+            self.state.load_angle, self.state.load_speed,
+        )
+        if not (self.load_is_free or self.is_moved):
             # The housing's inertia passes the impulse on to the motor.
             self.state.motor_speed -= (
                 self.spring_inertia * self.alpha * self.beta * self.state.load_speed
@@ -127,6 +142,15 @@ cdef class SimulatedPlant:
             )
             self.sliding = (self.state.motor_speed > 0) - (self.state.motor_speed < 0)
             self.state.load_speed = 0
+
+    def move_along(self, angles, double rate, bint repeats, bint is_absolute, double delay=0):
+        """`angles` are sampled at `rate` Hz. Absolute ones count from where the simulator began."""
+        self.set_fixture("moved", 0, 0, delay)
+        self.path_angles = np.ascontiguousarray(angles, dtype=np.float64)
+        self.path.angles = <const double*><size_t>self.path_angles.ctypes.data
+        self.path.count, self.path.rate, self.path.repeats = len(angles), rate, repeats
+        if is_absolute:
+            self.path.centre = 0
 
     def set_weight(self, double torque, double pull, double inertia):
         """`torque` adds to the arm's own weight, and `pull` is the same at every position."""
@@ -248,10 +272,12 @@ cdef class SimulatedPlant:
         cdef double coupling = self.spring_inertia * self.alpha * self.beta
         cdef bint stuck = self.has_friction and self.sliding == 0
         cdef double motor, load
-        if not self.load_is_free:
-            load = swing_acceleration(
-                self.motion_amplitude, self.motion_frequency, self.time + ahead - self.motion_start
+        if self.is_moved:
+            load = forced_acceleration(
+                &self.path, self.time + ahead, state.load_angle, state.load_speed
             )
+        elif not self.load_is_free:
+            load = 0
         elif stuck:
             load = on_load / load_mass
         else:
@@ -330,14 +356,3 @@ cdef inline State moved(State state, State slope, double duration) noexcept:
         state.flex_speed + duration * slope.flex_speed,
         state.tracked_speed + duration * slope.tracked_speed,
     )
-
-
-cdef inline double swing_acceleration(double amplitude, double frequency, double time) noexcept:
-    """Of amplitude × sin(frequency × time), eased in over its first half period."""
-    if amplitude == 0:
-        return 0
-    cdef double phase = frequency * time, scale = amplitude * frequency * frequency
-    if phase >= M_PI:
-        return -scale * sin(phase)
-    # The second derivative of sin(phase) (1 - cos(phase)) / 2.
-    return scale * sin(phase) * (2 * cos(phase) - 0.5)

@@ -20,6 +20,7 @@ cdef struct EnergyGuard:
     double ripple_share
     double drive_work
     double drive_gain
+    double script_drive  # the most that counts, since a script may itself be unstable
     double growth
     double decay
     double impact
@@ -27,6 +28,7 @@ cdef struct EnergyGuard:
     double saturated_share
     int growths_to_trip
     int saturated_to_trip
+    int swings_after_switch  # of an impedance, which spend the energy that it has put in
 
 # The range of a signal in this swing, and in the one before.
 cdef struct Range:
@@ -52,12 +54,17 @@ cdef struct Oscillation:
     double widest
     int growths
     int saturated
+    int explained  # so many more swings
 
 
 cdef inline Fault check_oscillation(
-    const EnergyGuard* guard, Oscillation* state, const Motion* motion, double energy, double drive
+    const EnergyGuard* guard, Oscillation* state, const Motion* motion, double energy, double drive,
+    bint is_scripted,
 ) noexcept nogil:
-    """`drive` is the excitation as a torque at the output, or NaN with no controller engaged."""
+    """`drive` is the excitation as a torque at the output, or NaN with no controller engaged.
+
+    It includes the steps that a script has made, since they do work too.
+    """
     cdef Fault fault = no_fault()
     cdef Range earlier_drive
     if isnan(drive):
@@ -80,7 +87,7 @@ cdef inline Fault check_oscillation(
 
     cdef double retreat = (state.extreme - motion.deflection) * state.direction
     if retreat > max(guard.least_swing, guard.ripple_share * state.widest):
-        fault = check_swing(guard, state)
+        fault = check_swing(guard, state, is_scripted)
         state.direction, state.turned_at = -state.direction, state.extreme
         state.energies[2], state.energies[1] = state.energies[1], state.energies[0]
         begin_swing(state, motion, drive)
@@ -90,17 +97,24 @@ cdef inline Fault check_oscillation(
     return fault
 
 
-cdef inline Fault check_swing(const EnergyGuard* guard, Oscillation* state) noexcept nogil:
+cdef inline Fault check_swing(
+    const EnergyGuard* guard, Oscillation* state, bint is_scripted
+) noexcept nogil:
     cdef double swing = fabs(state.extreme - state.turned_at), before = state.widest
     cdef double drive_swing = width(state.drive)
+    if is_scripted:
+        drive_swing = min(drive_swing, guard.script_drive)
     cdef double torque_share = width(state.delivered) / guard.torque_span
     # Half of a whole cycle's, in which the work of a steady torque cancels.
     state.work += (state.energies[0] - state.energies[2]) / 2
     state.allowed += (
         guard.drive_work * drive_swing * width(state.motor_angle) * guard.per_ratio / 2
     )
+    cdef bint follows_switch = state.explained > 0
+    state.explained -= follows_switch
     if (
-        state.work <= state.allowed
+        follows_switch
+        or state.work <= state.allowed
         or (swing - guard.least_swing) * guard.torque_per_deflection
         <= guard.drive_gain * drive_swing
         or swing < guard.decay * before

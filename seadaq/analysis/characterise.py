@@ -1,5 +1,6 @@
 """Which analyses each kind of experiment gets."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,10 +22,13 @@ from seadaq.analysis.design.comparison import (
 )
 from seadaq.analysis.findings import Findings, PlantResponse, Topic
 from seadaq.analysis.frf.estimate import frf_of_run
+from seadaq.analysis.motion.cycles import cycles_of_run
+from seadaq.analysis.motion.impedance import impedance_of_run
 from seadaq.analysis.run import Run, Runs
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.calibration_basis import STIFFNESS_AGREEMENT
 from seadaq.bench.schema import Bench
+from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 from seadaq.loop.replay import Replay
@@ -122,7 +126,8 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
         rows = Replay(bench, run.setup.get("zero")).redo(rows)
     controller = run.bench.controllers.get(experiment.controller or "")
     elements = controller.elements.values() if controller else ()
-    has_spring = any("spring" in element.kind for element in elements)
+    is_scripted = bool((rows["flags"] & Flag.SCRIPTED).any())
+    has_spring = is_scripted or any("spring" in e.kind or e.kind == "table" for e in elements)
     pressed = experiment.excite == "rest_angle" and experiment.fixture == "locked"
     data = rows, bench, experiment
 
@@ -136,8 +141,18 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
         add(findings.trackings, "bandwidth", control_runs.tracking_of_run, *data)
     if experiment.is_step:
         add(findings.steps, "step", control_runs.step_response_of_run, *data)
-    if is_predictable(run.bench, experiment):
+    if is_predictable(run.bench, experiment) and not is_scripted:
         _compare_with_model(findings, name, run, experiment)
+    if is_scripted or (controller and experiment.may_be_cyclic):
+        with contextlib.suppress(AnalysisError):  # it does not repeat
+            findings.cycles[name] = found = cycles_of_run(run, rows, bench)
+            for text in found.warnings:
+                findings.note("cycles", name, text)
+    if is_backdriven:
+        with contextlib.suppress(AnalysisError):  # the analysis below gives the cause
+            findings.impedances[name] = impedance_of_run(rows, bench)
+            if findings.impedances[name].is_swept:
+                return
     if has_spring and (is_backdriven or (pressed and (experiment.is_step or experiment.hold_time))):
         add(findings.renderings, "rendering", control_runs.rendering_of_run, *data)
     elif is_backdriven:

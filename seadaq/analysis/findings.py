@@ -10,6 +10,8 @@ from seadaq.analysis.design.comparison import Comparison
 from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.motion.cycles import Cycles
+from seadaq.analysis.motion.impedance import Impedance
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
 from seadaq.bench.calibration import Calibration
@@ -29,6 +31,8 @@ Topic = Literal[
     "step",
     "transparency",
     "rendering",
+    "cycles",
+    "impedance",
 ]
 Found = TypeVar("Found")
 _CALIBRATED: dict[Topic, str] = {
@@ -84,6 +88,8 @@ class Findings:
     steps: dict[str, StepResponse] = field(default_factory=dict)
     transparencies: dict[str, Transparency] = field(default_factory=dict)
     renderings: dict[str, Rendering] = field(default_factory=dict)
+    cycles: dict[str, Cycles] = field(default_factory=dict)
+    impedances: dict[str, Impedance] = field(default_factory=dict)
     comparisons: list[Comparison] = field(default_factory=list)
     weights: WeightScale | None = None
     notes: list[Note] = field(default_factory=list)

@@ -53,7 +53,7 @@ class Bench(Section):
     limits: hardware.Limits
     efficiency: Efficiency | None = None
     uncertainty: dict[str, NonNegative | list[NonNegative]] = Field(default={})
-    """Standard deviations, by key of `[actuator]`, and `efficiency` for its coefficients."""
+    """Standard deviations, by key of `[actuator]`, and for `efficiency` and `encoder_noise`."""
     controllers: dict[Name, Controller] = Field(default={}, max_length=MAX_NAMED_TABLES)
     torque_loop: TorqueLoop | None = None
     experiments: dict[Name, AnyExperiment] = Field(default={}, max_length=MAX_NAMED_TABLES)
@@ -90,6 +90,11 @@ class Bench(Section):
         """Of the speed that predicts the later encoder. That adds at most half to its noise."""
         skew = abs(self.deflection_skew)
         return min(self.velocity_hz, _ALIGNMENT_NOISE / (math.tau * skew) if skew else math.inf)
+
+    @property
+    def loop_delay(self) -> float:
+        """Seconds from a sample until the torque that is computed from it acts."""
+        return self.device.command_delay_ticks / self.device.rate + self.actuator.delay
 
     @property
     def sensor_rate(self) -> int:
@@ -149,6 +154,12 @@ class Bench(Section):
         else:
             deflection = max(beta * fitted["motor"].step, alpha * fitted["load"].step)
         return alpha * actuator.stiffness * deflection
+
+    @property
+    def encoder_noise(self) -> float | None:
+        """In counts: the standard deviation of the coarsest encoder, with its rounding."""
+        noise = self.uncertainty.get("encoder_noise")
+        return noise if isinstance(noise, float) else None
 
     @property
     def fade_time(self) -> float:

@@ -37,6 +37,12 @@ SIGNALS = (
     Signal("external_torque", "<f4", "{effort}", "estimate of the outside torque on the load"),
     Signal("energy", "<f4", "J", "work that the motor has done since arming"),
     Signal("temperature", "<f4", "°C", "the driver's reading"),
+    Signal("law_torque", "<f4", "{effort}", "at the output: the last answer of a script's law"),
+    Signal("law_delay", "<f4", "s", "the age of the row that it answers; NaN without a law"),
+    Signal("impedance_stiffness", "<f4", "{effort}/{position}", "a script's, as it is in force"),
+    Signal("impedance_damping", "<f4", "{effort}·s/{position}", "the same"),
+    Signal("impedance_rest", "<f4", "{position}", "the same"),
+    Signal("impedance_torque", "<f4", "{effort}", "the same"),
     Signal("flags", "<u4", "", "bits, listed below"),
     Signal("lost", "<u4", "", "samples lost on the serial line just before this one"),
 )
@@ -65,6 +71,9 @@ class Flag(enum.IntFlag):
     OUTLIER = 256  # the temperature or measured torque is a spike, which the guards ignore
     CLOSED_LOOP = 512  # a controller is engaged
     DRIVER_LIMITED = 1024  # the device is limiting its output
+    SCRIPTED = 2048  # a script's impedance or law is part of the request
+    LAW = 4096  # a script's law answers this row
+    SCRIPT_LIMITED = 8192  # the script's request was changed, to be stable and within the limits
 
 
 def signal_units(

@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from seadaq.atomic_write import require_writable
 from seadaq.bench.loading import BenchFile
@@ -16,6 +16,7 @@ from seadaq.daemon import interrupts, realtime
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.notify import notify
 from seadaq.errors import DaemonError
+from seadaq.loop.excitation import Excitation
 from seadaq.session import Session
 from seadaq.sim.simulator import Simulator
 from seadaq.views.text.terminal import TerminalView
@@ -110,17 +111,22 @@ class Supervisor(contextlib.ExitStack):
             raise DaemonError(f"an internal error cut the torque: {crash!r}") from crash
 
     @contextlib.contextmanager
-    def _simulated_fixture(self, experiment: Experiment) -> Iterator[None]:
-        """The simulator sets each experiment's fixture itself, and moves a back-driven load."""
+    def _simulated_fixture(self, experiment: Experiment, played: Excitation) -> Iterator[None]:
+        """The simulator sets each experiment's fixture itself, and moves the load in step."""
         if self.simulator is None:
             yield
             return
-        self.simulator.inject("fixture", fixture=experiment.fixture, **experiment.load_motion)
+        keys: dict[str, Any] = {"fixture": experiment.fixture, "delay": played.starts_at}
+        if motion := experiment.load_motion:
+            keys |= motion.model_dump(exclude_none=True)
+            keys |= {"file": self.daemon.state.file.locate(motion.file)} if motion.file else {}
+            keys |= {"duration": played.duration} if motion.band else {}
+        self.simulator.inject("fixture", **keys)
         try:
             yield
         finally:
-            if experiment.fixture == "moved":
-                self.simulator.inject("fixture", fixture="locked")
+            if experiment.fixture == "moved":  # with no motion, it returns to where it began
+                self.simulator.inject("fixture", fixture="moved")
 
     def _on_signal(self, number: int, _: object) -> None:
         # A closing terminal sends its signal twice, so only a Ctrl-C cuts the ramp short.

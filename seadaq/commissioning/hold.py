@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from seadaq.analysis.design.check import check_controller
-from seadaq.analysis.design.loop_model import loop_delay
 from seadaq.bench.changes import apply_changes
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS
@@ -60,7 +59,7 @@ def locked_resonance(bench: Bench, rotor: Rotor) -> float:
 
 def design_hold(bench: Bench, rotor: Rotor) -> Hold:
     rate, inertia = bench.device.rate, rotor.inertia * bench.actuator.ratio**2
-    delay = loop_delay(bench) + rotor.delay + 1.5 / rate
+    delay = bench.loop_delay + rotor.delay + 1.5 / rate
     wanted = max(1.3 * locked_resonance(bench, rotor), _FAST_ENOUGH)
     speed = min(_LARGEST_LAG / delay, wanted)
     while speed > _SLOWEST:

@@ -11,11 +11,12 @@ from seadaq.analysis.design.loop_model import mechanisms
 from seadaq.analysis.design.tune import Tuning, tune_bench
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.editing import with_table, with_values
-from seadaq.bench.loading import BenchFile
+from seadaq.bench.loading import BenchFile, uncalibrated_bench
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
 from seadaq.bench.tables.experiments import Experiment, Waveform
 from seadaq.errors import AnalysisError
+from seadaq.files.bench import table_files
 
 TORQUE_CONTROLLER = "torque"
 _WEAK = 0.01  # of the spring's stiffness, and of the load's impedance on the spring
@@ -61,9 +62,15 @@ def bench_text(
 ) -> str:
     """The user's own file, for a copy in `folder`. An experiment of theirs keeps its name."""
     values: dict[tuple[str, ...], object] = {("calibration",): "calibration.toml"}
+    paths: dict[tuple[str, ...], str] = {}
     for name, each in file.bench.experiments.items():
         if isinstance(each, Waveform):
-            values["experiments", name, "file"] = os.path.relpath(file.locate(each.file), folder)
+            paths["experiments", name, "file"] = each.file
+        if each.motion and each.motion.file:
+            paths["experiments", name, "motion", "file"] = each.motion.file
+    for (controller, name), path in table_files(uncalibrated_bench(file.text, file.bench)).items():
+        paths["controllers", controller, "elements", name, "file"] = path
+    values |= {key: os.path.relpath(file.locate(path), folder) for key, path in paths.items()}
     if tuned is None:
         return with_values(file.text, values)
     if tuned.controller not in file.bench.controllers:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from seadaq._cext.core import Loop
 from seadaq.bench.loading import BenchFile
-from seadaq.daemon.control_server import STOP_TIMEOUT, ControlServer
-from seadaq.daemon.control_socket import bound_control, control_path, registered_for_stop
+from seadaq.daemon.clients.control_server import STOP_TIMEOUT, ControlServer
+from seadaq.daemon.clients.control_socket import bound_control, control_path, registered_for_stop
 from seadaq.daemon.device_connection import DeviceConnection
 from seadaq.daemon.operations import Call, FixtureSetter, Operations
 from seadaq.daemon.publisher_thread import PublisherThread
@@ -30,7 +30,7 @@ class Daemon(contextlib.ExitStack):
         records: bool,
         scripted: bool = False,
         reset: bool = False,
-        set_fixture: FixtureSetter = contextlib.nullcontext,
+        set_fixture: FixtureSetter = lambda *_: contextlib.nullcontext(),
     ) -> None:
         """A `scripted` daemon is for a `Session`: it refuses clients' commands other than `stop`,
         and in lockstep its time passes only during an operation.
@@ -47,7 +47,8 @@ class Daemon(contextlib.ExitStack):
         self._running: list[threading.Thread] = []
         with contextlib.ExitStack() as opened:
             control = control_path(bench)
-            socket = opened.enter_context(bound_control(control))
+            sockets = opened.enter_context(bound_control(control))
+            opened.callback(self._close_scripts)
             if bench.endpoints.control:
                 opened.enter_context(registered_for_stop(control))
             stream = opened.enter_context(
@@ -66,9 +67,11 @@ class Daemon(contextlib.ExitStack):
                 "control": f"ipc://{control}",
             }
             self.publisher = PublisherThread(self.state, stream)
-            self.operations = Operations(self.state, self.publisher, set_fixture)
+            self.operations = Operations(
+                self.state, self.publisher, set_fixture, takes_scripts=not scripted
+            )
             for_clients = None if scripted else self.operations
-            server = ControlServer(socket, self.state, self.publisher, for_clients)
+            server = ControlServer(*sockets, self.state, self.publisher, for_clients)
             # The loop is the first to end, so that its last rows are still published.
             loop_exit = opened.enter_context(contextlib.ExitStack())
             self._start(loop_exit, "loop", connection.run, connection.request_exit)
@@ -114,6 +117,10 @@ class Daemon(contextlib.ExitStack):
         if fault := self.state.fault:
             self.operations.reset(call)
             self.publisher.post("warning", f"cleared an earlier fault: {fault['message']}")
+
+    def _close_scripts(self) -> None:
+        if not any(thread.is_alive() for thread in self._running):
+            self.state.loop.close_scripts()
 
     def _wait_for_device_state(self, stream: Publisher) -> None:
         """A fault from before the start is published before the second row."""

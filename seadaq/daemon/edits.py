@@ -3,10 +3,11 @@
 from typing import Any
 
 from seadaq.analysis.design.precheck import Problem
-from seadaq.bench.loading import BenchFile, read_bench_file
+from seadaq.bench.loading import BenchFile
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.section import dotted_items
 from seadaq.errors import InputError
+from seadaq.files.bench import read_bench_file
 
 _IRRELEVANT = {"name", "calibration", "endpoints", "sim", "controllers", "experiments"}
 _MAX_LISTED = 3

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ MAX_RECORDER_LAG = 10.0  # seconds
 _NEAR = 1.1  # so little past its range, the efficiency has not changed
 
 
+class ScriptLaw(NamedTuple):
+    script: int  # the number of its socket
+    name: str
+    lease: float
+
+
 @dataclass
 class ExperimentRun:
     name: str
@@ -24,6 +30,7 @@ class ExperimentRun:
     duration: float
     rows: bytearray | None = None
     """If it is given, the rows are also kept here, and the events in `events`."""
+    law: ScriptLaw | None = None
     events: list[dict[str, Any]] = field(default_factory=list)
     recorders: list[RecorderState] = field(default_factory=list)
     started_at: float | None = None

@@ -16,60 +16,34 @@ from seadaq.analysis.design.precheck import Problem
 from seadaq.analysis.design.precheck_change import ArmedState, check_change
 from seadaq.arrays import Floats
 from seadaq.bench.changes import apply_changes, experiment_for
+from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Excite, Experiment, Fixture
+from seadaq.child import call_in_child
 from seadaq.daemon.edits import EditWatcher
-from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, ExperimentRun
+from seadaq.daemon.experiment_run import MAX_RECORDER_LAG, ExperimentRun, ScriptLaw
 from seadaq.daemon.publisher_thread import PublisherThread
+from seadaq.daemon.regions import Regions
+from seadaq.daemon.rejections import REJECTIONS
 from seadaq.daemon.state import State
 from seadaq.daemon.waveforms import table_and_warnings
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
+from seadaq.files.bench import table_files, with_tables_read
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.requests import LoopRequest
+from seadaq.loop.thresholds import MAX_LEASE
+from seadaq.model.stable_region import StableRegion
 
 RECORDER_TIMEOUT = 15.0
-MAX_LEASE = 5.0
 _HELD_SHARE = 0.02
 """A share of the full torque. With more than this in the spring, the load counts as locked."""
 _POLL = 0.02
 _HANDOVER_TIMEOUT = 2.0
-_REJECTIONS = {
-    "stopped": ("a stop cancelled this command", None),
-    "busy": ("the daemon is busy with another command", "wait for it, or run `seadaq stop`"),
-    "armed": ("the motor is armed", "run `seadaq stop` first"),
-    "disarmed": ("the motor is not armed", "run `seadaq arm` first"),
-    "fault": ("a fault is latched", "run `seadaq reset`"),
-    "no_zero": ("there is no zero", "with the actuator still and unloaded, run `seadaq zero`"),
-    "leased": ("a client is streaming set-points", "wait for it, or run `seadaq stop`"),
-    "moving": (
-        "the actuator does not come to rest",
-        "take weights off it, hold it still, and check the encoders for noise; if a controller "
-        "keeps it moving, lower the gains",
-    ),
-    "loaded": (
-        "the spring is loaded, and a zero now would hide that torque from controller and limits",
-        "take the load off, and turn the joint until the spring is relaxed. If it is unloaded and "
-        "an encoder has slipped, add --force",
-    ),
-    "off_centre": (
-        "the encoders do not read as they did with the spring relaxed at the calibration",
-        "take the load off, and turn the joint until the spring is relaxed. If it is unloaded, an "
-        "encoder has moved: take `calibration` out of the bench file and calibrate again, with "
-        "`absolute = false` on an encoder that starts anywhere at power-up",
-    ),
-    "outside_travel": (
-        "the load is outside limits.travel, and a zero here would move those limits towards the "
-        "hard stop",
-        "move the load back, or add --force",
-    ),
-}
-"""The cause and the remedy, for each reason that the loop gives."""
-
 _OFF_CENTRE = (
     "this zero is far from where the spring was relaxed at the calibration. If an encoder has "
     "moved, its correction and the direction of gravity are now wrong: calibrate again"
 )
 
-FixtureSetter = Callable[[Experiment], contextlib.AbstractContextManager[object]]
+FixtureSetter = Callable[[Experiment, Excitation], contextlib.AbstractContextManager[object]]
 """Entered around each experiment's waveform, so that a simulator can set the fixture."""
 
 
@@ -85,8 +59,15 @@ class Call:
 
 class Operations:
     def __init__(
-        self, state: State, publisher: PublisherThread, set_fixture: FixtureSetter
+        self,
+        state: State,
+        publisher: PublisherThread,
+        set_fixture: FixtureSetter,
+        *,
+        takes_scripts: bool,
     ) -> None:
+        self._regions = Regions() if takes_scripts else None
+        self._region: StableRegion | None = None
         self._state, self._publisher, self._set_fixture = state, publisher, set_fixture
         self._exclusive_lock = threading.Lock()
         self._holder = Call(stops_seen=0)
@@ -106,6 +87,10 @@ class Operations:
     def settle(self, call: Call) -> None:
         with self._exclusive(call):
             self._execute(call, LoopRequest.settle())
+
+    def wait(self, call: Call) -> None:
+        with self._exclusive(call):
+            self._execute(call, LoopRequest.wait())
 
     def reset(self, call: Call) -> None:
         with self._exclusive(call):
@@ -133,13 +118,18 @@ class Operations:
         state = self._state
         with self._settings_lock:
             bench = apply_changes(state.bench, values)
+            if table_files(bench):
+                bench = call_in_child(with_tables_read, bench, state.file)
             if bench.limits.temperature is not None and not state.connection.device["temperature"]:
                 raise InputError("limits.temperature cannot be set: the device reports none")
             engaged = state.controller if state.state == "armed" else None
             armed = self._armed_state() if state.state == "armed" else None
             self._enforce(call, check_change(state.bench, bench, armed) if call.precheck else [])
-            self._execute(call, LoopRequest.change(bench, engaged))
-            state.bench = bench
+            region = self._region_for(call, bench, engaged)
+            if state.loop.tick.is_scripted and self._region and not region:
+                raise self._error("no_region")
+            self._execute(call, LoopRequest.change(bench, engaged, region))
+            state.bench, self._region = bench, region
             listed = ", ".join(
                 key if isinstance(value, dict) else f"{key} = {value}"
                 for key, value in values.items()
@@ -163,10 +153,34 @@ class Operations:
             self._execute(call, LoopRequest.set_point(excite, value, lease))
             self._excite = excite
 
-    def do(self, call: Call, name: str, keys: Mapping[str, Any], scale: float) -> ExperimentRun:
+    def allow_impedance(self, script: int) -> None:
+        """From now until the daemon disarms, the tick takes impedances from this script."""
+        state = self._state
+        while state.state == "armed" and not state.loop.tick.is_live:  # the cause is on its way
+            self._check_alive()
+            self._publisher.poll_faster()
+            time.sleep(0.002)
+        self._check_ready(needs="armed")
+        if self._region is None:
+            raise self._error("no_region" if state.controller else "no_controller")
+        state.loop.allow_script(script)
+
+    def do(
+        self, call: Call, name: str, keys: Mapping[str, Any], scale: float, law: ScriptLaw | None
+    ) -> ExperimentRun:
         """`run` the bench's experiment with `keys` changed, or a new one if they give a `kind`."""
-        experiment = experiment_for(self._state.bench, name, keys, scale)
-        return self.run(call, name, experiment, is_from_file="kind" not in keys)
+        state = self._state
+        if law and name not in state.bench.experiments and "duration" in keys:
+            keys = {"kind": "hold", **keys}
+        experiment = experiment_for(state.bench, name, keys, scale)
+        if (law or state.loop.tick.is_scripted) and experiment.controller is None:
+            self._check_ready(needs="armed")
+            if state.controller is None:
+                raise self._error("no_controller")
+            experiment = experiment_for(
+                state.bench, name, {**keys, "controller": state.controller}, scale
+            )
+        return self.run(call, name, experiment, is_from_file="kind" not in keys, law=law)
 
     def run(
         self,
@@ -177,12 +191,14 @@ class Operations:
         is_from_file: bool,
         settle: bool = True,
         keep_rows: bool = False,
+        law: ScriptLaw | None = None,
     ) -> ExperimentRun:
         """Raises only if the experiment never started. Otherwise the result tells how it ended."""
         state = self._state
         with self._exclusive(call):
             table, warnings = table_and_warnings(experiment, state.file)
-            excitation = Excitation(experiment, state.bench.device.rate, table)
+            excitation = Excitation(experiment, state.bench.device.rate, table, has_law=bool(law))
+            is_scripted = law is not None or state.loop.tick.is_scripted
             self._check_ready(needs="disarmed" if experiment.source == "none" else "armed")
             self._wait_for_recorder(call)
             before, controller = state.controller, experiment.controller
@@ -191,7 +207,11 @@ class Operations:
                 bench, start = state.bench, self._start(keeps_anchors=not switches)
                 if call.precheck:
                     problems = self._edits.check(bench, controller, name if is_from_file else "")
-                    problems += precheck.check_experiment(bench, name, experiment, table, start)
+                    # What a script will do is unknown, as is the motion of a moved load.
+                    known = experiment.model_copy(
+                        update={"fixture": "moved"} if is_scripted else {}
+                    )
+                    problems += precheck.check_experiment(bench, name, known, table, start)
                     if switches:  # the controller is restored afterwards
                         problems += precheck.check_stability(bench, before)
                     self._enforce(call, problems)
@@ -200,11 +220,11 @@ class Operations:
                     self._engage(call, controller, arming=False)
                 self._excite, self._playing = experiment.excite, (experiment, table, start)
             try:
-                if settle and experiment.source == "motor":
+                if settle and experiment.needs_standstill and not is_scripted:
                     self._execute(call, LoopRequest.settle())
                 number, rows = next(self._run_numbers), bytearray() if keep_rows else None
-                run = ExperimentRun(name, number, experiment, excitation.duration, rows)
-                self._play(call, run, LoopRequest.play(excitation, experiment))
+                run = ExperimentRun(name, number, experiment, excitation.duration, rows, law)
+                self._play(call, run, excitation)
                 self._warn(call, run.warnings(state.bench))
             finally:
                 self._playing = None
@@ -273,10 +293,13 @@ class Operations:
             self._check_alive()
             time.sleep(_POLL)
 
-    def _play(self, call: Call, run: ExperimentRun, request: LoopRequest) -> None:
+    def _play(self, call: Call, run: ExperimentRun, excitation: Excitation) -> None:
+        request = LoopRequest.play(excitation, run.experiment, run.law.lease if run.law else 0.0)
+        if run.law:
+            self._state.loop.allow_script(run.law.script)
         self._state.experiment_run = run
         try:
-            with self._set_fixture(run.experiment):
+            with self._set_fixture(run.experiment, excitation):
                 self._execute(call, request)
         except (DaemonError, DeviceError):
             if run.started_at is None:
@@ -292,13 +315,21 @@ class Operations:
     def _engage(self, call: Call, controller: str | None, *, arming: bool) -> None:
         """The caller holds `_settings_lock`, so that the bench cannot change after the precheck."""
         state = self._state
+        region = self._region_for(call, state.bench, controller, arming=arming)
         before, state.controller = state.controller, controller
         request = LoopRequest.arm if arming else LoopRequest.engage
         try:
-            self._execute(call, request(state.bench, controller))
+            self._execute(call, request(state.bench, controller, region))
         except DaemonError:
             state.controller = before
             raise
+        self._region = region
+
+    def _region_for(
+        self, call: Call, bench: Bench, controller: str | None, *, arming: bool = False
+    ) -> StableRegion | None:
+        force = call.force or (self._armed_by_force and not arming)
+        return self._regions.of(bench, controller, force=force) if self._regions else None
 
     def _execute(self, call: Call, request: LoopRequest) -> None:
         result = self._publisher.submit(request, call.stops_seen)
@@ -315,7 +346,10 @@ class Operations:
         if cause == "fault" and (fault := self._state.fault):
             remedy = f"Remedy: {fault['remedy']}; then `seadaq reset`"
             return DeviceError(f"fault: {fault['message']}. {remedy}")
-        return DaemonError(*_REJECTIONS[cause])
+        text, advice = REJECTIONS[cause]
+        if cause == "disarmed" and self._state.lapse:
+            text += f", because {self._state.lapse}"
+        return DaemonError(text, advice)
 
     def _warn(self, call: Call, warnings: list[str]) -> None:
         for warning in warnings:

@@ -1,6 +1,7 @@
 """The thread that publishes the loop's rows and events, in their original order."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import deque
@@ -11,6 +12,7 @@ from seadaq.bench.signals import ROW
 from seadaq.daemon import realtime
 from seadaq.daemon.experiment_run import ExperimentRun
 from seadaq.daemon.faults import EXPLANATIONS
+from seadaq.daemon.rejections import LAPSES
 from seadaq.daemon.saved_state import Fault
 from seadaq.daemon.state import State
 from seadaq.errors import DaemonError
@@ -155,7 +157,7 @@ class PublisherThread:
         elif kind in ("armed", "disarmed", "fault"):
             self._save_fault((cause, value, limit) if kind == "fault" else None)
             state.fault = state.explain((cause, value, limit)) if kind == "fault" else None
-            state.state = kind
+            state.state, state.lapse = kind, state.lapse if kind == "disarmed" else None
             if state.fault:
                 self._publish({"kind": "fault", **state.fault}, at)
             self._publish({"kind": "state", "state": kind, "message": kind}, at)
@@ -168,7 +170,10 @@ class PublisherThread:
             self._warn("the zero is no longer valid: take a new one", at)
             self._publish(state.setup(), at)
         elif kind == "lease_lapsed":
-            self._warn("no set-point came within its lease, so the daemon ramps down", at)
+            state.lapse = LAPSES["law_failed" if cause == "law" and value == -math.inf else cause]
+            if run and not run.ended:
+                run.reason = run.reason or state.lapse
+            self._warn(f"{state.lapse}, so the daemon ramps down", at)
         elif run and kind == "wave_start":
             self._start_experiment(run, at)
         elif run and kind == "wave_end":
@@ -182,6 +187,7 @@ class PublisherThread:
         event = {"kind": "experiment_start", "message": f"{run.name} started"}
         event |= {"experiment": run.name}
         details = {"take": run.number, "definition": run.experiment.model_dump()}
+        details |= {"law": run.law.name} if run.law else {}
         self._publish(event | details | {"units": self._state.units, "duration": run.duration}, at)
 
     def _end_experiment(self, run: ExperimentRun, at: float, reject_reason: str | None) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, field_validator
 
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.section import NonNegative, Number
-from seadaq.daemon.control_socket import own_runtime_directory
+from seadaq.daemon.clients.control_socket import own_runtime_directory
 from seadaq.daemon.faults import EXPLANATIONS
 from seadaq.drivers.base import ChangedSettings, Driver
 from seadaq.drivers.power_up import PowerUp, host_time

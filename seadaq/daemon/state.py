@@ -35,6 +35,7 @@ class State:
     fault: dict[str, Any] | None = None
     zero: dict[str, float | None] | None = None
     controller: str | None = None
+    lapse: str | None = None  # how a lease has ended the last arming
     in_command: str | None = None
     experiment_run: ExperimentRun | None = None
     last_row: bytes | None = None

@@ -18,7 +18,7 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import ROW
 from seadaq.bench.tables.experiments import Fixture, Sine
 from seadaq.bench.tables.hardware import Endpoints
-from seadaq.daemon.control_socket import own_runtime_directory
+from seadaq.daemon.clients.control_socket import own_runtime_directory
 from seadaq.daemon.daemon import Daemon
 from seadaq.doctor.finding import Finding, device_warnings
 from seadaq.errors import DeviceError

@@ -1,4 +1,4 @@
-"""Reading the waveform of a `file` experiment: its values, their unit and their times."""
+"""Reading an experiment's waveform or a load's motion: the values, their unit and times."""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +8,11 @@ from typing import get_args
 import numpy as np
 
 from seadaq.arrays import Floats
-from seadaq.bench.tables.experiments import Excite, Waveform
+from seadaq.bench.tables.experiments import Excite, LoadMotion, Waveform
 from seadaq.errors import InputError
 from seadaq.files.importers.table import Table, load_table
-from seadaq.files.importers.units import name_and_unit, parse_scale, quantity_of, unit_factor
+from seadaq.files.importers.units import name_and_unit, quantity_of
+from seadaq.files.quantities import holds_position, is_factor, stated_unit, with_suitable_unit
 
 MAX_TABLE_SAMPLES = 20_000_000
 NO_TIME_COLUMN = "none"  # with this value for the experiment's `time`, one row is played per tick
@@ -19,9 +20,6 @@ NO_TIME_COLUMN = "none"  # with this value for the experiment's `time`, one row 
 # Names of time columns, without separators or unit. A name that is only a unit of time counts too.
 _TIME_NAMES = {"t", "time", "times", "timestamp", "tout", "elapsed", "elapsedtime", "clock"}
 _STRUCT_PREFIX = re.compile(r"^(\w+\.)+(?=\w)")
-# Whether each word in a column's name stands for a position, and not for a torque or a force.
-_IS_POSITION = dict.fromkeys(("angle", "position", "pos", "theta", "deflection"), True)
-_IS_POSITION |= dict.fromkeys(("torque", "moment", "tau", "force"), False)
 _GENERIC_WORDS = {"", "torque", "tau", "u", "x", "y", "command", "cmd", "input", "signal", "value"}
 _GENERIC_WORDS |= {"wave", "waveform", "excitation", "applied", "measured", "data", "column", "ref"}
 _GENERIC_WORDS |= {"m", "min", "max", "gain"}
@@ -37,10 +35,34 @@ def read_waveform(
     """One value per tick, and warnings. `unit` is the SI unit of what the experiment excites."""
     table = load_table(path)
     column, time_spec = _choose_columns(table, experiment)
-    values = table.column(_with_suitable_unit(table, column, experiment.excite, unit))
+    values = table.column(_excitation_column(table, column, experiment.excite, unit))
+    played = _at_each_tick(table, values, time_spec, rate, is_confirmed=experiment.time is not None)
+    if experiment.repeat > 1 and time_spec is not None and played[0] == played[-1]:
+        played = played[:-1]  # the last row is the first of the next cycle
+    jumps = _jump_warnings(path, played * experiment.amplitude, experiment.repeat, unit)
+    return played, [*table.warnings, *jumps]
+
+
+def read_motion(motion: LoadMotion, rate: float, unit: str) -> Floats:
+    """The load's positions in `unit`, sampled at `rate` Hz."""
+    table = load_table(motion.file or "")
+    positions = [name for name in table.names if holds_position(table, name)]
+    if motion.column is None and len(positions) == 1:
+        motion = motion.model_copy(update={"column": positions[0]})
+    column, time_spec = _choose_columns(table, motion)
+    if time_spec is None:
+        raise InputError(f"{table.path} has no times", "a motion needs a time column")
+    spec = with_suitable_unit(table, column, unit, "a motion", "choose another `column`", "column")
+    return _at_each_tick(table, table.column(spec), time_spec, rate, is_confirmed=True)
+
+
+def _at_each_tick(
+    table: Table, values: Floats, time_spec: str | None, rate: float, *, is_confirmed: bool
+) -> Floats:
+    path = table.path
     if time_spec is None:
         times = np.arange(len(values)) / rate
-        if experiment.time is None:
+        if not is_confirmed:
             table.warnings.append(
                 f"{path} has no times, so a row is a tick and it lasts {len(values) / rate:.3g} s: "
                 f'add a time column, or confirm this with time = "{NO_TIME_COLUMN}"'
@@ -58,12 +80,11 @@ def read_waveform(
             f"{path} lasts {times[-1]:g} s, which is less than a tick: check the time's unit, "
             'as in time = "t:min"'
         )
-    played = np.asarray(np.interp(ticks, times, values))
-    jumps = _jump_warnings(path, played * experiment.amplitude, experiment.repeat, unit)
-    return played, [*table.warnings, *_gap_warnings(path, times), *jumps]
+    table.warnings += _gap_warnings(path, times)
+    return np.asarray(np.interp(ticks, times, values))
 
 
-def _choose_columns(table: Table, experiment: Waveform) -> tuple[str, str | None]:
+def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[str, str | None]:
     """The waveform's column and the time column, each as NAME[:SCALE]."""
     column, time_spec = experiment.column, experiment.time
     no_time = time_spec == NO_TIME_COLUMN
@@ -96,49 +117,19 @@ def _is_time_name(name: str) -> bool:
     return "".join(words) in _TIME_NAMES if words else quantity_of(unit) == "time"
 
 
-def _stated_unit(table: Table, spec: str, *, of_time: bool) -> tuple[str, str]:
-    """The column's unit, and the NAME[:SCALE] that converts it even if only the name gives it."""
-    name, scale = table.split(spec)
-    if unit := table.unit(spec) or (table.recording and table.recording.units.get(name)):
-        return unit, spec
-    unit = name_and_unit(name, of_time=of_time)[1]
-    if unit_factor(unit) is None or _is_factor(scale):
-        return unit, spec
-    return unit, f"{name}:{'-' if scale else ''}{unit}"
-
-
-def _is_factor(scale: str) -> bool:
-    """Whether a scale converts to SI, and does not only flip the sign."""
-    return scale not in ("", "-") and parse_scale(scale) != -1
-
-
-def _with_suitable_unit(table: Table, spec: str, excite: str, needed: str) -> str:
-    name, scale = table.split(spec)
-    unit, si_spec = _stated_unit(table, spec, of_time=False)
-    where = f"column '{name}' of {table.path}"
-    problem = f'and excite = "{excite}" needs {quantity_of(needed)} in {needed}'
+def _excitation_column(table: Table, spec: str, excite: str, needed: str) -> str:
     remedy = (
         f"set `excite` to what the column holds ({', '.join(get_args(Excite))}), or choose another "
-        f'`column`. Only if the file is labelled wrongly, write column = "{name}:{needed}"'
+        "`column`"
     )
-    if quantity_of(unit) not in (None, quantity_of(needed)):
-        raise InputError(f"{where} is {quantity_of(unit)} in {unit}, {problem}: {remedy}")
-    if quantity_of(unit) is None and unit.strip("-[]() ") and not _is_factor(scale):
+    si_spec = with_suitable_unit(table, spec, needed, f'excite = "{excite}"', remedy, "column")
+    name, scale = table.split(spec)
+    if excite == "motor_torque" and not is_factor(scale) and not _may_be_motor_torque(name):
         raise InputError(
-            f"{where} is in '{unit}', which is not a known unit: give its unit or its "
-            f'factor to {needed}, as in column = "{name}:{needed}" or "{name}:0.001"'
+            f"column '{name}' of {table.path} is not named as the motor's torque, and the gear "
+            'would multiply it: for a torque at the joint, write excite = "output_torque". If it '
+            f'is at the motor, write column = "{name}:{stated_unit(table, spec)[0] or needed}"'
         )
-    named = {_IS_POSITION[word] for word in name_and_unit(name)[0] if word in _IS_POSITION}
-    if quantity_of(unit) is None and named == {excite != "rest_angle"}:
-        raise InputError(f"{where} is named as another quantity, {problem}: {remedy}")
-    if excite == "motor_torque" and not _is_factor(scale) and not _may_be_motor_torque(name):
-        raise InputError(
-            f"{where} is not named as the motor's torque, and the gear would multiply it: for a "
-            f'torque at the joint, write excite = "output_torque". If it is at the motor, write '
-            f'column = "{name}:{unit or needed}"'
-        )
-    if si_spec != spec and unit_factor(unit) != 1:
-        table.warnings.append(f"column '{name}' has {unit} in its name, and was converted to SI")
     return si_spec
 
 
@@ -150,8 +141,8 @@ def _may_be_motor_torque(name: str) -> bool:
 
 def _with_unit_of_time(table: Table, spec: str) -> str:
     name, scale = table.split(spec)
-    unit, si_spec = _stated_unit(table, spec, of_time=True)
-    if unit and quantity_of(unit) != "time" and (quantity_of(unit) or not _is_factor(scale)):
+    unit, si_spec = stated_unit(table, spec, of_time=True)
+    if unit and quantity_of(unit) != "time" and (quantity_of(unit) or not is_factor(scale)):
         raise InputError(
             f"time column '{name}' of {table.path} is in '{unit}', which is not a unit of time: "
             f'give its unit or its factor to seconds, as in time = "{name}:ms" or "{name}:0.01"'
@@ -177,7 +168,7 @@ def _check_rows(path: Path, values: Floats, times: Floats, rate: float) -> None:
 def _check_seconds(table: Table, time_spec: str, times: Floats) -> None:
     """A time column without a unit is in seconds. Refuse it if milliseconds are as plausible."""
     name, scale = table.split(time_spec)
-    if _stated_unit(table, time_spec, of_time=True)[0] or _is_factor(scale):
+    if stated_unit(table, time_spec, of_time=True)[0] or is_factor(scale):
         return
     if (step := np.median(np.diff(times))) >= _COARSE_STEP and times[-1] >= _LONG_SPAN:
         raise InputError(

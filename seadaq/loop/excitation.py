@@ -15,7 +15,14 @@ PRELOAD_TIME, LEAD_TIME, RELEASE_TIME = 1.0, 0.1, 0.5
 class Excitation:
     """A wave of the shape "table" needs its `table`, which is sampled at `rate` Hz."""
 
-    def __init__(self, experiment: Experiment, rate: float, table: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        rate: float,
+        table: ArrayLike | None = None,
+        *,
+        has_law: bool = False,
+    ) -> None:
         self._table = np.ascontiguousarray([0.0] if table is None else table, dtype=np.float64)
         wave = experiment.wave(len(self._table) / rate)
         low, high = wave.band
@@ -26,14 +33,16 @@ class Excitation:
             LEAD_TIME * (wave.shape != "none"),
             wave.cycle * experiment.repeat - wave.cycle / 2 * is_step,
             wave.ring_down,
-            RELEASE_TIME * (is_preloaded or is_step),
+            RELEASE_TIME * (is_preloaded or is_step or has_law),
         )
-        _, preloaded_at, _, _, recorded_until, self.total_duration = ends = [*accumulate(phases)]
+        ends = [*accumulate(phases)]
+        _, preloaded_at, self.starts_at, _, recorded_until, self.total_duration = ends
         self.duration = recorded_until - preloaded_at
         """Seconds that are recorded. `total_duration` adds the preload and the release."""
         self.wave = {
             "shape": SHAPES[wave.shape],
             "target": TARGETS[experiment.excite],
+            "is_previewed": experiment.preview and experiment.excite == "output_torque",
             "amplitude": experiment.size,
             "offset": experiment.offset,
             "cycle": wave.cycle,

@@ -8,6 +8,7 @@ from seadaq.bench.tables.experiments import Excite, Experiment, Fixture
 from seadaq.loop.excitation import Excitation
 from seadaq.loop.settings import tick_settings
 from seadaq.loop.thresholds import Struct
+from seadaq.model.stable_region import StableRegion
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,23 @@ class LoopRequest:
         return cls("zero", force=force)
 
     @classmethod
-    def arm(cls, bench: Bench, controller: str | None) -> Self:
+    def arm(cls, bench: Bench, controller: str | None, region: StableRegion | None = None) -> Self:
         """Enable the motor and fade in the named controller, or none."""
-        return cls("arm", tick_settings(bench, controller))
+        return cls("arm", tick_settings(bench, controller, region))
 
     @classmethod
-    def engage(cls, bench: Bench, controller: str | None) -> Self:
+    def engage(
+        cls, bench: Bench, controller: str | None, region: StableRegion | None = None
+    ) -> Self:
         """While armed, fade to another controller, anchored where the actuator is."""
-        return cls("engage", tick_settings(bench, controller))
+        return cls("engage", tick_settings(bench, controller, region))
 
     @classmethod
-    def change(cls, bench: Bench, controller: str | None) -> Self:
+    def change(
+        cls, bench: Bench, controller: str | None, region: StableRegion | None = None
+    ) -> Self:
         """Fade to new values of the same controller, keeping its anchor."""
-        return cls("change", tick_settings(bench, controller))
+        return cls("change", tick_settings(bench, controller, region))
 
     @classmethod
     def settle(cls) -> Self:
@@ -50,8 +55,15 @@ class LoopRequest:
         return cls("settle")
 
     @classmethod
-    def play(cls, excitation: Excitation, experiment: Experiment) -> Self:
-        return cls("play", None, excitation, experiment.fixture, experiment.source == "none")
+    def wait(cls) -> Self:
+        """Let a moment of the device's time pass."""
+        return cls("wait")
+
+    @classmethod
+    def play(cls, excitation: Excitation, experiment: Experiment, law_lease: float = 0.0) -> Self:
+        """With a `law_lease`, a script's law must answer a row within so many seconds."""
+        disarmed = experiment.source == "none"
+        return cls("play", None, excitation, experiment.fixture, disarmed, lease=law_lease)
 
     @classmethod
     def set_point(cls, excite: Excite, value: float, lease: float) -> Self:

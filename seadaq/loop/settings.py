@@ -2,12 +2,18 @@
 
 from seadaq.bench.schema import Bench
 from seadaq.loop import sensing, thresholds
-from seadaq.loop.control import control_settings
+from seadaq.loop.control import control_settings, script_limits
 from seadaq.loop.thresholds import Struct
+from seadaq.model.stable_region import StableRegion
 
 
-def tick_settings(bench: Bench, controller: str | None = None) -> Struct:
-    """Everything that the tick needs. With no `controller` the loop is open."""
+def tick_settings(
+    bench: Bench, controller: str | None = None, region: StableRegion | None = None
+) -> Struct:
+    """Everything that the tick needs. With no `controller` the loop is open.
+
+    With no `region`, a script's impedance gets neither stiffness nor damping.
+    """
     config = None if controller is None else bench.controllers[controller]
     return {
         "timing": thresholds.timing(bench),
@@ -20,5 +26,6 @@ def tick_settings(bench: Bench, controller: str | None = None) -> Struct:
         "zeroing": thresholds.standstill(bench, share=0.002, duration=0.5, timeout=10),
         "settling": thresholds.standstill(bench, share=0.01, duration=0.25, timeout=30),
         "observer": sensing.observer(bench),
+        "script": script_limits(bench, region),
         "control": control_settings(bench, config),
     }

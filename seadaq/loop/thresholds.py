@@ -26,6 +26,7 @@ _WINDING_TIME = 0.2
 _LOAD_CELL_ERROR = 1.1
 # In seconds.
 _ENCODER_SKEW = 0.003
+MAX_LEASE, LOCKSTEP_SCRIPT_TIMEOUT = 5.0, 5.0
 
 
 def deflections_per_count(bench: Bench) -> list[float]:
@@ -44,6 +45,9 @@ def timing(bench: Bench) -> Struct:
         "heartbeat_timeout": 1,
         "armed_silence": max(2 * bench.device.watchdog, 0.1),
         "idle_silence": 1,
+        "longest_lease": MAX_LEASE,
+        "script_timeout": LOCKSTEP_SCRIPT_TIMEOUT,
+        "script_timeout_in_stop": 0.5,
         # A ceramic resonator is within 0.5%.
         "clock": {"error": 0.01, "window": 0.5, "bad_windows": 4},
     }
@@ -176,6 +180,7 @@ def energy_guard(bench: Bench) -> Struct:
         # A sine of peak-to-peak torque T does at most π/4 T x in a cycle of peak-to-peak motion x.
         "drive_work": 1.2 * math.pi / 4,
         "drive_gain": 2,
+        "script_drive": bench.full_torque / 2,
         # Ratios of one swing to the last. An impact is, for example, the load meeting a stop.
         "growth": 1.05,
         "decay": 0.7,
@@ -184,4 +189,5 @@ def energy_guard(bench: Bench) -> Struct:
         "saturated_share": 0.8,  # of the torque between its limits
         "growths_to_trip": 4,
         "saturated_to_trip": 10,
+        "swings_after_switch": 3,
     }

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from seadaq.arrays import Complexes, Floats
 from seadaq.model.plant import LinearPlant, Plant
+from seadaq.model.state_observer import POLES, StateObserver, smoothing
 
 Side = Literal["load", "motor"]
 # A signal holds its weight on each input along the first axis, and candidates along the last.
@@ -49,6 +50,9 @@ class Gains:
     proportional_weight: Any
     derivative_weight: Any
     observer_hz: Any
+    state_hz: Any = 30.0
+    inertia_feedforward: Any = 0.0
+    damping_feedforward: Any = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +62,7 @@ class ControlLaw:
     velocity_hz: float
     couplings: tuple[Coupling, ...] = ()
     gains: Gains | None = None
+    delay: float = 0.0  # seconds from a sample until its torque acts
     skew: float = 0.0  # seconds by which the load's angle is older than the motor's
     alignment_hz: float = math.inf  # of the speed that makes up for that
 
@@ -77,7 +82,7 @@ class ControlLaw:
 
     def state_space(self) -> Floats:
         """For each candidate, the command and then the next state, from inputs and then state."""
-        unit = np.eye(INPUT_COUNT + 7 + 3 * len(self.couplings))[:, :, None]
+        unit = np.eye(INPUT_COUNT + 7 + POLES + 3 * len(self.couplings))[:, :, None]
         next_states: list[Signal] = []
 
         def apply_filter(denominator: Taps, *terms: tuple[Taps, Signal]) -> Signal:
@@ -109,6 +114,7 @@ class ControlLaw:
         if self.gains is None:
             return request
         gains = self.gains
+        from_load = self._load_feedforward(apply_filter, gains, position["load"])
         if self.skew:
             speed = self._rate_of(apply_filter, position[later], self.alignment_hz)
             position[later] = position[later] + abs(self.skew) * speed
@@ -120,9 +126,32 @@ class ControlLaw:
         )
         proportional = gains.kp * (gains.proportional_weight * request - measured)
         command = gains.feedforward * request + proportional + integral + gains.kd * slope
-        if not np.any(gains.observer_hz):
-            return np.asarray(command)
-        return self._subtract_disturbance(apply_filter, command, measured, gains.observer_hz)
+        if np.any(gains.observer_hz):
+            command = self._subtract_disturbance(apply_filter, command, measured, gains.observer_hz)
+        return np.asarray(command + from_load)
+
+    def load_weights(self, corner_hz: Any, on_speed: Any, on_acceleration: Any) -> list[Any]:
+        """The state observer's weights, for the load's motion when the command will act."""
+        observer = StateObserver(corner_hz, self.rate)
+        lead = observer.lag + self.delay + 0.5 / self.rate + max(self.skew, 0)
+        return observer.weights(on_speed, on_acceleration, lead)
+
+    def rotor_weights(self, corner_hz: Any, inertia_share: Any, damping_share: Any) -> list[Any]:
+        """Those for the torque that makes the rotor follow the load."""
+        motor, scale = self.model.motor, (self.model.alpha / self.model.beta) ** 2
+        damping, inertia = damping_share * motor.damping, inertia_share * motor.inertia
+        return self.load_weights(corner_hz, scale * damping, scale * inertia)
+
+    def _load_feedforward(self, apply_filter: Filter, gains: Gains, load: Signal) -> Any:
+        shares, torque = (gains.inertia_feedforward, gains.damping_feedforward), 0.0
+        if not np.any(shares):
+            return torque
+        speed = self._rate_of(apply_filter, load, gains.state_hz)
+        gain = smoothing(gains.state_hz, self.rate)
+        for weight in self.rotor_weights(gains.state_hz, *shares):
+            speed = apply_filter((1, gain - 1), ((gain,), speed))
+            torque = torque + weight * speed
+        return torque
 
     def _virtual_torque(self, apply_filter: Filter, position: dict[Side, Signal]) -> Signal:
         torque = damped = 0 * position["load"]
@@ -170,15 +199,17 @@ class ControlLaw:
         )
 
 
-def smoothing(corner_hz: Any, rate: float) -> Any:
-    """The weight of each new value in a first-order low-pass filter."""
-    return -np.expm1(-math.tau * corner_hz / rate)
+def winding_terms(plant: Plant | LinearPlant) -> tuple[float, float]:
+    """The command for a unit of the spring torque's first derivative, and of its second."""
+    _, beta, motor, spring, _ = plant.linearised()
+    return (
+        (motor.damping / beta**2 + spring.damping) / spring.stiffness,
+        (motor.inertia / beta**2 + spring.inertia) / spring.stiffness,
+    )
 
 
 def inverse_plant(plant: Plant | LinearPlant, rate: float) -> tuple[float, float, float]:
     """The weights that give the command from the last three spring torques, with a locked load."""
-    _, beta, motor, spring, _ = plant.linearised()
-    inertia = (motor.inertia / beta**2 + spring.inertia) / spring.stiffness
-    damping = (motor.damping / beta**2 + spring.damping) / spring.stiffness
+    damping, inertia = winding_terms(plant)
     curvature, slope = inertia * rate**2, damping * rate
     return 1 + slope + curvature, -slope - 2 * curvature, curvature

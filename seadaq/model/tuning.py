@@ -126,7 +126,7 @@ class GainEvaluator:
         free_hz, self.resonance_hz, _ = resonances(law.model)
         grid = closed_loop.frequency_grid(law.rate, [free_hz, self.resonance_hz], 160)
         self.frequency = np.union1d(grid, [BACKDRIVE_HZ])
-        response = self.cases.response(self.frequency)
+        self.response = response = self.cases.response(self.frequency)
         deflection = response[..., SAMPLED_OUTPUTS.index("deflection")]
         self.to_torque = law.model.alpha * law.model.spring.stiffness
         self.spring_torque = (self.to_torque * deflection)[..., None]

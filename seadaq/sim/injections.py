@@ -81,8 +81,14 @@ class BootText(BaseInjection):
 class FixtureChange(BaseInjection):
     kind: Literal["fixture"]
     fixture: Fixture
-    amplitude: NonNegative = 0.0
+    amplitude: Number = 0.0
     frequency: NonNegative = 0.0
+    delay: NonNegative = 0.0
+    """Seconds until the sine's phase is 0, or until the table's first angle."""
+    table: str | None = None
+    """In place of the sine: a .npy file of angles, which `sim.motion` writes."""
+    repeats: bool = False
+    is_absolute: bool = False
 
 
 class Weight(BaseInjection):

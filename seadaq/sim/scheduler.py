@@ -4,10 +4,14 @@ import heapq
 import itertools
 import math
 
+import numpy as np
+
+from seadaq.arrays import Floats
 from seadaq.errors import InputError
 from seadaq.sim import injections
 from seadaq.sim.devices.base import Emulator
 from seadaq.sim.injections import Injection, TimedInjection
+from seadaq.sim.motion import RATE
 
 MAX_WAITING = 100_000
 
@@ -56,10 +60,11 @@ class Scheduler:
                 actuator.reverse_encoder(injection.place)
             case injections.EncoderJump():
                 actuator.shift_encoder(injection.place, injection.counts)
-            case injections.FixtureChange():
-                actuator.plant.set_fixture(
-                    injection.fixture, injection.amplitude, injection.frequency
-                )
+            case injections.FixtureChange(table=str(path), delay=delay):
+                angles, repeats = _load_angles(path), injection.repeats
+                actuator.plant.move_along(angles, RATE, repeats, injection.is_absolute, delay)
+            case injections.FixtureChange(fixture=fixture, delay=delay):
+                actuator.plant.set_fixture(fixture, injection.amplitude, injection.frequency, delay)
             case injections.Weight():
                 actuator.hang_weight(injection.mass, injection.arm)
             case injections.DriverSetting():
@@ -68,3 +73,13 @@ class Scheduler:
                 self._device.to_host(injection.text.encode())
                 if injection.kind == "reboot":
                     self._device.boot()
+
+
+def _load_angles(path: str) -> Floats:
+    try:
+        angles: Floats = np.load(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if angles.ndim != 1 or not angles.size or not np.isfinite(angles).all():
+        raise InputError(f"{path} is not a list of angles")
+    return angles

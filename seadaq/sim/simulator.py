@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic import ValidationError
 
 from seadaq.arrays import Floats
-from seadaq.bench.loading import load_bench
 from seadaq.bench.schema import Bench
+from seadaq.bench.tables.experiments import LoadMotion
+from seadaq.bench.validation import problems_of, raise_problems
 from seadaq.child import Child
 from seadaq.errors import InputError
+from seadaq.files.bench import load_bench
 from seadaq.sim.devices.sensor_board import sensor_link
+from seadaq.sim.motion import motion_keys
 from seadaq.sim.side_channel import ask_simulator
 
 
@@ -86,6 +90,16 @@ class Simulator:
 
         docs/simulator.md lists each `kind` with its `details`. A wrong one raises `InputError`.
         """
+        if kind == "fixture" and details.keys() & {"file", "band"}:
+            keys = {key: details.pop(key) for key in LoadMotion.model_fields if key in details}
+            keys |= {"file": os.fspath(keys["file"])} if keys.get("file") else {}
+            try:
+                motion = LoadMotion.model_validate(keys)
+            except ValidationError as error:
+                raise_problems("the motion", problems_of(error, keys))
+            folder, duration = self.port.parent, details.pop("duration", 0)
+            details = {"fixture": "moved"} | details
+            details |= motion_keys(motion, self.bench, duration, folder)
         return ask_simulator(self.port, {"kind": kind, **details})
 
     def state(self) -> dict[str, Any]:

@@ -2,13 +2,16 @@
 
 import contextlib
 import os
+import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, cast
 
-from seadaq.errors import DaemonError
+from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 from seadaq.stream.control import Connection, find_control
+from seadaq.stream.law import Law, LawThread, is_finite_number
+from seadaq.stream.script import Row, ScriptSocket
 
 
 class Fault(TypedDict):
@@ -77,6 +80,8 @@ class Client:
         self._connection = Connection(find_control(name, control))
         self._pid = os.getpid()
         self._may_be_in_command = False
+        self._script: ScriptSocket | None = None
+        self._law: LawThread | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -98,6 +103,8 @@ class Client:
         finally:
             self._may_be_in_command = False
             self._connection.close()
+            if self._script and os.getpid() == self._pid:
+                self._script.close()
 
     def status(self) -> DaemonStatus:
         """Read the daemon's present state.
@@ -132,7 +139,16 @@ class Client:
         """
         self._request("arm", controller=controller, force=force, keep_command=True)
 
-    def do(self, name: str, *, scale: float = 1.0, force: bool = False, **keys: Any) -> Path | None:
+    def do(
+        self,
+        name: str,
+        *,
+        scale: float = 1.0,
+        force: bool = False,
+        law: Law | None = None,
+        lease: float = 0.05,
+        **keys: Any,
+    ) -> Path | None:
         """Run an experiment. The motor must be armed, or disarmed for the kind "observe".
 
         Parameters
@@ -143,6 +159,12 @@ class Client:
             A factor on the amplitude and the offset.
         force : bool
             Turn the precheck's refusals into warnings.
+        law : callable, optional
+            Gets each tick's row, and returns a torque at the output, which joins the request. It
+            runs in a thread, and may call `set_impedance`. If it raises, the daemon ramps down and
+            `do` raises the same error. With a law, a new `name` needs only a `duration`.
+        lease : float
+            Seconds by which the law may be late before the daemon ramps down, at most 5.
         **keys
             Keys of the experiment to change for this run. With `kind`, they define a new one.
 
@@ -151,7 +173,8 @@ class Client:
         pathlib.Path or None
             The recording, or None if the daemon runs with `--recorder none`.
         """
-        reply = self._request("do", name=name, scale=scale, force=force, keys=keys)
+        fields = {"name": name, "scale": scale, "force": force, "keys": keys}
+        reply = self._request("do", **fields) if law is None else self._run_law(law, lease, fields)
         return Path(reply["recording"]) if reply["recording"] else None
 
     def set(self, values: Mapping[str, Any], *, force: bool = False) -> None:
@@ -186,6 +209,71 @@ class Client:
         """
         self._request("set_point", value=value, excite=excite, lease=lease)
 
+    def set_impedance(
+        self,
+        stiffness: float,
+        damping: float,
+        rest: float,
+        torque: float = 0.0,
+        *,
+        lease: float = 0.2,
+    ) -> None:
+        """Add a spring, a damper and a torque at the load to the engaged controller.
+
+        They are in force from the next tick, with no fade. An unstable request gets more damping,
+        or else less stiffness. The daemon ramps down and disarms unless the next comes in time.
+
+        Parameters
+        ----------
+        stiffness, damping : float
+            At the output, in Nm/rad and Nm·s/rad. At a linear output, in N/m and N·s/m.
+        rest : float
+            In rad or m, from the zero.
+        torque : float
+            In Nm or N.
+        lease : float
+            Seconds within which the next call must come, at most 5.
+        """
+        values, script = (stiffness, damping, rest, torque), self._open_script()
+        longest = script.longest_lease
+        if not (all(map(is_finite_number, (*values, lease))) and 0 < lease <= longest):
+            raise InputError(
+                f"an impedance needs finite numbers and a lease up to {longest:g} s, and it has "
+                f"{values!r:.200} and {lease!r:.20}"
+            )
+        if self._law is None:
+            script.receive_waiting()
+            if not script.is_in_command:
+                self._take_command(script)
+        script.send_impedance(values, lease)
+
+    def ticks(self) -> Iterator[Row]:
+        """Each tick's signals as it happens, until you leave the loop.
+
+        In lockstep, the device waits for the loop's body. On the wall clock, a body that is too
+        slow gets the newest row, and `row["lost"]` counts those that were skipped.
+
+        Yields
+        ------
+        dict
+            The signals of a recording's row by name, such as ``row["load_angle"]``.
+        """
+        self._refuse_in_law()
+        script = self._open_script()
+        script.restart_count()
+        try:
+            while True:
+                script.follow()
+                row = script.next_row()
+                if script.was_stopped:
+                    self._take_command(script)  # raises the cause
+                if row is not None:
+                    yield row
+                elif not self.status()["connected"]:
+                    raise DeviceError("the device is not connected, so no ticks come")
+        finally:
+            script.pause()
+
     def stop(self, *, now: bool = False) -> None:
         """Disarm, and wait until the device reports that the motor is off.
 
@@ -200,9 +288,50 @@ class Client:
         """Clear a latched fault, once its cause is removed. The daemon stays disarmed."""
         self._request("reset")
 
+    def _open_script(self) -> ScriptSocket:
+        self._script = self._script or ScriptSocket(self._connection.endpoint)
+        return self._script
+
+    def _take_command(self, script: ScriptSocket) -> None:
+        script.was_stopped = False
+        self._request("impedance", script=script.number)
+        script.is_in_command = True
+
+    def _run_law(self, law: Law, lease: float, fields: dict[str, Any]) -> dict[str, Any]:
+        """The law has a socket of its own, whose closing ends its thread."""
+        self._refuse_in_law()
+        if not callable(law):
+            raise InputError(f"a law is a function of a row, and {law!r:.80} is not")
+        if earlier := self._script:
+            earlier.pause()
+            earlier.is_in_command = False
+        self._script = script = ScriptSocket(self._connection.endpoint)
+        name = str(getattr(law, "__qualname__", type(law).__qualname__))[:200]
+        thread, failure, reply = LawThread(law, script), None, {}
+        self._law = thread
+        thread.start()
+        try:
+            keys = {"script": script.number, "name": name, "lease": lease}
+            reply = self._request("do", law=keys, **fields)
+        except SeadaqError as error:
+            failure = error
+        finally:
+            self._script, self._law = earlier, None
+            thread.finish(failure)
+        return reply
+
+    def _refuse_in_law(self) -> None:
+        if threading.current_thread() is self._law:
+            raise InputError("a law can call only set_impedance", "to stop, let it raise an error")
+
     def _request(self, command: str, **fields: Any) -> dict[str, Any]:
-        if command in ("arm", "do", "set_point", "stop"):
+        self._refuse_in_law()
+        if command in ("arm", "do", "set_point", "impedance", "stop"):
             self._may_be_in_command = command != "stop"
+        if self._script and command not in ("status", "impedance"):
+            self._script.pause()  # or a device in lockstep would wait for this call
+            if command in ("arm", "stop", "reset"):
+                self._script.is_in_command = False
         try:
             reply = self._connection.request(command, None, **fields)
         except KeyboardInterrupt:

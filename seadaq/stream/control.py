@@ -16,6 +16,7 @@ from seadaq.stream.sockets import connect_error, open_socket
 DEFAULT_NAME = "bench"
 SERVICE_DIRECTORY = Path("/run/seadaq")
 LOCK_SUFFIX = ".seadaq-lock"
+SCRIPT_SUFFIX = ".script"
 LINK_SUFFIX = ".seadaq-link"
 """For a link in the runtime directory that points to a control socket elsewhere."""
 ERRORS: dict[str, type[SeadaqError]] = {"input": InputError, "device": DeviceError}

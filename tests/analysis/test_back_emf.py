@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from seadaq.analysis.design.loop_model import corner_cases, open_loop_law
+from seadaq.analysis.design.loop_model import corner_cases
 from seadaq.analysis.identify.back_emf import BackEmf, back_emf_of
 from seadaq.bench.signals import ROW
+from seadaq.loop.feedforward import open_loop_law
 from tests.support.benches import make_bench
 from tests.support.simulated_runs import Run
 

@@ -2,8 +2,8 @@ import pytest
 import tomlkit
 
 from seadaq.bench.calibration import Calibration, load_calibration
-from seadaq.bench.loading import read_bench_file
 from seadaq.errors import InputError
+from seadaq.files.bench import read_bench_file
 from tests.support.benches import write_bench
 
 IDENTIFIED = {

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from seadaq.bench.loading import load_bench, read_bench_file
 from seadaq.bench.validation import validate_bench
 from seadaq.errors import InputError
+from seadaq.files.bench import load_bench, read_bench_file
 from tests.support.benches import make_bench, write_bench
 
 EVERY_TABLE = Path(__file__).with_name("every_table.toml")

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from seadaq.bench.calibration import load_calibration
-from seadaq.bench.loading import load_bench
 from seadaq.bench.signals import Flag
 from seadaq.campaign.experiments import Outcome
 from seadaq.campaign.results import analyse_recordings, write_results
 from seadaq.campaign.self_tuning import tune_from
 from seadaq.cli.commands.bench.run import _report
 from seadaq.errors import AnalysisError, InputError
+from seadaq.files.bench import load_bench
 from tests.support.benches import bench_table, make_bench, write_bench
 from tests.support.closed_loop import Joint
 from tests.support.recordings import write_with

@@ -12,12 +12,12 @@ import tomlkit
 from seadaq.analysis.calibration.acceptance import check_fit, check_spring
 from seadaq.analysis.static.spring import fit_spring
 from seadaq.bench.calibration import load_calibration
-from seadaq.bench.loading import read_bench_file
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.experiments import Outcome
 from seadaq.campaign.results import analyse_recordings
 from seadaq.cli.commands.bench.run import _report
 from seadaq.errors import InputError
+from seadaq.files.bench import read_bench_file
 from tests.support.benches import bench_table
 from tests.support.recordings import write_with
 from tests.support.simulated_runs import play

@@ -9,9 +9,10 @@ import tomlkit
 from scipy.signal import lsim
 
 from seadaq.analysis.calibration.equations import fit_equations
-from seadaq.bench.loading import BUILT_IN_BENCH, load_bench
+from seadaq.bench.loading import BUILT_IN_BENCH
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
+from seadaq.files.bench import load_bench
 from tests.support.benches import bench_table, example_table, make_bench
 from tests.support.recordings import make_rows, write_with
 from tests.support.simulated_runs import play

@@ -11,10 +11,10 @@ from seadaq._cext.core import Stepper
 from seadaq.analysis.control_runs import tracking_of_run
 from seadaq.analysis.design.bandwidth import predict_bandwidths
 from seadaq.analysis.design.tune import tune_bench
-from seadaq.bench.loading import load_bench
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings, write_results
 from seadaq.errors import DaemonError
+from seadaq.files.bench import load_bench
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
 from seadaq.model.efficiency import delivered_torque

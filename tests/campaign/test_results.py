@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from seadaq.analysis.calibration import measure
-from seadaq.bench.loading import load_bench, read_bench_file
 from seadaq.campaign.results import analyse_recordings, write_results
+from seadaq.files.bench import load_bench, read_bench_file
 from tests.support.benches import CUBIC, make_bench, write_bench
 from tests.support.recordings import write_recording, write_with
 from tests.support.simulated_runs import play, record

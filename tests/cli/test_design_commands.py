@@ -9,7 +9,7 @@ from scipy import signal
 
 from seadaq.analysis.design import tune
 from seadaq.bench.editing import with_table
-from seadaq.bench.loading import load_bench
+from seadaq.files.bench import load_bench
 from tests.support.benches import write_bench
 from tests.support.closed_loop import spring
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from seadaq.bench.driver_table import DRIVERS
-from seadaq.bench.loading import load_bench
+from seadaq.files.bench import load_bench
 from seadaq.sim.actuator import true_plant
 
 TYPES = ["fsea", "rfsea", "tfsea", "general"]

@@ -7,13 +7,14 @@ import numpy as np
 import tomlkit
 
 from seadaq import load_recording
-from seadaq.bench.loading import read_without_calibration, with_overrides
+from seadaq.bench.loading import with_overrides
 from seadaq.bench.schema import Bench
 from seadaq.campaign.supervisor import Options, Supervisor
 from seadaq.commissioning.folder import Folder
 from seadaq.commissioning.plan import make_plan
 from seadaq.commissioning.procedure import Outcome, Procedure
 from seadaq.errors import SeadaqError
+from seadaq.files.bench import read_without_calibration
 from seadaq.sim.actuator import true_plant
 
 KEYS = ("stiffness", "motor_inertia", "load_inertia", "spring_inertia")

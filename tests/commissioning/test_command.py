@@ -12,10 +12,11 @@ import pytest
 import tomlkit
 
 from seadaq import Simulator, load_bench, load_recording
-from seadaq.bench.loading import DEMO_KNEE, read_bench_file
+from seadaq.bench.loading import DEMO_KNEE
 from seadaq.bench.template import bench_template
 from seadaq.bench.validation import validate_bench
 from seadaq.daemon.daemon import Daemon
+from seadaq.files.bench import read_bench_file
 from seadaq.loop.requests import LoopRequest
 from seadaq.session import Session
 from tests.support.benches import merged

@@ -4,13 +4,13 @@ import tomllib
 
 import pytest
 
-from seadaq.bench.loading import read_without_calibration
 from seadaq.bench.validation import validate_bench
 from seadaq.commissioning.folder import Folder
 from seadaq.commissioning.plan import make_plan
 from seadaq.commissioning.steps import HOLD, MEASUREMENTS
 from seadaq.commissioning.tuned_bench import bench_text
 from seadaq.errors import InputError
+from seadaq.files.bench import read_without_calibration
 from tests.support.benches import bench_table, make_bench, write_bench
 from tests.support.recordings import make_rows, write_with
 

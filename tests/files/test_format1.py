@@ -8,7 +8,7 @@ import pytest
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
-from seadaq.bench.loading import load_bench
+from seadaq.files.bench import load_bench
 from seadaq.files.recording.load import load_recording
 
 FOLDER = Path(__file__).parent / "format1"

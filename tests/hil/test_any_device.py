@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from seadaq.bench.loading import load_bench
+from seadaq.files.bench import load_bench
 from seadaq.files.recording.load import load_recording
 from tests.support.daemons import FORGIVING, Running
 

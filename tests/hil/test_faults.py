@@ -172,7 +172,7 @@ def test_silence_with_the_port_still_there_is_a_fault(benches):
 
 
 def test_stop_does_not_claim_what_the_device_has_not_confirmed(benches, monkeypatch):
-    monkeypatch.setattr("seadaq.daemon.control_server.STOP_TIMEOUT", 0)
+    monkeypatch.setattr("seadaq.daemon.clients.control_server.STOP_TIMEOUT", 0)
     running = benches.in_process(**HOLDING).arm("held")
     os.kill(running.simulator.pid, signal.SIGSTOP)
     try:

@@ -7,12 +7,12 @@ import os
 import numpy as np
 import pytest
 
-from seadaq.bench.loading import read_bench_file
 from seadaq.daemon import saved_state
 from seadaq.daemon.daemon import Daemon
 from seadaq.daemon.saved_state import SavedState
 from seadaq.drivers import power_up
 from seadaq.errors import DaemonError, DeviceError
+from seadaq.files.bench import read_bench_file
 from tests.support.daemons import HOLDING, wait_for
 from tests.support.drivers import POLLED, connected, daemon_on, emulate
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from seadaq.bench.loading import read_bench_file
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Sine, Step
 from seadaq.campaign.supervisor import Options, Supervisor
 from seadaq.daemon.daemon import Daemon
 from seadaq.doctor.pulses import run_pulses
 from seadaq.errors import DaemonError, DeviceError, InputError
+from seadaq.files.bench import read_bench_file
 from seadaq.session import Session
 from tests.support.daemons import FORGIVING, in_background, wait_for
 

@@ -175,7 +175,7 @@ def test_an_exception_in_a_thread_cuts_the_torque(benches, monkeypatch):
 @pytest.mark.parametrize(
     ("hung", "cause"),
     [
-        ("seadaq.daemon.control_server.ControlServer._confirm_stops", "heartbeat"),
+        ("seadaq.daemon.clients.control_server.ControlServer._confirm_stops", "heartbeat"),
         ("seadaq.daemon.publisher_thread.PublisherThread._publish_new", "ring_full"),
     ],
 )

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from seadaq.bench.loading import read_bench_file
 from seadaq.daemon.daemon import Daemon
+from seadaq.files.bench import read_bench_file
 from tests.support.daemons import HOLDING, wait_for
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from seadaq.bench.loading import read_bench_file
 from seadaq.campaign.experiments import run_experiments
 from seadaq.campaign.supervisor import Options
 from seadaq.child import Child
 from seadaq.cli.main import main
 from seadaq.daemon.daemon import Daemon
 from seadaq.errors import DaemonError
+from seadaq.files.bench import read_bench_file
 from seadaq.files.recording.load import load_recording
 from seadaq.sim.simulator import Simulator
 from seadaq.stream.client import Client

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from seadaq.bench.loading import read_bench_file
 from seadaq.daemon.daemon import Daemon
 from seadaq.drivers.port import Port
 from seadaq.errors import DeviceError
+from seadaq.files.bench import read_bench_file
 from seadaq.stream.live import live_samples
 from tests.support.daemons import Benches, wait_for
 

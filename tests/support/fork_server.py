@@ -61,7 +61,7 @@ class _ForkedChild:
 
 
 def _serve():
-    from seadaq.bench.loading import load_bench
+    from seadaq.files.bench import load_bench
     from seadaq.sim.__main__ import main
 
     load_bench(None)  # builds pydantic's validators

@@ -41,13 +41,15 @@ class Run:
             self.controller = experiment.controller
         if settles:
             self.execute(LoopRequest.settle())
-        self.actuator.plant.set_fixture(experiment.fixture, *experiment.load_motion.values())
+        motion = experiment.load_motion
+        swing = (motion.amplitude, motion.frequency) if motion else ()
+        self.actuator.plant.set_fixture(experiment.fixture, *swing)
         first, self._rows = self.stepper.tick.rows, []
         self.execute(
             LoopRequest.play(Excitation(experiment, rate, experiment.table(rate)), experiment)
         )
         start, end = (self._marks[kind] - first for kind in ("wave_start", "wave_end"))
-        if experiment.load_motion:
+        if motion:
             self.actuator.plant.set_fixture("locked")
         return np.concatenate(self._rows)[start:end]
 

@@ -9,7 +9,9 @@ from seadaq.analysis.calibration.effects import merged_sensing, uncorrected_warn
 from seadaq.analysis.calibration.measure import Accepted
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.numerics import encoder_noise
 from seadaq.analysis.parameter import Parameter
+from seadaq.analysis.run import Run
 from seadaq.analysis.static.recordings import has_load_cell
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.calibration_basis import (
@@ -19,8 +21,11 @@ from seadaq.bench.calibration_basis import (
     Basis,
     basis_of,
 )
+from seadaq.bench.layout import with_every_signal
+from seadaq.bench.signals import COUNT_SIGNALS
 from seadaq.bench.tables.actuator import GEOMETRY_KEYS, Efficiency
 from seadaq.bench.tables.sensing import Sensing
+from seadaq.loop.thresholds import deflections_per_count
 from seadaq.model.parameters import PARAMETERS, TORQUE_KEYS, rescale_torque
 
 
@@ -57,6 +62,8 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     if not actuator:
         return
     actuator, uncertainty = with_effects(actuator, uncertainty, findings, accepted)
+    if runs := [*accepted.staircases.values(), *accepted.sweeps.values()]:
+        uncertainty |= _encoder_noise(runs)
     motions = accepted.motions if accepted.effects and accepted.effects_are_the_models else {}
     sources = [run.path.name for run in (accepted.staircases | accepted.sweeps | motions).values()]
     if not (accepted.efficiency and accepted.spring and accepted.identification):
@@ -76,6 +83,17 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
     findings.calibration = calibration
     for text in uncorrected_warnings(findings):
         findings.note("calibration", "calibration.toml", text)
+
+
+def _encoder_noise(runs: list[Run]) -> dict[str, float]:
+    """Of the coarsest encoder's raw counts, which no correction has filtered."""
+    noises = []
+    for run in runs:
+        rows, steps = with_every_signal(run.rows), deflections_per_count(run.bench)
+        counts = rows[COUNT_SIGNALS[int(np.argmax(steps))]]
+        noises += [encoder_noise(counts)] if np.isfinite(counts).all() else []
+    # Fast motion only adds to an estimate.
+    return {"encoder_noise": max(min(noises), 1 / math.sqrt(12))} if noises else {}
 
 
 def _swept_stiffness(findings: Findings, accepted: Accepted) -> list[float] | None:

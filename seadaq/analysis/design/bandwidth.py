@@ -72,6 +72,7 @@ def _gain(bench: Bench, amplitude: float, hertz: float, at_output: bool) -> floa
         frequency=hertz,
         duration=4 * part,
         fade=part,
+        preview=False,
     )
     request, torque, _ = trace_of(bench, model_of(bench), sine, InitialState()).T
     start = int(np.flatnonzero(request)[0])

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
+from seadaq.analysis.design.impedance import PredictedImpedance, predict_impedance, region_of
 from seadaq.analysis.design.loop_model import (
     cases_under,
     control_laws,
@@ -19,6 +20,7 @@ from seadaq.bench.tables.controllers import Controller
 from seadaq.model.closed_loop import PlantCases
 from seadaq.model.control_law import ControlLaw
 from seadaq.model.stability import active_band, largest_stiffness, margins, poles, weakest_mode
+from seadaq.model.stable_region import StableRegion
 
 FIXTURES = ("free", "locked")
 COARSE_COUNT = 0.01
@@ -64,6 +66,9 @@ class ControllerCheck(Verdict):
     max_stiffness: float | None = None
     free: FixtureCheck | None = None
     locked: FixtureCheck | None = None
+    impedance: PredictedImpedance | None = None
+    stable_region: StableRegion | None = None
+    """What a script can add to it."""
 
 
 @dataclass(frozen=True)
@@ -222,6 +227,8 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
         max_stiffness=min(free.max_stiffness, locked.max_stiffness),
         free=free,
         locked=locked,
+        impedance=predict_impedance(bench, controller) if verdict.stable else None,
+        stable_region=region_of(bench, controller) if verdict.stable else None,
     )
 
 

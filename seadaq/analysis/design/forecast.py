@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seadaq._cext.core import simulate_peaks
-from seadaq.analysis.design.loop_model import loop_delay
 from seadaq.arrays import Floats
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
@@ -95,7 +94,8 @@ def trace_of(bench: Bench, plant: Plant, experiment: Experiment, start: InitialS
     wave = Excitation(experiment, bench.device.rate, None)
     control, scenario = _scenario(bench, plant, experiment, start)
     ticks = scenario["lead_ticks"] + math.ceil(wave.total_duration * bench.device.rate)
-    noise = _NOISE_COUNTS * bench.torque_count / (plant.alpha * plant.stiffness)
+    counts = bench.encoder_noise or _NOISE_COUNTS
+    noise = counts * bench.torque_count / (plant.alpha * plant.stiffness)
     trace = np.empty((ticks, 3))
     simulate_peaks(control, wave.wave, scenario | {"ticks": ticks, "noise": noise}, trace)
     return trace
@@ -111,7 +111,7 @@ def _scenario(
     dt, (alpha, beta) = 1 / rate, bench.actuator.gearing
     return control_settings(bench, controller), {
         **_one_tick(plant, rate, locked=locked),
-        "delay_ticks": loop_delay(bench) * rate,
+        "delay_ticks": bench.loop_delay * rate,
         "spring": output_law(plant),
         "friction": plant.motor_friction,
         "gear_friction": plant.gear_friction,

@@ -11,6 +11,7 @@ from numpy.polynomial import Polynomial
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, Mass
 from seadaq.errors import InputError
+from seadaq.loop.feedforward import open_loop_law
 from seadaq.model.closed_loop import PlantCase, PlantCases
 from seadaq.model.control_law import ControlLaw, Coupling, Gains
 from seadaq.model.parameters import PARAMETERS
@@ -29,22 +30,13 @@ def named_controller(bench: Bench, name: str) -> Controller:
     return bench.controllers[name]
 
 
-def open_loop_law(bench: Bench) -> ControlLaw:
-    """The law that passes its set-point straight to the motor."""
-    return ControlLaw(
-        model=bench.physical_actuator.apparent_plant().linearised(),
-        rate=bench.device.rate,
-        velocity_hz=bench.velocity_hz,
-        skew=bench.deflection_skew,
-        alignment_hz=bench.alignment_hz,
-    )
-
-
 def control_laws(bench: Bench, controller: Controller) -> list[ControlLaw]:
     """One for each of the controller's `mechanisms`, over the bench's torque loop."""
     gains = None
     if bench.torque_loop is not None:
         config = bench.torque_loop.model_dump(include={f.name for f in fields(Gains)})
+        for key in ("inertia_feedforward", "damping_feedforward"):
+            config[key] *= controller.feedforward_factor
         gains = Gains(**config | {"derivative_hz": config["derivative_hz"] or bench.velocity_hz})
     law = replace(open_loop_law(bench), gains=gains)
     return [replace(law, couplings=each) for each in mechanisms(bench, controller)]
@@ -95,17 +87,12 @@ def spring_extremes(bench: Bench) -> dict[str, Bench]:
     return benches
 
 
-def loop_delay(bench: Bench) -> float:
-    """Seconds from a sample until the torque that is computed from it acts."""
-    return bench.device.command_delay_ticks / bench.device.rate + bench.actuator.delay
-
-
 def nominal_case(bench: Bench) -> PlantCase:
     efficiency = bench.efficiency
     uncompensated = efficiency is not None and efficiency.apply == "estimate"
     return PlantCase(
         bench.physical_actuator.apparent_plant(),
-        delay=loop_delay(bench),
+        delay=bench.loop_delay,
         gain=efficiency.coefficients[0] if efficiency and uncompensated else 1.0,
     )
 

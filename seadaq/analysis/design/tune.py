@@ -8,19 +8,20 @@ import numpy as np
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
 from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings
+from seadaq.analysis.design.feedforward import with_feedforward
 from seadaq.analysis.design.loop_model import (
     control_laws,
     corner_cases,
     hanging,
     mechanisms,
     on_fixtures,
-    open_loop_law,
     spring_extremes,
 )
 from seadaq.analysis.design.pendulum import keeps_swinging
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.errors import AnalysisError, InputError
+from seadaq.loop.feedforward import open_loop_law
 from seadaq.model.closed_loop import PlantCase, PlantCases
 from seadaq.model.stability import margins, weakest_mode
 from seadaq.model.tuning import BACKDRIVE_HZ, GainEvaluator, Goals, Requirement, search_gains
@@ -76,13 +77,16 @@ def tune_bench(
     in_the_loop = dict.fromkeys(
         each for controller in bench.controllers.values() for each in mechanisms(bench, controller)
     )
+    # Rounding alone has a standard deviation of 1/√12 counts.
+    roughness = math.sqrt(12) * bench.encoder_noise if bench.encoder_noise else 1.0
+    motor_count, load_count = (roughness * bench.angle_step(at) for at in ("motor", "load"))
     evaluator = GainEvaluator(
         open_loop_law(bench),
         cases,
         [each for each in in_the_loop if each],
-        torque_count=bench.torque_count,
+        torque_count=roughness * bench.torque_count,
         full_torque=bench.full_torque,
-        counts=(bench.angle_step("motor") / actuator.ratio, bench.angle_step("load")),
+        counts=(motor_count / actuator.ratio, load_count),
         friction=actuator.ratio * actuator.motor_friction
         + actuator.gear_friction * goals.amplitude * bench.full_torque,
     )
@@ -104,7 +108,6 @@ def tune_bench(
             )
 
     bare = control_laws(tuned, Controller())[0]
-    assert tuned.torque_loop is not None
     assert bare.gains is not None
     performance = evaluator.performance(bare.gains)
     found = {key: value.item() for key, value in performance._asdict().items()}
@@ -121,6 +124,9 @@ def tune_bench(
             f"is {found['bandwidth_hz']:.3g} Hz. Ask for that, or allow more peak sensitivity "
             "or overshoot"
         )
+    tuned, in_motion = with_feedforward(tuned, evaluator, goals, any_load, found["bandwidth_hz"])
+    assert tuned.torque_loop is not None
+    found |= in_motion
     for key in ("sag", "late_error", "dip", "damping_ratio", "friction_error"):
         del found[key]
     found["full_bandwidth_amplitude"] *= bench.full_torque

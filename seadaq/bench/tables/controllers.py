@@ -5,16 +5,23 @@ slopes, which is all that the stability check needs to know of it.
 """
 
 import math
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from seadaq.bench.tables.actuator import Actuator
 from seadaq.bench.tables.section import BY_KIND, Name, NonNegative, Number, Positive, Section
+from seadaq.errors import InputError
 from seadaq.model.control_law import Side
 
 MAX_ELEMENTS = 32
 MAX_SPRING_DEGREE = 7
+MAX_TABLE_POINTS = 2048  # in all tables of a controller
+
+_Share = Annotated[NonNegative, Field(le=1)]
+_Points = Annotated[list[Number], Field(max_length=MAX_TABLE_POINTS)]
 
 
 class BaseElement(Section):
@@ -196,12 +203,81 @@ class TorqueSource(BaseElement):
     torque: Number
 
 
+class TorqueTable(BaseElement):
+    """Torque against the angle from the zero. `files.bench` reads a `file` into the lists."""
+
+    kind: Literal["table"]
+    angles: _Points = Field(default=[])
+    torques: _Points = Field(default=[])
+    file: str | None = None
+    angle_column: str | None = None
+    torque_column: str | None = None
+
+    @model_validator(mode="after")
+    def _check_points(self) -> Self:
+        if self.file is not None:
+            return self
+        if len(self.angles) != len(self.torques) or len(self.angles) < 2:
+            raise ValueError("needs a file, or as many angles as torques and at least two of each")
+        steps = [after - before for before, after in pairwise(self.angles)]
+        if turn := next((n for n, step in enumerate(steps, 2) if step * steps[0] <= 0), None):
+            raise ValueError(
+                f"the angle repeats or turns back at point {turn}, so it has more than one "
+                "torque: give one branch of the curve, or play the torque against time"
+            )
+        return self
+
+    @property
+    def points(self) -> tuple[list[float], list[float]]:
+        """Angles and torques, in the order of rising angles."""
+        if self.file is not None:
+            raise InputError(f"the table {self.file} has not been read: use seadaq.load_bench")
+        order = 1 if self.angles[0] < self.angles[-1] else -1
+        return self.angles[::order], self.torques[::order]
+
+    def slopes(self, position: float) -> tuple[float, float]:
+        """A torque that rises with the angle pushes the load to another part of the table."""
+        segment = int(np.searchsorted(self.points[0], position, "right")) - 1
+        is_inside = 0 <= segment < len(self.angles) - 1
+        return max(self._stiffnesses()[segment], 0.0) if is_inside else 0.0, 0.0
+
+    def stiff_positions(self, full_torque: float) -> tuple[float, ...]:
+        return (self.points[0][int(np.argmax(self._stiffnesses()))],)
+
+    def _stiffnesses(self) -> list[float]:
+        return list((-np.diff(self.points[1]) / np.diff(self.points[0])).tolist())
+
+
 AnySpring = Spring | SaturatingSpring | PolynomialSpring
-Element = AnySpring | Wall | TravelLimit | Damper | SaturatingDamper | Mass | Gravity | TorqueSource
+Element = (
+    AnySpring | Wall | TravelLimit | Damper | SaturatingDamper | Mass | Gravity | TorqueSource
+    | TorqueTable
+)  # fmt: skip
 
 
 class Controller(Section):
     elements: dict[Name, Annotated[Element, BY_KIND]] = Field(default={}, max_length=MAX_ELEMENTS)
+    load_feedforward: _Share | None = None
+    """A factor on the loop's feedforward from the load's motion, also under a script."""
+
+    @model_validator(mode="after")
+    def _check_table_sizes(self) -> Self:
+        count = sum(len(each.angles) for each in self.elements.values() if each.kind == "table")
+        if count > MAX_TABLE_POINTS:
+            raise ValueError(f"its tables have {count} points, and the limit is {MAX_TABLE_POINTS}")
+        return self
+
+    @property
+    def feedforward_factor(self) -> float:
+        """Beside a spring or a damper, that feedforward would take most of the stability margin."""
+        if self.load_feedforward is not None:
+            return self.load_feedforward
+        return float(all(each.kind in ("torque", "gravity") for each in self.elements.values()))
+
+    @property
+    def under_script(self) -> Self:
+        """As it acts while a script adds to it."""
+        return self.model_copy(update={"load_feedforward": self.load_feedforward or 0.0})
 
     @property
     def springs(self) -> list[AnySpring]:
@@ -231,6 +307,15 @@ class TorqueLoop(Section):
     """The motor's speed, in rad/s, from which all of `friction` is cancelled."""
     friction_error: Positive | None = None
     """The error in the torque from which it is cancelled at rest too."""
+    state_hz: Positive = 30.0
+    """The poles of the state observer, which estimates the load's speed and acceleration."""
+    inertia_feedforward: _Share = 0.0
+    """The share of the rotor's inertia that is fed forward from the load's motion."""
+    damping_feedforward: _Share = 0.0
+    friction_feedforward: _Share = 0.0
+    """The share of the actuator's friction that is cancelled in all, during a preview."""
+    preview_hz: NonNegative = 0.0
+    """The poles of the observer that gives a known waveform's derivatives. 0 turns it off."""
 
     def gains(self) -> dict[str, float]:
         """The keys that a tuned table holds."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
@@ -23,6 +23,7 @@ from seadaq.model.multisine import design_multisine
 MAX_DURATION = 7 * 24 * 3600.0
 MAX_TABLE_DURATION, MAX_ENVELOPE_POINTS = 600.0, 256
 RING_DOWN_TIME = 0.5
+MAX_MOTION_HZ = 500.0
 
 Fixture = Literal["free", "locked", "moved"]
 Excite = Literal["motor_torque", "output_torque", "rest_angle"]
@@ -38,6 +39,30 @@ def _check_rising(band: tuple[float, float]) -> tuple[float, float]:
 
 
 Band = Annotated[tuple[NonNegative, Positive], AfterValidator(_check_rising)]
+
+
+class LoadMotion(Section):
+    """How the simulator moves the load: in a sine, in a sweep, or along a file."""
+
+    amplitude: Number | None = None
+    """For a file, the factor on its angles."""
+    frequency: Positive | None = None
+    band: Band | None = None
+    file: str | None = None
+    column: str | None = None
+    time: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_path(self) -> Self:
+        if [self.frequency, self.band, self.file].count(None) != 2:
+            raise ValueError("needs one of frequency, band and file")
+        if self.file is None and self.amplitude is None:
+            raise ValueError("needs an amplitude")
+        if self.band and self.band[0] == 0:
+            raise ValueError("the band cannot start at 0 Hz")
+        if max(self.frequency or 0, *self.band or (0,)) > MAX_MOTION_HZ:
+            raise ValueError(f"the load can be moved at up to {MAX_MOTION_HZ:g} Hz")
+        return self
 
 
 @dataclass(frozen=True)
@@ -62,13 +87,32 @@ class Experiment(Section):
     excite: Excite = "motor_torque"
     offset: Number = 0.0
     repeat: Annotated[Integer, Field(ge=1, le=10_000)] = 1
+    preview: Annotated[bool, Field(strict=True)] = False
+    """Whether the torque loop feeds the derivatives of an `output_torque` forward."""
+    motion: LoadMotion | None = None
+    note: Annotated[str, Field(max_length=10_000)] = ""
 
     source: ClassVar[Literal["motor", "load", "none"]] = "motor"
     """What excites the joint. With "none" the motor stays disarmed."""
     spectrum: ClassVar[Literal["broadband", "narrow", "static"]] = "static"
     """Identification needs one broadband recording, and also uses the narrow ones."""
     is_step: ClassVar[bool] = False
+    may_be_cyclic: ClassVar[bool] = False
+    """Whether its datasheet shows the results by cycle, if it has any."""
     amplitude_is_factor: ClassVar[bool] = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_fixture_from_motion(cls, table: Any) -> Any:
+        keys = {str(key).lower(): table[key] for key in table} if isinstance(table, dict) else {}
+        is_implied = keys.get("motion") is not None and "fixture" not in keys
+        return table | {"fixture": "moved"} if is_implied else table
+
+    @model_validator(mode="after")
+    def _check_motion(self) -> Self:
+        if self.motion and self.fixture != "moved":
+            raise ValueError(f'a {self.fixture} load has no motion: write fixture = "moved"')
+        return self
 
     def wave(self, table_duration: float) -> Wave:
         """What the tick plays. `table_duration` is in seconds, if it plays a table."""
@@ -124,9 +168,13 @@ class Experiment(Section):
         return None
 
     @property
-    def load_motion(self) -> dict[str, float]:
-        """How the simulator moves the load."""
-        return {}
+    def load_motion(self) -> LoadMotion | None:
+        return self.motion
+
+    @property
+    def needs_standstill(self) -> bool:
+        """Whether the joint must be at rest before it starts."""
+        return self.source == "motor" and self.fixture != "moved"
 
 
 def _fade(given: float | None, duration: float) -> float:
@@ -206,7 +254,9 @@ class Sine(Experiment):
     frequency: Positive
     duration: Duration
     fade: Positive | None = None
+    preview: Annotated[bool, Field(strict=True)] = True
     spectrum = "narrow"
+    may_be_cyclic = True
 
     def wave(self, table_duration: float) -> Wave:
         band = (self.frequency, self.frequency)
@@ -314,7 +364,9 @@ class Waveform(Experiment):
     column: str | None = None
     time: str | None = None
     amplitude: Number = 1.0  # the factor on the file's values
+    preview: Annotated[bool, Field(strict=True)] = True
     spectrum = "broadband"
+    may_be_cyclic = True
     amplitude_is_factor = True
 
     def wave(self, table_duration: float) -> Wave:
@@ -346,8 +398,24 @@ class Backdrive(Experiment):
         return Wave("none", self.duration)
 
     @property
-    def load_motion(self) -> dict[str, float]:
-        return {"amplitude": self.amplitude, "frequency": self.frequency}
+    def load_motion(self) -> LoadMotion:
+        keys = {"amplitude": self.amplitude, "frequency": self.frequency}
+        return self.motion or LoadMotion.model_construct(None, **keys)
+
+
+class Hold(Experiment):
+    """Records, armed and unexcited, what the controller or a script's law does."""
+
+    kind: Literal["hold"]
+    excite: Excite = "output_torque"
+    duration: Duration
+
+    def wave(self, table_duration: float) -> Wave:
+        return Wave("none", self.duration)
+
+    @property
+    def needs_standstill(self) -> bool:
+        return False
 
 
 if TYPE_CHECKING:

@@ -37,6 +37,8 @@ class Device(Section):
     id: Annotated[Integer, Field(ge=0, le=127)] | None = None
     torque_constant: Positive | None = None
     torque_sign: Sign = 1
+    motor_constant: Positive | None = None
+    """In Nm/√W: the commanded torque over the root of the heat that it makes in the winding."""
 
     @property
     def spec(self) -> DriverSpec:

@@ -11,6 +11,7 @@ from seadaq.views.datasheet import (
     actuator_sections,
     control_sections,
     effect_section,
+    motion_sections,
     record_sections,
 )
 from seadaq.views.datasheet.actuator_sections import Recordings
@@ -30,6 +31,9 @@ _SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block
     ("step", "Step response", control_sections.steps),
     ("transparency", "Zero-torque transparency", control_sections.transparency),
     ("rendering", "Rendered stiffness", control_sections.rendered_stiffness),
+    ("impedance", "Output impedance", motion_sections.impedance),
+    ("region", "Stiffness and damping that can be rendered", motion_sections.stable_region),
+    ("cycles", "Cyclic work", motion_sections.cycles),
     ("other", "Other recordings", record_sections.other_recordings),
     ("timing", "Timing", record_sections.timing),
     ("provenance", "Provenance", record_sections.provenance),
@@ -42,6 +46,8 @@ _EXPERIMENT_FOR = {
     "step": "a step",
     "transparency": "a backdrive, under a controller with no spring",
     "rendering": 'a locked step or staircase with excite = "rest_angle", under a virtual spring',
+    "impedance": "a backdrive, with the load moved at many frequencies",
+    "cycles": "a sine or a repeated file under a controller, or a script's law on a moving load",
 }
 
 

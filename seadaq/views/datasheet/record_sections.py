@@ -35,7 +35,7 @@ def other_recordings(findings: Findings, recordings: Recordings) -> Iterator[Blo
     """Plots of the recordings that no other section shows."""
     drawn = {findings.spring_source} if findings.spring else set()
     drawn |= {*findings.responses, *findings.trackings, *findings.steps, *findings.renderings}
-    drawn |= {*findings.transparencies}
+    drawn |= {*findings.transparencies, *findings.cycles, *findings.impedances}
     others = [name for name in recordings if name not in drawn and len(recordings[name])]
     for name in others[:_MAX_PLOTS]:
         faults = [event for event in recordings[name].events if event["kind"] == "fault"]

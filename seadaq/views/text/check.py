@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from seadaq.analysis.design.bandwidth import LOWEST_HZ, PredictedBandwidth
 from seadaq.analysis.design.check import ControllerCheck
 from seadaq.analysis.design.predict import Prediction
+from seadaq.views.text.motion import region_rows
 
 
 def describe_controller(check: ControllerCheck, units: dict[str, str]) -> str:
@@ -30,6 +31,13 @@ def describe_controller(check: ControllerCheck, units: dict[str, str]) -> str:
     if check.max_stiffness:
         unit = f" {units['spring_torque']}/{units['load_angle']}"
         lines.append(f"  largest stable stiffness: {_figure(check.max_stiffness, unit)}")
+    if check.stable_region:
+        labels = (f"stiffness, {units['impedance_stiffness']}", "least damping", "most damping")
+        lines.append("  a script can add:")
+        lines += [
+            f"    {label:<19}" + "".join(f"{cell:>9}" for cell in cells)
+            for label, *cells in zip(labels, *region_rows(check.stable_region), strict=True)
+        ]
     return "\n".join(lines)
 
 

@@ -12,6 +12,7 @@ from seadaq.files.recording.load import Recording
 from seadaq.model.parameters import actuator_units
 from seadaq.views.text import static
 from seadaq.views.text.effects import described_effects
+from seadaq.views.text.motion import cycles_json, impedance_json, tracking_text
 from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
 
 RELATIVE = "relative to the motor's command; the real ones are usually 10 to 30% smaller"
@@ -123,6 +124,10 @@ def _control_results(
         requested = quantity(rendering.requested, output_stiffness_unit(findings.bench))
         rendered = quantity(rendering.rendered)
         yield name, "rendered stiffness", f"{rendered} for {requested} requested"
+    for name, cycles in findings.cycles.items():
+        if "error" in cycles.by_phase:
+            unit = findings.bench.units()["spring_torque"]
+            yield name, f"error over {cycles.count} cycles", tracking_text(cycles, unit)
 
 
 def accepted_model(findings: Findings) -> Identification | None:
@@ -170,6 +175,8 @@ def findings_json(findings: Findings) -> dict[str, Any]:
             name: {key: getattr(each, key) for key in ("rms", "peak", "amplitude", "frequency")}
             for name, each in findings.transparencies.items()
         },
+        "cycles": {name: cycles_json(each) for name, each in findings.cycles.items()},
+        "impedance": {name: impedance_json(each) for name, each in findings.impedances.items()},
         "rendered_stiffness": {
             name: {"requested": each.requested, "rendered": each.rendered}
             for name, each in findings.renderings.items()

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from seadaq._cext.core import Loop
-from seadaq.bench.loading import read_bench_file
 from seadaq.bench.signals import ROW
 from seadaq.bench.tables.hardware import clock_socket
 from seadaq.drivers.port import Port
+from seadaq.files.bench import read_bench_file
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
 from seadaq.sim.actuator import SimulatedActuator

@@ -26,7 +26,7 @@ from tests.support.drivers import (
 )
 
 both_drivers = side_by_side(POLLED)
-STOP_TIMEOUT = "seadaq.daemon.control_server.STOP_TIMEOUT"
+STOP_TIMEOUT = "seadaq.daemon.clients.control_server.STOP_TIMEOUT"
 
 
 @side_by_side(["moteus", "moteus 7 on its UART", "odrive axis 1", "odrive 0.6"])

@@ -46,13 +46,14 @@ def command(
 ) -> None:
     """Check the wiring, measure the joint, and tune and verify its torque loop."""
     require_device(bench, sim=sim, lockstep=lockstep)
-    from seadaq.bench.loading import DEMO_KNEE, read_without_calibration, with_overrides
+    from seadaq.bench.loading import DEMO_KNEE, with_overrides
     from seadaq.bench.tables.hardware import simulator_socket
     from seadaq.campaign.supervisor import Options, Supervisor
     from seadaq.commissioning.folder import Folder
     from seadaq.commissioning.plan import describe_plan, make_plan
     from seadaq.commissioning.procedure import Procedure
     from seadaq.commissioning.summary import summary_json, summary_text
+    from seadaq.files.bench import read_without_calibration
 
     file = with_overrides(read_without_calibration(bench or DEMO_KNEE), name, port, stream, control)
     out = out or Path("runs", file.path.stem + "-sim" * sim)

@@ -35,9 +35,9 @@ def command(
         raise InputError("--lockstep needs --sim: add --sim, or give --lockstep to `seadaq sim`")
     if port and (sim or bench is None):
         raise InputError("--port needs a bench file, and does not go with --sim")
-    from seadaq.bench.loading import load_bench
     from seadaq.doctor.examination import examine
     from seadaq.doctor.ports import Machine
+    from seadaq.files.bench import load_bench
     from seadaq.sim.simulator import Simulator
 
     loaded = load_bench(bench) if bench or sim else None

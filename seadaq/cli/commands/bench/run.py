@@ -59,9 +59,10 @@ def command(
         raise InputError("--do analyses its own recordings: leave out --recorder")
     if not do and (scale != 1 or force):
         raise InputError("--scale and --force need --do; `seadaq do` and `arm` take them too")
-    from seadaq.bench.loading import read_bench_file, with_overrides
+    from seadaq.bench.loading import with_overrides
     from seadaq.campaign.experiments import run_experiments
     from seadaq.campaign.supervisor import Options, Supervisor
+    from seadaq.files.bench import read_bench_file
 
     file = with_overrides(read_bench_file(bench), name, port, stream, control)
     out = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Run the simulated device alone, until Ctrl-C."""
     from seadaq.atomic_write import kept_note
-    from seadaq.bench.loading import load_bench
+    from seadaq.files.bench import load_bench
     from seadaq.files.recording.load import is_recording
     from seadaq.sim.devices.sensor_board import sensor_link
     from seadaq.sim.simulation import SimulatorLoop

@@ -1,18 +1,25 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seadaq.cli.options import JsonFlag
+from seadaq.cli.options import JsonFlag, PlotOption
 from seadaq.cli.output import print_result
+from seadaq.errors import InputError
+
+if TYPE_CHECKING:
+    from seadaq.analysis.design.check import BenchCheck
 
 
 def command(
-    bench: Annotated[Path, typer.Argument(help="A bench file.")], as_json: JsonFlag = False
+    bench: Annotated[Path, typer.Argument(help="A bench file.")],
+    plot: PlotOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Validate a bench file, and predict each controller's stability and each experiment's peaks.
 
+    `--plot` draws each controller's output impedance, and the impedances that a script can add.
     Exits with 1 if the daemon would refuse a controller or an experiment.
     """
     from seadaq.analysis.design.check import check_bench
@@ -20,8 +27,8 @@ def command(
     from seadaq.analysis.design.precheck import check_arming, problems_of
     from seadaq.analysis.design.predict import predict_experiment
     from seadaq.analysis.design.tune import tune_bench
-    from seadaq.bench.loading import read_bench_file
     from seadaq.daemon.waveforms import table_and_warnings
+    from seadaq.files.bench import read_bench_file
     from seadaq.views.text.check import (
         describe_bandwidths,
         describe_controller,
@@ -41,6 +48,8 @@ def command(
         warnings += about_table
     known = {name: each for name, each in predictions.items() if each is not None}
     parts += [describe_controller(each, units) for each in found.controllers.values()]
+    if plot is not None:
+        _draw(found, units, plot)
     if found.bandwidths:
         parts.append(describe_bandwidths(found.bandwidths, units["spring_torque"]))
     if known:
@@ -57,3 +66,15 @@ def command(
     print_result(result, "\n\n".join(parts), as_json=as_json, warnings=warnings, shown=shown)
     if found.stable is False or refused:
         raise typer.Exit(1)
+
+
+def _draw(found: "BenchCheck", units: dict[str, str], path: Path) -> None:
+    from seadaq.views.plots.figure import save_figure
+    from seadaq.views.plots.motion import plot_design
+
+    checks = found.controllers.items()
+    curves = {name: each.impedance.curve for name, each in checks if each.impedance}
+    regions = {name: each.stable_region for name, each in checks if each.stable_region}
+    if not curves:
+        raise InputError("--plot needs a model, and a controller that is stable")
+    save_figure(plot_design(curves, regions, units), path)

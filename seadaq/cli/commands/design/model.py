@@ -41,8 +41,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the model's transfer functions and criteria, or compare designs."""
-    from seadaq.bench.loading import load_bench
     from seadaq.bench.signals import signal_units
+    from seadaq.files.bench import load_bench
     from seadaq.model.designs import as_type, ratio_sweep, split_sweep, with_ratio
     from seadaq.model.plant import TYPES, Plant, paper_plant
     from seadaq.views.text import model as view

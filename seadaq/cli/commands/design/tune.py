@@ -34,7 +34,7 @@ def command(
     from seadaq.analysis.design.tune import tune_bench
     from seadaq.atomic_write import kept_note, write_file
     from seadaq.bench.editing import with_table
-    from seadaq.bench.loading import read_bench_file
+    from seadaq.files.bench import read_bench_file
     from seadaq.views.text.check import describe_bandwidths
 
     file = read_bench_file(bench)

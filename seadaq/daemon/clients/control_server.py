@@ -1,6 +1,7 @@
 """The control thread. It answers `stop` and `status` itself, so that they never wait in a queue."""
 
 import os
+import socket as sockets
 import threading
 import time
 from collections import deque
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 import msgpack
 import zmq
 
-from seadaq.daemon.claims import Claim, Claims
+from seadaq.daemon.clients.claims import Claim, Claims
+from seadaq.daemon.clients.peer import Peer
+from seadaq.daemon.clients.requests import COMMANDS, execute_request
+from seadaq.daemon.clients.script_socket import accept_script
 from seadaq.daemon.operations import Operations
-from seadaq.daemon.peer import Peer
 from seadaq.daemon.publisher_thread import PublisherThread
-from seadaq.daemon.requests import COMMANDS, execute_request
 from seadaq.daemon.state import State
 from seadaq.errors import DaemonError, DeviceError, InputError, SeadaqError
 from seadaq.stream.control import ERRORS
@@ -24,6 +26,7 @@ MAX_WORKERS = 8
 STOP_TIMEOUT = 3.0
 """Seconds past `limits.stop_time` for which a stop waits for the device to confirm."""
 _MAX_WAITING_STOPS = 256
+_IN_CHARGE = "a sequence of experiments is in charge: only `status` and `stop` work"
 _NOT_CONNECTED = "the device is not connected, so only its watchdog turns the motor off"
 
 
@@ -37,13 +40,14 @@ class ControlServer:
     def __init__(
         self,
         socket: zmq.Socket[bytes],
+        scripts: sockets.socket,
         state: State,
         publisher: PublisherThread,
         operations: Operations | None,
     ) -> None:
         """With no `operations`, a `Session` controls the motor, and clients can only stop it."""
         self._socket, self._state, self._publisher = socket, state, publisher
-        self._operations = operations
+        self._scripts, self._operations = scripts, operations
         self._workers = threading.BoundedSemaphore(MAX_WORKERS)
         self._replies: deque[tuple[Sender, dict[str, Any] | SeadaqError]] = deque()
         self._stops: deque[tuple[Sender, float]] = deque(maxlen=_MAX_WAITING_STOPS)
@@ -60,12 +64,15 @@ class ControlServer:
         poller = zmq.Poller()
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._wakeup, zmq.POLLIN)
+        poller.register(self._scripts.fileno(), zmq.POLLIN)
         while not self._should_exit:
             self._state.loop.heartbeat()
             interval = CLIENT_CHECK_INTERVAL if self._state.in_command else HEARTBEAT_INTERVAL
             ready = dict(poller.poll(2 if self._stops else round(1000 * interval)))
             if self._wakeup in ready:
                 os.eventfd_read(self._wakeup)
+            if self._scripts.fileno() in ready:
+                accept_script(self._scripts, self._state, None if self._operations else _IN_CHARGE)
             if self._socket in ready:
                 self._receive(self._socket.recv_multipart(copy=False))
             if time.monotonic() >= self._check_due:
@@ -95,8 +102,7 @@ class ControlServer:
             self._claims.release(Peer.sender_of(frames))
             self._send(sender, self._state.status() | {"warnings": []})
         elif self._operations is None:
-            problem = "a sequence of experiments is in charge: only `status` and `stop` work"
-            self._send(sender, DaemonError(problem))
+            self._send(sender, DaemonError(_IN_CHARGE))
         else:
             self._start_work(self._operations, sender, Peer.sender_of(frames), fields)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seadaq.daemon.peer import Peer
+from seadaq.daemon.clients.peer import Peer
 from seadaq.daemon.state import State
 from seadaq.errors import DaemonError
 
@@ -10,6 +10,7 @@ _ACTIVITIES = {
     "arm": "it has armed the motor",
     "do": "it is running an experiment",
     "set_point": "it holds the lease on set-points",
+    "impedance": "it holds the lease on the impedance",
 }
 
 
@@ -57,7 +58,7 @@ class Claims:
         return claim
 
     def finish(self, claim: Claim, *, succeeded: bool) -> None:
-        """The claim of an `arm` or a `set_point` lasts until the daemon disarms."""
+        """Every claim but that of a `do` lasts until the daemon disarms."""
         if claim not in self._claims:
             return
         claim.is_pending = False

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import socket
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ import zmq
 
 from seadaq.bench.schema import Bench
 from seadaq.errors import DaemonError
-from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, runtime_directory
+from seadaq.stream.control import LINK_SUFFIX, LOCK_SUFFIX, SCRIPT_SUFFIX, runtime_directory
 from seadaq.stream.sockets import open_socket
 
 MAX_REQUEST_BYTES = 256 * 1024
@@ -56,27 +57,38 @@ def registered_for_stop(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def bound_control(path: Path) -> Iterator[zmq.Socket[bytes]]:
+def bound_control(path: Path) -> Iterator[tuple[zmq.Socket[bytes], socket.socket]]:
+    """The control socket, and beside it the one that accepts scripts."""
     remedy = "change endpoints.control or name in the bench file"
-    if path.exists() and not path.is_socket():
-        raise DaemonError(f"{path} exists and is not a socket: {remedy}")
+    script_path = path.with_name(path.name + SCRIPT_SUFFIX)
+    for each in (path, script_path):
+        if each.exists() and not each.is_socket():
+            raise DaemonError(f"{each} exists and is not a socket: {remedy}")
     lock = path.with_name(path.name + LOCK_SUFFIX)
     with contextlib.ExitStack() as opened:
         opened.callback((context := zmq.Context()).destroy)
         limits = {"maxmsgsize": MAX_REQUEST_BYTES, "rcvhwm": 32, "sndhwm": 32}
-        socket = open_socket(context, zmq.ROUTER, linger=200, **limits)
+        control = open_socket(context, zmq.ROUTER, linger=200, **limits)
+        scripts = opened.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
         _UMASK.acquire()
         mask = os.umask(0o117)
         try:
             fcntl.flock(opened.enter_context(lock.open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
             opened.callback(lock.unlink, missing_ok=True)
-            socket.bind(f"ipc://{path}")
+            control.bind(f"ipc://{path}")
             opened.callback(path.unlink, missing_ok=True)
+            script_path.unlink(missing_ok=True)
+            scripts.bind(str(script_path))
+            opened.callback(script_path.unlink, missing_ok=True)
+            scripts.listen()
+            scripts.setblocking(False)
         except BlockingIOError as error:
             raise DaemonError(f"a daemon already runs at {path}: end it, or {remedy}") from error
         except (OSError, zmq.ZMQError) as error:
-            raise DaemonError(f"cannot create {path}: {error.strerror}; {remedy}") from error
+            raise DaemonError(
+                f"cannot create {path}: {error.strerror or error}; {remedy}"
+            ) from error
         finally:
             os.umask(mask)
             _UMASK.release()
-        yield socket
+        yield control, scripts

@@ -6,15 +6,18 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from seadaq.bench.tables.experiments import Excite
-from seadaq.bench.tables.section import BY_KIND, Name, Number, Positive, Section
+from seadaq.bench.tables.section import BY_KIND, Integer, Name, Number, Positive, Section
 from seadaq.bench.validation import problems_of, raise_problems
+from seadaq.daemon.experiment_run import ScriptLaw
 from seadaq.daemon.operations import Call, Operations
 from seadaq.errors import DaemonError
+from seadaq.loop.thresholds import MAX_LEASE
 
 MAX_AGE = 3.0
 """Seconds. An older request has waited in a queue, and its sender may have given up on it."""
 
 Keys = Annotated[dict[str, Any], Field(max_length=256)]
+Script = Annotated[Integer, Field(ge=1, lt=2**63)]  # the number of a script's socket
 
 
 class Reset(Section):
@@ -35,11 +38,23 @@ class Arm(Forcible):
     keep_command: bool = Field(default=False, strict=True)
 
 
+class Law(Section):
+    script: Script
+    name: Annotated[str, Field(max_length=200)]
+    lease: Annotated[Positive, Field(le=MAX_LEASE)]
+
+
+class Impedance(Section):
+    kind: Literal["impedance"]
+    script: Script
+
+
 class Do(Forcible):
     kind: Literal["do"]
     name: Name
     scale: Positive = 1.0
     keys: Keys = Field(default={})
+    law: Law | None = None
 
 
 class Set(Forcible):
@@ -54,8 +69,10 @@ class SetPoint(Section):
     lease: Positive = 0.2
 
 
-Request = Zero | Reset | Arm | Do | Set | SetPoint
-COMMANDS = ("status", "stop", "release", "zero", "reset", "arm", "do", "set", "set_point")
+Request = Zero | Reset | Arm | Do | Set | SetPoint | Impedance
+COMMANDS = (
+    "status", "stop", "release", "zero", "reset", "arm", "do", "set", "set_point", "impedance",
+)  # fmt: skip
 _ADAPTER: TypeAdapter[Request] = TypeAdapter(Annotated[Request, BY_KIND])
 
 
@@ -77,8 +94,11 @@ def execute_request(
             operations.set(call, request.values)
         case SetPoint():
             operations.set_point(call, request.excite, request.value, request.lease)
+        case Impedance():
+            operations.allow_impedance(request.script)
         case Do():
-            run = operations.do(call, request.name, request.keys, request.scale)
+            law = ScriptLaw(**request.law.model_dump()) if request.law else None
+            run = operations.do(call, request.name, request.keys, request.scale, law)
             if run.reason:
                 raise run.failure()
             reply |= {"recording": run.recording, "late": run.late, "lost": run.lost}

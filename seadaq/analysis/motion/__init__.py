@@ -1,0 +1,1 @@
+"""Results of a joint in motion: cyclic work, and the output impedance."""

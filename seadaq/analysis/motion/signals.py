@@ -1,0 +1,38 @@
+"""The output's torque and the load's angle, at the same instants."""
+
+import numpy as np
+
+from seadaq.analysis.static.recordings import signal_values
+from seadaq.arrays import Floats, Rows
+from seadaq.bench.schema import Bench
+
+_BLOCKS = 2000
+_LEAST_CORRELATION = 0.7
+
+
+def output_torque(rows: Rows, bench: Bench) -> tuple[str, Floats]:
+    """The load cell, unless it is absent, clips or is bypassed. Otherwise the spring."""
+    cell, spring = (signal_values(rows, bench, name) for name in ("load_cell", "spring_torque"))
+    if np.isfinite(cell).all():
+        starts = np.arange(0, len(rows) + 1, max(len(rows) // _BLOCKS, 10))
+        blocks = np.diff(np.cumsum([cell, spring], axis=1)[:, starts[:-1]])
+        if blocks.shape[1] > 2 and np.ptp(blocks, axis=1).all():
+            (of_cell, shared), (_, of_spring) = np.cov(blocks)
+            if (
+                shared > _LEAST_CORRELATION * np.sqrt(of_cell * of_spring)
+                and shared > of_spring / 3
+            ):
+                return "load_cell", cell
+    return "spring_torque", spring
+
+
+def load_angle(rows: Rows, bench: Bench) -> Floats:
+    """A late encoder would make a spring look like a damper."""
+    time = rows["time"]
+    return np.asarray(np.interp(time + max(bench.deflection_skew, 0), time, rows["load_angle"]))
+
+
+def is_moving(rows: Rows, bench: Bench) -> bool:
+    """Whether the load moves by more than noise, or than a clamp gives way."""
+    deflection = np.ptp(rows["deflection"]) / bench.actuator.gearing[0]
+    return bool(np.ptp(rows["load_angle"]) > max(20 * bench.angle_step("load"), deflection / 10))
