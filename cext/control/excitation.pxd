@@ -29,6 +29,7 @@ cdef struct Wave:
     Shape shape
     Target target
     bint is_previewed
+    bint tracks_in_motion
     double amplitude
     double offset
     double cycle  # seconds that one repeat takes
@@ -51,6 +52,7 @@ cdef struct Reference:
     double excitation
     bint is_previewed
     double ahead  # the excitation `preview_time` later, or 0 if it is not previewed
+    bint tracks_in_motion
     bint is_scripted
     double from_script
 
@@ -134,7 +136,7 @@ cdef inline Phase play(
 ) noexcept nogil:
     cdef Phase phase = excitation_at(wave, elapsed, &reference.excitation)
     reference.is_previewed = wave.is_previewed and preview_time and phase != IDLE
-    reference.ahead = 0
+    reference.tracks_in_motion, reference.ahead = wave.tracks_in_motion and phase != IDLE, 0
     if reference.is_previewed:
         excitation_at(wave, elapsed + preview_time, &reference.ahead)
     return phase

@@ -12,7 +12,7 @@ cdef struct Feedforward:
     double load_gain
     double load_rotor[3]
     double load_friction[3]
-    double factor[2]  # on `load_rotor`, without and with a script
+    double factor[2]  # on `load_rotor`, usually and while it tracks in motion
     double factor_gain
     double wave_gain
     double wave_winding[3]
@@ -39,7 +39,7 @@ cdef inline void start_feedforward(
 ) noexcept nogil:
     start_estimate(&state.load, motion.load_angle, motion.load_velocity)
     start_estimate(&state.wave, reference.ahead, 0)
-    state.factor = settings.factor[reference.is_scripted != 0]
+    state.factor = factor_for(settings, reference)
 
 
 cdef inline Foreseen foresee(
@@ -47,7 +47,7 @@ cdef inline Foreseen foresee(
     const Reference* reference, double request, double rate,
 ) noexcept nogil:
     cdef Foreseen foreseen = Foreseen(0, 0)
-    cdef double factor = settings.factor[reference.is_scripted != 0]
+    cdef double factor = factor_for(settings, reference)
     if state.factor != factor:
         low_pass(&state.factor, factor, settings.factor_gain)
     update_estimate(&state.load, settings.load_gain, motion.load_angle, rate)
@@ -63,6 +63,12 @@ cdef inline Foreseen foresee(
         settings.friction + settings.gear_friction * fabs(request),
     )
     return foreseen
+
+
+cdef inline double factor_for(
+    const Feedforward* settings, const Reference* reference
+) noexcept nogil:
+    return settings.factor[<int>(reference.tracks_in_motion and not reference.is_scripted)]
 
 
 cdef inline double steady_part(

@@ -69,7 +69,7 @@ cdef inline void simulate_peaks(
     cdef Motion motion
     cdef double plant[4]
     cdef double delayed[DELAY_SLOTS]
-    cdef Reference reference = Reference(wave.target, 0, False, 0, False, 0)
+    cdef Reference reference = Reference(wave.target, 0, False, 0, False, False, 0)
     cdef double command, torque, held, lasting = 0, heat = given.heat
     cdef double delay = min(given.delay_ticks, DELAY_SLOTS - 2)
     cdef int whole_delay = <int>delay

@@ -219,7 +219,8 @@ cdef inline void end_job(TickState* tick, const char* reason) noexcept nogil:
         if is_recorded(tick.phase):
             emit(tick, "wave_end", tick.job_number, fault_of(reason, 0, 0))
         tick.phase, tick.fixture = IDLE, UNKNOWN
-        tick.reference.excitation = tick.reference.ahead = tick.reference.is_previewed = 0
+        tick.reference.excitation = tick.reference.ahead = 0
+        tick.reference.is_previewed = tick.reference.tracks_in_motion = False
         if tick.script.law_lease:
             clear_script(&tick.script)
     tick.job = NO_JOB

@@ -73,6 +73,7 @@ cdef inline void sense(TickState* tick, const Sample* sample, Row* row) noexcept
     if tick.script.has_switched:
         tick.script.has_switched = False
         tick.oscillation.explained = tick.settings.energy_guard.swings_after_switch
+        tick.oscillation.elapsed = 0
     cdef Fault fault = check_oscillation(
         &tick.settings.energy_guard, &tick.oscillation, &tick.motion, tick.observer.energy,
         tick.control.drive + tick.script.jumps, tick.script.is_active,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -190,6 +190,11 @@ class Bench(Section):
     @property
     def awaits_tuning(self) -> bool:
         return self.torque_loop is not None and self.torque_loop.tune
+
+    def tracking_in_motion(self) -> Self:
+        """With each controller as it acts then."""
+        controllers = {name: each.tracking_in_motion for name, each in self.controllers.items()}
+        return self.model_copy(update={"controllers": controllers})
 
     def angle_step(self, place: Literal["motor", "load"]) -> float:
         """The step of that angle, which comes from the other two encoders if it has none."""

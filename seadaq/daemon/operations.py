@@ -209,7 +209,7 @@ class Operations:
                     problems = self._edits.check(bench, controller, name if is_from_file else "")
                     # What a script will do is unknown, as is the motion of a moved load.
                     known = experiment.model_copy(
-                        update={"fixture": "moved"} if is_scripted else {}
+                        update={"fixture": "moved", "preview": False} if is_scripted else {}
                     )
                     problems += precheck.check_experiment(bench, name, known, table, start)
                     if switches:  # the controller is restored afterwards

@@ -43,6 +43,7 @@ class Excitation:
             "shape": SHAPES[wave.shape],
             "target": TARGETS[experiment.excite],
             "is_previewed": experiment.preview and experiment.excite == "output_torque",
+            "tracks_in_motion": experiment.tracks_in_motion,
             "amplitude": experiment.size,
             "offset": experiment.offset,
             "cycle": wave.cycle,

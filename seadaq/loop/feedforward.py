@@ -8,7 +8,7 @@ from seadaq.loop.thresholds import Struct
 from seadaq.model.control_law import ControlLaw, winding_terms
 from seadaq.model.state_observer import StateObserver, smoothing
 
-_HANDOVER_HZ = 10.0  # at which the load's feedforward fades when a script starts or ends
+_HANDOVER_HZ = 10.0  # at which the load's feedforward fades in and out
 _WEIGHTS = ("load_rotor", "load_friction", "wave_winding", "wave_delay", "wave_friction")
 
 
@@ -32,7 +32,7 @@ def feedforward_settings(bench: Bench, loop: TorqueLoop, controller: Controller)
     gear_friction -= loop.gear_friction if loop.friction else 0
     settings = dict.fromkeys(_WEIGHTS, [0.0] * 3) | {
         "load_gain": smoothing(loop.state_hz, rate),
-        "factor": [controller.feedforward_factor, controller.under_script.feedforward_factor],
+        "factor": [c.load_feedforward or 0 for c in (controller, controller.tracking_in_motion)],
         "factor_gain": smoothing(_HANDOVER_HZ, rate),
         "wave_gain": smoothing(loop.preview_hz, rate),
         "wave_steady": 1 - loop.feedforward + loop.kp * (1 - loop.proportional_weight),

@@ -14,8 +14,8 @@ from seadaq.model.closed_loop import PlantCases, close_loop, least_damping
 from seadaq.model.control_law import ControlLaw, Coupling
 from seadaq.model.sampled import SAMPLED_OUTPUTS
 
-# The factors by which the damping stays away from each edge, for what the model lacks.
-LOW_MARGIN, HIGH_MARGIN = 1.25, 1.5
+# The factors by which the region stays away from each edge of stability, for what the model lacks.
+LOW_MARGIN, HIGH_MARGIN, STIFFNESS_MARGIN = 1.25, 1.5, 1.25
 _POINTS = 48
 _LOAD = SAMPLED_OUTPUTS.index("load_angle")
 
@@ -47,7 +47,7 @@ def stable_region(loops: Sequence[Loop], damping_limit: float = np.inf) -> Stabl
         count = max(count - 6, 0)
     if count < 2:
         return None
-    stiffness = trials[count - 1] * np.linspace(0, 1, _POINTS) ** 2
+    stiffness = trials[count - 1] / STIFFNESS_MARGIN * np.linspace(0, 1, _POINTS) ** 2
     least, most = (np.interp(stiffness, trials, each) for each in (least, most))
     return StableRegion(stiffness, least, most)
 

@@ -49,6 +49,10 @@ class DaemonStatus(TypedDict):
     control: str
 
 
+_LIMITED = (
+    "the script's request was changed to keep it stable and within the limits. Such rows have the "
+    "flag SCRIPT_LIMITED, and `seadaq check` shows the stiffness and damping that are stable"
+)
 _last_to_arm: dict[str, Connection] = {}
 """By endpoint. If the garbage collector closed such a connection, the daemon would stop."""
 
@@ -245,6 +249,7 @@ class Client:
             script.receive_waiting()
             if not script.is_in_command:
                 self._take_command(script)
+            _warn_if_limited(script)
         script.send_impedance(values, lease)
 
     def ticks(self) -> Iterator[Row]:
@@ -267,6 +272,7 @@ class Client:
                 row = script.next_row()
                 if script.was_stopped:
                     self._take_command(script)  # raises the cause
+                _warn_if_limited(script)
                 if row is not None:
                     yield row
                 elif not self.status()["connected"]:
@@ -318,6 +324,7 @@ class Client:
         finally:
             self._script, self._law = earlier, None
             thread.finish(failure)
+        _warn_if_limited(script, stacklevel=4)
         return reply
 
     def _refuse_in_law(self) -> None:
@@ -346,3 +353,9 @@ class Client:
         for warning in reply.pop("warnings", ()):
             warnings.warn(warning, stacklevel=3)
         return reply
+
+
+def _warn_if_limited(script: ScriptSocket, stacklevel: int = 3) -> None:
+    if script.was_limited:
+        script.was_limited = False
+        warnings.warn(_LIMITED, stacklevel=stacklevel)

@@ -129,7 +129,7 @@ class Connection:
         self._last_id += 1
         request = fields | {"command": command, "id": self._last_id, "sent": time.time()}
         try:
-            packed = msgpack.packb(request, default=lambda value: value.tolist())
+            packed = msgpack.packb(request, default=_plain)
         except (AttributeError, ValueError, OverflowError) as error:
             raise InputError(f"a value in {fields!r:.200} is not a number, text or list") from error
         try:
@@ -149,6 +149,11 @@ class Connection:
             )
         if error is not None:
             raise DaemonError(f"no daemon answers at {self.endpoint}: start one with `seadaq run`")
+
+
+def _plain(value: Any) -> Any:
+    """The daemon has another working directory, so a path is made absolute."""
+    return str(Path(value).absolute()) if isinstance(value, os.PathLike) else value.tolist()
 
 
 def request(endpoint: str, command: str, **fields: Any) -> dict[str, Any]:

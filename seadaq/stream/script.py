@@ -4,7 +4,6 @@ import contextlib
 import socket
 import struct
 import time
-import warnings
 from collections import deque
 
 import msgpack
@@ -22,10 +21,6 @@ _MESSAGE, _NOTICE = struct.Struct("=qq5d"), struct.Struct("=q")
 _CODES = {"<i8": "q", "<f8": "d", "<f4": "f", "<u4": "I"}
 # So that a script which sends faster than the loop ticks cannot queue up old commands.
 _SEND_BUFFER = 8192
-_LIMITED_TEXT = (
-    "the script's request was changed to keep it stable and within the limits. Such rows have the "
-    "flag SCRIPT_LIMITED, and `seadaq check` shows the stiffness and damping that are stable"
-)
 
 
 class ScriptSocket:
@@ -50,7 +45,7 @@ class ScriptSocket:
         self.longest_lease: float = greeting["longest_lease"]
         self.is_in_command = False
         """Set it when the daemon has agreed. It is cleared when the daemon has disarmed."""
-        self.was_stopped = False
+        self.was_stopped = self.was_limited = False
         self._names = [name for name, _ in greeting["dtype"]]
         self._row = struct.Struct("<" + "".join(_CODES[kind] for _, kind in greeting["dtype"]))
         self._period, self._lockstep = 1 / greeting["rate"], greeting["lockstep"]
@@ -139,7 +134,7 @@ class ScriptSocket:
         if len(message) == self._row.size:
             self._arrived.append(message)
         elif _NOTICE.unpack(message)[0] == _LIMITED:
-            warnings.warn(_LIMITED_TEXT, stacklevel=4)
+            self.was_limited = True
         elif self.is_in_command:
             self.is_in_command, self.was_stopped = False, True
         return True

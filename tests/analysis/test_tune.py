@@ -28,7 +28,7 @@ def tuned(*elements, goals=None, **changes):
 
 def gain_at(bench, hz, amplitude):
     keys = {"excite": "output_torque", "amplitude": amplitude, "frequency": hz, "duration": 15 / hz}
-    rows = Joint(bench, "locked").play("sine", fixture="locked", **keys)
+    rows = Joint(bench, "locked").play("sine", fixture="locked", preview=False, **keys)
     rows = rows[rows["flags"] & Flag.PLAYING != 0]
     return abs(phasor(rows[len(rows) // 2 : -len(rows) // 10], "spring_torque", hz)) / amplitude
 

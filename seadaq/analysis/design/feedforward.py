@@ -15,7 +15,7 @@ from seadaq.analysis.design.pendulum import keeps_swinging
 from seadaq.arrays import Floats
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
-from seadaq.model.closed_loop import PlantCases, close_loop, least_damping
+from seadaq.model.closed_loop import PlantCase, PlantCases, close_loop, least_damping
 from seadaq.model.control_law import ControlLaw
 from seadaq.model.tuning import BACKDRIVE_HZ, GOAL_MARGIN, GainEvaluator, Goals
 
@@ -29,25 +29,27 @@ _DAMPING_RATIO = 0.02
 _MORE_NOISE = 1.03  # the factor on a noise that is at its goal already
 _MOTION_HZ = (BACKDRIVE_HZ, 2 * BACKDRIVE_HZ, 3 * BACKDRIVE_HZ)  # a stride and its harmonics
 _ATTEMPTS = 8
+# A limb that holds the load is a spring with this damping ratio, and one of these resonances.
+_LIMB_DAMPING, _LIMB_FACTORS = 0.3, (0.25, 0.5, 1, 2)
 _KEYS = ("inertia_feedforward", "damping_feedforward", "state_hz")
 
 
 def with_feedforward(
     tuned: Bench, evaluator: GainEvaluator, goals: Goals, any_load: PlantCases, bandwidth_hz: float
-) -> tuple[Bench, dict[str, float]]:
-    """The bench with the best feedforward, and the figures of `Performance` that it changes."""
+) -> tuple[Bench, float]:
+    """The bench with the best feedforward, and the noise with it if it adds any."""
     highest = _HIGHEST_POLE * tuned.device.rate
     tuned = _with_keys(tuned, {"preview_hz": min(_PREVIEW_FACTOR * bandwidth_hz, highest)})
     # More than the rotor really has would be a negative inertia, or a negative friction.
     if "motor_inertia" not in tuned.uncertainty:
-        return tuned, {}
+        return tuned, 0.0
     tuned = _with_keys(tuned, {"friction_feedforward": _FRICTION_SHARE})
     poles = np.unique(np.minimum(np.multiply(_STATE_FACTORS, evaluator.resonance_hz), highest))
     points = np.array([*itertools.product(_SHARES, _SHARES, poles)])
     law = _law_with(tuned, points)
-    ratios, noise, sensitivity = _figures(evaluator, law)
-    backdrive = ratios.mean(axis=0)
-    damping = least_damping(close_loop(any_load, law))
+    backdrive, noise, sensitivity = _figures(evaluator, law)
+    cases = PlantCases([*any_load.cases, *_held(evaluator)], law.rate)
+    damping = least_damping(close_loop(cases, law))
     fits = (
         (damping >= np.minimum(damping[0] / 2, _DAMPING_RATIO)).all(axis=-1)
         & (noise <= max(GOAL_MARGIN * goals.noise, _MORE_NOISE * noise[0]))
@@ -56,13 +58,25 @@ def with_feedforward(
     )
     # Of equally good ones, take the quieter.
     best_first = np.argsort(np.log(backdrive) + np.log(noise) / 2)
-    affected = [name for name, each in tuned.controllers.items() if each.feedforward_factor]
+    tracking = tuned.tracking_in_motion().controllers
+    affected = [name for name, each in tracking.items() if each.load_feedforward]
     for index in best_first[fits[best_first]][::2][:_ATTEMPTS]:
         trial = _with_keys(tuned, dict(zip(_KEYS, points[index], strict=True)))
-        is_stable = all(check_controller(trial, name).stable for name in affected)
-        if is_stable and not keeps_swinging(trial):
-            return trial, {"backdrive_ratio": float(ratios[0, index]), "noise": float(noise[index])}
-    return tuned, {}
+        is_stable = all(
+            check_controller(trial.tracking_in_motion(), name).stable for name in affected
+        )
+        if is_stable and not keeps_swinging(trial, load_feedforward=1.0):
+            return trial, float(noise[index])
+    return tuned, 0.0
+
+
+def _held(evaluator: GainEvaluator) -> list[PlantCase]:
+    case, cases = evaluator.cases.cases[0], []
+    for speed in np.multiply(_LIMB_FACTORS, 2 * np.pi * evaluator.resonance_hz):
+        stiffness, damping = case.plant.load_inertia * speed * np.array([speed, 2 * _LIMB_DAMPING])
+        plant = replace(case.plant, load_stiffness=stiffness, load_damping=damping)
+        cases.append(replace(case, plant=plant, locked=False))
+    return cases
 
 
 def _with_keys(bench: Bench, keys: dict[str, float]) -> Bench:
@@ -72,13 +86,13 @@ def _with_keys(bench: Bench, keys: dict[str, float]) -> Bench:
 
 
 def _law_with(bench: Bench, points: Floats) -> ControlLaw:
-    law = control_laws(bench, Controller())[0]
+    law = control_laws(bench, Controller().tracking_in_motion)[0]
     assert law.gains is not None
     return replace(law, gains=replace(law.gains, **dict(zip(_KEYS, points.T, strict=True))))
 
 
 def _figures(evaluator: GainEvaluator, law: ControlLaw) -> tuple[Floats, Floats, Floats]:
-    """By candidate: the back-drive ratio at each `_MOTION_HZ`, noise and peak sensitivity."""
+    """By candidate: the mean back-drive ratio, the noise and the peak sensitivity."""
     frequency, response = evaluator.frequency, law.response(evaluator.frequency)
     distance = 1 - evaluator.cases.fed_back(evaluator.response, response)
     on_motor, on_load, _ = response
@@ -91,4 +105,4 @@ def _figures(evaluator: GainEvaluator, law: ControlLaw) -> tuple[Floats, Floats,
     # What the command gives the rotor, if it turns with the load and so leaves the spring relaxed.
     given = (on_motor + on_load)[at] * np.exp(-s * (law.delay + 0.5 / law.rate))
     backdrive = np.abs((1 - evaluator.cases.cases[0].gain * given / rotor) / distance[0, at])
-    return backdrive, noise, 1 / np.abs(distance).min(axis=(0, 1))
+    return backdrive.mean(axis=0), noise, 1 / np.abs(distance).min(axis=(0, 1))

@@ -44,7 +44,7 @@ def region_of(bench: Bench, controller: Controller) -> StableRegion | None:
         worst, inertia = cases[:2][-1], cases[0].plant.load_inertia
         plants = [replace(worst.plant, load_inertia=factor * inertia) for factor in HEAVIER_LOADS]
         free = on_fixtures(each, cases + [replace(worst, plant=one) for one in plants], "free")
-        loops += [(free, law) for law in control_laws(each, controller.under_script)]
+        loops += [(free, law) for law in control_laws(each, controller)]
     noise = (bench.encoder_noise or 1 / math.sqrt(12)) * bench.angle_step("load")
     quiet = LARGEST_NOISE * bench.full_torque / (noise * linear.damping_noise(loops[0][1]))
     return linear.stable_region(loops, quiet)

@@ -36,7 +36,7 @@ def control_laws(bench: Bench, controller: Controller) -> list[ControlLaw]:
     if bench.torque_loop is not None:
         config = bench.torque_loop.model_dump(include={f.name for f in fields(Gains)})
         for key in ("inertia_feedforward", "damping_feedforward"):
-            config[key] *= controller.feedforward_factor
+            config[key] *= controller.load_feedforward or 0
         gains = Gains(**config | {"derivative_hz": config["derivative_hz"] or bench.velocity_hz})
     law = replace(open_loop_law(bench), gains=gains)
     return [replace(law, couplings=each) for each in mechanisms(bench, controller)]

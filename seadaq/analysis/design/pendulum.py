@@ -18,12 +18,13 @@ _DURATION = 20.0
 _WARM_FRICTION = 0.85  # as a share of the calibrated one
 
 
-def keeps_swinging(bench: Bench) -> bool:
+def keeps_swinging(bench: Bench, load_feedforward: float | None = None) -> bool:
     """Releases the arm under the torque loop alone. A swing that is still dying does not count."""
     actuator = bench.actuator
     if not (bench.torque_loop and actuator.has_model and actuator.gravity_torque):
         return False
-    bare, plant = bench.model_copy(update={"controllers": {"bare": Controller()}}), model_of(bench)
+    controllers = {"bare": Controller(load_feedforward=load_feedforward)}
+    bare, plant = bench.model_copy(update={"controllers": controllers}), model_of(bench)
     plant = replace(plant, motor_friction=_WARM_FRICTION * plant.motor_friction)
     idle = Step(kind="step", controller="bare", amplitude=0.0, duration=_DURATION / 2)
     angle = trace_of(bare, plant, idle, InitialState(actuator.hangs_at + _RELEASED_AT))[:, 2]

@@ -104,6 +104,7 @@ def check_unpowered_spring(bench: Bench, signals: Mapping[str, float]) -> list[P
 def check_experiment(
     bench: Bench, name: str, experiment: Experiment, table: Floats | None, start: InitialState
 ) -> list[Problem]:
+    bench = bench.tracking_in_motion() if experiment.tracks_in_motion else bench
     if experiment.fixture == "moved" or experiment.source != "motor":
         problems = check_arming(bench, experiment.controller, start)
         problems += check_waveform(bench, name, experiment, table, start)

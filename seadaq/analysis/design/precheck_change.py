@@ -60,7 +60,9 @@ def check_change(before: Bench, after: Bench, armed: ArmedState | None) -> list[
         if before.sensing != after.sensing:
             problems.append(Problem("a change of [sensing] would make the angles jump: stop first"))
         problems += _multiplied_gains(before, after, controller)
-        problems += precheck.check_stability(after, controller)
+        is_tracking = armed.playing is not None and armed.playing[0].tracks_in_motion
+        acting = after.tracking_in_motion() if is_tracking else after
+        problems += precheck.check_stability(acting, controller)
         problems += _held_torque(before, after, armed)
     return problems + _past_limits(before, after, armed)
 

@@ -124,9 +124,9 @@ def tune_bench(
             f"is {found['bandwidth_hz']:.3g} Hz. Ask for that, or allow more peak sensitivity "
             "or overshoot"
         )
-    tuned, in_motion = with_feedforward(tuned, evaluator, goals, any_load, found["bandwidth_hz"])
+    tuned, moving_noise = with_feedforward(tuned, evaluator, goals, any_load, found["bandwidth_hz"])
     assert tuned.torque_loop is not None
-    found |= in_motion
+    found["noise"] = max(found["noise"], moving_noise)
     for key in ("sag", "late_error", "dip", "damping_ratio", "friction_error"):
         del found[key]
     found["full_bandwidth_amplitude"] *= bench.full_torque

@@ -258,7 +258,7 @@ Element = (
 class Controller(Section):
     elements: dict[Name, Annotated[Element, BY_KIND]] = Field(default={}, max_length=MAX_ELEMENTS)
     load_feedforward: _Share | None = None
-    """A factor on the loop's feedforward from the load's motion, also under a script."""
+    """A factor on the loop's feedforward from the load's motion, at all times."""
 
     @model_validator(mode="after")
     def _check_table_sizes(self) -> Self:
@@ -268,16 +268,12 @@ class Controller(Section):
         return self
 
     @property
-    def feedforward_factor(self) -> float:
-        """Beside a spring or a damper, that feedforward would take most of the stability margin."""
-        if self.load_feedforward is not None:
-            return self.load_feedforward
-        return float(all(each.kind in ("torque", "gravity") for each in self.elements.values()))
-
-    @property
-    def under_script(self) -> Self:
-        """As it acts while a script adds to it."""
-        return self.model_copy(update={"load_feedforward": self.load_feedforward or 0.0})
+    def tracking_in_motion(self) -> Self:
+        """As it acts then. Beside a spring or a damper, the feedforward would cost stability."""
+        is_bare = all(each.kind in ("torque", "gravity") for each in self.elements.values())
+        if self.load_feedforward is not None or not is_bare:
+            return self
+        return self.model_copy(update={"load_feedforward": 1.0})
 
     @property
     def springs(self) -> list[AnySpring]:

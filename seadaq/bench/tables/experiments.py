@@ -172,6 +172,11 @@ class Experiment(Section):
         return self.motion
 
     @property
+    def tracks_in_motion(self) -> bool:
+        """Whether the torque loop also feeds the load's motion forward."""
+        return self.preview and self.fixture == "moved"
+
+    @property
     def needs_standstill(self) -> bool:
         """Whether the joint must be at rest before it starts."""
         return self.source == "motor" and self.fixture != "moved"

@@ -34,6 +34,7 @@ def impedance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     predicted = {}
     for name, found in findings.impedances.items():
         bench, experiment = recordings[name].bench, recordings[name].experiment
+        bench = bench.tracking_in_motion() if experiment and experiment.tracks_in_motion else bench
         controller = bench.controllers.get(experiment.controller or "") if experiment else None
         is_scripted = (recordings[name]["flags"] & Flag.SCRIPTED).any()
         if controller and bench.actuator.has_model and not is_scripted:
