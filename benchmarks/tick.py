@@ -46,24 +46,22 @@ EVERY_CORRECTION = {
 }
 
 
-def engaged(bench: Bench, *, playing: bool) -> tuple[Stepper, SimulatedActuator]:
-    """The controller, in the same state every time. A sine moves its rest, or else its load."""
+def engaged(bench: Bench) -> tuple[Stepper, SimulatedActuator]:
+    """The controller, in the same state every time. It follows a sine while its load is moved."""
     stepper, actuator = Stepper(tick_settings(bench)), SimulatedActuator(bench)
     stepper.run([actuator.counts()], temperature=25)
     for request in (LoopRequest.zero(), LoopRequest.arm(bench, "soft")):
         stepper.tick.submit(request)
         stepper.run_against(actuator, 1000)
-    sway = bench.experiments["sway"]
-    if playing:
-        stepper.tick.submit(LoopRequest.play(Excitation(sway, bench.device.rate), sway))
-    else:
-        actuator.plant.set_fixture("moved", sway.amplitude, sway.frequency)
+    sway = bench.experiments["sway"].model_copy(update={"fixture": "moved"})
+    stepper.tick.submit(LoopRequest.play(Excitation(sway, bench.device.rate), sway))
+    actuator.plant.set_fixture("moved", 0.3, 0.9)
     return stepper, actuator
 
 
-def closed_loop_frames(bench: Bench, *, playing: bool) -> tuple[bytes, float]:
+def closed_loop_frames(bench: Bench) -> tuple[bytes, float]:
     """What a device sends in closed loop, and the last command."""
-    stepper, actuator = engaged(bench, playing=playing)
+    stepper, actuator = engaged(bench)
     frames = []
     for _ in range(TICKS):
         load_cell = round(actuator.load_cell() / LOAD_CELL_SCALE)
@@ -76,14 +74,11 @@ def closed_loop_frames(bench: Bench, *, playing: bool) -> tuple[bytes, float]:
     return b"".join(frames), float(row["torque_command"])
 
 
-def our_round(bench: Bench, *, playing: bool) -> Callable[[], float]:
-    frames, last_command = closed_loop_frames(bench, playing=playing)
+def our_round(bench: Bench) -> Callable[[], float]:
+    frames, last_command = closed_loop_frames(bench)
 
     def timed() -> float:
-        tick, memory = (
-            engaged(bench, playing=playing)[0].tick,
-            MemoryTransport(frames, SAMPLE_BYTES),
-        )
+        tick, memory = engaged(bench)[0].tick, MemoryTransport(frames, SAMPLE_BYTES)
         link = Board(bench, memory)
         link.set_up(IDENTITY)
         began = time.perf_counter()
@@ -121,17 +116,14 @@ def measure() -> dict[str, float]:
         ),
         "the benchmark",
     )
-    contenders = [our_round(bench, playing=False), peer_round(), our_round(bench, playing=True)]
-    contenders.append(our_round(corrected, playing=False))
+    contenders = [our_round(bench), peer_round(), our_round(corrected)]
     rounds = [[timed() for timed in contenders] for _ in range(ROUNDS)]
-    ours, theirs, playing, _ = (statistics.median(each) for each in zip(*rounds, strict=True))
+    ours, theirs, _ = (statistics.median(each) for each in zip(*rounds, strict=True))
     # Round by round, because the machine's speed varies by more than this small difference.
-    sensing_share = statistics.median(sensing / plain - 1 for plain, _, _, sensing in rounds)
+    sensing_share = statistics.median(sensing / plain - 1 for plain, _, sensing in rounds)
     return {
         "step_speedup": theirs / ours,
-        "step_speedup_playing": theirs / playing,
         "tick_ns": 1e9 * ours,
-        "tick_playing_ns": 1e9 * playing,
         "sensing_share": sensing_share,
         "peer_step_us": 1e6 * theirs,
     }

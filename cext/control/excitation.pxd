@@ -1,6 +1,6 @@
 """The signal generator: an experiment's waveform at any time, with its preload and release."""
 
-from libc.math cimport M_PI, cos, expm1, floor, fmod, sin
+from libc.math cimport M_PI, copysign, cos, expm1, fabs, fmod
 from libc.stdint cimport int64_t
 
 
@@ -64,6 +64,18 @@ cdef inline double cosine_ramp(double fraction) noexcept nogil:
     return 0.5 - 0.5 * cos(M_PI * max(fraction, 0.0))
 
 
+cdef inline double sine_of_turns(double turns) noexcept nogil:
+    """sin(2π turns) for turns ≥ 0, within 1e-11: Taylor's series, twice as fast as `sin`."""
+    cdef double part = turns - <int64_t>(turns + 0.5)
+    cdef double x = 2 * M_PI * (0.25 - fabs(0.25 - fabs(part)))
+    cdef double x2 = x * x, x4 = x2 * x2
+    cdef double low = (1 - x2 * (1.0 / 6)) + x4 * (1.0 / 120 - x2 * (1.0 / 5040))
+    cdef double high = (1.0 / 362880 - x2 * (1.0 / 39916800)) + x4 * (
+        1.0 / 6227020800.0 - x2 * (1.0 / 1307674368000.0)
+    )
+    return copysign(x * (low + x4 * x4 * high), part)
+
+
 cdef inline double stair_level(int64_t index, int64_t levels) noexcept nogil:
     """Hold `index` of a triangle that rises from 0 to 1, falls to -1 and returns."""
     if index > 3 * levels:
@@ -105,8 +117,9 @@ cdef inline double unit_wave(const Wave* wave, double time) noexcept nogil:
             turns = wave.start_hz * expm1(wave.sweep * time) / wave.sweep
         else:
             turns = (wave.start_hz + wave.sweep * time / 2) * time
-        value = sin(2 * M_PI * (turns - floor(turns)))
-    return value * cosine_ramp(min(time, wave.cycle - time) / wave.fade) if wave.fade else value
+        value = sine_of_turns(turns)
+    time = min(time, wave.cycle - time)
+    return value * cosine_ramp(time / wave.fade) if time < wave.fade else value
 
 
 cdef inline Phase excitation_at(const Wave* wave, double elapsed, double* value) noexcept nogil:

@@ -4,6 +4,9 @@ It is a chain of four low-pass filters on the speed. Every estimate, also one fo
 a weighted sum of the last three. seadaq/model/state_observer.py gives the weights.
 """
 
+from cext.core.records cimport without_denormal
+
+
 cdef struct Estimate:
     double position
     double speeds[4]
@@ -19,8 +22,7 @@ cdef inline void start_estimate(Estimate* estimate, double position, double spee
 cdef inline void update_estimate(
     Estimate* estimate, double gain, double position, double rate
 ) noexcept nogil:
-    # The tiny offset keeps a state that decays from becoming a denormal, which is slow.
-    cdef double speed = (position - estimate.position) * rate + 1e-100
+    cdef double speed = without_denormal((position - estimate.position) * rate)
     cdef double* speeds = estimate.speeds
     cdef double kept = 1 - gain
     estimate.position = position

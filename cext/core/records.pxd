@@ -1,6 +1,6 @@
 """The plain records that pass between link, tick and loop."""
 
-from libc.math cimport M_PI, expm1, fabs
+from libc.math cimport M_PI, expm1
 from libc.stdint cimport int64_t, uint32_t
 
 
@@ -114,7 +114,8 @@ cdef inline Fault no_fault() noexcept nogil:
 
 cdef inline double clamp(double value, double limit) noexcept nogil:
     """NaN stays NaN, for the gate to find."""
-    return limit if value > limit else -limit if value < -limit else value
+    value = limit if limit < value else value
+    return -limit if -limit > value else value
 
 
 cdef inline double low_pass_gain(double corner_hz, double dt) noexcept nogil:
@@ -124,10 +125,10 @@ cdef inline double low_pass_gain(double corner_hz, double dt) noexcept nogil:
 
 cdef inline double low_pass(double* state, double value, double gain) noexcept nogil:
     """One step of that filter. Returns its new state."""
-    state[0] = without_denormal(state[0] + gain * (value - state[0]))
+    state[0] = without_denormal((1 - gain) * state[0]) + gain * value
     return state[0]
 
 
 cdef inline double without_denormal(double value) noexcept nogil:
-    """For a state that decays, because arithmetic on denormals is slow."""
-    return 0 if fabs(value) < 1e-20 else value
+    """For a state that decays, because arithmetic on denormals is slow. It rounds to float 0."""
+    return value + 1e-100

@@ -12,8 +12,9 @@ from seadaq.errors import AnalysisError
 
 _BANDS_PER_OCTAVE = 4
 _FEWEST_CYCLES = 2
-_LEAST_POWER = 0.03  # of the speed, as a share of the strongest band's
+_LEAST_POWER = 0.1  # of the speed, as a share of the strongest band's
 _TAPER = 0.3
+_LOBE = 5  # lines over which the window spreads a sine, and so the narrowest band
 _SWEPT = 5  # the ratio of the highest frequency to the lowest
 
 
@@ -54,8 +55,8 @@ def impedance_of_run(rows: Rows, bench: Bench) -> Impedance:
     frequency = np.fft.rfftfreq(len(time), 1 / rate)[_FEWEST_CYCLES:]
     power = np.abs(angle) ** 2
     # The bands are centred on the strongest line, so that a single sine gives one point.
-    octaves = np.log2(frequency / frequency[power.argmax()])
-    starts = np.unique(np.rint(_BANDS_PER_OCTAVE * octaves), return_index=True)[1]
+    band = np.cumsum(np.minimum(_BANDS_PER_OCTAVE * np.gradient(np.log2(frequency)), 1 / _LOBE))
+    starts = np.unique(np.rint(band - band[power.argmax()]), return_index=True)[1]
     moved, felt, shared, moment = (
         np.add.reduceat(each, starts)
         for each in (power, np.abs(resisting) ** 2, resisting * angle.conj(), power * frequency)
