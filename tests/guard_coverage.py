@@ -13,7 +13,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-TESTS = ("test_gate.py", "test_sensor_guards.py", "test_observer.py")
+TESTS = ("cext/test_gate.py", "cext/test_sensor_guards.py", "cext/test_observer.py")
+TESTS += ("motion/test_limit_cycle.py",)
 ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "build" / "coverage"
 # The install leaves it here.
@@ -56,7 +57,7 @@ def line_counts():
 
 def main():
     build()
-    run(sys.executable, "-m", "pytest", "-q", *(Path("tests", "cext", test) for test in TESTS))
+    run(sys.executable, "-m", "pytest", "-q", *(Path("tests", test) for test in TESTS))
     is_complete = True
     for name, counts in sorted(line_counts().items()):
         missed = sorted(line for line, count in counts.items() if not count)

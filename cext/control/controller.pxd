@@ -15,7 +15,7 @@ from cext.control.torque_loop cimport TorqueLoop, TorqueLoopState, motor_torque_
 from cext.control.virtual_model cimport (
     ModelState, VirtualModel, anchor, make_constant, model_torque, transfer_bodies,
 )
-from cext.core.records cimport FLAG_CLOSED_LOOP, FLAG_SCRIPT_LIMITED, Motion, clamp
+from cext.core.records cimport FLAG_CLOSED_LOOP, FLAG_SCRIPT_LIMITED, Motion, clamp, side_of
 
 
 cdef struct Control:
@@ -34,7 +34,7 @@ cdef struct ControlState:
     TorqueLoopState torque_loop
     double request
     double drive  # the excitation as a torque at the output; NaN in open loop
-    bint saturated
+    int limit_side  # 1 or -1 while the command is at its upper or lower limit
     double fade_left
     double fade_weight  # of the old controller, which keeps running until it has faded out
     double nonlinear_jump  # of `Motion.nonlinear_torque` at the change, which fades out too
@@ -124,7 +124,7 @@ cdef inline double control(
             settings, &state.torque_loop, state, motion, reference,
             settings.output_stiffness * motion.deflection, flags,
         )
-    state.saturated = fabs(command + direct) > limit
+    state.limit_side = side_of(command + direct, limit)
     if reference.is_scripted and settings.torque_per_speed:
         command = limit_speed(settings, state, motion, command, flags)
     return command + direct
@@ -144,7 +144,7 @@ cdef inline double limit_speed(
         return command
     cdef double limited = command_for(&settings.efficiency, steady + clamp(extra, most), flags)
     feed_back(settings, &state.torque_loop, command, limited)
-    state.saturated = True
+    state.limit_side = side_of(extra, most)
     flags[0] |= FLAG_SCRIPT_LIMITED
     return limited
 
@@ -160,7 +160,7 @@ cdef inline double command_of(
 ) noexcept nogil:
     cdef double torque = motor_torque_for(
         &settings.torque_loop, loop, motion, reference, state.request, linear,
-        motion.nonlinear_torque + state.fade_weight * state.nonlinear_jump, state.saturated,
+        motion.nonlinear_torque + state.fade_weight * state.nonlinear_jump, state.limit_side != 0,
     )
     return command_for(&settings.efficiency, torque, flags)
 

@@ -3,7 +3,10 @@
 from libc.math cimport INFINITY, NAN, fabs, isfinite
 from libc.string cimport memset
 
-from cext.core.records cimport FLAG_LAW, FLAG_SCRIPT_LIMITED, FLAG_SCRIPTED, Motion, Row, clamp
+from cext.core.records cimport (
+    FLAG_LAW, FLAG_SCRIPT_LIMITED, FLAG_SCRIPTED, Motion, Row, clamp, side_of,
+)
+from cext.safety.limit_cycle cimport LimitCycle
 from cext.sensing.spring cimport within
 
 
@@ -41,6 +44,8 @@ cdef struct ScriptState:
     double law_until
     double weight  # falls from 1 as a law's experiment ends
     double jumps  # the sum of the steps in torque that the script has made
+    int limit_side  # of its torque
+    LimitCycle own_cycle, command_cycle
 
 
 cdef inline void clear_script(ScriptState* script) noexcept nogil:
@@ -83,6 +88,8 @@ cdef inline void apply_impedance(
     script.impedance = found
     jump += clamp(wanted_torque(script, motion), limits.torque)
     script.jumps += jump
+    if found.stiffness != before.stiffness or found.rest != before.rest:
+        script.own_cycle.follows_switch = script.command_cycle.follows_switch = True
     script.has_switched |= (
         fabs(jump) > limits.switch_share * limits.torque
         or fabs(found.stiffness - before.stiffness) > limits.switch_share * before.stiffness
@@ -128,8 +135,7 @@ cdef inline void set_law_torque(
 
 
 cdef inline double script_torque(
-    const ScriptLimits* limits, const ScriptState* script, const Motion* motion, double now,
-    Row* row,
+    const ScriptLimits* limits, ScriptState* script, const Motion* motion, double now, Row* row
 ) noexcept nogil:
     """Also fills in the script's signals of `row`."""
     cdef const Impedance* impedance = &script.impedance
@@ -140,6 +146,7 @@ cdef inline double script_torque(
         return 0
     cdef double torque = wanted_torque(script, motion)
     row.flags |= FLAG_SCRIPTED | (FLAG_LAW if script.runs_law else 0)
-    if script.is_adjusted or fabs(torque) > limits.torque:
+    script.limit_side = side_of(torque, limits.torque)
+    if script.is_adjusted or script.limit_side:
         row.flags |= FLAG_SCRIPT_LIMITED
     return script.weight * clamp(torque, limits.torque)

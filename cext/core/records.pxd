@@ -132,3 +132,8 @@ cdef inline double low_pass(double* state, double value, double gain) noexcept n
 cdef inline double without_denormal(double value) noexcept nogil:
     """For a state that decays, because arithmetic on denormals is slow. It rounds to float 0."""
     return value + 1e-100
+
+
+cdef inline int side_of(double value, double limit) noexcept nogil:
+    """1 above `limit`, -1 below minus `limit`, and otherwise 0."""
+    return (value > limit) - (value < -limit)

@@ -90,7 +90,7 @@ cdef inline void start_request(TickState* tick, const Request* request) noexcept
         memset(&tick.plausibility, 0, sizeof(PlausibilityState))
         tick.monitor.late_share = 0
         tick.monitor.still_for[0] = tick.monitor.still_for[1] = -1
-        tick.control.drive, tick.control.saturated = NAN, False
+        tick.control.drive, tick.control.limit_side = NAN, 0
         gates.enter(&tick.gate, gates.ARMING)
     if brings_settings(request.job):
         change_settings(tick, request)

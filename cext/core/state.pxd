@@ -14,6 +14,7 @@ from cext.safety.energy_guard cimport EnergyGuard, Oscillation
 from cext.safety.gaps cimport GapBounds
 from cext.safety.gate cimport Gate, is_faulted
 from cext.safety.guards cimport Fixture, Limits, MonitorState
+from cext.safety.limit_cycle cimport LimitCycleGuard
 from cext.safety.plausibility cimport PlausibilityState, TorqueBounds
 from cext.sensing.encoders cimport Geometry, Tracking
 from cext.sensing.observer cimport Observer, ObserverState
@@ -58,6 +59,7 @@ cdef struct Settings:
     GapBounds gap_bounds
     TorqueBounds plausibility
     EnergyGuard energy_guard
+    LimitCycleGuard limit_cycle
     StandstillLimits zeroing
     StandstillLimits settling
     Observer observer

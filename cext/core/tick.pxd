@@ -16,6 +16,7 @@ from cext.safety.gate cimport is_live
 from cext.safety.guards cimport (
     LOCKED, Limits, check_frozen, check_jump, check_limits, update_monitor,
 )
+from cext.safety.limit_cycle cimport LimitCycleGuard, check_limit_cycle
 from cext.safety.plausibility cimport check_plausibility, check_response
 from cext.sensing.chain cimport measure, start_from_zero
 from cext.sensing.encoders cimport count_turns, restart
@@ -85,6 +86,8 @@ cdef inline void sense(TickState* tick, const Sample* sample, Row* row) noexcept
             fault = check_sensors(tick, load_cell)
         if fault.cause == NULL:
             fault = check_limits(limits, &tick.monitor, &tick.motion)
+        if fault.cause == NULL and tick.script.is_active:
+            fault = check_script(tick)
         gates.trip(&tick.gate, fault)
     row.flags |= 0 if tick.zeroed else FLAG_NO_ZERO
     row.tick, row.time, row.lost = sample.tick, sample.time, sample.lost
@@ -128,6 +131,16 @@ cdef inline void read_encoders(TickState* tick, const Sample* sample, Row* row) 
         if fault.cause != NULL:
             gates.trip(&tick.gate, fault)
             invalidate_zero(tick)
+
+
+cdef inline Fault check_script(TickState* tick) noexcept nogil:
+    cdef const LimitCycleGuard* guard = &tick.settings.limit_cycle
+    cdef Fault fault = check_limit_cycle(
+        guard, &tick.script.command_cycle, tick.control.limit_side, tick.motion.dt
+    )
+    if fault.cause != NULL:
+        return fault
+    return check_limit_cycle(guard, &tick.script.own_cycle, tick.script.limit_side, tick.motion.dt)
 
 
 cdef inline Fault check_sensors(TickState* tick, double load_cell) noexcept nogil:

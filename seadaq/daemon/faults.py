@@ -41,6 +41,12 @@ EXPLANATIONS = {
         "excitation explains only {limit}",
         "lower the gains or add damping at the motor; `seadaq check` shows the margins",
     ),
+    "limit_cycle": Explanation(
+        "times",
+        "the script has driven the motor from one limit to the other {value} in a row, so its "
+        "feedback is unstable or it asks for more than the motor can do",
+        "add damping or lower the gains; `seadaq check` lists the stable stiffness and damping",
+    ),
     "temperature": Explanation(
         "°C",
         "the temperature read {value}, and limits.temperature is {limit}",

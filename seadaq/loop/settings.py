@@ -23,6 +23,7 @@ def tick_settings(
         "gap_bounds": thresholds.gap_bounds(bench),
         "plausibility": thresholds.torque_bounds(bench, has_controller=config is not None),
         "energy_guard": thresholds.energy_guard(bench),
+        "limit_cycle": thresholds.LIMIT_CYCLE,
         "zeroing": thresholds.standstill(bench, share=0.002, duration=0.5, timeout=10),
         "settling": thresholds.standstill(bench, share=0.01, duration=0.25, timeout=30),
         "observer": sensing.observer(bench),

@@ -26,6 +26,13 @@ _WINDING_TIME = 0.2
 _LOAD_CELL_ERROR = 1.1
 # In seconds.
 _ENCODER_SKEW = 0.003
+LIMIT_CYCLE = {
+    "least_share": 0.25,
+    "memory": 0.4,
+    "shortest_swing": 0.1,
+    "weight_after_switch": 0.1,
+    "score_to_trip": 8,
+}
 MAX_LEASE, LOCKSTEP_SCRIPT_TIMEOUT = 5.0, 5.0
 
 

@@ -26,7 +26,7 @@ from tests.motion.knee import (
     with_truth,
 )
 from tests.support.benches import EVERY_FLAW, bench_table
-from tests.support.closed_loop import Joint, experiment, rms
+from tests.support.closed_loop import experiment, rms
 from tests.support.daemons import SEADAQ, Running
 from tests.support.tools import unavailable
 

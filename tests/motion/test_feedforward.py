@@ -69,7 +69,9 @@ def test_a_step_and_a_chirp_measure_the_feedback_alone():
     without = knee(torque_loop=dict.fromkeys(FEEDFORWARD.keys() - {"state_hz"}, 0.0))
     for kind, keys in ("step", {}), ("chirp", {"band": [1, 20]}):
         keys |= {"excite": "output_torque", "fixture": "locked", "amplitude": 5, "duration": 1}
-        ours, theirs = (Joint(each, "locked", "zero").play(kind, **keys) for each in (knee(), without))
+        ours, theirs = (
+            Joint(each, "locked", "zero").play(kind, **keys) for each in (knee(), without)
+        )
         assert np.array_equal(ours["torque_command"], theirs["torque_command"])
 
 

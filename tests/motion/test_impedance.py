@@ -18,7 +18,9 @@ from tests.support.closed_loop import BASELINE, FINE_ENCODERS, controller, dampe
 BENCHES = {
     "knee": knee,
     "disturbance observer": lambda: knee(torque_loop={"observer_hz": 4.0}),
-    "hanging and hardening": lambda: knee(actuator={"gravity_torque": 5.0, "hardening": 0.2, "spring_range": 0.3}),
+    "hanging and hardening": lambda: knee(
+        actuator={"gravity_torque": 5.0, "hardening": 0.2, "spring_range": 0.3}
+    ),
     "no torque loop": lambda: make_bench(encoders=FINE_ENCODERS),
     "tfsea": lambda: make_bench(actuator={"type": "tfsea", **SPRUNG_HOUSING}),
     "integral": lambda: make_bench(torque_loop=BASELINE, encoders=FINE_ENCODERS),
@@ -27,7 +29,9 @@ BENCHES = {
 
 def is_stable(bench, stiffness, damping, load_factor=1):
     """By the poles of a controller with these elements."""
-    elements = Controller.model_validate(controller(spring(float(stiffness)), damper(float(damping))))
+    elements = Controller.model_validate(
+        controller(spring(float(stiffness)), damper(float(damping)))
+    )
     inertia = {"load_inertia": load_factor * bench.actuator.load_inertia}
     update = {"controllers": {"c": elements}, "actuator": bench.actuator.model_copy(update=inertia)}
     return check_controller(bench.model_copy(update=update), "c").stable
@@ -61,7 +65,9 @@ def test_a_stable_impedance_is_in_force_at_the_next_tick_and_adds_to_the_control
     rows = joint.run(0.3)
     angle, speed = rows["load_angle"], rows["load_velocity"]
     own = -39.7 * (angle - joint.stepper.tick.anchors[1]) - 0.5 * speed
-    assert rows["torque_request"] == pytest.approx(own + 60 * (0.1 - angle) - 2 * speed + 3, abs=1e-4)
+    assert rows["torque_request"] == pytest.approx(
+        own + 60 * (0.1 - angle) - 2 * speed + 3, abs=1e-4
+    )
     assert (rows["flags"] & (Flag.SCRIPTED | Flag.SCRIPT_LIMITED) == Flag.SCRIPTED).all()
     signals = [f"impedance_{key}" for key in ("stiffness", "damping", "rest", "torque")]
     assert rows[signals][0].item() == pytest.approx((60, 2, 0.1, 3))
@@ -118,13 +124,13 @@ def test_steps_of_any_size_stay_below_the_limits_of_speed_and_deflection():
         assert abs(rows["spring_torque"][-1]) == pytest.approx(0.75 * 0.3 * 330, rel=0.03)
 
 
-def test_the_energy_guard_still_stops_a_joint_that_is_not_as_calibrated():
-    joint = scripted(knee(), "zero", truth=knee(sim={"load_inertia": 0.02}))
+def test_the_guards_still_stop_a_joint_that_is_not_as_calibrated():
+    joint = scripted(knee(), "zero", truth=knee(sim={"current_lag": 0.015}))
     joint.plant.set_fixture("free")
     for _ in range(300):
         joint.stepper.set_impedance(200, 0, 0.05)
         joint.run(0.01)
-    assert joint.fault == "oscillation"
+    assert joint.fault in {"oscillation", "limit_cycle"}
 
 
 @pytest.mark.parametrize("last", [20, math.nan])

@@ -34,7 +34,9 @@ def made_up(seconds, phase=lambda time: math.tau * HZ * time, drift=0.0, seed=0)
 
 def cycles(rows, played=None, period=None, **changes):
     bench = knee(**merged({"actuator": {"delay": 0.0}}, changes))
-    return cycles_of_run(SimpleNamespace(bench=bench, experiment=played, events=()), rows, bench, period)
+    return cycles_of_run(
+        SimpleNamespace(bench=bench, experiment=played, events=()), rows, bench, period
+    )
 
 
 def test_the_figures_of_a_cycle_are_those_of_its_integrals():
@@ -49,7 +51,9 @@ def test_the_figures_of_a_cycle_are_those_of_its_integrals():
         "rms_motor_torque": 0.7 / math.sqrt(2),
         "heat": 0.7**2 / 2 / HZ / 0.1**2,
     }
-    assert {key: found.per_cycle[key].mean() for key in expected} == pytest.approx(expected, rel=0.004)
+    assert {key: found.per_cycle[key].mean() for key in expected} == pytest.approx(
+        expected, rel=0.004
+    )
     error, phase = found.by_phase["error"], math.tau * np.arange(100) / 100
     assert error.mean == pytest.approx(-0.6 * np.cos(phase), abs=0.1)
     assert error.std.mean() == pytest.approx(0.09, abs=0.015)
@@ -123,7 +127,9 @@ def test_a_known_impedance_is_found_at_each_frequency_of_a_sweep():
 def test_a_single_sine_gives_a_single_point():
     found = impedance_of_run(made_up(7.3), knee())
     assert found.frequency == pytest.approx([HZ], rel=0.01)
-    assert found.impedance == pytest.approx([-30 * np.exp(-0.02j) / (0.4 * math.tau * HZ)], rel=0.01)
+    assert found.impedance == pytest.approx(
+        [-30 * np.exp(-0.02j) / (0.4 * math.tau * HZ)], rel=0.01
+    )
 
 
 def test_a_run_reports_cycles_and_the_impedance_of_a_swept_load(benches):

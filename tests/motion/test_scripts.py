@@ -49,7 +49,7 @@ def test_the_device_goes_on_after_the_loop_and_during_a_call_inside_it(running):
     client = running.client
     for count, row in enumerate(client.ticks()):
         if count == 5:
-            client.set({"torque_loop.kp": 3.0})
+            client.set({"torque_loop.kp": 3.4})
         if count == 6:
             assert row["lost"] >= 399
             break
@@ -230,7 +230,7 @@ def test_an_unstable_law_ends_in_a_fault(running):
         return 2 - 150 * row["load_angle"] + 0.3 * row["load_velocity"]
 
     running.simulator.inject("fixture", fixture="free")
-    with pytest.raises(DeviceError, match="oscillation"):
+    with pytest.raises(DeviceError, match="from one limit to the other 8 times"):
         running.client.do("mine", law=negative_damper, duration=10)
 
 
