@@ -15,6 +15,7 @@ from benchmarks.compiling import ROOT
 
 BENCHMARKS = (
     "turnaround",
+    "scripts",
     "tick",
     "reading",
     "stopping",
@@ -65,7 +66,11 @@ def run(name: str) -> dict[str, float]:
     return dict(json.loads(printed))
 
 
-def verdict(key: str, value: float) -> tuple[str, str]:
+def verdict(key: str, figures: dict[str, float]) -> tuple[str, str]:
+    value = figures[key]
+    if key == "script_late":
+        most = figures["script_python_late"] + 0.1
+        return f"at most {most:.3g}", "met" if value <= most else "MISSED"
     if key.endswith("_covered_percent"):
         return "at least 90", "met" if value >= 90 else "MISSED"
     if key in AT_MOST:
@@ -97,7 +102,7 @@ def main() -> None:
     for name in names:
         figures |= (measured := run(name))
         for key, value in measured.items():
-            table.add_row(key, f"{value:.4g}", *verdict(key, value))
+            table.add_row(key, f"{value:.4g}", *verdict(key, measured))
         table.add_row()
     Console(width=100).print(table)
     (ROOT / "build").mkdir(exist_ok=True)

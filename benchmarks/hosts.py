@@ -87,7 +87,7 @@ class DaemonHost(Host):
     client: Client
     control: str
     stream: str
-    recording: Future[Path | None]
+    recording: Future[Path | None] = field(init=False)
 
 
 @contextlib.contextmanager
@@ -145,13 +145,12 @@ def plain_python(rate: int) -> Iterator[Host]:
 
 
 @contextlib.contextmanager
-def daemon(
-    rate: int, *, busy: bool = False, seconds: float = 600, env: dict[str, str] | None = None
+def armed_daemon(
+    rate: int, *, busy: bool = False, env: dict[str, str] | None = None
 ) -> Iterator[DaemonHost]:
-    """`seadaq run` with its recorder, in a closed-loop experiment that lasts `seconds`."""
+    """`seadaq run` with its recorder, and the controller engaged."""
     with contextlib.ExitStack() as opened:
         folder = Path(opened.enter_context(tempfile.TemporaryDirectory()))
-        waiter = opened.enter_context(ThreadPoolExecutor(1))
         device, port = opened.enter_context(_device(rate))
         text = BENCH.read_text().replace("rate = 1000\n", f"rate = {rate}\n")
         text = text.replace("delay_ticks = 2\n", f"delay_ticks = {round(DELAY * rate)}\n")
@@ -171,15 +170,24 @@ def daemon(
         client = opened.enter_context(_connected(control, process, folder / "log"))
         client.zero()
         client.arm("soft")
-        recording = waiter.submit(_sway, control, seconds)
-        while not client.status()["progress"]:
-            assert not recording.done(), recording.result()
-            time.sleep(0.05)
-        if busy:
-            process.send_signal(signal.SIGUSR1)
-        yield DaemonHost(device, process, rate, client, control, stream, recording)
+        yield DaemonHost(device, process, rate, client, control, stream)
         status = client.status()
         assert status["state"] == "armed", status["fault"]
+
+
+@contextlib.contextmanager
+def daemon(
+    rate: int, *, busy: bool = False, seconds: float = 600, env: dict[str, str] | None = None
+) -> Iterator[DaemonHost]:
+    """In an experiment that lasts `seconds`."""
+    with ThreadPoolExecutor(1) as waiter, armed_daemon(rate, busy=busy, env=env) as host:
+        host.recording = waiter.submit(_sway, host.control, seconds)
+        while not host.client.status()["progress"]:
+            assert not host.recording.done(), host.recording.result()
+            time.sleep(0.05)
+        if busy:
+            host.process.send_signal(signal.SIGUSR1)
+        yield host
 
 
 def _sway(control: str, seconds: float) -> Path | None:

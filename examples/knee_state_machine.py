@@ -7,11 +7,11 @@ import seadaq
 # Stiffness in Nm/rad, damping in Nm·s/rad, and the rest angle in rad. Flexion is positive.
 IMPEDANCES = {
     "stance": (120, 3.5, -0.40),
-    "push_off": (40, 1.5, -0.25),
-    "flexion": (15, 0.8, 0.45),
+    "push_off": (30, 1.2, -0.20),
+    "flexion": (10, 0.8, 0.45),
     "extension": (12, 1.0, -0.35),
 }
-state = "stance"
+state = "push_off"  # soft, until the first swing shows where the stride is
 has_yielded = False
 
 
@@ -22,7 +22,7 @@ def walk(row):
     has_yielded = state == "stance" and (has_yielded or speed < -0.6)
     if state == "stance" and has_yielded and speed > 0.8:
         state = "push_off"
-    elif state == "push_off" and angle > 0:
+    elif state == "push_off" and angle > 0.05:
         state = "flexion"
     elif state == "flexion" and speed < -0.6:
         state = "extension"

@@ -134,6 +134,10 @@ cdef inline void set_law_torque(
         script.law_until = row_time + script.law_lease
 
 
+cdef inline bint is_limited(const ScriptState* script) noexcept nogil:
+    return script.is_adjusted or script.limit_side
+
+
 cdef inline double script_torque(
     const ScriptLimits* limits, ScriptState* script, const Motion* motion, double now, Row* row
 ) noexcept nogil:
@@ -147,6 +151,6 @@ cdef inline double script_torque(
     cdef double torque = wanted_torque(script, motion)
     row.flags |= FLAG_SCRIPTED | (FLAG_LAW if script.runs_law else 0)
     script.limit_side = side_of(torque, limits.torque)
-    if script.is_adjusted or script.limit_side:
+    if is_limited(script):
         row.flags |= FLAG_SCRIPT_LIMITED
     return script.weight * clamp(torque, limits.torque)

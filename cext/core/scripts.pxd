@@ -7,8 +7,8 @@ from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdint cimport int64_t
 from posix.unistd cimport close
 
-from cext.control.script cimport Impedance, set_impedance, set_law_torque
-from cext.core.records cimport FLAG_LAW, FLAG_SCRIPT_LIMITED, Row
+from cext.control.script cimport Impedance, is_limited, set_impedance, set_law_torque
+from cext.core.records cimport FLAG_LAW, Row
 from cext.core.state cimport TickState
 from cext.core.system cimport load, store
 from cext.safety.gate cimport is_live
@@ -120,7 +120,7 @@ cdef inline void send_row(Scripts* scripts, const TickState* tick, const Row* ro
             store(&scripts.commander, 0)
             script.was_limited = False
             notify(script, NOT_IN_COMMAND)
-        elif number == commander and row.flags & FLAG_SCRIPT_LIMITED and not script.was_limited:
+        elif number == commander and is_limited(&tick.script) and not script.was_limited:
             script.was_limited = True
             notify(script, LIMITED)
         if script.follows or number == commander and row.flags & FLAG_LAW:

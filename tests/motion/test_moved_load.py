@@ -36,7 +36,7 @@ def test_the_joint_is_armed_and_an_experiment_starts_while_the_load_moves(benche
     running.client.arm("zero")
     recording = load_recording(running.client.do("sine", **SINE | {"duration": 2}))
     assert np.ptp(recording["load_angle"]) == pytest.approx(1.1, abs=0.01)
-    with pytest.raises(DaemonError, match='does not come to rest.*fixture = "moved"'):
+    with pytest.raises(DaemonError, match=r'does not come to rest.*fixture = "moved"'):
         running.client.do("sine", **SINE | {"fixture": "locked"})
 
 

@@ -19,7 +19,7 @@ HZ = 0.8
 
 
 def made_up(seconds, phase=lambda time: math.tau * HZ * time, drift=0.0, seed=0):
-    """The torque is 30 sin(φ - 0.02) + `drift` t for a request of 30 sin φ, and the angle -0.4 cos φ."""
+    """Request 30 sin φ, torque 30 sin(φ - 0.02) + `drift` t, and angle -0.4 cos φ."""
     rows = np.zeros(round(1000 * seconds), ROW)
     time = rows["time"] = np.arange(len(rows)) / 1000
     torque = 30 * np.sin(phase(time) - 0.02) + drift * time
@@ -120,7 +120,8 @@ def test_a_known_impedance_is_found_at_each_frequency_of_a_sweep():
     rows["deflection"], rows["load_angle"] = rows["load_cell"] / 330, np.round(angle / 4e-4) * 4e-4
     found = impedance_of_run(rows, knee())
     s = 2j * np.pi * found.frequency
-    assert found.frequency[0] < 0.7 < 8 < found.frequency[-1] < 10
+    unfaded = 0.5 * 20**0.15, 0.5 * 20**0.85
+    assert 0.5 < found.frequency[0] < unfaded[0] < unfaded[1] < found.frequency[-1] < 10
     assert found.impedance == pytest.approx(40 / s + 1.5 + 0.05 * s, rel=0.03)
 
 

@@ -56,6 +56,7 @@ def results(tmp_path_factory):
             "unpowered": {"kind": "backdrive", "duration": 5},
             "floating": {"kind": "backdrive", "duration": 5, "controller": "torque"},
             "swung": {"kind": "backdrive", "duration": 3, "controller": "soft", "amplitude": 0.2},
+            "walk": TORQUE | {"kind": "sine", "amplitude": 0.05, "frequency": 4, "duration": 2},
             "hum": {"kind": "sine", "amplitude": 0.01, "frequency": 5, "duration": 1},
         },
     )
@@ -113,7 +114,7 @@ def test_a_vibration_that_bypasses_the_spring_counts_against_transparency():
 def test_every_section_is_there_and_linked(page):
     anchors = [link.removeprefix("#") for link in page.values("href")]
     assert anchors == page.values("id")
-    assert len(anchors) == 12
+    assert len(anchors) == 15
     assert "section is missing" not in page.html
     assert "Simulated." in page.html
 
@@ -121,7 +122,7 @@ def test_every_section_is_there_and_linked(page):
 def test_the_page_needs_no_other_file_and_its_plots_are_valid_svg(page):
     assert not {tag for tag, _ in page.tags} & {"script", "link", "iframe"}
     assert not re.search(r"url\(|@import|\bnan\b|\bNone\b", re.sub(r'src="[^"]*"', "", page.html))
-    assert len(page.values("src")) == 11
+    assert len(page.values("src")) == 14
     for source in page.values("src"):
         svg = base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"), validate=True)
         assert ElementTree.fromstring(svg).tag.endswith("svg")

@@ -13,7 +13,7 @@ from seadaq.errors import AnalysisError
 _BANDS_PER_OCTAVE = 4
 _FEWEST_CYCLES = 2
 _LEAST_POWER = 0.1  # of the speed, as a share of the strongest band's
-_TAPER = 0.1
+_TAPER = 0.3
 _LOBE = 5  # lines over which the window spreads a sine, and so the narrowest band
 _SWEPT = 5  # the ratio of the highest frequency to the lowest
 
