@@ -111,8 +111,7 @@ class PublisherThread:
 
     def _save_state(self) -> None:
         state, saved_state = self._state, self._state.connection.saved_state
-        torque = state.signals.get("torque_applied", 0.0) if state.state == "armed" else 0.0
-        saved_state.save_heat(state.bench, self._tick.heat, torque)
+        saved_state.save_heat(state.bench, self._tick.heat, state.torque_applied)
         if self._latched_fault:  # the device may have reconnected
             saved_state.save_fault(self._latched_fault)
         for warning in saved_state.warnings[saved_state.warnings_shown :]:

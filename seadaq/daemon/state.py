@@ -2,6 +2,7 @@
 
 import math
 import platform
+import struct
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,8 @@ from seadaq.daemon.experiment_run import ExperimentRun
 from seadaq.daemon.saved_state import Fault
 from seadaq.daemon.threads import Threads
 from seadaq.version import __version__
+
+_APPLIED_AT = (ROW.fields or {})["torque_applied"][1]
 
 
 @dataclass
@@ -46,6 +49,13 @@ class State:
         if self.last_row is None:
             return {}
         return dict(zip(ROW.names or (), np.frombuffer(self.last_row, ROW).item(), strict=True))
+
+    @property
+    def torque_applied(self) -> float:
+        """Much cheaper than `signals`."""
+        if self.last_row is None or self.state != "armed":
+            return 0.0
+        return float(struct.unpack_from("f", self.last_row, _APPLIED_AT)[0])
 
     @property
     def simulated(self) -> bool:

@@ -1,8 +1,8 @@
 """A client of the control socket, watched through the kernel, so it needs no heartbeat."""
 
+import io
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import zmq
@@ -45,11 +45,13 @@ class Peer:
         state = self._stat().rpartition(") ")[2][:1]
         if state == "T":
             return "was suspended"
-        return "has ended" if state in ("Z", "X") or not self._exists() else None
+        return "has ended" if state in ("Z", "X") or not (state or self._exists()) else None
 
     def _stat(self) -> str:
+        """Read 20 times a second. With cold caches, a text file object costs more than the read."""
         try:
-            return Path(f"/proc/{self.pid}/stat").read_text(errors="replace")
+            with io.FileIO(f"/proc/{self.pid}/stat") as file:
+                return file.read(128).decode(errors="replace")
         except OSError:
             return ""
 
