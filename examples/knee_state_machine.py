@@ -33,7 +33,8 @@ def walk(row):
 
 
 with seadaq.Client() as knee:
-    knee.zero()
+    if not knee.status()["zeroed"]:  # the rest angles count from the zero
+        knee.zero()
     knee.arm("torque")
     stride = {"file": Path(__file__).with_name("knee_stride.csv")}  # only a simulator follows it
     print(knee.do("walk", law=walk, duration=20, motion=stride))

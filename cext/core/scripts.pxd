@@ -7,8 +7,10 @@ from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdint cimport int64_t
 from posix.unistd cimport close
 
-from cext.control.script cimport Impedance, is_limited, set_impedance, set_law_torque
-from cext.core.records cimport FLAG_LAW, Row
+from cext.control.script cimport (
+    Impedance, is_limited, set_impedance, set_law_torque, wanted_torque,
+)
+from cext.core.records cimport FLAG_LAW, Row, clamp
 from cext.core.state cimport TickState
 from cext.core.system cimport load, store
 from cext.safety.gate cimport is_live
@@ -33,9 +35,13 @@ cdef enum MessageKind:
     IMPEDANCE
     LAW
 
-cdef enum Notice:
+cdef enum NoticeKind:
     NOT_IN_COMMAND = 1
     LIMITED
+
+cdef struct Notice:
+    int64_t kind
+    Impedance asked, given  # `torque` is here the script's whole torque
 
 cdef struct Message:
     int64_t kind
@@ -93,7 +99,7 @@ cdef inline void take_message(
         script.number == load(&scripts.commander) and is_live(&tick.gate)
         and tick.settings.control.closed_loop
     ):
-        notify(script, NOT_IN_COMMAND)
+        notify(script, NOT_IN_COMMAND, tick)
     elif message.kind == LAW:
         set_law_torque(
             &tick.settings.script, &tick.script, &tick.motion, message.values.torque,
@@ -119,16 +125,20 @@ cdef inline void send_row(Scripts* scripts, const TickState* tick, const Row* ro
         if number == commander and not is_live(&tick.gate):
             store(&scripts.commander, 0)
             script.was_limited = False
-            notify(script, NOT_IN_COMMAND)
+            notify(script, NOT_IN_COMMAND, tick)
         elif number == commander and is_limited(&tick.script) and not script.was_limited:
             script.was_limited = True
-            notify(script, LIMITED)
+            notify(script, LIMITED, tick)
         if script.follows or number == commander and row.flags & FLAG_LAW:
             if send(script.descriptor, row, sizeof(Row), MSG_DONTWAIT | MSG_NOSIGNAL) > 0:
                 script.owes_answer, script.sent_tick = True, row.tick
 
 
-cdef inline void notify(const Script* script, int64_t notice) noexcept nogil:
+cdef inline void notify(const Script* script, int64_t kind, const TickState* tick) noexcept nogil:
+    cdef Notice notice
+    notice.kind, notice.asked, notice.given = kind, tick.script.requested, tick.script.impedance
+    notice.asked.torque = wanted_torque(&tick.script, &tick.motion)
+    notice.given.torque = clamp(notice.asked.torque, tick.settings.script.torque)
     send(script.descriptor, &notice, sizeof(notice), MSG_DONTWAIT | MSG_NOSIGNAL)
 
 

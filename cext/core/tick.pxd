@@ -136,11 +136,11 @@ cdef inline void read_encoders(TickState* tick, const Sample* sample, Row* row) 
 cdef inline Fault check_script(TickState* tick) noexcept nogil:
     cdef const LimitCycleGuard* guard = &tick.settings.limit_cycle
     cdef Fault fault = check_limit_cycle(
-        guard, &tick.script.command_cycle, tick.control.limit_side, tick.motion.dt
+        guard, &tick.script.command_cycle, tick.control.limit_side, &tick.motion
     )
     if fault.cause != NULL:
         return fault
-    return check_limit_cycle(guard, &tick.script.own_cycle, tick.script.limit_side, tick.motion.dt)
+    return check_limit_cycle(guard, &tick.script.own_cycle, tick.script.limit_side, &tick.motion)
 
 
 cdef inline Fault check_sensors(TickState* tick, double load_cell) noexcept nogil:

@@ -121,6 +121,7 @@ class Supervisor(contextlib.ExitStack):
             keys |= motion.model_dump(exclude_none=True)
             keys |= {"file": self.daemon.state.file.locate(motion.file)} if motion.file else {}
             keys |= {"duration": played.duration} if motion.band else {}
+            keys |= {"period": played.cycle} if motion.file and experiment.repeat > 1 else {}
         self.simulator.inject("fixture", **keys)
         try:
             yield

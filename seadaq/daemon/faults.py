@@ -33,7 +33,8 @@ EXPLANATIONS = {
     "travel": Explanation(
         "load_angle",
         "the load reached {value}, and limits.travel ends at {limit}",
-        "move the load back; an open-loop chirp drifts less if its band starts higher",
+        "move the load back; an open-loop chirp drifts less if its band starts higher. With a "
+        "script, check its signs, and give the controller a travel_limit",
     ),
     "oscillation": Explanation(
         "J",

@@ -170,10 +170,11 @@ class Operations:
     ) -> ExperimentRun:
         """`run` the bench's experiment with `keys` changed, or a new one if they give a `kind`."""
         state = self._state
-        if law and name not in state.bench.experiments and "duration" in keys:
+        if law and name not in state.bench.experiments:
             keys = {"kind": "hold", **keys}
         experiment = experiment_for(state.bench, name, keys, scale)
-        if (law or state.loop.tick.is_scripted) and experiment.controller is None:
+        keeps = experiment.keeps_controller and state.controller
+        if (law or keeps or state.loop.tick.is_scripted) and experiment.controller is None:
             self._check_ready(needs="armed")
             if state.controller is None:
                 raise self._error("no_controller")

@@ -19,7 +19,7 @@ from seadaq.daemon.saved_state import Fault
 from seadaq.daemon.threads import Threads
 from seadaq.version import __version__
 
-_APPLIED_AT = (ROW.fields or {})["torque_applied"][1]
+_APPLIED_AT = ROW.fields["torque_applied"][1]  # type: ignore[index]
 
 
 @dataclass

@@ -95,10 +95,11 @@ def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[st
     time_names = [name for name in unused if _is_time_name(name)]
     others = [name for name in unused if name not in time_names]
     has = f"{table.path} has the columns {table.listed_names}"
+    owner = "motion" if isinstance(experiment, LoadMotion) else "experiment"
     if not column:
         if len(others) != 1:
             raise InputError(
-                f"{has}: name the waveform's column with the experiment's `column`, and the time "
+                f"{has}: name the waveform's column with the {owner}'s `column`, and the time "
                 "column with `time`"
             )
         column = others[0]
@@ -106,7 +107,7 @@ def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[st
         return column, None
     if not time_spec and len(time_names) != 1:
         raise InputError(
-            f"{has}, and it is not clear which is the time: name it with the experiment's `time`, "
+            f"{has}, and it is not clear which is the time: name it with the {owner}'s `time`, "
             f'as in time = "NAME:ms", or write time = "{NO_TIME_COLUMN}" to play one row per tick'
         )
     return column, time_spec or time_names[0]
@@ -145,7 +146,8 @@ def _with_unit_of_time(table: Table, spec: str) -> str:
     if unit and quantity_of(unit) != "time" and (quantity_of(unit) or not is_factor(scale)):
         raise InputError(
             f"time column '{name}' of {table.path} is in '{unit}', which is not a unit of time: "
-            f'give its unit or its factor to seconds, as in time = "{name}:ms" or "{name}:0.01"'
+            f'give its unit or its factor to seconds, as in time = "{name}:ms" or, for percent '
+            f'of a stride of 1.1 s, "{name}:0.011"'
         )
     return si_spec
 
@@ -173,7 +175,8 @@ def _check_seconds(table: Table, time_spec: str, times: Floats) -> None:
     if (step := np.median(np.diff(times))) >= _COARSE_STEP and times[-1] >= _LONG_SPAN:
         raise InputError(
             f"time column '{name}' of {table.path} has no unit, and rises by {step:g} per row over "
-            f'{times[-1]:g}: give its unit, as in time = "{name}:ms" or "{name}:s"'
+            f'{times[-1]:g}: give its unit, as in time = "{name}:ms" or "{name}:s". For percent of '
+            f'a stride of 1.1 s, write "{name}:0.011"'
         )
 
 

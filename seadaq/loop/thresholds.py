@@ -32,6 +32,7 @@ LIMIT_CYCLE = {
     "shortest_swing": 0.1,
     "weight_after_switch": 0.1,
     "score_to_trip": 8,
+    "braking_share": 0.15,
 }
 MAX_LEASE, LOCKSTEP_SCRIPT_TIMEOUT = 5.0, 5.0
 

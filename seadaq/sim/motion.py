@@ -14,17 +14,19 @@ from seadaq.child import call_in_child
 from seadaq.errors import InputError
 
 RATE = 1000.0
-_CLOSED = 0.05  # of its range: a file that ends so near its start is one cycle
+_CLOSED = 0.05  # a file is one cycle if it ends so near its start, or lasts so nearly the period
 _FADE_CYCLES = 3
 
 
-def motion_keys(motion: LoadMotion, bench: Bench, duration: float, folder: Path) -> dict[str, Any]:
+def motion_keys(
+    motion: LoadMotion, bench: Bench, duration: float, period: float, folder: Path
+) -> dict[str, Any]:
     """The keys of a `fixture` injection. A table goes into `folder`, since a request is short."""
     amplitude = 1.0 if motion.amplitude is None else motion.amplitude
     if motion.band is not None:
         angles, repeats = amplitude * _sweep(motion.band, duration), False
     else:
-        angles, repeats = _from_file(motion, bench, amplitude)
+        angles, repeats = _from_file(motion, bench, amplitude, period)
     with tempfile.NamedTemporaryFile(dir=folder, suffix=".npy", delete=False) as file:
         np.save(file, angles)
     return {"table": file.name, "repeats": repeats, "is_absolute": motion.band is None}
@@ -41,7 +43,9 @@ def _sweep(band: tuple[float, float], duration: float) -> Floats:
     return np.asarray(np.sin(math.tau * turns) * np.exp(-growth * time) * ends**2 * (3 - 2 * ends))
 
 
-def _from_file(motion: LoadMotion, bench: Bench, amplitude: float) -> tuple[Floats, bool]:
+def _from_file(
+    motion: LoadMotion, bench: Bench, amplitude: float, period: float
+) -> tuple[Floats, bool]:
     from seadaq.files.waveform import read_motion
 
     unit = bench.units()["load_angle"]
@@ -55,6 +59,9 @@ def _from_file(motion: LoadMotion, bench: Bench, amplitude: float) -> tuple[Floa
             'lower the motion\'s amplitude, or give the unit, as in column = "NAME:deg"',
         )
     mismatch = angles[-1] - angles[0]
-    if abs(mismatch) > _CLOSED * np.ptp(angles):
+    if abs(len(angles) - period * RATE) < _CLOSED * period * RATE:
+        places = np.linspace(0, len(angles) - 1, round(period * RATE) + 1)
+        angles = np.interp(places, np.arange(len(angles)), angles)
+    elif abs(mismatch) > _CLOSED * np.ptp(angles):
         return angles, False
     return (angles - np.linspace(0, mismatch, len(angles)))[:-1], True

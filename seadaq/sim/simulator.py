@@ -97,9 +97,9 @@ class Simulator:
                 motion = LoadMotion.model_validate(keys)
             except ValidationError as error:
                 raise_problems("the motion", problems_of(error, keys))
-            folder, duration = self.port.parent, details.pop("duration", 0)
+            duration, period = details.pop("duration", 0), details.pop("period", 0)
             details = {"fixture": "moved"} | details
-            details |= motion_keys(motion, self.bench, duration, folder)
+            details |= motion_keys(motion, self.bench, duration, period, self.port.parent)
         return ask_simulator(self.port, {"kind": kind, **details})
 
     def state(self) -> dict[str, Any]:

@@ -50,8 +50,8 @@ class DaemonStatus(TypedDict):
 
 
 _LIMITED = (
-    "the script's request was changed to keep it stable and within the limits. Such rows have the "
-    "flag SCRIPT_LIMITED, and `seadaq check` shows the stiffness and damping that are stable"
+    "to keep the script stable and within the limits, the daemon changed its {}. Such rows have "
+    "the flag SCRIPT_LIMITED, and `seadaq check` shows the stiffness and damping that are stable"
 )
 _last_to_arm: dict[str, Connection] = {}
 """By endpoint. If the garbage collector closed such a connection, the daemon would stop."""
@@ -245,6 +245,10 @@ class Client:
                 f"an impedance needs finite numbers and a lease up to {longest:g} s, and it has "
                 f"{values!r:.200} and {lease!r:.20}"
             )
+        if not script.plausible_rest[0] <= rest <= script.plausible_rest[1]:
+            raise InputError(
+                f"a rest of {rest:g} is far outside limits.travel", "give it in rad or m"
+            )
         if self._law is None:
             script.receive_waiting()
             if not script.is_in_command:
@@ -356,6 +360,6 @@ class Client:
 
 
 def _warn_if_limited(script: ScriptSocket, stacklevel: int = 3) -> None:
-    if script.was_limited:
-        script.was_limited = False
-        warnings.warn(_LIMITED, stacklevel=stacklevel)
+    if script.limited:
+        changes, script.limited = script.limited, []
+        warnings.warn(_LIMITED.format(" and its ".join(changes)), stacklevel=stacklevel)

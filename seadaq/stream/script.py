@@ -17,7 +17,8 @@ LONGEST_BACKLOG = 0.05  # seconds; older rows are skipped
 _MOST_WAITING_ROWS = 200  # a socket takes about 270, and then loses the newest ones
 _FOLLOW, _PAUSE, _IMPEDANCE, _LAW = range(1, 5)
 _NOT_IN_COMMAND, _LIMITED = 1, 2
-_MESSAGE, _NOTICE = struct.Struct("=qq5d"), struct.Struct("=q")
+_MESSAGE, _NOTICE = struct.Struct("=qq5d"), struct.Struct("=q8d")
+_LIMITED_VALUES = ("stiffness", "damping", "rest", "whole torque")
 _CODES = {"<i8": "q", "<f8": "d", "<f4": "f", "<u4": "I"}
 # So that a script which sends faster than the loop ticks cannot queue up old commands.
 _SEND_BUFFER = 8192
@@ -45,7 +46,10 @@ class ScriptSocket:
         self.longest_lease: float = greeting["longest_lease"]
         self.is_in_command = False
         """Set it when the daemon has agreed. It is cleared when the daemon has disarmed."""
-        self.was_stopped = self.was_limited = False
+        self.was_stopped = False
+        self.limited: list[str] = []
+        """What the daemon has changed in a request. It tells only the first time."""
+        self.plausible_rest: list[float] = greeting["plausible_rest"]
         self._names = [name for name, _ in greeting["dtype"]]
         self._row = struct.Struct("<" + "".join(_CODES[kind] for _, kind in greeting["dtype"]))
         self._period, self._lockstep = 1 / greeting["rate"], greeting["lockstep"]
@@ -53,7 +57,7 @@ class ScriptSocket:
         self._arrived: list[bytes] = []
         self._due: deque[bytes] = deque()
         self._follows, self._tick = False, -1
-        self._batch_began, self._batch_size, self._slow_batches = 0.0, 0, 0
+        self._given_at, self._is_slow = 0.0, False
 
     def close(self) -> None:
         """Also ends another thread's wait for a row."""
@@ -73,7 +77,6 @@ class ScriptSocket:
             self.receive_waiting()
             self._arrived.clear()
             self._due.clear()
-            self._batch_size = 0
         elif not self._lockstep:
             return
         self._follows = True
@@ -91,23 +94,29 @@ class ScriptSocket:
         self._tick = -1
 
     def next_row(self) -> Row | None:
-        """None if none comes within `ANSWER_TIME`."""
-        if not self._due and not self._take_batch():
+        """None if none comes within `ANSWER_TIME`.
+
+        After one slow call the script catches up. After two in a row, or a slow first one, it gets
+        the newest row.
+        """
+        was_slow = self._is_slow
+        self._is_slow = time.perf_counter() - self._given_at > self._period
+        if stays_slow := was_slow and self._is_slow:
+            self._arrived[:0] = self._due
+            self._due.clear()
+        if not self._due and not self._take_batch(newest_only=stays_slow):
             return None
         row = dict(zip(self._names, self._row.unpack(self._due.popleft()), strict=False))
         if 0 <= self._tick < row["tick"]:
             row["lost"] = row["tick"] - self._tick - 1
-        self._tick = row["tick"]
+        self._tick, self._given_at = row["tick"], time.perf_counter()
         return row
 
     def receive_waiting(self) -> None:
         while self._receive(socket.MSG_DONTWAIT):
             pass
 
-    def _take_batch(self) -> bool:
-        """After a short delay the script catches up. One that stays slow gets the newest row."""
-        is_slow = time.perf_counter() - self._batch_began > self._batch_size * self._period > 0
-        self._slow_batches = self._slow_batches + 1 if is_slow else 0
+    def _take_batch(self, *, newest_only: bool) -> bool:
         self.receive_waiting()
         if len(self._arrived) > self._longest_backlog:
             if self._lockstep:
@@ -117,9 +126,8 @@ class ScriptSocket:
         while not self._arrived:
             if not self._receive(0):
                 return False
-        self._due.extend(self._arrived[-1:] if self._slow_batches > 1 else self._arrived)
+        self._due.extend(self._arrived[-1:] if newest_only else self._arrived)
         self._arrived.clear()
-        self._batch_began, self._batch_size = time.perf_counter(), len(self._due)
         return True
 
     def _receive(self, flags: int) -> bool:
@@ -133,8 +141,12 @@ class ScriptSocket:
             raise DaemonError("the daemon has ended")
         if len(message) == self._row.size:
             self._arrived.append(message)
-        elif _NOTICE.unpack(message)[0] == _LIMITED:
-            self.was_limited = True
+        elif (notice := _NOTICE.unpack(message))[0] == _LIMITED:
+            self.limited = [
+                f"{name} from {asked:.4g} to {given:.4g}"
+                for name, asked, given in zip(_LIMITED_VALUES, notice[1:5], notice[5:], strict=True)
+                if asked != given
+            ]
         elif self.is_in_command:
             self.is_in_command, self.was_stopped = False, True
         return True

@@ -6,9 +6,9 @@ import pytest
 from tests.motion.knee import SWING, knee, scripted
 
 
-def fault_under(law, fixture, seconds, **limits):
+def fault_under(law, fixture, seconds, swing=SWING, **limits):
     joint = scripted(knee(limits=limits), "zero")
-    joint.plant.set_fixture(fixture, **SWING)
+    joint.plant.set_fixture(fixture, **swing)
     row = joint.run(0.001)[0]
     for _ in range(1000 * seconds):
         joint.stepper.set_impedance(0, 0, 0, law(row))
@@ -46,3 +46,8 @@ def test_unstable_feedback_is_a_fault_within_3_s(law, fixture, limits):
 )
 def test_a_law_that_only_meets_a_limit_goes_on(law, fixture):
     assert fault_under(law, fixture, 4) is None
+
+
+@pytest.mark.parametrize("law", [lambda row: 0, spring_and_damper(20, 1)])
+def test_a_load_that_is_shaken_faster_than_a_script_may_follow_is_no_fault(law):
+    assert fault_under(law, "moved", 6, {"amplitude": 0.52, "frequency": 2}) is None

@@ -52,6 +52,20 @@ def test_the_load_follows_a_file_in_step_with_the_waveform_for_every_cycle(bench
     assert rows["excitation"] == pytest.approx(10 * np.sin(math.tau * time / PERIOD), abs=0.01)
 
 
+def test_a_stride_in_percent_with_no_last_row_repeats_with_its_torque(benches, tmp_path):
+    percent = np.arange(0, 100, 4)
+    angle, torque = 0.3 * np.sin(math.tau * percent / 100), np.sin(math.pi * percent / 96)
+    columns = np.column_stack([percent, angle, torque])
+    np.savetxt(tmp_path / "a.csv", columns, "%.5f", ",", header="percent,angle,torque", comments="")
+    gait = {"kind": "file", "file": "a.csv", "column": "torque", "time": "percent:0.011"}
+    gait |= {"repeat": 6, "controller": "zero", "excite": "output_torque"}
+    gait |= {"motion": {"file": "a.csv"}}
+    rows = benches.record("gait", **merged(KNEE, {"experiments": {"gait": gait}})).rows
+    cycles = rows["load_angle"][rows["flags"] & Flag.PLAYING != 0].reshape(6, -1)
+    assert np.ptp(cycles[-1]) > 0.5
+    assert cycles[-1] == pytest.approx(cycles[1], abs=0.003)
+
+
 def test_a_file_that_is_no_cycle_holds_its_last_angle(seadaq_simulator, tmp_path):
     path = write_stride(tmp_path / "part.csv", PERIOD / 4)
     simulator = seadaq_simulator(knee())

@@ -9,6 +9,7 @@ import pytest
 from seadaq import AnalysisError
 from seadaq.analysis.motion.cycles import cycles_of_run
 from seadaq.analysis.motion.impedance import impedance_of_run
+from seadaq.analysis.motion.signals import output_torque
 from seadaq.bench.signals import ROW, Flag
 from tests.motion.knee import KNEE, SINE, knee
 from tests.support.benches import merged
@@ -108,6 +109,15 @@ def test_what_does_not_repeat_is_declined_unless_a_period_is_given():
     with pytest.raises(AnalysisError, match="--period"):
         cycles(rows)
     assert cycles(rows, period=2).count == 4
+
+
+def test_a_load_cell_that_was_zeroed_with_the_spring_wound_gives_the_same_cycles():
+    clean, tared = made_up(10), made_up(10)
+    tared["load_cell"] += 1.85
+    expected, found = (output_torque(rows, knee()) for rows in (clean, tared))
+    assert found[0] == "load_cell"
+    assert found[1] == pytest.approx(expected[1], abs=1e-4)
+    assert found[1] == pytest.approx(clean["load_cell"], abs=0.01)
 
 
 def test_a_known_impedance_is_found_at_each_frequency_of_a_sweep():

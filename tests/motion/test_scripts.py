@@ -62,6 +62,11 @@ def test_an_unstable_request_warns_once_and_does_not_raise(running):
         for _, row in zip(range(50), running.client.ticks(), strict=False):  # noqa: B007
             running.client.set_impedance(5000, 0, 0)
     assert [each.filename for each in caught] == [__file__]
+    assert f"stiffness from 5000 to {row['impedance_stiffness']:.4g} and its damping" in str(
+        caught[0].message
+    )
+    with pytest.raises(InputError, match=r"rest of 15 is far outside limits\.travel"):
+        running.client.set_impedance(20, 1, 15)
     assert 100 < row["impedance_stiffness"] < 400
 
 
@@ -256,6 +261,21 @@ def test_on_the_wall_clock_a_slow_script_gets_the_newest_row(benches):
     assert np.diff([row["tick"] for row in rows]).tolist() == [row["lost"] + 1 for row in rows[1:]]
     assert rows[-1]["tick"] - rows[0]["tick"] > 100
     assert np.median(ages[20:]) < 0.1  # it would be 0.5 s behind by then
+
+
+def test_a_slow_script_does_not_work_through_the_rows_of_its_first_call(benches):
+    client, rows = benches.in_process(lockstep=False, device=FORGIVING).client, []
+    for _, row in zip(range(4), client.ticks(), strict=False):
+        rows.append(row)
+        wait_for(lambda row=row: client.status()["tick"] > row["tick"] + 5)
+    assert all(row["lost"] for row in rows[1:])
+
+
+def test_a_hold_keeps_the_engaged_controller(running):
+    running.client.arm("swing")
+    recording = load_recording(running.client.do("still", kind="hold", **LOCKED))
+    assert recording.experiment.controller == "swing"
+    assert (recording["flags"] & Flag.CLOSED_LOOP).all()
 
 
 @pytest.mark.parametrize("driver", POLLED)

@@ -211,7 +211,10 @@ def _remedy(
     if suggested is not None:
         unit = bench.units(experiment.excite)["excitation"]
         unit = "" if experiment.amplitude_is_factor else f" {unit}"
-        return f"{cooling}An amplitude of {suggested:g}{unit} would fit"
+        fits = f"{cooling}An amplitude of {suggested:g}{unit} would fit"
+        if experiment.excite == "output_torque" and experiment.fixture == "free":
+            return f'{fits}. If the load is not free, write fixture = "locked" or "moved"'
+        return fits
     if not experiment.size:
         return f"{cooling}Check the controller's values, which are in SI units"
     remedy = "lower its offset or its controller's torque"

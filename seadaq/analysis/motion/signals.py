@@ -11,18 +11,24 @@ _LEAST_CORRELATION = 0.7
 
 
 def output_torque(rows: Rows, bench: Bench) -> tuple[str, Floats]:
-    """The load cell, unless it is absent, clips or is bypassed. Otherwise the spring."""
+    """The load cell, unless it is absent, clips or is bypassed. Otherwise the spring.
+
+    The load cell's zero is taken from the spring, since friction can keep it wound during a `zero`.
+    """
     cell, spring = (signal_values(rows, bench, name) for name in ("load_cell", "spring_torque"))
     if np.isfinite(cell).all():
-        starts = np.arange(0, len(rows) + 1, max(len(rows) // _BLOCKS, 10))
-        blocks = np.diff(np.cumsum([cell, spring], axis=1)[:, starts[:-1]])
+        size = max(len(rows) // _BLOCKS, 10)
+        starts = np.arange(0, len(rows) + 1, size)
+        blocks = np.diff(np.cumsum([cell, spring], axis=1)[:, starts[:-1]]) / size
         if blocks.shape[1] > 2 and np.ptp(blocks, axis=1).all():
             (of_cell, shared), (_, of_spring) = np.cov(blocks)
             if (
                 shared > _LEAST_CORRELATION * np.sqrt(of_cell * of_spring)
                 and shared > of_spring / 3
             ):
-                return "load_cell", cell
+                least = np.clip(0, blocks[1].min(), blocks[1].max())
+                there = cell.mean() + shared / of_spring * (least - spring.mean())
+                return "load_cell", cell - (there - least)
     return "spring_torque", spring
 
 

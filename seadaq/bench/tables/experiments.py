@@ -100,6 +100,8 @@ class Experiment(Section):
     may_be_cyclic: ClassVar[bool] = False
     """Whether its datasheet shows the results by cycle, if it has any."""
     amplitude_is_factor: ClassVar[bool] = False
+    keeps_controller: ClassVar[bool] = False
+    """Whether it runs under the engaged controller if it names none, and not in open loop."""
 
     @model_validator(mode="before")
     @classmethod
@@ -377,6 +379,12 @@ class Waveform(Experiment):
     def wave(self, table_duration: float) -> Wave:
         return Wave("table", table_duration, ring_down=RING_DOWN_TIME)
 
+    @property
+    def load_motion(self) -> LoadMotion | None:
+        if self.motion and self.motion.file == self.file and self.motion.time is None:
+            return self.motion.model_copy(update={"time": self.time})
+        return self.motion
+
 
 class Observe(Experiment):
     """Records with the motor disarmed."""
@@ -414,6 +422,7 @@ class Hold(Experiment):
     kind: Literal["hold"]
     excite: Excite = "output_torque"
     duration: Duration
+    keeps_controller = True
 
     def wave(self, table_duration: float) -> Wave:
         return Wave("none", self.duration)

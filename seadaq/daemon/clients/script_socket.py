@@ -1,6 +1,7 @@
 """Accepts scripts' connections, and hands each to the loop thread."""
 
 import contextlib
+import math
 import os
 import socket
 from typing import Any
@@ -24,8 +25,10 @@ def _attach(connection: socket.socket, state: State) -> dict[str, Any]:
     if (number := state.loop.attach_script(descriptor)) is None:
         os.close(descriptor)
         return {"error": "the limit of 8 scripts is reached: close a Client that follows the ticks"}
+    low, high = state.bench.limits.travel or (-math.inf, math.inf)
     return {
         "number": number,
+        "plausible_rest": [2 * low - high, 2 * high - low],
         "dtype": describe_layout(ROW),
         "longest_lease": MAX_LEASE,
         "rate": state.bench.device.rate,

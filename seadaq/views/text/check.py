@@ -30,7 +30,8 @@ def describe_controller(check: ControllerCheck, units: dict[str, str]) -> str:
         lines.append("  passive: it stays stable against any passive load")
     if check.max_stiffness:
         unit = f" {units['spring_torque']}/{units['load_angle']}"
-        lines.append(f"  largest stable stiffness: {_figure(check.max_stiffness, unit)}")
+        largest = _figure(check.max_stiffness, unit)
+        lines.append(f"  largest stable stiffness: {largest}, with no more damping")
     if check.stable_region:
         labels = (f"stiffness, {units['impedance_stiffness']}", "least damping", "most damping")
         lines.append("  a script can add:")

@@ -37,8 +37,10 @@ def amplitude_of(recording: Recording) -> str:
         return ""
     if experiment.amplitude_is_factor:
         return f"× {experiment.size:g}"
-    signal = "load_angle" if experiment.source == "load" else "excitation"
-    return quantity(experiment.size, recording.bench.units(experiment.excite)[signal])
+    units, motion = recording.bench.units(experiment.excite), experiment.load_motion
+    if experiment.source == "load" and motion:
+        return "" if motion.file else quantity(motion.amplitude or 0, units["load_angle"])
+    return quantity(experiment.size, units["excitation"])
 
 
 def bandwidth_text(tracking: Tracking) -> str:
