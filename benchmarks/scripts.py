@@ -44,7 +44,8 @@ def scripted_daemon() -> Iterator[Host]:
         while not counts[0]:
             assert script.poll() is None
             time.sleep(0.05)
-        yield ScriptedHost(host.device, host.process, RATE, counts, neighbour=script)
+        # The script is never suspended, since the daemon would take that for a stop.
+        yield ScriptedHost(host.device, host.process, RATE, counts)
 
 
 def measure() -> dict[str, float]:

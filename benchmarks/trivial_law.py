@@ -21,7 +21,7 @@ def main(control: str, seconds: float, path: Path) -> None:
     try:
         client.do("sway", law=law, lease=1, duration=seconds)
     except SeadaqError as error:
-        if "told to stop" not in str(error):  # the benchmark ends the daemon
+        if "told to stop." not in str(error):  # the benchmark ends the daemon
             raise
 
 
