@@ -57,7 +57,12 @@ class ScriptSocket:
         self._arrived: list[bytes] = []
         self._due: deque[bytes] = deque()
         self._follows, self._tick = False, -1
-        self._given_at, self._is_slow = 0.0, False
+        self._given_at, self._is_slow, self._stays_slow = 0.0, False, False
+
+    @property
+    def has_time_to_spare(self) -> bool:
+        """Whether the script sleeps between rows."""
+        return not (self._lockstep or self._stays_slow)
 
     def close(self) -> None:
         """Also ends another thread's wait for a row."""
@@ -101,10 +106,11 @@ class ScriptSocket:
         """
         was_slow = self._is_slow
         self._is_slow = time.perf_counter() - self._given_at > self._period
-        if stays_slow := was_slow and self._is_slow:
+        self._stays_slow = was_slow and self._is_slow
+        if self._stays_slow:
             self._arrived[:0] = self._due
             self._due.clear()
-        if not self._due and not self._take_batch(newest_only=stays_slow):
+        if not self._due and not self._take_batch(newest_only=self._stays_slow):
             return None
         row = dict(zip(self._names, self._row.unpack(self._due.popleft()), strict=False))
         if 0 <= self._tick < row["tick"]:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import os
 import subprocess
 import sys
 import threading
@@ -269,6 +270,19 @@ def test_a_slow_script_does_not_work_through_the_rows_of_its_first_call(benches)
         rows.append(row)
         wait_for(lambda row=row: client.status()["tick"] > row["tick"] + 5)
     assert all(row["lost"] for row in rows[1:])
+
+
+def test_a_law_that_never_sleeps_has_no_real_time_priority(benches):
+    running = benches.in_process(lockstep=False, device=FORGIVING, controllers={"none": {}})
+    policies = []
+
+    def slow(row):
+        policies.append(os.sched_getscheduler(0) & ~os.SCHED_RESET_ON_FORK)
+        time.sleep(0.02)
+        return 0
+
+    running.arm("none").client.do("mine", law=slow, lease=5, **LOCKED)
+    assert set(policies[1:]) == {os.SCHED_OTHER}
 
 
 def test_a_hold_keeps_the_engaged_controller(running):
