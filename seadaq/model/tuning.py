@@ -41,15 +41,12 @@ class Goals:
     damping_ratio: float = 0.35
     backdrive_ratio: float = 0.1
     noise: float = 0.05
+    controller_noise: float = 0.1
+    """Looser, because a virtual damper differentiates the encoder's noise once more."""
     amplitude: float = 0.05
     """The fraction of full torque for which the bandwidth must hold without saturating."""
     bandwidth_hz: float | None = None
     """None asks for the highest."""
-
-    @property
-    def controller_noise(self) -> float:
-        """Looser, because a virtual damper differentiates the encoder's noise once more."""
-        return 2 * self.noise
 
     @property
     def controller_sensitivity(self) -> float:

@@ -33,6 +33,7 @@ FRICTION_SHARE = 0.7
 FRICTION_COUNTS = 3
 # Near rest, friction compensation is negative damping. It may cancel this share of the damping.
 FRICTION_DAMPING_SHARE = 1 / 3
+_MEASURED_CONTROLLER_NOISE = 0.15
 _INTEGRAL_SHARES = (1.0, 0.8, 0.6, 0.4)
 NOTICEABLE_NOISE = 0.01  # of the full torque
 
@@ -67,6 +68,8 @@ def tune_bench(
 ) -> Tuning:
     """The fastest loop within these goals, or one of `bandwidth_hz`, under every controller."""
     goals = Goals(bandwidth_hz=bandwidth_hz, peak_sensitivity=peak_sensitivity, overshoot=overshoot)
+    if bench.encoder_noise:  # the usual goal leaves room for noise that is not known
+        goals = replace(goals, controller_noise=_MEASURED_CONTROLLER_NOISE)
     _check_goals(goals, bench.device.rate)
     if not all(0 < each <= bench.full_torque for each in amplitudes):
         unit = bench.units()["spring_torque"]

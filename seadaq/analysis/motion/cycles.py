@@ -73,7 +73,7 @@ def cycles_of_run(run: Run, rows: Rows, bench: Bench, period: float | None = Non
     if len(starts) < FEWEST_CYCLES:
         raise AnalysisError(
             f"there are {len(starts)} whole cycles by {defined_by}",
-            f"record at least {FEWEST_CYCLES + 1}",
+            f"record longer: {FEWEST_CYCLES} are needed, besides the first and any incomplete one",
         )
     time, (signal, torque), angle = (
         rows["time"],
