@@ -173,8 +173,9 @@ class Operations:
         if law and name not in state.bench.experiments:
             keys = {"kind": "hold", **keys}
         experiment = experiment_for(state.bench, name, keys, scale)
-        keeps = experiment.keeps_controller and state.controller
-        if (law or keeps or state.loop.tick.is_scripted) and experiment.controller is None:
+        is_scripted = law is not None or state.loop.tick.is_scripted
+        keeps_engaged = is_scripted or (experiment.keeps_controller and state.controller)
+        if keeps_engaged and experiment.controller is None:
             self._check_ready(needs="armed")
             if state.controller is None:
                 raise self._error("no_controller")

@@ -25,7 +25,8 @@ class Excitation:
     ) -> None:
         self._table = np.ascontiguousarray([0.0] if table is None else table, dtype=np.float64)
         wave = experiment.wave(len(self._table) / rate)
-        self.cycle, (low, high) = wave.cycle, wave.band
+        self.cycle = wave.cycle
+        low, high = wave.band
         is_step, is_preloaded = wave.shape == "step", experiment.offset != 0
         phases = (
             0.0,
