@@ -1,14 +1,13 @@
 """Reading a text file in whatever encoding it was saved."""
 
-import contextlib
 from pathlib import Path
 
 from seadaq.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-
 
 def read_text(path: Path, *, max_bytes: int) -> str:
+    from bs4.dammit import UnicodeDammit  # slow to import
+
     try:
         with path.open("rb") as file:
             raw = file.read(max_bytes + 1)
@@ -16,13 +15,9 @@ def read_text(path: Path, *, max_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(raw) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
-    if b"\0" not in raw:  # UTF-16 without a byte order mark can also be valid UTF-8
-        with contextlib.suppress(UnicodeDecodeError):
-            return raw.decode("utf-8-sig")
-    import charset_normalizer
-
-    # Without this list, a single ° among numbers is decoded as Chinese and the unit is lost.
-    text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=9).best()
-    if text is None:
-        raise InputError(f"{path} is not a text file")
-    return str(text)
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    # A logger that loses power leaves a few zero bytes, or a run of them at the end.
+    text = text.rstrip("\0")
+    if 100 * text.count("\0") > len(text) + 300:
+        raise InputError(f"{path} is not a text file", "if it holds text, save it as UTF-8")
+    return text

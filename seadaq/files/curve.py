@@ -8,7 +8,8 @@ import numpy as np
 from seadaq.bench.tables.controllers import MAX_TABLE_POINTS, TorqueTable
 from seadaq.errors import InputError
 from seadaq.files.importers.table import Table, load_table
-from seadaq.files.quantities import holds_position, is_factor, stated_unit, with_suitable_unit
+from seadaq.files.importers.units import is_factor
+from seadaq.files.quantities import holds_position, suitable_column
 
 
 def read_curve(path: Path, element: TorqueTable, units: dict[str, str]) -> dict[str, list[float]]:
@@ -17,7 +18,7 @@ def read_curve(path: Path, element: TorqueTable, units: dict[str, str]) -> dict[
     angle = element.angle_column or _only_column(table, "angle_column", is_position=True)
     torque = element.torque_column or _only_column(table, "torque_column", is_position=False)
     angles, torques = (
-        table.column(with_suitable_unit(table, spec, unit, key, "choose another column"))
+        suitable_column(table, spec, unit, key, "choose another column")
         for spec, unit, key in (
             (angle, position, "angle_column"),
             (torque, units["spring_torque"], "torque_column"),
@@ -31,7 +32,7 @@ def read_curve(path: Path, element: TorqueTable, units: dict[str, str]) -> dict[
     if (missing := np.flatnonzero(~np.isfinite(angles + torques))).size:
         raise InputError(f"data row {missing[0] + 1} of {path} holds no finite number")
     name, scale = table.split(angle)
-    has_unit = stated_unit(table, angle)[0] or is_factor(scale)
+    has_unit = table.unit(angle) or is_factor(scale)
     if not has_unit and np.abs(angles).max() > (math.pi if position == "rad" else 1):
         raise InputError(
             f"column '{name}' of {path} has no unit, and reaches {np.abs(angles).max():g}",

@@ -10,9 +10,10 @@ import numpy as np
 from seadaq.arrays import Floats
 from seadaq.bench.tables.experiments import Excite, LoadMotion, Waveform
 from seadaq.errors import InputError
+from seadaq.files.importers.names import parse_name
 from seadaq.files.importers.table import Table, load_table
-from seadaq.files.importers.units import name_and_unit, quantity_of
-from seadaq.files.quantities import holds_position, is_factor, stated_unit, with_suitable_unit
+from seadaq.files.importers.units import is_factor, quantity_of
+from seadaq.files.quantities import holds_position, suitable_column
 
 MAX_TABLE_SAMPLES = 20_000_000
 NO_TIME_COLUMN = "none"  # with this value for the experiment's `time`, one row is played per tick
@@ -35,7 +36,7 @@ def read_waveform(
     """One value per tick, and warnings. `unit` is the SI unit of what the experiment excites."""
     table = load_table(path)
     column, time_spec = _choose_columns(table, experiment)
-    values = table.column(_excitation_column(table, column, experiment.excite, unit))
+    values = _excitation_column(table, column, experiment.excite, unit)
     played = _at_each_tick(table, values, time_spec, rate, is_confirmed=experiment.time is not None)
     if experiment.repeat > 1 and time_spec is not None and played[0] == played[-1]:
         played = played[:-1]  # the last row is the first of the next cycle
@@ -52,8 +53,8 @@ def read_motion(motion: LoadMotion, rate: float, unit: str) -> Floats:
     column, time_spec = _choose_columns(table, motion)
     if time_spec is None:
         raise InputError(f"{table.path} has no times", "a motion needs a time column")
-    spec = with_suitable_unit(table, column, unit, "a motion", "choose another `column`", "column")
-    return _at_each_tick(table, table.column(spec), time_spec, rate, is_confirmed=True)
+    values = suitable_column(table, column, unit, "a motion", "choose another `column`", "column")
+    return _at_each_tick(table, values, time_spec, rate, is_confirmed=True)
 
 
 def _at_each_tick(
@@ -68,7 +69,7 @@ def _at_each_tick(
                 f'add a time column, or confirm this with time = "{NO_TIME_COLUMN}"'
             )
     else:
-        times = table.column(_with_unit_of_time(table, time_spec))
+        times = _time_column(table, time_spec)
     _check_rows(path, values, times, rate)
     times = times - times[0]
     if time_spec is not None:
@@ -114,42 +115,42 @@ def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[st
 
 
 def _is_time_name(name: str) -> bool:
-    words, unit = name_and_unit(_STRUCT_PREFIX.sub("", name), of_time=True)
-    return "".join(words) in _TIME_NAMES if words else quantity_of(unit) == "time"
+    parts = parse_name(_STRUCT_PREFIX.sub("", name), is_time=True)
+    return "".join(parts.words) in _TIME_NAMES if parts.words else quantity_of(parts.unit) == "time"
 
 
-def _excitation_column(table: Table, spec: str, excite: str, needed: str) -> str:
+def _excitation_column(table: Table, spec: str, excite: str, needed: str) -> Floats:
     remedy = (
         f"set `excite` to what the column holds ({', '.join(get_args(Excite))}), or choose another "
         "`column`"
     )
-    si_spec = with_suitable_unit(table, spec, needed, f'excite = "{excite}"', remedy, "column")
+    values = suitable_column(table, spec, needed, f'excite = "{excite}"', remedy, "column")
     name, scale = table.split(spec)
     if excite == "motor_torque" and not is_factor(scale) and not _may_be_motor_torque(name):
         raise InputError(
             f"column '{name}' of {table.path} is not named as the motor's torque, and the gear "
             'would multiply it: for a torque at the joint, write excite = "output_torque". If it '
-            f'is at the motor, write column = "{name}:{stated_unit(table, spec)[0] or needed}"'
+            f'is at the motor, write column = "{name}:{table.unit(spec) or needed}"'
         )
-    return si_spec
+    return values
 
 
 def _may_be_motor_torque(name: str) -> bool:
     """`motor_torque` is the default `excite`, so a name that may mean something else is refused."""
-    words = name_and_unit(_STRUCT_PREFIX.sub("", name))[0]
+    words = parse_name(_STRUCT_PREFIX.sub("", name)).words
     return "motor" in words or all(word.rstrip("0123456789") in _GENERIC_WORDS for word in words)
 
 
-def _with_unit_of_time(table: Table, spec: str) -> str:
+def _time_column(table: Table, spec: str) -> Floats:
     name, scale = table.split(spec)
-    unit, si_spec = stated_unit(table, spec, of_time=True)
+    unit = table.unit(spec, is_time=True)
     if unit and quantity_of(unit) != "time" and (quantity_of(unit) or not is_factor(scale)):
         raise InputError(
             f"time column '{name}' of {table.path} is in '{unit}', which is not a unit of time: "
             f'give its unit or its factor to seconds, as in time = "{name}:ms" or, for percent '
             f'of a stride of 1.1 s, "{name}:0.011"'
         )
-    return si_spec
+    return table.column(spec, needs=["time"])
 
 
 def _check_rows(path: Path, values: Floats, times: Floats, rate: float) -> None:
@@ -170,7 +171,7 @@ def _check_rows(path: Path, values: Floats, times: Floats, rate: float) -> None:
 def _check_seconds(table: Table, time_spec: str, times: Floats) -> None:
     """A time column without a unit is in seconds. Refuse it if milliseconds are as plausible."""
     name, scale = table.split(time_spec)
-    if stated_unit(table, time_spec, of_time=True)[0] or is_factor(scale):
+    if table.unit(time_spec, is_time=True) or is_factor(scale):
         return
     if (step := np.median(np.diff(times))) >= _COARSE_STEP and times[-1] >= _LONG_SPAN:
         raise InputError(

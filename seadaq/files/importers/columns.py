@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from seadaq.arrays import Floats
 from seadaq.errors import InputError
 
 MAX_BYTES = 1 << 30
 MAX_COLUMNS = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     values: NDArray[np.generic]
@@ -20,6 +21,8 @@ class Column:
     """As the file states it."""
     problem: str | None = None
     """Why the column cannot be used. It becomes an error only when the column is requested."""
+    times: Floats | None = None
+    """The time of each value in s, where the format states it."""
 
 
 def check_unpacked_size(path: Path, size: int) -> None:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +13,11 @@ import numpy as np
 from seadaq.arrays import Floats
 from seadaq.errors import InputError
 from seadaq.files.importers.columns import MAX_BYTES, Column
+from seadaq.files.importers.conversion import factor_to_si, stated_unit
 from seadaq.files.importers.csv_reader import read_csv
+from seadaq.files.importers.names import parse_name, without_brackets
 from seadaq.files.importers.parquet_reader import read_parquet
-from seadaq.files.importers.units import parse_scale, split_unit, unit_factor
+from seadaq.files.importers.units import unit_factor
 from seadaq.files.recording.load import Recording, is_recording, load_recording
 
 _MAX_NAMES_LISTED = 60
@@ -32,6 +34,7 @@ class Table:
         self._length = Counter(len(column.values) for column in self._columns).most_common(1)[0][0]
         self.names = [column.name for column in self._columns]
         self.listed_names = _listed(self.names)
+        self._read: list[Column] = []
 
     def require_columns(self, options: Mapping[str, object]) -> None:
         """`options` maps each flag that names a column to its value."""
@@ -41,17 +44,26 @@ class Table:
                 f"It has: {self.listed_names}"
             )
 
-    def column(self, spec: str) -> Floats:
-        """`NAME[:SCALE]` in SI units, with NaN where a value is missing."""
+    def column(self, spec: str, *, needs: Sequence[str] = ()) -> Floats:
+        """`NAME[:SCALE]` in SI units, with NaN where a value is missing.
+
+        `needs` lists the quantities that the column may hold, as `quantity_of` names them. With it,
+        any other unit is refused unless there is a scale. Without it, a column in an unknown unit
+        is given as written, with a warning.
+        """
         column, scale = self._parse(spec)
         if column.problem:
             raise InputError(f"column '{column.name}' of {self.path}: {column.problem}")
+        factor, warning = factor_to_si(column, scale, needs, self.path)
+        if warning and warning not in self.warnings:
+            self.warnings.append(warning)
         self._length = len(column.values)
-        return np.asarray(column.values, dtype=np.float64) * self._factor(column, scale)
+        self._read.append(column)
+        return np.asarray(column.values, dtype=np.float64) * factor
 
-    def columns(self, specs: list[str]) -> Floats:
+    def columns(self, specs: list[str], *, needs: Sequence[str] = ()) -> Floats:
         """Several side by side, from an option that is repeated or lists them with commas."""
-        return self._stacked([self.column(spec) for spec in self._listed_in(specs)])
+        return self._stacked([self.column(spec, needs=needs) for spec in self._listed_in(specs)])
 
     def weights(self, specs: list[str]) -> Floats:
         """As `columns`, but each may also be a number, or all may be in a file of their own."""
@@ -65,25 +77,39 @@ class Table:
         column, scale = self._parse(spec)
         return column.name, scale
 
-    def unit(self, spec: str) -> str:
-        """The unit that the scale names, else the one that the file states."""
+    def unit(self, spec: str, *, is_time: bool = False) -> str:
+        """The unit that the scale names, else the one that the file states, if any."""
         column, scale = self._parse(spec)
-        return scale.lstrip("-") if unit_factor(scale) else _stated_unit(column)
+        return scale.lstrip("-") if unit_factor(scale) else stated_unit(column, is_time=is_time)
 
     def times(self, time: str | None, rate: float | None) -> Floats | None:
-        """The sample times in s: from --time or --rate, else from the recording, else None.
+        """The sample times in s: from --time or --rate, else those that the file states, if any.
 
         The vectors of a MAT file may differ in length; `rate` uses that of the last one read.
         """
         if time is not None and rate is not None:
             raise InputError("give --time or --rate, not both")
         if time is not None:
-            return self.column(time)
+            return self.column(time, needs=["time"])
         if rate is not None:
             if not 0 < rate < math.inf:
                 raise InputError(f"--rate must be above 0 Hz, and it is {rate:g}")
             return np.arange(self._length, dtype=np.float64) / rate
-        return None if self.recording is None else self.column("time")
+        return self._stated_times() if self.recording is None else self.column("time")
+
+    def _stated_times(self) -> Floats | None:
+        """The times of the columns read so far, or of all before the first is read."""
+        timed = [(c.name, c.times) for c in self._read or self._columns if c.times is not None]
+        if not timed:
+            return None
+        first, times = timed[0]
+        for name, others in timed:
+            if others is not times and not np.array_equal(others, times, equal_nan=True):
+                raise InputError(
+                    f"columns '{first}' and '{name}' of {self.path} were sampled at different "
+                    "times: choose columns with the same times, or give --time or --rate"
+                )
+        return times.copy()
 
     def _listed_in(self, specs: list[str]) -> Iterator[str]:
         for spec in specs:
@@ -112,8 +138,12 @@ class Table:
         rules: tuple[Callable[[Column], bool], ...] = (
             lambda column: column.name == name,
             lambda column: _normalise(column.name) == wanted,
-            lambda column: _normalise(split_unit(column.name)[0]) == wanted,
-            lambda column: not name.isdecimal() and _normalise(column.name).endswith(f".{wanted}"),
+            lambda column: _normalise(without_brackets(column.name)) == wanted,
+            lambda column: wanted in _short_names(column.name),
+            lambda column: (
+                not name.isdecimal()
+                and any(each.endswith(f".{wanted}") for each in _short_names(column.name))
+            ),
         )
         for matches in rules:
             found = [column for column in self._columns if matches(column)]
@@ -129,42 +159,14 @@ class Table:
             return self._columns[int(name) - 1]
         raise InputError(f"{self.path} has no column '{name}'. It has: {self.listed_names}")
 
-    def _factor(self, column: Column, scale: str) -> float:
-        """A scale replaces the unit that the file states, and a bare minus or -1 keeps it."""
-        given = parse_scale(scale) if scale else 1.0
-        unit = _stated_unit(column)
-        stated = unit_factor(unit)
-        bracketed = unit_factor(split_unit(column.name)[1])
-        if bracketed not in (None, stated) and scale in ("", "-", "-1"):
-            raise InputError(
-                f"column '{column.name}' of {self.path} is in {unit} by the row of units, and not "
-                f"by its name: say which is right, as in '{split_unit(column.name)[0]}:{unit}'"
-            )
-        if stated is None or stated == 1:
-            return given
-        if scale in ("", "-", "-1"):
-            note = f"is in {unit} according to the file, and was converted to SI"
-            given *= stated
-        elif not math.isclose(abs(given), stated, rel_tol=1e-3):
-            note = f"is in {unit} according to the file, but was scaled by '{scale}' as asked"
-        else:
-            return given
-        if (warning := f"column '{column.name}' {note}") not in self.warnings:
-            self.warnings.append(warning)
-        return given
-
-
-def _stated_unit(column: Column) -> str:
-    """The unit from the row of units, or from brackets in the name if only that one is known."""
-    bracketed = split_unit(column.name)[1]
-    is_blank = not column.unit.strip("-[]() ")
-    if is_blank or (unit_factor(bracketed) and not unit_factor(column.unit)):
-        return bracketed
-    return column.unit
-
 
 def _normalise(name: str) -> str:
     return re.sub(r"[\s_'\"\u200b-]", "", name.casefold())
+
+
+def _short_names(name: str) -> list[str]:
+    stem = parse_name(name).stem
+    return [_normalise(each) for each in (name, stem, without_brackets(stem))]
 
 
 def _listed(names: list[str]) -> str:
@@ -184,7 +186,8 @@ def load_table(path: str | os.PathLike[str]) -> Table:
         raise InputError(f"{path} is empty")
     if is_recording(path):
         recording = load_recording(path)
-        columns = [Column(name, recording.rows[name]) for name in recording]
+        units = recording.units
+        columns = [Column(name, recording.rows[name], units.get(name, "")) for name in recording]
         return Table(path, columns, list(recording.warnings), recording)
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path} has {size:,} bytes and the limit is {MAX_BYTES:,}: split it")

@@ -2,57 +2,74 @@
 
 import math
 import re
+import unicodedata
 
 from seadaq.errors import InputError
 from seadaq.model.plant import STANDARD_GRAVITY
 
-_POUND_FORCE = 0.45359237 * STANDARD_GRAVITY
+_POUND, _INCH, _DEGREE = 0.45359237, 0.0254, math.pi / 180
+_POUND_FORCE = _POUND * STANDARD_GRAVITY
 
 _SPELLINGS: dict[str, dict[str, float]] = {
     "time": {
         "s sec secs second seconds": 1.0,
-        "ms msec millis millisecond milliseconds": 1e-3,
-        "us usec micros microsecond microseconds": 1e-6,
-        "ns nanosecond nanoseconds": 1e-9,
-        "min minute minutes": 60.0,
+        "ms msec msecs millis millisec millisecond milliseconds": 1e-3,
+        "us usec usecs micros microsec microsecond microseconds": 1e-6,
+        "ns nsec nanos nanosec nanosecond nanoseconds": 1e-9,
+        "min mins minute minutes": 60.0,
+        "h hr hour hours": 3600.0,
     },
     "angle": {
-        "rad radian radians": 1.0,
-        "mrad": 1e-3,
-        "deg degs degree degrees °": math.pi / 180,
-        "rev revs turn turns": math.tau,
+        "rad rads radian radians": 1.0,
+        "mrad millirad milliradian milliradians": 1e-3,
+        "urad microrad microradian microradians": 1e-6,
+        "deg degs degree degrees °": _DEGREE,
+        "cdeg centidegree centidegrees": 1e-2 * _DEGREE,
+        "mdeg millidegree millidegrees": 1e-3 * _DEGREE,
+        "arcmin arcmins arcminute arcminutes": _DEGREE / 60,
+        "arcsec arcsecs arcsecond arcseconds": _DEGREE / 3600,
+        "rev revs revolution revolutions rotations turn turns": math.tau,
     },
-    "angular speed": {
-        "rad/s": 1.0,
-        "deg/s °/s": math.pi / 180,
-        "rev/s turns/s rps": math.tau,
-        "rpm": math.tau / 60,
+    "angular speed": {"radps": 1.0, "dps degps": _DEGREE, "rps": math.tau, "rpm": math.tau / 60},
+    "length": {
+        "m meter meters metre metres": 1.0,
+        "cm centimeter centimeters centimetre centimetres": 1e-2,
+        "mm millimeter millimeters millimetre millimetres": 1e-3,
+        "um micron microns micrometer micrometers micrometre micrometres": 1e-6,
+        "in inch inches": _INCH,
+        "ft foot feet": 12 * _INCH,
     },
-    "length": {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "inch": 0.0254},
-    "speed": {"m/s": 1.0, "mm/s": 1e-3},
+    "acceleration": {"gn": STANDARD_GRAVITY},
     "force": {
-        "n": 1.0,
-        "mn": 1e-3,
-        "kn": 1e3,
+        "n newton newtons": 1.0,
+        "mn millinewton millinewtons": 1e-3,
+        "kn kilonewton kilonewtons": 1e3,
         "kgf": STANDARD_GRAVITY,
         "gf": 1e-3 * STANDARD_GRAVITY,
         "lbf": _POUND_FORCE,
+        "ozf": _POUND_FORCE / 16,
     },
     "torque": {
-        "nm": 1.0,
+        "nm newtonmeter newtonmeters newtonmetre newtonmetres": 1.0,
+        "unm": 1e-6,
         "mnm nmm": 1e-3,
-        "ncm": 1e-2,
+        "ncm cnm": 1e-2,
         "knm": 1e3,
         "kgfm": STANDARD_GRAVITY,
         "kgfcm kgcm": 1e-2 * STANDARD_GRAVITY,
-        "lbfin lbin inlb inlbf": 0.0254 * _POUND_FORCE,
-        "lbfft lbft ftlb ftlbf": 0.3048 * _POUND_FORCE,
-        "ozin ozfin": 0.0254 * _POUND_FORCE / 16,
+        "gfcm gcm": 1e-5 * STANDARD_GRAVITY,
+        "lbfin lbin lbsin inlb inlbs inlbf": _INCH * _POUND_FORCE,
+        "lbfft lbft lbsft ftlb ftlbs ftlbf": 12 * _INCH * _POUND_FORCE,
+        "ozin ozfin inoz inozf ozinch": _INCH * _POUND_FORCE / 16,
     },
-    "mass": {"kg": 1.0, "g": 1e-3, "lb": 0.45359237},
-    "current": {"a": 1.0, "ma": 1e-3},
-    "voltage": {"v": 1.0, "mv": 1e-3},
-    "frequency": {"hz": 1.0},
+    "mass": {"kg kilogram kilograms": 1.0, "g gram grams": 1e-3, "lb lbs": _POUND},
+    "current": {"a amp amps ampere amperes": 1.0, "ma milliamp milliamps": 1e-3, "ua": 1e-6},
+    "voltage": {"v volt volts": 1.0, "mv millivolt millivolts": 1e-3, "uv": 1e-6},
+    "frequency": {"hz": 1.0, "khz": 1e3},
+    "energy": {"j joule joules": 1.0},
+    "power": {"w watt watts": 1.0},
+    "temperature": {"°c degc celsius": 1.0},
+    "damping": {"nms/rad ns/m": 1.0},
 }
 _UNITS = {
     word: (quantity, factor)
@@ -60,54 +77,61 @@ _UNITS = {
     for words, factor in spellings.items()
     for word in words.split()
 }
-_UNSCALED = {"", "%", "count", "counts", "ticks", "°c", "degc", "j", "w", "unit", "units"}
-# Between the words of a name, as in load_angle and loadAngle. It does not split mNm.
-_WORD_BREAK = re.compile(r"[^\w°%]+|_|(?<=[a-z]{2})(?=[A-Z])|(?<=\w)(?=[°%])")
-_BRACKETED = re.compile(r"(.*?)\s*[\[({]([^\[\](){}]*)[\])}]")
+_QUOTIENTS = {
+    ("angle", "time"): "angular speed",
+    ("length", "time"): "speed",
+    ("angular speed", "time"): "angular acceleration",
+    ("speed", "time"): "acceleration",
+    ("torque", "angle"): "stiffness",
+    ("force", "length"): "stiffness",
+}
+# Units whose size only the user knows.
+_DEVICE_UNITS = {"%", "pct", "percent", "count", "counts", "cnt", "cnts", "cts", "tick", "ticks"}
+_DEVICE_UNITS |= {"steps", "pulses", "lsb", "adc", "bits", "oz", "grad"}
+_MAX_SPELLING = 40
 
 
 def _normalise(unit: str) -> str:
     # In bench data "nm" is a torque in lower case, never nanometres.
-    return re.sub(r"[\s.*·⋅_()\[\]{}-]", "", unit.casefold()).replace("μ", "u").replace("º", "°")
+    text = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", unit)).casefold().replace("μ", "u")
+    text = re.sub(r"[\s_-]per[\s_-]", "/", text.replace("−", "-"))
+    text = re.sub(r"(s|min)\^?-([12])", r"/\1\2", text)
+    text = re.sub(r"[\s.*·⋅∙•×^_()\[\]{}-]", "", text)
+    return re.sub(r"(/[a-z]+)([12])$", lambda power: power[1] * int(power[2]), text)
+
+
+def _look_up(spelling: str) -> tuple[str, float] | None:
+    if spelling in _UNITS or "/" not in spelling or len(spelling) > _MAX_SPELLING:
+        return _UNITS.get(spelling)
+    above, below = map(_look_up, spelling.rsplit("/", 1))
+    if above and below and (quantity := _QUOTIENTS.get((above[0], below[0]))):
+        return quantity, above[1] / below[1]
+    return None
 
 
 def unit_factor(unit: str) -> float | None:
     """The factor that converts a value in `unit` to SI, or None for an unknown unit."""
-    return _UNITS.get(_normalise(unit), (None, None))[1]
+    return (_look_up(_normalise(unit)) or (None, None))[1]
 
 
 def quantity_of(unit: str) -> str | None:
     """The physical quantity, such as "torque", or None for an unknown unit."""
-    return _UNITS.get(_normalise(unit), (None, None))[0]
+    return (_look_up(_normalise(unit)) or (None, None))[0]
 
 
-def looks_like_unit(text: str) -> bool:
-    return _normalise(text) in _UNITS or _normalise(text) in _UNSCALED or text[:1] in "[("
+def is_unit(text: str) -> bool:
+    """Whether it is a unit, even one of unknown size such as counts."""
+    return quantity_of(text) is not None or _normalise(text) in _DEVICE_UNITS
 
 
-def split_unit(name: str) -> tuple[str, str]:
-    """`angle [deg]` as the name and the unit; a name without brackets has the unit ""."""
-    match = _BRACKETED.fullmatch(name)
-    return (match[1], match[2]) if match and match[1] else (name, "")
+def looks_like_unit(cell: str) -> bool:
+    """Whether it could be in a row of units."""
+    return is_unit(cell) or _normalise(cell) in ("", "unit", "units") or cell[:1] in "[("
 
 
-def name_and_unit(name: str, *, of_time: bool = False) -> tuple[list[str], str]:
-    """A name's words in lower case, and its unit: in brackets, or from the first unit word on.
-
-    So `knee_angle_deg` is in "deg", and `moment_Nm_per_kg` in "Nm per kg".
-    """
-    name, unit = split_unit(name)
-    words = [word for word in _WORD_BREAK.split(name) if word]
-    starts = [index for index, word in enumerate(words) if _is_unit_word(word, of_time)]
-    start = starts[0] if starts and not unit else len(words)
-    return [word.casefold() for word in words[:start]], unit or " ".join(words[start:])
-
-
-def _is_unit_word(word: str, of_time: bool) -> bool:
-    """In a name, the m of `tau_m` and the min of `torque_min` are seldom units."""
-    if (word.isalpha() and len(word) == 1) or word.casefold() == "min":
-        return word in ("N", "A", "V") or (of_time and quantity_of(word) == "time")
-    return looks_like_unit(word)
+def is_factor(scale: str) -> bool:
+    """Whether a scale converts to SI, and does not only flip the sign."""
+    return scale not in ("", "-") and (parse_scale(scale) != -1 or is_unit(scale))
 
 
 def parse_scale(scale: str) -> float:
@@ -119,9 +143,9 @@ def parse_scale(scale: str) -> float:
         size = 1.0 if text == "-" else unit_factor(text)
         if size is None:
             raise InputError(
-                f"'{scale}' is neither a factor to SI, such as 0.001 or -1, nor one of the units "
-                "s, ms, us, ns, min, rad, mrad, deg, rev, rpm, m, cm, mm, um, inch, N, kN, kgf, "
-                "lbf, Nm, mNm, Ncm, kgfcm, lbfin, lbfft, ozin, kg, g, lb, A, mA, V, mV"
+                f"'{scale}' is neither a factor to SI, such as 0.001 or -1, nor a known unit, such "
+                "as s, ms, us, ns, min, rad, mrad, deg, arcmin, rev, rpm, m, cm, mm, um, inch, N, "
+                "kN, kgf, lbf, Nm, mNm, Ncm, kgfcm, lbfin, lbfft, ozin, kg, g, lb, A, mA, V or mV"
             ) from None
         return -size if text.startswith("-") else size
     if factor == 0 or not math.isfinite(factor):
