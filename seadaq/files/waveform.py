@@ -37,8 +37,14 @@ def read_waveform(
     table = load_table(path)
     column, time_spec = _choose_columns(table, experiment)
     values = _excitation_column(table, column, experiment.excite, unit)
-    played = _at_each_tick(table, values, time_spec, rate, is_confirmed=experiment.time is not None)
-    if experiment.repeat > 1 and time_spec is not None and played[0] == played[-1]:
+    times = None if experiment.time == NO_TIME_COLUMN else _times(table, time_spec)
+    if times is None and experiment.time is None:
+        table.warnings.append(
+            f"{path} has no times, so a row is a tick and it lasts {len(values) / rate:.3g} s: "
+            f'add a time column, or confirm this with time = "{NO_TIME_COLUMN}"'
+        )
+    played = _at_each_tick(table, values, times, time_spec, rate)
+    if experiment.repeat > 1 and times is not None and played[0] == played[-1]:
         played = played[:-1]  # the last row is the first of the next cycle
     jumps = _jump_warnings(path, played * experiment.amplitude, experiment.repeat, unit)
     return played, [*table.warnings, *jumps]
@@ -51,25 +57,18 @@ def read_motion(motion: LoadMotion, rate: float, unit: str) -> Floats:
     if motion.column is None and len(positions) == 1:
         motion = motion.model_copy(update={"column": positions[0]})
     column, time_spec = _choose_columns(table, motion)
-    if time_spec is None:
-        raise InputError(f"{table.path} has no times", "a motion needs a time column")
     values = suitable_column(table, column, unit, "a motion", "choose another `column`", "column")
-    return _at_each_tick(table, values, time_spec, rate, is_confirmed=True)
+    if motion.time == NO_TIME_COLUMN or (times := _times(table, time_spec)) is None:
+        raise InputError(f"{table.path} has no times", "a motion needs a time column")
+    return _at_each_tick(table, values, times, time_spec, rate)
 
 
 def _at_each_tick(
-    table: Table, values: Floats, time_spec: str | None, rate: float, *, is_confirmed: bool
+    table: Table, values: Floats, times: Floats | None, time_spec: str | None, rate: float
 ) -> Floats:
     path = table.path
-    if time_spec is None:
-        times = np.arange(len(values)) / rate
-        if not is_confirmed:
-            table.warnings.append(
-                f"{path} has no times, so a row is a tick and it lasts {len(values) / rate:.3g} s: "
-                f'add a time column, or confirm this with time = "{NO_TIME_COLUMN}"'
-            )
-    else:
-        times = _time_column(table, time_spec)
+    if times is None:
+        times = np.arange(len(values), dtype=np.float64) / rate
     _check_rows(path, values, times, rate)
     times = times - times[0]
     if time_spec is not None:
@@ -95,6 +94,8 @@ def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[st
     unused = [name for name in table.names if name not in given]
     time_names = [name for name in unused if _is_time_name(name)]
     others = [name for name in unused if name not in time_names]
+    if table.states_times:  # the name of an instrument's time column may be anything
+        others = [name for name in others if quantity_of(table.unit(name)) != "time"]
     has = f"{table.path} has the columns {table.listed_names}"
     owner = "motion" if isinstance(experiment, LoadMotion) else "experiment"
     if not column:
@@ -104,7 +105,7 @@ def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[st
                 "column with `time`"
             )
         column = others[0]
-    if no_time or len(table.names) == 1:
+    if no_time or len(table.names) == 1 or (table.states_times and not time_spec):
         return column, None
     if not time_spec and len(time_names) != 1:
         raise InputError(
@@ -141,7 +142,9 @@ def _may_be_motor_torque(name: str) -> bool:
     return "motor" in words or all(word.rstrip("0123456789") in _GENERIC_WORDS for word in words)
 
 
-def _time_column(table: Table, spec: str) -> Floats:
+def _times(table: Table, spec: str | None) -> Floats | None:
+    if spec is None:
+        return table.times(None, None)
     name, scale = table.split(spec)
     unit = table.unit(spec, is_time=True)
     if unit and quantity_of(unit) != "time" and (quantity_of(unit) or not is_factor(scale)):

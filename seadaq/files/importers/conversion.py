@@ -15,7 +15,7 @@ _EXAMPLE_UNITS |= {"mass": "g", "current": "mA", "voltage": "mV", "angular speed
 
 def stated_unit(column: Column, *, is_time: bool = False) -> str:
     """The unit that the file gives beside the name, or the one in the name if that says more."""
-    name, unit = parse_name(column.name, is_time=is_time), column.unit.strip("[]() ")
+    name, unit = parse_name(column.label, is_time=is_time), column.unit.strip("[]() ")
     if is_label(unit) or (unit_factor(name.unit) and not unit_factor(unit)):
         unit = name.unit
     # An accelerometer's g is standard gravity, and not a gram.
@@ -38,6 +38,8 @@ def factor_to_si(
         raise InputError(f"{subject} of {path} {problem}")
     if stated is None and unit:
         return given, f"{subject} is in '{unit}', which is not a known unit: it is used as written"
+    if unit == "g" and not needs and "mass" not in parse_name(column.label).quantities:
+        return given, f"{subject} is in g, a mass or an acceleration: it is used as written"
     if stated in (None, 1):
         return given, None
     return given * (stated or 1), f"{according}, and was converted to SI"
@@ -45,8 +47,8 @@ def factor_to_si(
 
 def _unit_problem(column: Column, unit: str, needs: Sequence[str], is_time: bool) -> str | None:
     """Why the column cannot be read without a scale."""
-    name, quantity = parse_name(column.name, is_time=is_time), quantity_of(unit)
-    short = name.stem or column.name
+    name, quantity = parse_name(column.label, is_time=is_time), quantity_of(unit)
+    short = column.name if column.group else name.stem or column.name
     if quantity_of(column.unit) and unit_factor(name.unit) not in (None, unit_factor(column.unit)):
         return (
             f"is in {unit} by the row of units, and not by its name: say which is right, as in "

@@ -35,7 +35,7 @@ _SURE_IN_THIS_CASE = {"N", "V", "mN", "mA", "uA", "mV", "uV"}
 _LABEL = re.compile(
     r"(?:(?:motor|load|joint|link|spring|rotor|shaft|sensor|encoder|input|output|side|left|right"
     r"|filtered|measured|actual|estimated|desired|commanded|command|cmd|target|reference|ref"
-    r"|setpoint|mean|average|avg|max|peak|channel|ch|axis|run|trial|[xyz](?!\d)|\d++(?![.e]))[\s_,:-]*+)*+",
+    r"|setpoint|mean|average|value|avg|max|peak|channel|ch|axis|run|trial|[xyz](?!\d)|\d++(?![.e]))[\s_,:-]*+)*+",
     re.IGNORECASE,
 )
 _BRACKETS = re.compile(r"[\[({]([^\[\](){}]*)[\])}]")

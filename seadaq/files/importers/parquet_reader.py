@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from seadaq.errors import InputError
-from seadaq.files.importers.columns import Column, check_unpacked_size
+from seadaq.files.importers.columns import Column, array_column, check_unpacked_size
 
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
@@ -31,14 +29,8 @@ def read_parquet(path: Path) -> list[Column]:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
     columns = []
     for field, chunks in zip(table.schema, table.columns, strict=True):
-        values = chunks.to_numpy()
         unit = (field.metadata or {}).get(b"unit", b"").decode(errors="replace")
-        if values.dtype.kind in "mM":
-            values, unit = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s"), "s"
-        problem = None if values.dtype.kind in "biuf" else "it does not hold numbers"
-        columns.append(Column(field.name, values, unit, problem))
-    if not columns:
-        raise InputError(f"{path} has no columns")
+        columns.append(array_column(field.name, chunks.to_numpy(), unit))
     return columns
 
 

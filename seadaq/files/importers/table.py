@@ -1,22 +1,21 @@
-"""Named columns in SI units, from a recording or from any CSV, MAT or Parquet file."""
+"""Named columns in SI units, from a recording or from a table that another program saved."""
 
 import math
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from seadaq.arrays import Floats
 from seadaq.errors import InputError
-from seadaq.files.importers.columns import MAX_BYTES, Column
+from seadaq.files.importers.columns import Column
 from seadaq.files.importers.conversion import factor_to_si, stated_unit
-from seadaq.files.importers.csv_reader import read_csv
+from seadaq.files.importers.formats import HEAD_BYTES, read_columns
 from seadaq.files.importers.names import parse_name, without_brackets
-from seadaq.files.importers.parquet_reader import read_parquet
 from seadaq.files.importers.units import unit_factor
 from seadaq.files.recording.load import Recording, is_recording, load_recording
 
@@ -34,6 +33,7 @@ class Table:
         self._length = Counter(len(column.values) for column in self._columns).most_common(1)[0][0]
         self.names = [column.name for column in self._columns]
         self.listed_names = _listed(self.names)
+        self.states_times = any(column.times is not None for column in self._columns)
         self._read: list[Column] = []
 
     def require_columns(self, options: Mapping[str, object]) -> None:
@@ -55,8 +55,7 @@ class Table:
         if column.problem:
             raise InputError(f"column '{column.name}' of {self.path}: {column.problem}")
         factor, warning = factor_to_si(column, scale, needs, self.path)
-        if warning and warning not in self.warnings:
-            self.warnings.append(warning)
+        self._warn(*column.warnings, warning)
         self._length = len(column.values)
         self._read.append(column)
         return np.asarray(column.values, dtype=np.float64) * factor
@@ -129,44 +128,51 @@ class Table:
 
     def _parse(self, spec: str) -> tuple[Column, str]:
         name, scale = spec, ""
-        if ":" in spec and spec not in self.names:
+        if ":" in spec and not any(name.endswith(spec) for name in self.names):
             name, _, scale = spec.rpartition(":")
         return self._find(name.strip()), scale.strip()
 
     def _find(self, name: str) -> Column:
         wanted = _normalise(name)
+        is_place = name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self._columns)
+        tails = () if name.isdecimal() else (f".{wanted}", f"/{wanted}")
         rules: tuple[Callable[[Column], bool], ...] = (
             lambda column: column.name == name,
             lambda column: _normalise(column.name) == wanted,
             lambda column: _normalise(without_brackets(column.name)) == wanted,
-            lambda column: wanted in _short_names(column.name),
-            lambda column: (
-                not name.isdecimal()
-                and any(each.endswith(f".{wanted}") for each in _short_names(column.name))
-            ),
+            lambda column: _normalise(column.name).endswith(tails),
+            lambda column: not is_place and wanted in _other_names(column),
+            lambda column: any(each.endswith(tails) for each in _other_names(column)),
         )
         for matches in rules:
-            found = [column for column in self._columns if matches(column)]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                places = [f"{k} ({c.name})" for k, c in enumerate(self._columns, 1) if matches(c)]
+            found = {k: column for k, column in enumerate(self._columns, 1) if matches(column)}
+            if len(found) > 1:
+                places = [f"{k} ({column.name})" for k, column in found.items()]
                 raise InputError(
                     f"'{name}' fits {len(found)} columns of {self.path}: give the full name or "
                     f"the number of one of {_listed(places)}"
                 )
-        if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self._columns):
+            for place, column in found.items():
+                if is_place and int(name) not in (1, place):
+                    self._warn(f"'{name}' is the column with that name, which is number {place}")
+                return column
+        if is_place:
             return self._columns[int(name) - 1]
         raise InputError(f"{self.path} has no column '{name}'. It has: {self.listed_names}")
+
+    def _warn(self, *warnings: str | None) -> None:
+        self.warnings += [each for each in warnings if each and each not in self.warnings]
 
 
 def _normalise(name: str) -> str:
     return re.sub(r"[\s_'\"\u200b-]", "", name.casefold())
 
 
-def _short_names(name: str) -> list[str]:
-    stem = parse_name(name).stem
-    return [_normalise(each) for each in (name, stem, without_brackets(stem))]
+def _other_names(column: Column) -> list[str]:
+    """The name without its unit, and the aliases."""
+    stem = parse_name(column.label).stem
+    short = [replace(column, label=label).name for label in (stem, without_brackets(stem))]
+    return [_normalise(each) for each in (*short, *column.aliases) if each]
 
 
 def _listed(names: list[str]) -> str:
@@ -175,28 +181,18 @@ def _listed(names: list[str]) -> str:
 
 
 def load_table(path: str | os.PathLike[str]) -> Table:
-    """Open a recording, or a CSV, MAT or Parquet file. The type is detected from the content."""
+    """Open a recording, or a table in any supported format, which is detected from the content."""
     path = Path(path)
     try:
         with path.open("rb") as file:
-            magic = file.read(128)
+            head = file.read(HEAD_BYTES)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if not magic:
+    if not head:
         raise InputError(f"{path} is empty")
     if is_recording(path):
         recording = load_recording(path)
         units = recording.units
         columns = [Column(name, recording.rows[name], units.get(name, "")) for name in recording]
         return Table(path, columns, list(recording.warnings), recording)
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path} has {size:,} bytes and the limit is {MAX_BYTES:,}: split it")
-    if b"\0" in magic and (magic[126:] in (b"IM", b"MI") or path.suffix.lower() == ".mat"):
-        from seadaq.files.importers.mat_reader import read_mat
-
-        return Table(path, read_mat(path), [])
-    if magic.startswith(b"PAR1"):
-        return Table(path, read_parquet(path), [])
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{path} is a workbook or an archive: save or unpack it as CSV")
-    return Table(path, *read_csv(path))
+    return Table(path, *read_columns(path, head))

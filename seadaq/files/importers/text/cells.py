@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
+from seadaq.errors import InputError
+
 DecimalMark = Literal["point", "comma", "both"]
 
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "nan"}
@@ -19,7 +21,7 @@ _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 
 
-def decimal_marks(cells: Iterable[str]) -> tuple[set[str], set[str]]:
+def _decimal_marks(cells: Iterable[str]) -> tuple[set[str], set[str]]:
     """The marks that are certainly decimal marks, and those that may separate thousands (1,234)."""
     certain: set[str] = set()
     ambiguous: set[str] = set()
@@ -29,8 +31,25 @@ def decimal_marks(cells: Iterable[str]) -> tuple[set[str], set[str]]:
     return certain, ambiguous
 
 
+def find_decimal(cells: list[str], separator: str | None, origin: str) -> DecimalMark:
+    certain, ambiguous = _decimal_marks(cells)
+    if "," in certain:
+        return "both" if "." in certain else "comma"
+    if certain or "," not in ambiguous:
+        return "point"
+    if separator == ";":
+        return "comma"
+    example = next(cell for cell in cells if "," in cell and is_number(cell))
+    raise InputError(
+        f"{origin} has numbers such as {example}, where the comma may mark decimals or "
+        "thousands: save it with decimal points and no grouping"
+    )
+
+
 def read_number(cell: str, decimal: DecimalMark = "both") -> float | None:
     """The value, NaN for a missing one and None for text. Clock times and dates give seconds."""
+    if not cell:
+        return math.nan
     if not (decimal == "comma" and "." in cell) and "_" not in cell:
         try:
             return float(cell)

@@ -6,13 +6,14 @@ from collections import Counter
 from dataclasses import dataclass
 
 from seadaq.errors import InputError
-from seadaq.files.importers.cells import DecimalMark, decimal_marks, is_number, read_number
-from seadaq.files.importers.columns import MAX_COLUMNS
+from seadaq.files.importers.columns import check_column_count
+from seadaq.files.importers.text.cells import DecimalMark, find_decimal, is_number, read_number
 from seadaq.files.importers.units import looks_like_unit
 
 MAX_PREAMBLE = 1000
 MAX_LINE = 100_000
-COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?,;\t])|%|//)")
+# Neither a spreadsheet's #DIV/0! nor the name "% gait cycle" begins a comment.
+COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?,;\t])|%(?!(?i: ?(of|gait|cycle|stride|stance)\b))|//)")
 _SAMPLE_CHARACTERS = 40_000
 # None means any whitespace. A newline as separator means that the file has one column.
 _SEPARATORS = ("\t", ";", "|", ",", None)
@@ -27,6 +28,8 @@ class CsvLayout:
     names: list[str]
     units: list[str]
     first_row: int
+    needed: int  # the fields up to the last that holds numbers
+    is_sparse: bool  # whether rows have empty cells
 
 
 def split_line(line: str, separator: str | None) -> list[str]:
@@ -39,16 +42,22 @@ def split_line(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_layout(lines: list[str], origin: str) -> CsvLayout:
+def find_separator(lines: list[str]) -> str | None:
+    sample = _sample(lines)
+    separator = max(_SEPARATORS, key=lambda separator: _numeric_characters(sample, separator))
+    if 2 * _numeric_characters(sample, separator) < sum(len(s) for s in sample if is_number(s)):
+        return _ONE_COLUMN
+    return separator
+
+
+def find_layout(lines: list[str], origin: str, separator: str | None = None) -> CsvLayout:
     if max(map(len, lines), default=0) > MAX_LINE:
         raise InputError(
             f"{origin} has a line longer than the limit of {MAX_LINE:,} characters: "
             "save one sample per row"
         )
     sample = _sample(lines)
-    separator = max(_SEPARATORS, key=lambda separator: _numeric_characters(sample, separator))
-    if 2 * _numeric_characters(sample, separator) < sum(len(s) for s in sample if is_number(s)):
-        separator = _ONE_COLUMN
+    separator = separator or find_separator(lines)
     layout = _layout_with(separator, lines, sample, origin)
     if separator != "," or not 0 < len(layout.names) < len(layout.numeric):
         return layout
@@ -99,30 +108,15 @@ def _layout_with(
         votes[len(row)] += sum(map(is_number, row))
     rows = [row for row in rows if len(row) == votes.most_common(1)[0][0]]
     width = max(map(_used_width, rows))
-    if width > MAX_COLUMNS:
-        raise InputError(
-            f"{origin} has {width:,} columns and the limit is {MAX_COLUMNS:,}: "
-            "save one sample per row"
-        )
+    check_column_count(origin, width)
     numeric = [2 * sum(is_number(row[k]) for row in rows) >= len(rows) for k in range(width)]
     names, units, first_row = _find_header(lines, separator, numeric, origin)
-    decimal = _find_decimal([cell for row in rows for cell in row], separator, origin)
-    return CsvLayout(separator, decimal, numeric, names, units, first_row)
-
-
-def _find_decimal(cells: list[str], separator: str | None, origin: str) -> DecimalMark:
-    certain, ambiguous = decimal_marks(cells)
-    if "," in certain:
-        return "both" if "." in certain else "comma"
-    if certain or "," not in ambiguous:
-        return "point"
-    if separator == ";":
-        return "comma"
-    example = next(cell for cell in cells if "," in cell and is_number(cell))
-    raise InputError(
-        f"{origin} has numbers such as {example}, where the comma may mark decimals or "
-        "thousands: save it with decimal points and no grouping"
-    )
+    decimal = find_decimal([cell for row in rows for cell in row], separator, origin)
+    # A topic that is seldom published may have no value in the sample.
+    numeric += [False] * (min(len(names), len(rows[0])) - width)
+    needed = max(k for row in rows for k, cell in enumerate(row, 1) if is_number(cell))
+    is_sparse = any("" in row[: len(numeric)] for row in rows)
+    return CsvLayout(separator, decimal, numeric, names, units, first_row, needed, is_sparse)
 
 
 def _find_header(
@@ -133,15 +127,19 @@ def _find_header(
     texts: dict[int, list[str]] = {}
     for index, line in enumerate(lines[: MAX_PREAMBLE + 1]):
         commented = COMMENT.match(line)
-        cells = split_line(line.lstrip("#%/ ") if commented else line, separator)
+        cells = split_line(line, separator)
+        if commented and not (cells[0] == "%" and len(cells) == width):  # which is a unit
+            line = line.lstrip("#%/ ")
+            cells = split_line(line, separator)
         expected = [cell for cell, number in zip(cells, numeric, strict=False) if number]
         numbers = sum(map(is_number, expected))
         words = sum(read_number(cell) is None for cell in expected)
         if not commented and 2 * numbers > sum(numeric) and len(cells) >= width and not words:
             break
         if separator is None and len(cells) != width:
-            cells = _split_names_with_spaces(line.lstrip("#%/ "), width) or cells
-        if words > numbers or (words and not texts):
+            cells = _split_names_with_spaces(line, width) or cells
+        # An oscilloscope names its channels 1, 2 and so on.
+        if words > numbers or (words and not texts) or cells[:1] == ["x-axis"]:
             texts[index] = cells
     else:
         raise InputError(f"{origin} has no full row of numbers in its first {MAX_PREAMBLE} lines")
@@ -171,6 +169,6 @@ def _split_names_with_spaces(line: str, width: int) -> list[str] | None:
 
 
 def _is_unit_row(cells: list[str], above: list[str]) -> bool:
-    non_empty = [cell for cell in cells if cell]
+    non_empty = [cell for cell in cells if cell and not is_number(cell)]
     known = sum(map(looks_like_unit, non_empty))
-    return 2 * known > len(non_empty) - 1 and _used_width(above) >= _used_width(cells)
+    return known > 0 and 2 * known >= len(non_empty) and _used_width(above) >= _used_width(cells)

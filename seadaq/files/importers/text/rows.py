@@ -1,59 +1,51 @@
-"""Reading a text table, with any common separator, decimal mark, header and footer."""
+"""Reading the rows of a text table, with any common separator, decimal mark, header and footer."""
 
 import contextlib
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 
 from seadaq.arrays import Floats
-from seadaq.bench.text import read_text
 from seadaq.errors import InputError
-from seadaq.files.importers.cells import is_number, read_number
-from seadaq.files.importers.columns import MAX_BYTES, MAX_COLUMNS, Column
-from seadaq.files.importers.csv_layout import COMMENT, CsvLayout, find_layout, split_line
+from seadaq.files.importers.columns import Column, check_unpacked_size
+from seadaq.files.importers.text.cells import is_number, read_number
+from seadaq.files.importers.text.layout import COMMENT, CsvLayout, find_layout, split_line
+from seadaq.files.importers.text.scope import with_scope_settings
 
+_EMPTY = "it is empty"
 _BLOCK_LINES = 5000
 _MAX_FOOTER = 12
 _MAX_RAGGED_FRACTION = 0.05
-_MATRIX_START = re.compile(r"^[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?\[(?=[\s\[]*[-+]?\.?\d)", re.MULTILINE)
-_VECTOR = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t]*\[([^\[\]]*)\]", re.MULTILINE)
-_BRACKETED_CELL = re.compile(r"\[+ *([-+]?\.?\d[\d.eE+-]*) *\]+")
+_HEAD_LINES = 40
 
 
-def read_csv(path: Path) -> tuple[list[Column], list[str]]:
-    """The columns and any warnings."""
-    text = read_text(path, max_bytes=MAX_BYTES).lstrip("\ufeff").rstrip("\x1a\0")
-    if "[" in text:
-        if len(vectors := _VECTOR.findall(text)) > 1:
-            return [_vector(name, body) for name, body in vectors[:MAX_COLUMNS]], []
-        text = _without_brackets(text)
-    lines = text.splitlines()
-    del text
-    return _RowParser(lines, find_layout(lines, str(path)), str(path)).read()
+def read_rows(
+    lines: list[str], origin: str, separator: str | None = None
+) -> tuple[list[Column], list[str]]:
+    """The columns and any warnings. The separator is found if it is not given."""
+    layout = find_layout(lines, origin, separator)
+    parser = _RowParser(lines, layout, origin)
+    head = [split_line(line, layout.separator) for line in lines[:_HEAD_LINES]]
+    columns = with_scope_settings(parser.read(), head)
+    return columns, parser.warnings + _header_warnings(columns, layout, origin)
 
 
-def _vector(name: str, body: str) -> Column:
-    """One of several MATLAB assignments, `time = [0 0.1 0.2];`."""
-    cells = re.findall(r"[^\s,;]+", body.replace("...", " "))
-    values = [read_number(cell, "point") for cell in cells]
-    problem = f"it holds '{cells[values.index(None)]:.40}'" if None in values else None
-    rows = [row for row in re.split(r"[;\n]", re.sub(r"\.\.\.\s*", " ", body)) if row.strip()]
-    if 1 < len(rows) < len(cells):
-        problem = "it is a matrix among other variables: save it alone, or as a MAT file"
-    return Column(name, np.array(values, dtype=np.float64), problem=problem)
+def _header_warnings(columns: list[Column], layout: CsvLayout, origin: str) -> list[str]:
+    named = min(len(layout.names), len(columns))
+    filled = max((k for k, c in enumerate(columns, 1) if c.problem != _EMPTY), default=0)
+    if not named or not (any(layout.numeric[named:]) or named > filled):
+        return []
+    return [
+        f"{origin}: the header has {named} names and the rows have {filled} fields. The names "
+        "were given to the columns from the left; if that is wrong, correct the header or name "
+        "columns by number, from 1"
+    ]
 
 
-def _without_brackets(text: str) -> str:
-    """A MATLAB matrix or printed lists as plain rows."""
-    text = _BRACKETED_CELL.sub(r"\1", text)
-    start = _MATRIX_START.search(text)
-    if start is None:
-        return text
-    body = re.sub(r"\.\.\.[ \t]*\r?\n", " ", text[start.end() :])
-    body = re.sub(r"(\][ \t]*[,;']*|;)[ \t]*(\r?\n)?", "\n", body)
-    return text[: start.start()] + body.replace("[", "")
+def _with_nan_in_empty_cells(lines: list[str], separator: str) -> list[str]:
+    filled = (line.split(separator) for line in lines if line.strip(separator))
+    return [separator.join([cell or "nan" for cell in cells]) for cells in filled]
 
 
 class _RowParser:
@@ -62,14 +54,14 @@ class _RowParser:
     def __init__(self, lines: list[str], layout: CsvLayout, origin: str) -> None:
         self.lines, self.layout, self.origin = lines, layout, origin
         self.width = len(layout.numeric)
-        self.needed = max((k + 1 for k, number in enumerate(layout.numeric) if number), default=1)
         self.problems: dict[int, str] = {}
         self.ragged: list[int] = []
         self.skipped: list[int] = []
         self.warnings: list[str] = []
 
-    def read(self) -> tuple[list[Column], list[str]]:
+    def read(self) -> list[Column]:
         end = self._end_of_rows()
+        check_unpacked_size(self.origin, 8 * self.width * sum(map(bool, self.lines)))
         starts = range(self.layout.first_row, end, _BLOCK_LINES)
         blocks = [self._block(start, min(start + _BLOCK_LINES, end)) for start in starts]
         values = np.concatenate([np.empty((0, self.width)), *blocks])
@@ -79,14 +71,14 @@ class _RowParser:
         # Dashes under the header are a row of units, not a missing sample.
         values = values[filled.argmax() :]
         self._report_irregular_lines(len(values))
-        names = self._names()
-        units = self.layout.units + [""] * self.width
-        columns = [
-            Column(names[k], values[:, k], units[k], self.problems.get(k))
-            for k in range(self.width)
-        ]
-        empty = [Column(name, values[:0, 0], problem="it is empty") for name in names[self.width :]]
-        return columns + empty, self.warnings
+        count = max(self.width, len(self.layout.names))
+        names, units = (each + [""] * count for each in (self.layout.names, self.layout.units))
+        columns = []
+        for k in range(count):
+            column = values[:, k] if k < self.width else values[:0, 0]
+            problem = self.problems.get(k) or (_EMPTY if np.isnan(column).all() else None)
+            columns.append(Column(names[k] or str(k + 1), column, units[k], problem))
+        return columns
 
     def _end_of_rows(self) -> int:
         """The index of the first line of the footer: totals, notes or a truncated row."""
@@ -96,7 +88,9 @@ class _RowParser:
             if not any(cells) or COMMENT.match(self.lines[index]):
                 continue
             expected = [c for c, number in zip(cells, self.layout.numeric, strict=False) if number]
-            if len(cells) >= self.needed and all(read_number(c) is not None for c in expected):
+            if len(cells) >= self.layout.needed and all(
+                read_number(c) is not None for c in expected
+            ):
                 break
             footer.append(index)
             if len(footer) > _MAX_FOOTER:
@@ -115,6 +109,8 @@ class _RowParser:
         if not plain and layout.separator != ",":
             plain = not any("." in line for line in lines)
             lines = [line.replace(",", ".") for line in lines]
+        if layout.is_sparse and layout.separator:
+            lines = _with_nan_in_empty_cells(lines, layout.separator)
         if plain and layout.separator != "\n" and any(line.strip() for line in lines):
             with contextlib.suppress(ValueError):  # irregular lines take the slow path below
                 block = np.loadtxt(lines, delimiter=layout.separator, comments=None, ndmin=2)
@@ -133,7 +129,7 @@ class _RowParser:
             self.skipped.append(index)
             return None
         named = max(self.width, len(self.layout.names))
-        if len(cells) < self.needed or any(map(is_number, cells[named:])):
+        if len(cells) < self.layout.needed or any(map(is_number, cells[named:])):
             self.ragged.append(index)
             return [math.nan] * self.width
         row = [math.nan] * self.width
@@ -168,15 +164,3 @@ class _RowParser:
                 "separator and decimal mark"
             )
         self.warnings.append(f"{found}; they count as missing samples")
-
-    def _names(self) -> list[str]:
-        names = self.layout.names
-        unnamed_numbers = any(self.layout.numeric[len(names) :])
-        if names and (unnamed_numbers or len(names) > self.width):
-            self.warnings.append(
-                f"{self.origin}: the header has {len(names)} names and the rows have "
-                f"{self.width} fields. The names were given to the columns from the left; if that "
-                "is wrong, correct the header or name columns by number, from 1"
-            )
-        padded = names + [""] * (self.width - len(names))
-        return [name or str(k + 1) for k, name in enumerate(padded)]

@@ -1,0 +1,1 @@
+"""Reading tables that are saved as text."""
