@@ -8,10 +8,14 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from seadaq.analysis.frf.averaged import find_period, periodic, roles, welch
 from seadaq.analysis.frf.even_grid import EvenGrid, even_grid, is_constant
+from seadaq.analysis.frf.gaps import fill_gaps
+from seadaq.analysis.frf.lines import Projection
 from seadaq.analysis.frf.local import local_rational
+from seadaq.analysis.frf.periodic import periodic
+from seadaq.analysis.frf.periods import find_period, roles
 from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.frf.welch import welch
 from seadaq.arrays import Complexes, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
@@ -23,6 +27,8 @@ METHODS = ("local", "welch", "periodic")
 BAND_EDGE = 1e-3
 # A longer record loses up to 0.3% at its end, for a length that transforms quickly.
 LONGEST_EXACT_TRANSFORM = 2**19
+# Each transient at a gap widens the local estimator's narrowest window by 6 lines, and slows it.
+MAX_TRANSIENTS, LINES_PER_TRANSIENT = 8, 14
 
 
 def estimate_frf(
@@ -171,8 +177,8 @@ def _from_whole_record(
     size = grid.size
     if size > LONGEST_EXACT_TRANSFORM:
         size = next(n for n in range(size, 0, -1) if scipy.fft.next_fast_len(n) == n)
-    spectra = {name: scipy.fft.rfft(signal[:size]) for name, signal in grid.signals.items()}
-    excitation = spectra.get("reference", spectra["input"])
+    filled = fill_gaps(grid)
+    excitation = scipy.fft.rfft(roles(filled.grid)[0][:size])
     excited = excited_band(excitation, grid.rate / size)
     if band is not None and (band[0] > excited[1] or band[1] < excited[0]):
         raise AnalysisError(
@@ -180,12 +186,16 @@ def _from_whole_record(
             f"the band of {band[0]:g} to {band[1]:g} Hz: change --band, or check the unit of time"
         )
     band = (band[0], min(band[1], grid.rate / 2)) if band else excited
-    if method == "welch":
-        return welch(grid), band
     # An excitation that repeats n times has power only in every nth bin.
     repeats = max(1, min(round(size / grid.rate / period), size // 64)) if period else 1
-    ordered = [excitation, spectra["input"], spectra["output"]]
-    return local_rational(grid, ordered, size, band, repeats), band
+    projection = Projection(excitation, size, grid.rate, band, repeats)
+    affordable = min(MAX_TRANSIENTS, len(projection.frequency) // LINES_PER_TRANSIENT - 2)
+    modelled = filled.with_transients(affordable, longest_single=0.5 * grid.rate / band[1])
+    if modelled.transients:
+        excitation = scipy.fft.rfft(roles(modelled.grid)[0][:size])
+        projection = Projection(excitation, size, grid.rate, band, repeats)
+    local = local_rational(modelled, projection)
+    return (welch(filled.grid, local) if method == "welch" else local), band
 
 
 def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
@@ -202,7 +212,8 @@ def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
 def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list[str]) -> Frf:
     """The lines in the band. Refuses a record that is too short, and warns of low coherence."""
     duration = grid.size / grid.rate
-    frf = frf.select(np.isfinite(frf.response) & np.isfinite(frf.std)).within(band)
+    is_valid = np.isfinite(frf.response) & np.isfinite(frf.std)
+    frf = frf.select(is_valid & (frf.frequency <= grid.highest_hz)).within(band)
     if len(frf.frequency) == 0:
         raise AnalysisError(
             f"no excited frequency lies between {band[0]:g} and {band[1]:g} Hz: the band is too "
@@ -224,4 +235,8 @@ def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list
             f"the response is lost in noise at {1 - clear:.0%} of the frequencies (low coherence): "
             "check the columns, excite harder or for longer, or narrow --band"
         )
+    if frf.method != "welch":
+        # An error that repeats, such as distortion, must lower the coherence as noise does.
+        power = np.abs(frf.response) ** 2
+        frf = replace(frf, coherence=np.fmin(frf.coherence, power / (power + frf.std**2 + 1e-300)))
     return replace(frf, warnings=(*warnings, *frf.warnings))

@@ -1,297 +1,104 @@
-"""The local rational estimator.
+"""The local estimator: a rational fit to the gated spectra of a whole record."""
 
-Over a window of neighbouring lines, the spectra of a whole record obey D Y = N U + T, with short
-polynomials in frequency. N / D is the response, and T / D is the leakage of the record's two
-ends, so no taper is needed. Each line uses the widest window whose residual is only noise.
-"""
-
-import math
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-from scipy.special import expit
 
-from seadaq.analysis.frf.even_grid import EvenGrid
+from seadaq.analysis.frf.counts import hidden_motion
+from seadaq.analysis.frf.gaps import FilledGaps
+from seadaq.analysis.frf.gating import gate
+from seadaq.analysis.frf.lines import Lines, Projection
+from seadaq.analysis.frf.periods import roles
+from seadaq.analysis.frf.rational import NOISE_LINES, Estimate, fit_lines
 from seadaq.analysis.frf.result import Frf
-from seadaq.arrays import Complexes, Floats, Indices
+from seadaq.analysis.frf.statistics import smooth
+from seadaq.arrays import Complexes, Floats
 
-DEGREE = 2
-# A wide window may hold more than a resonance, so it also tries this degree.
-WIDE_DEGREE, WIDE = 3, 200
-REAL_DEGREES = (3, 4, 5)
-MAX_LINES = 4096
-MAX_MODELLED_GAPS = 3
-# The cost of a parameter, in units of the noise variance. Akaike's criterion uses 2, but surplus
-# poles fit more noise than that, especially in a narrow window.
-WIDE_PENALTY, NARROW_PENALTY = 3.5, 7
-# Two window widths are blended if their costs differ by less than about this.
-BLEND = 3
-NOISE_LINES = 61
-PASSES = 4
-RIDGE = 1e-14
+NOTABLE_HARMONICS = 0.01
 
 
 @dataclass(frozen=True)
-class Lines:
-    frequency: Floats
-    excitation: Complexes
-    input: Complexes
-    output: Complexes
-    edges: Complexes
-    """For the record's ends and each side of each gap: the spectrum of an impulse there."""
+class _Fit:
+    """The response of one signal to the excitation."""
+
+    estimate: Estimate
+    noise: Floats  # the variance on each line
+    residual: Complexes
+    removed: Floats  # the power that gating took from each line
 
 
-@dataclass
-class _Estimate:
-    """Each field has one value for each line."""
+def local_rational(filled: FilledGaps, projection: Projection) -> Frf:
+    excitation, inputs, outputs = roles(filled.grid)
+    edges = np.array([projection.of_impulse(sample) for sample in (0, *filled.transients)])
+    size = projection.excitation
 
-    response: Complexes
-    variance: Floats  # of `response`
-    misfit: Floats  # the squared residual, over the noise that the fit assumed
-    leverage: Floats
-    output: Complexes  # the output without its noise
+    def fit(signal: Floats) -> _Fit:
+        measured = projection.of_signal(signal)
+        gated, left = gate(measured, [size.astype(np.complex128), *edges])
+        lines = Lines(projection.frequency, size.astype(np.complex128), gated, edges)
+        estimate, noise = fit_lines(lines, left)
+        return _Fit(estimate, noise, gated - estimate.output, np.abs(measured - gated) ** 2)
 
-    def blend(self, other: "_Estimate", share: Floats) -> None:
-        lines = np.flatnonzero(share > 1e-3)
-        share, apart = share[lines], np.abs(other.response[lines] - self.response[lines])
-        for field in fields(self):
-            ours, theirs = getattr(self, field.name), getattr(other, field.name)
-            ours[lines] += share * (theirs[lines] - ours[lines])
-        # The disagreement between the two estimates adds to the variance.
-        self.variance[lines] += share * (1 - share) * apart**2
+    outer = fit(outputs)
+    response, variance = outer.estimate.response, outer.estimate.variance
+    explained = np.abs(response) ** 2 * smooth(size**2 / projection.bins_per_line, 9)
+    coherence = explained / (explained + outer.noise + smooth(outer.removed, 9))
+    harmonics = np.sqrt(outer.removed.sum() / np.sum(np.abs(response * size) ** 2))
+    loop_gain = np.ones(len(size))
+    if "reference" in filled.grid.signals:
+        inner = fit(inputs)
+        response, variance = _through_loop(outer, inner)
+        loop_gain = np.abs(inner.estimate.response)
 
-
-@dataclass(frozen=True)
-class _Windows:
-    members: Indices  # windows by lines
-    powers: Floats | Complexes  # windows by powers of the frequency by lines
-    real: bool = False
-
-    @classmethod
-    def sliding(cls, lines: Lines, width: int, degree: int) -> Self:
-        spare = len(lines.frequency) - width
-        starts = np.rint(np.linspace(0, spare, math.ceil(3 * spare / width) + 1)).astype(np.intp)
-        members = starts[:, None] + np.arange(width)
-        frequency = lines.frequency[members]
-        low, high = frequency[:, :1], frequency[:, -1:]
-        offset = (2 * frequency - low - high) / (high - low)
-        return cls(members, offset[:, None] ** np.arange(degree + 1)[:, None])
-
-    @classmethod
-    def from_zero(cls, lines: Lines, width: int, degree: int) -> Self:
-        """Around 0 Hz a physical system has real coefficients, so half as many unknowns."""
-        s = 1j * lines.frequency[None, :width] / lines.frequency[width - 1]
-        return cls(np.arange(width)[None], s[:, None] ** np.arange(degree + 1)[:, None], real=True)
+    errors = (
+        projection.of_signal(in_output) - response * projection.of_signal(in_input)
+        for in_input, in_output in chain(filled.errors(), hidden_motion(excitation, outputs))
+    )
+    averaged = outer.noise / (outer.estimate.variance * smooth(size**2, 9))
+    variance = variance + _variance_from(errors, size, averaged) / loop_gain**2
+    warnings = []
+    if harmonics > NOTABLE_HARMONICS:
+        warnings.append(
+            f"harmonics or knocks, {harmonics:.1%} of the response, came at other times than their "
+            "frequencies were excited, and were removed. If they are harmonics, the response "
+            "depends on the amplitude"
+        )
+    std = np.sqrt(variance)
+    return Frf(projection.frequency, response, std, coherence, "local", tuple(warnings))
 
 
-def local_rational(
-    grid: EvenGrid, spectra: list[Complexes], size: int, band: tuple[float, float], repeats: int
-) -> Frf:
-    """`spectra` are those of the first `size` samples of excitation, input and output."""
-    lines, merged = _merge_lines(grid, spectra, size, band, repeats)
-    estimate, noise = _fit(lines)
-    response, variance = estimate.response, estimate.variance
-    explained = np.abs(response) ** 2 * _smooth(np.abs(lines.excitation) ** 2 / merged, 9)
-    if "reference" in grid.signals:
-        response, variance = _through_loop(lines, estimate, noise)
-    coherence = explained / (explained + noise)
-    return Frf(lines.frequency, response, np.sqrt(variance), coherence, method="local")
-
-
-def _through_loop(lines: Lines, outer: _Estimate, noise: Floats) -> tuple[Complexes, Floats]:
-    """The response from input to output and its variance. `outer` is from reference to output.
+def _through_loop(outer: _Fit, inner: _Fit) -> tuple[Complexes, Floats]:
+    """The response from input to output and its variance, from their responses to the reference.
 
     Feedback adds noise to the input, but not to the reference. So both signals are fitted to the
     reference, and the two responses are divided.
     """
-    inner, input_noise = _fit(replace(lines, output=lines.input))
-    response = outer.response / inner.response
-    ours, theirs = lines.output - outer.output, lines.input - inner.output
+    response = outer.estimate.response / inner.estimate.response
+    ours, theirs = outer.residual, inner.residual
     products = (ours * (response * theirs).conj(), ours * ours.conj(), theirs * theirs.conj())
-    cross, first, second = (_smooth(product.real, NOISE_LINES) for product in products)
+    cross, first, second = (smooth(product.real, NOISE_LINES) for product in products)
     correlation = np.clip(cross / (np.abs(response) * np.sqrt(first * second) + 1e-300), -1, 1)
     # The two fits share the noise of the one with the wider window.
-    shared = np.minimum(outer.variance / noise, inner.variance / input_noise)
-    covariance = correlation * np.abs(response) * np.sqrt(noise * input_noise) * shared
-    variance = outer.variance + np.abs(response) ** 2 * inner.variance - 2 * covariance
-    return response, np.maximum(variance, 0) / np.abs(inner.response) ** 2
+    shared = np.minimum(*(fit.estimate.variance / fit.noise for fit in (outer, inner)))
+    covariance = correlation * np.abs(response) * np.sqrt(outer.noise * inner.noise) * shared
+    variance = outer.estimate.variance + np.abs(response) ** 2 * inner.estimate.variance
+    return response, np.maximum(variance - 2 * covariance, 0) / np.abs(inner.estimate.response) ** 2
 
 
-def _merge_lines(
-    grid: EvenGrid, spectra: list[Complexes], size: int, band: tuple[float, float], repeats: int
-) -> tuple[Lines, Indices]:
-    """The lines in and around the band, and how many of the record's bins each one holds.
+def _variance_from(errors: Iterable[Complexes], size: Floats, averaged: Floats) -> Floats:
+    """What errors in the output do to a response that is a mean over `averaged` lines."""
+    line = np.arange(len(size))
+    reach = np.clip(np.nan_to_num(averaged) / 2, 0, len(size)).astype(np.intp)
+    starts, stops = np.maximum(line - reach, 0), np.minimum(line + reach + 1, len(size))
 
-    Where a long record has more bins than are needed, neighbours are projected onto the
-    excitation. That keeps all of their signal and one bin's worth of their noise.
-    """
-    spacing = grid.rate / size
-    first = max(1, int(0.7 * band[0] / spacing) - 32 * repeats)
-    stop = min((size + 1) // 2, int(1.1 * band[1] / spacing) + 32 * repeats)
-    starts = _group_starts(first, stop, repeats) - first
-    bins = np.arange(first, stop)
-    excitation, inputs, outputs = (spectrum[first:stop] for spectrum in spectra)
-    power = excitation.real**2 + excitation.imag**2 + 1e-200
-    norm = np.sqrt(np.add.reduceat(power, starts))
-    weights = excitation.conj()
+    def summed(values: Complexes | Floats) -> Floats:
+        # From the top down, since the lowest lines can be larger by many orders of magnitude.
+        total = np.append(np.cumsum(values[::-1])[::-1], 0)
+        return np.asarray(np.abs(total[starts] - total[stops]))
 
-    def project(spectrum: Complexes | float) -> Complexes:
-        return np.asarray(np.add.reduceat(weights * spectrum, starts) / norm)
-
-    affordable = min(MAX_MODELLED_GAPS, max(0, len(starts) // 24 - 1))
-    gaps = sorted(grid.gaps, key=lambda gap: gap[0] - gap[1])[:affordable]
-    edges = [project(np.exp(-2j * np.pi * edge / size * bins)) for gap in gaps for edge in gap]
-    lines = Lines(
-        frequency=np.add.reduceat(power * bins, starts) / norm**2 * spacing,
-        excitation=norm.astype(np.complex128),
-        input=project(inputs),
-        output=project(outputs),
-        edges=np.array([project(1.0), *edges]),
-    )
-    return lines, np.diff(starts, append=len(bins))
-
-
-def _group_starts(first: int, stop: int, least: int) -> Indices:
-    """Evenly spaced at low frequencies and in a constant ratio above, MAX_LINES at most."""
-    steps = math.ceil((stop - first) / least)
-    if steps <= MAX_LINES:
-        return np.arange(first, stop, least)
-    offset = first / least
-    points = MAX_LINES
-    while True:
-        starts = np.unique(np.rint(np.geomspace(offset, offset + steps - 1, points) - offset))
-        if len(starts) > 0.9 * MAX_LINES:
-            return first + least * starts.astype(np.intp)
-        points += MAX_LINES // 8
-
-
-def _fit(lines: Lines) -> tuple[_Estimate, Floats]:
-    """The estimate at each line's best width, and the variance of the noise on the output."""
-    count = len(lines.frequency)
-    parameters = (2 + len(lines.edges)) * (DEGREE + 1) - 1
-    width = min(count, 2 * parameters + 4)
-    narrowest = _Windows.sliding(lines, width, DEGREE)
-    floor = 1e-18 * _smooth(np.abs(lines.output) ** 2, NOISE_LINES) + 1e-200
-    first, _ = _fit_windows(lines, np.ones(count), narrowest)
-    noise = _smooth(first.misfit, NOISE_LINES) / _smooth(1 - first.leverage, NOISE_LINES) + floor
-
-    best, _ = _fit_windows(lines, noise, narrowest)
-    while width < count:
-        width = min(count, 2 * width)
-        candidates = [_Windows.sliding(lines, width, DEGREE)]
-        if width >= WIDE:
-            candidates.append(_Windows.sliding(lines, width, WIDE_DEGREE))
-            candidates += [_Windows.from_zero(lines, width, degree) for degree in REAL_DEGREES]
-        for windows in candidates:
-            best.blend(*_fit_windows(lines, noise, windows, best))
-    return best, noise
-
-
-def _fit_windows(
-    lines: Lines, noise: Floats, windows: _Windows, best: _Estimate | None = None
-) -> tuple[_Estimate, Floats]:
-    """Each line's estimate from the nearest window, and its weight in a blend with `best`."""
-    members, powers = windows.members, windows.powers
-    width, degree = members.shape[1], powers.shape[1] - 1
-    inputs, outputs = lines.excitation[members], lines.output[members]
-    transients = np.concatenate([edge[members][:, None] * powers for edge in lines.edges], axis=1)
-
-    known = np.concatenate([inputs[:, None] * powers, transients], axis=1)
-
-    def columns(outputs: Complexes, weight: Complexes | Floats) -> Complexes:
-        stacked: Complexes = np.concatenate([known, -outputs[:, None] * powers[:, 1:]], axis=1)
-        stacked *= weight[:, None]
-        return stacked
-
-    def polynomial(coefficients: Complexes, basis: Floats | Complexes) -> Complexes:
-        return np.asarray((coefficients[:, None] @ basis)[:, 0])
-
-    def products(conjugated: Complexes, right: Complexes) -> Complexes:
-        summed = conjugated @ right.transpose(0, 2, 1)
-        return np.asarray(2 * summed.real if windows.real else summed)
-
-    def model(solution: Complexes) -> tuple[Complexes, Complexes, Complexes]:
-        """The denominator, the response and the noise-free output."""
-        denominator = 1 + polynomial(solution[:, -degree:], powers[:, 1:])
-        response = polynomial(solution[:, : degree + 1], powers) / denominator
-        leakage = polynomial(solution[:, degree + 1 : -degree], transients) / denominator
-        return denominator, response, response * inputs + leakage
-
-    # Instrumental variables, from the previous pass's noise-free output, remove the bias of least
-    # squares. Weighting by its denominator turns the equation error into the output error.
-    whiten = 1 / np.sqrt(noise[members])
-    weight: Complexes | Floats = whiten
-    clean_output = outputs if best is None else best.output[members]
-    solutions, totals = [], []
-    for _ in range(PASSES):
-        instruments = columns(clean_output, weight).conj()
-        inverse = _inverse(products(instruments, columns(outputs, weight)))
-        solutions.append((inverse @ products(instruments, (outputs * weight)[:, None]))[..., 0])
-        denominator, _, clean_output = model(solutions[-1])
-        weight = whiten / denominator
-        totals.append(np.sum(np.abs((outputs - clean_output) * whiten) ** 2, axis=1))
-    # With surplus poles the passes may not converge, so take the best one.
-    solution = np.array(solutions)[np.argmin(totals, axis=0), np.arange(len(members))]
-    denominator, response, clean_output = model(solution)
-    misfit = np.abs((outputs - clean_output) * whiten) ** 2
-    instruments = columns(clean_output, whiten / denominator)
-    covariance = _inverse(products(instruments.conj(), instruments))
-
-    line = np.arange(members[-1, -1] + 1)
-    window = np.searchsorted((members[:-1, 0] + members[1:, -1]) / 2, line)
-    place = line - members[window, 0]
-    own_powers, own_instruments = powers[window, :, place], instruments[window, :, place]
-    gradient = np.zeros((len(line), solution.shape[1]), dtype=np.complex128)
-    gradient[:, : degree + 1] = own_powers
-    gradient[:, -degree:] = -response[window, place, None] * own_powers[:, 1:]
-    gradient /= denominator[window, place, None]
-    own_covariance = covariance[window]
-
-    def spread(vectors: Complexes) -> Floats:
-        product = vectors[:, None] @ own_covariance @ vectors.conj()[..., None]
-        return np.asarray(np.abs(product[:, 0, 0]))
-
-    total, parameters = misfit.sum(axis=1), solution.shape[1] / (1 + windows.real)
-    estimate = _Estimate(
-        response=response[window, place],
-        variance=spread(gradient) * np.maximum(total / (width - parameters), 1)[window],
-        misfit=misfit[window, place],
-        leverage=np.minimum(spread(own_instruments), 0.9),
-        output=clean_output[window, place],
-    )
-    if best is None:
-        return estimate, np.ones(len(line))
-    penalty = WIDE_PENALTY if width >= WIDE else NARROW_PENALTY
-    best_cost = (best.misfit + penalty * best.leverage)[members].sum(axis=1)
-    share = expit((best_cost - total - penalty * parameters) / BLEND)[window]
-    share = np.maximum(share, _agreement(estimate, best, width // 2))
-    if len(line) < len(lines.frequency):
-        # A window from 0 Hz is least accurate at its upper end, which other windows cover well.
-        share *= np.minimum(1, 3 * (1 - line / width))
-    return estimate, share
-
-
-def _agreement(estimate: _Estimate, best: _Estimate, width: int) -> Floats:
-    """Near 1 where `estimate` is much more precise than `best`, and within its uncertainty.
-
-    A brief disturbance spoils a wide window's residual, but not its response.
-    """
-    lines = slice(len(estimate.response))
-    variance = best.variance[lines] + 1e-300
-    apart = _smooth(np.abs(estimate.response - best.response[lines]) ** 2 / variance, width)
-    left = _smooth(np.minimum(estimate.variance / variance, 4), width)
-    return np.asarray(expit(5 * (2 - 4 * left - apart)))
-
-
-def _inverse(normal: Complexes) -> Complexes:
-    scale = 1 / np.sqrt(np.abs(np.einsum("wii->wi", normal)) + 1e-300)
-    scales = scale[:, :, None] * scale[:, None]
-    return np.asarray(np.linalg.inv(normal * scales + RIDGE * np.eye(scale.shape[1])) * scales)
-
-
-def _smooth(values: Floats, width: int) -> Floats:
-    """A moving average, over a Hann window that is cut short at the two ends."""
-    kernel = np.hanning(min(width, len(values)) + 2)[1:-1]
-    weight = np.convolve(np.ones(len(values)), kernel, "same")
-    return np.asarray(np.convolve(values, kernel, "same") / weight, dtype=np.float64)
+    variance = np.zeros(len(size))
+    for error in errors:
+        variance += (summed(error * size) / summed(size**2)) ** 2
+    return variance

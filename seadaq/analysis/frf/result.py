@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 
 from seadaq.analysis.frf.distortion import Distortion
+from seadaq.analysis.frf.peaks import most_prominent
+from seadaq.analysis.screening.flaw import Flaw
 from seadaq.arrays import Complexes, Floats, Mask
 
 
@@ -18,6 +20,7 @@ class Frf:
     frequency, response, std, coherence : ndarray
         For each line: its frequency in Hz, in rising order; the complex ratio of output to input;
         the rms of its error; and the share of the output's power that the excitation explains.
+        The truth is within 1.73 `std` of `response`, in the complex plane, 95 times in 100.
     method : str
         The estimator that was used.
     warnings : tuple of str
@@ -32,6 +35,7 @@ class Frf:
     method: str
     warnings: tuple[str, ...] = ()
     distortion: Distortion | None = None
+    flaws: tuple[Flaw, ...] = ()
 
     def at(self, frequency: float | Floats) -> Complexes:
         """The response at `frequency` (Hz), interpolated linearly. It is NaN outside the band."""
@@ -49,30 +53,10 @@ class Frf:
 
     @property
     def resonance_hz(self) -> float | None:
-        """The most prominent peak of the magnitude, or None if none exceeds the uncertainty."""
-        return self._most_prominent(1)
+        """The most prominent peak at which the phase falls, or None if none is certain."""
+        return most_prominent(self.frequency, self.response, self.std, 1)
 
     @property
     def antiresonance_hz(self) -> float | None:
-        """The most prominent notch of the magnitude, or None if none exceeds the uncertainty."""
-        return self._most_prominent(-1)
-
-    def _most_prominent(self, sign: int) -> float | None:
-        magnitude = np.abs(self.response)
-        clear = magnitude > 4 * self.std
-        if np.count_nonzero(clear) < 5:
-            return None
-        frequency, level = self.frequency[clear], sign * np.log(magnitude[clear])
-        margin = 2 * self.std[clear] / magnitude[clear]
-        floor = level + margin
-        # Compare within an octave only, so that the slope of an inertia does not count. SciPy's
-        # peak_prominences has one window length for all peaks, which cannot express that.
-        starts, stops = np.searchsorted(frequency, [frequency / 2, frequency * 2])
-        peaks = np.flatnonzero((level[1:-1] > level[:-2]) & (level[1:-1] >= level[2:])) + 1
-        best, found = np.log(2) / 2, None
-        for peak in peaks:
-            left, right = floor[min(starts[peak], peak - 1) : peak], floor[peak : stops[peak] + 1]
-            prominence = level[peak] - margin[peak] - max(left.min(), right.min())
-            if prominence > best:
-                best, found = prominence, float(frequency[peak])
-        return found
+        """The most prominent notch at which the phase rises, or None if none is certain."""
+        return most_prominent(self.frequency, self.response, self.std, -1)
