@@ -12,6 +12,7 @@ from seadaq.analysis.frf.even_grid import EvenGrid, even_grid, is_constant
 from seadaq.analysis.frf.gaps import fill_gaps
 from seadaq.analysis.frf.lines import Projection
 from seadaq.analysis.frf.local import local_rational
+from seadaq.analysis.frf.peaks import is_made_of_steps, start_of_lobes
 from seadaq.analysis.frf.periodic import periodic
 from seadaq.analysis.frf.periods import find_period, roles
 from seadaq.analysis.frf.result import Frf
@@ -102,7 +103,10 @@ def frf_of_grid(
             band = band or (0, math.inf)
         else:
             frf, band = _from_whole_record(grid, band, period, method)
-    return _checked(frf, band, grid, warnings)
+    frf = _checked(frf, band, grid, warnings)
+    if is_made_of_steps(roles(grid)[0][: round(period * grid.rate) if period else None]):
+        frf = replace(frf, modes_below=start_of_lobes(frf.frequency, frf.response, frf.std))
+    return frf
 
 
 def frf_of_run(

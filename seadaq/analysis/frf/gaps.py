@@ -60,14 +60,16 @@ class FilledGaps:
 
         A gap of more than `longest_single` samples needs a straight line and two transients.
         """
-        if not self.is_broken.any():
+        lengths = np.array([stop - start for start, stop in self.grid.gaps])
+        # Noise can hide a small jump, so every short gap gets a transient if there are few.
+        suspect = self.is_broken | ((lengths <= longest_single) & (len(lengths) <= most))
+        if not suspect.any():
             return self
         signals = {name: signal.copy() for name, signal in self.grid.signals.items()}
         draws = {name: each.copy() for name, each in self.draws.items()}
-        energy = self.doubt * np.diff(self.grid.gaps)[:, 0]
         jumps = self.jumps.copy()
         transients: list[int] = []
-        for gap in np.lexsort((-energy, ~self.jumps, ~self.is_broken))[: self.is_broken.sum()]:
+        for gap in np.lexsort((-self.doubt * lengths, ~self.jumps, ~suspect))[: suspect.sum()]:
             start, stop = self.grid.gaps[gap]
             needed = [start, stop] if stop - start > longest_single else [(start + stop) // 2]
             if len(transients) + len(needed) > most:

@@ -17,6 +17,7 @@ OVERLAP = 8
 MAIN_LOBE = 4
 # Power must be this many times what ringing and noise explain to be removed.
 MARGIN = 12
+NOTABLE_SHARE = 0.01
 
 
 def gate(output: Complexes, causes: list[Complexes]) -> tuple[Complexes, Floats]:
@@ -31,6 +32,16 @@ def gate(output: Complexes, causes: list[Complexes]) -> tuple[Complexes, Floats]
             removed, nearby = _unexplained(output, causes, width)
             output, left = output - removed, left + nearby
     return output, left
+
+
+def gating_warnings(removed: Complexes, response: Complexes) -> list[str]:
+    share = np.linalg.norm(removed) / np.linalg.norm(response)
+    if not share > NOTABLE_SHARE:
+        return []
+    return [
+        f"harmonic distortion or knocks, {share:.1%} of the response, were removed, since they "
+        "came at another time than the sweep: the response may depend on the amplitude"
+    ]
 
 
 def _unexplained(

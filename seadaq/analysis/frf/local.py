@@ -8,15 +8,13 @@ import numpy as np
 
 from seadaq.analysis.frf.counts import hidden_motion
 from seadaq.analysis.frf.gaps import FilledGaps
-from seadaq.analysis.frf.gating import gate
+from seadaq.analysis.frf.gating import gate, gating_warnings
 from seadaq.analysis.frf.lines import Lines, Projection
 from seadaq.analysis.frf.periods import roles
 from seadaq.analysis.frf.rational import NOISE_LINES, Estimate, fit_lines
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.frf.statistics import smooth
 from seadaq.arrays import Complexes, Floats
-
-NOTABLE_HARMONICS = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class _Fit:
     estimate: Estimate
     noise: Floats  # the variance on each line
     residual: Complexes
-    removed: Floats  # the power that gating took from each line
+    removed: Complexes  # by gating
 
 
 def local_rational(filled: FilledGaps, projection: Projection) -> Frf:
@@ -39,13 +37,13 @@ def local_rational(filled: FilledGaps, projection: Projection) -> Frf:
         gated, left = gate(measured, [size.astype(np.complex128), *edges])
         lines = Lines(projection.frequency, size.astype(np.complex128), gated, edges)
         estimate, noise = fit_lines(lines, left)
-        return _Fit(estimate, noise, gated - estimate.output, np.abs(measured - gated) ** 2)
+        return _Fit(estimate, noise, gated - estimate.output, measured - gated)
 
     outer = fit(outputs)
     response, variance = outer.estimate.response, outer.estimate.variance
     explained = np.abs(response) ** 2 * smooth(size**2 / projection.bins_per_line, 9)
-    coherence = explained / (explained + outer.noise + smooth(outer.removed, 9))
-    harmonics = np.sqrt(outer.removed.sum() / np.sum(np.abs(response * size) ** 2))
+    coherence = explained / (explained + outer.noise + smooth(np.abs(outer.removed) ** 2, 9))
+    warnings = gating_warnings(outer.removed, response * size)
     loop_gain = np.ones(len(size))
     if "reference" in filled.grid.signals:
         inner = fit(inputs)
@@ -58,13 +56,6 @@ def local_rational(filled: FilledGaps, projection: Projection) -> Frf:
     )
     averaged = outer.noise / (outer.estimate.variance * smooth(size**2, 9))
     variance = variance + _variance_from(errors, size, averaged) / loop_gain**2
-    warnings = []
-    if harmonics > NOTABLE_HARMONICS:
-        warnings.append(
-            f"harmonics or knocks, {harmonics:.1%} of the response, came at other times than their "
-            "frequencies were excited, and were removed. If they are harmonics, the response "
-            "depends on the amplitude"
-        )
     std = np.sqrt(variance)
     return Frf(projection.frequency, response, std, coherence, "local", tuple(warnings))
 

@@ -14,10 +14,14 @@ DAMPED_HEIGHT, DAMPED_TURN = 1 * _DB, math.radians(80)
 DEEP, DEEP_TURN = 10 * _DB, math.radians(110)
 # In units of `std`. It is over 95%, because the highest of many lines is picked.
 MARGIN = 2
+# After a step, harmonics make lobes of up to this share of the highest response.
+HIGHEST_LOBE = 0.25
 
 
-def most_prominent(frequency: Floats, response: Complexes, std: Floats, sign: int) -> float | None:
-    """The frequency of the most prominent peak (`sign` 1) or notch (-1) that is certain."""
+def most_prominent(
+    frequency: Floats, response: Complexes, std: Floats, sign: int, highest: float
+) -> float | None:
+    """The most prominent peak (`sign` 1) or notch (-1) that is certain, up to `highest` Hz."""
     magnitude = np.abs(response)
     clear = magnitude > 2 * MARGIN * std
     if np.count_nonzero(clear) < 5:
@@ -56,7 +60,7 @@ def most_prominent(frequency: Floats, response: Complexes, std: Floats, sign: in
     for peak in np.flatnonzero((low[1:-1] > low[:-2]) & (low[1:-1] >= low[2:])) + 1:
         far = reach(peak, 8)
         whole_height = height(far[0], peak, far[1])
-        if whole_height < DAMPED_HEIGHT:
+        if whole_height < DAMPED_HEIGHT or frequency[peak] > highest:
             continue
         start, stop = reach(peak, 2)
         near_height = height(start, peak, stop)
@@ -76,6 +80,29 @@ def most_prominent(frequency: Floats, response: Complexes, std: Floats, sign: in
             top = start + np.flatnonzero(low[start : stop + 1] >= 2 * low[peak] - level[peak])
             best, found = near_height, float(frequency[top[np.argmax(level[top])]])
     return found
+
+
+def is_made_of_steps(excitation: Floats) -> bool:
+    """Whether the signal holds still, apart from a few steps or pulses."""
+    lag = max(1, len(excitation) // 200)
+    earlier = np.arange(0, len(excitation) - lag, max(1, lag // 20))
+    moves = np.abs(excitation[earlier + lag] - excitation[earlier])
+    return bool(np.quantile(moves, 0.8) < 0.1 * moves.max())
+
+
+def start_of_lobes(frequency: Floats, response: Complexes, std: Floats) -> float:
+    """Where the response to steps has rolled off so far that harmonics could shape it.
+
+    A step excites all frequencies at once, so nothing separates the harmonics that friction adds
+    to its ringing. They look like further modes, with notches between them.
+    """
+    magnitude = np.abs(response)
+    is_drifting = magnitude[0] > 1.6 * np.interp(2 * frequency[0], frequency, magnitude)
+    certain = magnitude - MARGIN * std
+    if certain.max() <= 0 or (is_drifting and np.argmax(magnitude) == 0):
+        return math.inf
+    last = np.flatnonzero(certain >= HIGHEST_LOBE * certain.max())[-1]
+    return float(frequency[last])
 
 
 def _lag(response: Complexes, sign: int) -> Floats:

@@ -9,6 +9,7 @@ from seadaq.analysis.frf.counts import hidden_motion
 from seadaq.analysis.frf.distortion import Distortion, separate_distortion
 from seadaq.analysis.frf.even_grid import EvenGrid
 from seadaq.analysis.frf.gaps import fill_gaps
+from seadaq.analysis.frf.gating import gate, gating_warnings
 from seadaq.analysis.frf.periods import cut_periods, roles, steady_periods, with_whole_samples
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.frf.roughness import with_roughness
@@ -37,17 +38,22 @@ def periodic(grid: EvenGrid, period: float) -> Frf:
     signals = roles(filled.grid)
     excitation, inputs, outputs = map(spectra_of, signals)
     lines = _excited_lines(excitation, period)
-    size, mean_output = np.abs(inputs[:, lines].mean(axis=0)), outputs[:, lines].mean(axis=0)
-    response = mean_output / inputs[:, lines].mean(axis=0)
-
+    mean_input, mean_output = inputs[:, lines].mean(axis=0), outputs[:, lines].mean(axis=0)
+    size, response = np.abs(mean_input), mean_output / mean_input
     noise = _variance_of_mean(outputs[:, lines] - response * inputs[:, lines])
+    if len(lines) > 1 and np.ptp(np.diff(lines)) == 0:
+        # A repeated chirp is a sweep, and so is a multisine with Schroeder's phases.
+        gated, left = gate(response * size, [size.astype(np.complex128)])
+        warnings += gating_warnings(response * size - gated, gated)
+        response, noise = gated / size, noise + left
     variance = with_roughness(lines / period, response, size, noise)
     for errors in chain(filled.errors(), hidden_motion(signals[0], signals[2])):
         in_input, in_output = (spectra_of(error)[:, lines].mean(axis=0) for error in errors)
         variance = variance + np.abs(in_output - response * in_input) ** 2
+    std = np.sqrt(variance) / size
 
     strength = np.abs(excitation[:, lines].mean(axis=0))
-    kept = (strength >= WEAK * strength.max()) | (np.abs(mean_output) ** 2 > CLEAR**2 * variance)
+    kept = (strength >= WEAK * strength.max()) | (np.abs(response) > CLEAR * std)
     distortion = _distortion(inputs, outputs, lines, response, lines[kept], period)
     if distortion is not None:
         worst = max(distortion.even_ratio or 0, distortion.odd_ratio or 0)
@@ -56,8 +62,9 @@ def periodic(grid: EvenGrid, period: float) -> Frf:
                 f"nonlinear distortion is {worst:.1%} of the response and noise is only "
                 f"{distortion.noise_ratio:.2%}, so the response depends on the amplitude"
             )
-    coherence = np.abs(mean_output) ** 2 / np.mean(np.abs(outputs[:, lines]) ** 2, axis=0)
-    std = np.sqrt(variance) / size
+    explained = np.abs(response * size) ** 2
+    unexplained = np.mean(np.abs(outputs[:, lines] - response * mean_input) ** 2, axis=0)
+    coherence = explained / (explained + unexplained + 1e-300)
     frf = Frf(lines / period, response, std, coherence, "periodic", tuple(warnings), distortion)
     return frf.select(kept)
 

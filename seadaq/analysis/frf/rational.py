@@ -27,7 +27,7 @@ WIDE_PENALTY, NARROW_PENALTY = 3.5, 7
 BLEND = 3
 # A wider window is taken when its bias is too small to see, which is not when it is zero. This
 # share of its squared distance from the narrower one makes the 95% region hold in simulations.
-BIAS_SHARE = 0.25
+BIAS_SHARE = 0.4
 NOISE_LINES = 61
 PASSES = 4
 RIDGE = 1e-14

@@ -1,5 +1,6 @@
 """What every estimator of a frequency response returns."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -26,6 +27,8 @@ class Frf:
     warnings : tuple of str
     distortion : Distortion or None
         Present if a periodic excitation leaves some lines empty.
+    modes_below : float
+        Above this frequency in Hz, a peak or notch may be a harmonic, and is not named.
     """
 
     frequency: Floats
@@ -35,6 +38,7 @@ class Frf:
     method: str
     warnings: tuple[str, ...] = ()
     distortion: Distortion | None = None
+    modes_below: float = math.inf
     flaws: tuple[Flaw, ...] = ()
 
     def at(self, frequency: float | Floats) -> Complexes:
@@ -54,9 +58,9 @@ class Frf:
     @property
     def resonance_hz(self) -> float | None:
         """The most prominent peak at which the phase falls, or None if none is certain."""
-        return most_prominent(self.frequency, self.response, self.std, 1)
+        return most_prominent(self.frequency, self.response, self.std, 1, self.modes_below)
 
     @property
     def antiresonance_hz(self) -> float | None:
         """The most prominent notch at which the phase rises, or None if none is certain."""
-        return most_prominent(self.frequency, self.response, self.std, -1)
+        return most_prominent(self.frequency, self.response, self.std, -1, self.modes_below)

@@ -144,7 +144,7 @@ def nonlinear_log(kind, seed, flaw=None):
         shape = "linear" if kind == "linear chirp" else "logarithmic"
         sweeps = [
             signal.chirp(time, ends[0], 20, ends[1], shape, phi=phase)
-            for phase in random.uniform(0, 360) + np.arange(12) * 15
+            for phase in random.uniform(0, 360) + np.arange(45) * 4
         ]
         fade = signal.windows.tukey(len(time), 0.04)
         commands = np.pad(np.array([*sweeps, *np.negative(sweeps)]) * fade, ((0, 0), (0, RATE))).T
