@@ -94,6 +94,8 @@ def _choose_columns(table: Table, experiment: Waveform | LoadMotion) -> tuple[st
     unused = [name for name in table.names if name not in given]
     time_names = [name for name in unused if _is_time_name(name)]
     others = [name for name in unused if name not in time_names]
+    numeric = set(table.numeric_names)
+    others = [name for name in others if name in numeric] or others
     if table.states_times:  # the name of an instrument's time column may be anything
         others = [name for name in others if quantity_of(table.unit(name)) != "time"]
     has = f"{table.path} has the columns {table.listed_names}"

@@ -160,6 +160,17 @@ def test_the_time_and_units_of_a_mat_struct_a_recording_and_its_export_are_used(
             read(tmp_path / name, column="excitation", **ANGLE)
 
 
+def test_an_instrument_s_own_times_are_used(tmp_path):
+    rows = "".join(f"{k},{value}\n" for k, value in enumerate(triangle(TIMES)))
+    (tmp_path / "a.csv").write_text(f"X,CH1,Start,Increment\nSequence,Volt,-1.0,0.01\n{rows}")
+    assert read(tmp_path / "a.csv", column="CH1:Nm")[0] == pytest.approx(EXPECTED, abs=1e-12)
+
+
+def test_a_column_of_remarks_is_not_taken_for_the_waveform(tmp_path):
+    (tmp_path / "a.csv").write_text("time,torque,remarks\n0,0,start\n1,1,\n2,0,end\n")
+    assert read(tmp_path / "a.csv")[0] == pytest.approx(EXPECTED)
+
+
 def test_a_gap_gets_a_warning(play):
     times = np.delete(TIMES, range(50, 70))
     [warning] = play("time,torque", times, triangle(times))[1]

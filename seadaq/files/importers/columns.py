@@ -38,6 +38,12 @@ class Column:
     def name(self) -> str:
         return f"{self.group}.{self.label}" if self.group else self.label
 
+    @property
+    def has_numbers(self) -> bool:
+        """A column with one bad cell has numbers, and a column of remarks has none."""
+        is_real = self.values.dtype.kind in "biuf"
+        return not self.problem or (is_real and not np.isnan(self.values).all())
+
 
 def array_column(label: str, values: NDArray[np.generic], unit: str = "") -> Column:
     """A column from an array of any type. Dates and durations become seconds."""

@@ -11,6 +11,8 @@ from seadaq.files.importers.units import is_factor, parse_scale, quantity_of, un
 
 _EXAMPLE_UNITS = {"time": "ms", "angle": "deg", "length": "mm", "torque": "mNm", "force": "N"}
 _EXAMPLE_UNITS |= {"mass": "g", "current": "mA", "voltage": "mV", "angular speed": "rpm"}
+# A load cell that is said to give a force in kg gives it in kgf.
+_WEIGHTS = {unit_factor(mass): f"{mass}f" for mass in ("kg", "g", "lb")}
 
 
 def stated_unit(column: Column, *, is_time: bool = False) -> str:
@@ -18,6 +20,8 @@ def stated_unit(column: Column, *, is_time: bool = False) -> str:
     name, unit = parse_name(column.label, is_time=is_time), column.unit.strip("[]() ")
     if is_label(unit) or (unit_factor(name.unit) and not unit_factor(unit)):
         unit = name.unit
+    if quantity_of(unit) == "mass" and name.quantities == {"force"}:
+        return _WEIGHTS.get(unit_factor(unit), unit)
     # An accelerometer's g is standard gravity, and not a gram.
     return "gn" if unit.casefold() == "g" and "acceleration" in name.quantities else unit
 

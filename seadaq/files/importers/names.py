@@ -45,6 +45,8 @@ _WORD_BREAK = re.compile(
 )
 # After a unit, these words change its meaning, as in moment_Nm_per_kg and angle_deg_x100.
 _PART_OF_UNIT = re.compile(r"per|sq|squared|[xe]\d+|10+", re.IGNORECASE)
+# After these words, A is a name and not amperes.
+_LETTERED = {"channel", "ch", "phase", "sensor", "encoder", "enc", "axis", "side", "port"}
 _MAX_NAME = 200
 _OWN_NAMES = {signal.name for signal in SIGNALS}
 
@@ -99,6 +101,8 @@ def _words(text: str) -> list[str]:
 
 def _parse_suffix(name: str, is_time: bool) -> NameParts:
     words, end = _words(name), 0
+    if len(words) > 1 and words[-2].casefold() in _LETTERED and words[-1] == "A":
+        return NameParts(name)
     for index, word in enumerate(words):
         before, end = NameParts(name[:end]), name.index(word, end) + len(word)
         named = frozenset(["time"]) if is_time else before.quantities

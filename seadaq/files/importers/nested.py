@@ -144,4 +144,6 @@ def _field(struct: dict[str, Any], *names: str) -> Any:
 def _text(struct: dict[str, Any], *names: str) -> str:
     """The first of these fields that holds text."""
     values = (_field(struct, name) for name in names)
-    return next((value.strip() for value in values if isinstance(value, str) and value), "")
+    return next(
+        (value.replace('"', "").strip() for value in values if isinstance(value, str) and value), ""
+    )

@@ -36,6 +36,10 @@ class Table:
         self.states_times = any(column.times is not None for column in self._columns)
         self._read: list[Column] = []
 
+    @property
+    def numeric_names(self) -> list[str]:
+        return [column.name for column in self._columns if column.has_numbers]
+
     def require_columns(self, options: Mapping[str, object]) -> None:
         """`options` maps each flag that names a column to its value."""
         if missing := [flag for flag, value in options.items() if not value]:
@@ -128,7 +132,7 @@ class Table:
 
     def _parse(self, spec: str) -> tuple[Column, str]:
         name, scale = spec, ""
-        if ":" in spec and not any(name.endswith(spec) for name in self.names):
+        if ":" in spec and not any(f".{each}".endswith(f".{spec}") for each in self.names):
             name, _, scale = spec.rpartition(":")
         return self._find(name.strip()), scale.strip()
 

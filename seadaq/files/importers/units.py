@@ -62,7 +62,7 @@ _SPELLINGS: dict[str, dict[str, float]] = {
         "lbfft lbft lbsft ftlb ftlbs ftlbf": 12 * _INCH * _POUND_FORCE,
         "ozin ozfin inoz inozf ozinch": _INCH * _POUND_FORCE / 16,
     },
-    "mass": {"kg kilogram kilograms": 1.0, "g gram grams": 1e-3, "lb lbs": _POUND},
+    "mass": {"kg kilogram kilograms": 1.0, "g gram grams": 1e-3, "lb lbs pound pounds": _POUND},
     "current": {"a amp amps ampere amperes": 1.0, "ma milliamp milliamps": 1e-3, "ua": 1e-6},
     "voltage": {"v volt volts": 1.0, "mv millivolt millivolts": 1e-3, "uv": 1e-6},
     "frequency": {"hz": 1.0, "khz": 1e3},

@@ -35,8 +35,8 @@ def read_xlsx(path: Path) -> list[Column]:
             except InputError as error:
                 if any(re.search(r"(^|\t)-?\d", line) for line in lines):
                     errors[sheet.title] = error
-    if errors and not sheets:
-        raise next(iter(errors.values()))
+    if not sheets:
+        raise next(iter(errors.values()), InputError(f"{path} holds no rows of numbers"))
     notes = tuple(f"left out a sheet: {error}" for error in errors.values())
     return [replace(c, warnings=c.warnings + notes) for c in join_groups(sheets)]
 

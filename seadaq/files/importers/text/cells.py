@@ -7,16 +7,21 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from seadaq.errors import InputError
+from seadaq.files.importers.units import is_unit
 
 DecimalMark = Literal["point", "comma", "both"]
 
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "nan"}
+# Full-width characters, as an East Asian keyboard types them, and the typographic minus.
+_PLAIN_SIGNS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _SPACED_GROUPS = re.compile(r"[-+]?\d{1,3}([ \u00a0\u202f'\u2019]\d{3})+([.,]\d*)?")
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 _FRACTION = re.compile(r"[-+−]?[\d.,]*([.,])\d+([eE][-+]?\d+)?")
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
+_WITH_UNIT = re.compile(r"([-+−]?[\d.,]++(?:[eE][-+]?\d+)?)\s*(.{1,20})")
+_IN_BRACKETS = re.compile(r"\([\d.,]+\)")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 
@@ -55,7 +60,9 @@ def read_number(cell: str, decimal: DecimalMark = "both") -> float | None:
             return float(cell)
         except ValueError:
             pass
-    cell = cell.strip().replace("−", "-")
+    cell = cell.strip().translate(_PLAIN_SIGNS)
+    if cell.endswith("-") and cell[0].isdigit():
+        cell = f"-{cell[:-1]}"
     if cell.lower() in _MISSING:
         return math.nan
     if _SPACED_GROUPS.fullmatch(cell):
@@ -83,6 +90,19 @@ def _read_time(cell: str) -> float | None:
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def number_and_unit(cell: str, decimal: DecimalMark) -> tuple[float, str] | None:
+    """For a cell such as `12.5 mNm`."""
+    match = _WITH_UNIT.fullmatch(cell)
+    if match and is_unit(match[2]) and (value := read_number(match[1], decimal)) is not None:
+        return value, match[2]
+    return None
+
+
+def is_word(cell: str) -> bool:
+    """Whether it may be a name. `(1.5)` is none, although its sign is unclear."""
+    return read_number(cell) is None and not _IN_BRACKETS.fullmatch(cell)
 
 
 def is_number(cell: str) -> bool:

@@ -7,7 +7,13 @@ from dataclasses import dataclass
 
 from seadaq.errors import InputError
 from seadaq.files.importers.columns import check_column_count
-from seadaq.files.importers.text.cells import DecimalMark, find_decimal, is_number, read_number
+from seadaq.files.importers.text.cells import (
+    DecimalMark,
+    find_decimal,
+    is_number,
+    is_word,
+    read_number,
+)
 from seadaq.files.importers.units import looks_like_unit
 
 MAX_PREAMBLE = 1000
@@ -132,8 +138,10 @@ def _find_header(
             line = line.lstrip("#%/ ")
             cells = split_line(line, separator)
         expected = [cell for cell, number in zip(cells, numeric, strict=False) if number]
-        numbers = sum(map(is_number, expected))
-        words = sum(read_number(cell) is None for cell in expected)
+        words = sum(map(is_word, expected))
+        numbers = sum(is_number(cell) or read_number(cell) is None for cell in expected) - words
+        if numeric[0] and width > 1 and cells == ["", *map(str, range(width - 1))]:
+            continue  # pandas numbers the columns that have no names
         if not commented and 2 * numbers > sum(numeric) and len(cells) >= width and not words:
             break
         if separator is None and len(cells) != width:

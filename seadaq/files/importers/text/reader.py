@@ -13,14 +13,18 @@ from seadaq.files.importers.text.lvm import is_lvm, read_lvm
 from seadaq.files.importers.text.monitor import ARROW_STAMP, is_monitor_log, read_monitor_log
 from seadaq.files.importers.text.rows import read_rows
 
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_OPEN_QUOTE = re.compile(r'(^|[,;\t|])"[^"]*$')
+_MAX_CELL_LINES = 8
 _MATRIX_START = re.compile(r"^[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?\[(?=[\s\[]*[-+]?\.?\d)", re.MULTILINE)
 _VECTOR = re.compile(r"^[ \t]*([\w.]+)[ \t]*=[ \t]*\[([^\[\]]*)\]", re.MULTILINE)
-_BRACKETED_CELL = re.compile(r"\[+ *([-+]?\.?\d[\d.eE+-]*) *\]+")
+_BRACKETED_CELL = re.compile(r"(?<![\w)\]\[])\[++ *+([-+]?\.?\d[\d.eE+-]*+) *+\]+")
 
 
 def read_text_table(path: Path) -> tuple[list[Column], list[str]]:
     """The columns and any warnings."""
     text = read_text(path, max_bytes=MAX_BYTES).lstrip("\ufeff").rstrip("\x1a")
+    text = _COLOUR_CODE.sub("", text)
     lines, origin = text.splitlines(), str(path)
     if is_lvm(lines):
         return read_lvm(lines, origin)
@@ -31,10 +35,22 @@ def read_text_table(path: Path) -> tuple[list[Column], list[str]]:
             return [_vector(name, body) for name, body in vectors[: MAX_COLUMNS + 1]], []
         del lines
         lines = _without_brackets(text).splitlines()
+    if '"' in text:
+        _join_quoted_lines(lines)
     del text
     if lines and ARROW_STAMP.match(lines[len(lines) // 2]):
         return _read_stamped_rows(lines, origin)
     return read_rows(lines, origin)
+
+
+def _join_quoted_lines(lines: list[str]) -> None:
+    """A quoted cell may hold line breaks. Its other lines are emptied, to keep the numbering."""
+    for index in range(len(lines)):
+        if lines[index].count('"') % 2 and _OPEN_QUOTE.search(lines[index]):
+            for end in range(index + 2, min(index + _MAX_CELL_LINES, len(lines)) + 1):
+                if (joined := " ".join(lines[index:end])).count('"') % 2 == 0:
+                    lines[index:end] = [joined] + [""] * (end - index - 1)
+                    break
 
 
 def _read_stamped_rows(lines: list[str], origin: str) -> tuple[list[Column], list[str]]:

@@ -3,17 +3,21 @@
 import contextlib
 import math
 import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from seadaq.arrays import Floats
 from seadaq.errors import InputError
 from seadaq.files.importers.columns import Column, check_unpacked_size
-from seadaq.files.importers.text.cells import is_number, read_number
+from seadaq.files.importers.conversion import stated_unit
+from seadaq.files.importers.text.cells import is_number, is_word, number_and_unit, read_number
 from seadaq.files.importers.text.layout import COMMENT, CsvLayout, find_layout, split_line
 from seadaq.files.importers.text.scope import with_scope_settings
+from seadaq.files.importers.units import quantity_of, unit_factor
 
-_EMPTY = "it is empty"
 _BLOCK_LINES = 5000
 _MAX_FOOTER = 12
 _MAX_RAGGED_FRACTION = 0.05
@@ -33,11 +37,11 @@ def read_rows(
 
 def _header_warnings(columns: list[Column], layout: CsvLayout, origin: str) -> list[str]:
     named = min(len(layout.names), len(columns))
-    filled = max((k for k, c in enumerate(columns, 1) if c.problem != _EMPTY), default=0)
-    if not named or not (any(layout.numeric[named:]) or named > filled):
+    fields = len(layout.numeric)
+    if not named or not (any(layout.numeric[named:]) or named > fields):
         return []
     return [
-        f"{origin}: the header has {named} names and the rows have {filled} fields. The names "
+        f"{origin}: the header has {named} names and the rows have {fields} fields. The names "
         "were given to the columns from the left; if that is wrong, correct the header or name "
         "columns by number, from 1"
     ]
@@ -48,6 +52,19 @@ def _with_nan_in_empty_cells(lines: list[str], separator: str) -> list[str]:
     return [separator.join([cell or "nan" for cell in cells]) for cells in filled]
 
 
+def _with_unit_of_cells(column: Column, counts: Counter[str]) -> Column:
+    """Cells may have a unit if it is the column's, or if they all have the same one."""
+    if not counts or column.problem:
+        return column
+    stated = stated_unit(column)
+    is_everywhere = counts.total() == np.count_nonzero(~np.isnan(column.values))
+    sizes = {(quantity_of(unit) or unit, unit_factor(unit)) for unit in (*counts, stated) if unit}
+    if len(sizes) == 1 and (stated or is_everywhere):
+        return replace(column, unit=next(iter(counts)))
+    found = ", ".join(islice(counts, 4))
+    return replace(column, problem=f"some cells are in {found}: give all of them the same unit")
+
+
 class _RowParser:
     """Parses the rows below the header, and collects warnings about irregular ones."""
 
@@ -55,6 +72,7 @@ class _RowParser:
         self.lines, self.layout, self.origin = lines, layout, origin
         self.width = len(layout.numeric)
         self.problems: dict[int, str] = {}
+        self.cell_units: dict[int, Counter[str]] = defaultdict(Counter)
         self.ragged: list[int] = []
         self.skipped: list[int] = []
         self.warnings: list[str] = []
@@ -76,8 +94,9 @@ class _RowParser:
         columns = []
         for k in range(count):
             column = values[:, k] if k < self.width else values[:0, 0]
-            problem = self.problems.get(k) or (_EMPTY if np.isnan(column).all() else None)
-            columns.append(Column(names[k] or str(k + 1), column, units[k], problem))
+            problem = self.problems.get(k) or ("it is empty" if np.isnan(column).all() else None)
+            named = Column(names[k] or str(k + 1), column, units[k], problem)
+            columns.append(_with_unit_of_cells(named, self.cell_units[k]))
         return columns
 
     def _end_of_rows(self) -> int:
@@ -88,9 +107,7 @@ class _RowParser:
             if not any(cells) or COMMENT.match(self.lines[index]):
                 continue
             expected = [c for c, number in zip(cells, self.layout.numeric, strict=False) if number]
-            if len(cells) >= self.layout.needed and all(
-                read_number(c) is not None for c in expected
-            ):
+            if len(cells) >= self.layout.needed and not any(map(is_word, expected)):
                 break
             footer.append(index)
             if len(footer) > _MAX_FOOTER:
@@ -136,6 +153,9 @@ class _RowParser:
         for k, cell in enumerate(cells[: self.width]):
             if (value := read_number(cell, self.layout.decimal)) is not None:
                 row[k] = value
+            elif with_unit := number_and_unit(cell, self.layout.decimal):
+                row[k] = with_unit[0]
+                self.cell_units[k][with_unit[1]] += 1
             elif k not in self.problems:
                 self.problems[k] = f"line {index + 1} holds '{cell:.40}', " + (
                     "where the point may mark decimals or thousands: save it without grouping"

@@ -17,10 +17,10 @@ _SETTING_COLUMNS = 3
 def with_scope_settings(columns: list[Column], head: list[list[str]]) -> list[Column]:
     """`head` has the cells of the first lines. Columns that are no scope's stay as they are."""
     settings = {cells[0]: cells for cells in head if len(cells) > 1}
-    labels = [column.label for column in columns]
-    if labels[-2:] == ["Start", "Increment"] and len(labels) > 3:
-        columns = _timed_by_increment(columns)
-    elif "Record Length" in settings and labels == ["1", "2", "3", "4", "5"]:
+    labels = [column.label.casefold() for column in columns]
+    if {"x", "start", "increment"} <= set(labels):
+        return _timed_by_increment(columns)
+    if "Record Length" in settings and labels == ["1", "2", "3", "4", "5"]:
         # Older Tektronix models put their settings to the left of the rows.
         time, channel = columns[_SETTING_COLUMNS:]
         settings = {key: cells[:2] for key, cells in settings.items()}
@@ -37,11 +37,14 @@ def _settings_columns(beside: Column) -> list[Column]:
 
 def _timed_by_increment(columns: list[Column]) -> list[Column]:
     """Rigol numbers the samples, and has the first time and the step in its row of units."""
-    start, step = (read_number(column.unit) for column in columns[-2:])
+    named = {column.label.casefold(): column for column in columns}
+    x, settings = named["x"], (named["start"], named["increment"])
+    start, step = (read_number(column.unit) for column in settings)
     if start is None or step is None or not step > 0:
         return columns
-    times = start + step * np.asarray(columns[0].values, dtype=np.float64)
-    return [replace(columns[0], values=times, unit="s"), *columns[1:-2]]
+    times = start + step * np.asarray(x.values, dtype=np.float64)
+    kept = (replace(x, values=times, unit="s") if c is x else c for c in columns)
+    return [replace(column, times=times) for column in kept if column not in settings]
 
 
 def _as_scope(columns: list[Column], settings: dict[str, list[str]]) -> list[Column]:

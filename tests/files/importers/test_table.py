@@ -10,15 +10,6 @@ from seadaq.files.importers.table import load_table
 TIME, TORQUE = [0.0, 0.5, 1.0], [-1.25, 2.0, 1234.5]
 
 
-@pytest.fixture
-def table_of(tmp_path):
-    def load(text, encoding="utf-8"):
-        (tmp_path / "data").write_bytes(text.encode(encoding))
-        return load_table(tmp_path / "data")
-
-    return load
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -44,6 +35,9 @@ def table_of(tmp_path):
         "time,torque\n0,[-1.25]\n0.5,[2.]\n1,[1234.5]\n",
         "time,torque\n[0, -1.25]\n[0.5, 2]\n[1, 1234.5]\n",
         "% time torque\ndata = [\n0 -1.25;\n0.5 2;\n1 1234.5\n];\n",
+        'time,"torque\n(Nm)"\n0,-1.25\n0.5,2\n1,1234.5\n',
+        "time,torque\n0 ms,1.25-\n500 ms,\uff12\uff0e\uff10\n1000ms,1234.5\n",
+        "\x1b[32mtime,torque\x1b[0m\n0,-1.25\n\x1b[1;31m0.5,2\x1b[0m\n1,1234.5\n",
         "time = [0 0.5 1];\ntorque = [-1.25; 2; 1234.5];\n",
     ],
 )
@@ -119,6 +113,10 @@ def test_a_stated_unit_is_applied_once(table_of):
         ("a\tb\n1,234\t1\n2,345\t2\n", "a", "decimals or thousands"),
         ("a;b\n0,5;1.234\n1,5;2\n", "b", "decimals or thousands"),
         ("a,b\n0,1\n(1.5),(2.5)\n2,3\n3,4\n", "b", "line 3 holds"),
+        ("a,b\n0,1\n1,2\n2,3\n3,(4)\n4,(5)\n", "b", "line 5 holds"),
+        ("a,b\n(1),(2)\n1,2\n2,3\n", "2", "line 2 holds"),
+        ("a;b\n0;1 Nm\n1;2 mNm\n", "b", "the same unit"),
+        ("a,b\n0,1\n1,2 mNm\n2,3\n", "b", "the same unit"),
         ("just words\nand more\n", "a", "no rows of numbers"),
         ("", "a", "is empty"),
         ("PK\x03\x04", "a", "workbook"),
@@ -133,6 +131,10 @@ def test_a_row_with_a_field_missing_is_a_gap_and_never_a_shift(table_of):
     table = table_of("a,b,c\n0,1,2\n1,3\n2,1,2\n3,,2\n4,1,2\n")
     np.testing.assert_array_equal(table.column("b"), [1, np.nan, 1, np.nan, 1])
     assert "line 3 has 2 fields" in table.warnings[0]
+
+
+def test_the_numbers_that_pandas_gives_to_unnamed_columns_are_no_sample(table_of):
+    assert list(table_of(",0,1\n0,5,6\n1,7,8\n").column("2")) == [5, 7]
 
 
 def test_times(table_of):
