@@ -131,6 +131,8 @@ class Table:
         return np.column_stack(np.broadcast_arrays(*columns))
 
     def _parse(self, spec: str) -> tuple[Column, str]:
+        # Under an ASCII locale, the bytes of a ° on the command line arrive undecoded.
+        spec = spec.encode(errors="surrogateescape").decode(errors="replace")
         name, scale = spec, ""
         if ":" in spec and not any(f".{each}".endswith(f".{spec}") for each in self.names):
             name, _, scale = spec.rpartition(":")

@@ -141,6 +141,11 @@ def test_a_percent_sign_at_the_start_of_a_header_is_kept(table_of, header):
     assert (table.names[0], table.unit("1")) == ("% gait cycle", "%")
 
 
+def test_a_name_that_was_typed_under_an_ascii_locale_is_found(headed):
+    typed = "angle (°)".encode().decode("ascii", "surrogateescape")
+    assert headed("angle (°)").column(typed)[0] == pytest.approx(DEGREE)
+
+
 def test_a_binary_file_is_refused(table_of):
     with pytest.raises(InputError, match="not a text file"):
         table_of("\x7fELF\2\1\1" + "\0\0\1\x09" * 50)
