@@ -1,7 +1,11 @@
-"""The default FRF beside tuned Welch, pyFRF and SIPPY's ARX, against the exact sampled system."""
+"""The default FRF beside tuned Welch, pyFRF and SIPPY's ARX, against the exact sampled system.
+
+With the argument `coverage`, it measures how often `std` covers the truth instead.
+"""
 
 import json
 import math
+import sys
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +15,7 @@ from sippy_unipi import system_identification
 
 from seadaq.analysis.frf.estimate import estimate_frf
 from seadaq.model import Plant, resonances
+from tests.analysis.frf import random_logs as logs
 from tests.support.sampled_plant import PAPER, chirp_case, deflection_response, random_plant
 
 RATE = 1000
@@ -18,6 +23,16 @@ BAND = (1.0, 60.0)
 RANDOM_PLANTS = 20
 PAPER_SEEDS = 5
 ARX_ORDER = 60
+COVERAGE_LOGS = 100
+COVERAGE_CASES = {
+    logs.linear_log: ("chirp", "noise", "multisine", "pulse", "short chirp"),
+    logs.closed_loop_log: ("chirp", "noise", "multisine"),
+    logs.nonlinear_log: ("chirp", "multisine"),
+    logs.coarse_encoder_log: ("chirp", "noise", "multisine", "pulse"),
+    logs.clipped_log: ("chirp", "noise", "multisine"),
+    logs.dropout_log: ("chirp", "noise", "multisine"),
+    logs.spliced_log: ("chirp", "noise"),
+}
 
 Floats = NDArray[np.float64]
 Estimate = tuple[Floats, NDArray[np.complex128]]
@@ -84,5 +99,17 @@ def measure() -> dict[str, float]:
     }
 
 
+def coverage() -> dict[str, float]:
+    """The percentage of lines whose truth is inside their 95% region, as a mean over logs."""
+    cases = [(make, kind, None) for make, kinds in COVERAGE_CASES.items() for kind in kinds]
+    cases += [(logs.linear_log, kind, "welch") for kind in ("chirp", "noise")]
+    figures = {}
+    for make, kind, method in cases:
+        records = (make(kind, seed) for seed in range(COVERAGE_LOGS))
+        shares = [np.mean(log.scores(log.estimate(method)) < logs.RADIUS) for log in records]
+        figures[f"{make.__name__}, {kind}, {method or 'default'}"] = 100 * float(np.mean(shares))
+    return figures
+
+
 if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))
+    print(json.dumps(coverage() if sys.argv[1:] == ["coverage"] else measure(), indent=2))

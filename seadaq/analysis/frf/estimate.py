@@ -29,7 +29,7 @@ BAND_EDGE = 1e-3
 # A longer record loses up to 0.3% at its end, for a length that transforms quickly.
 LONGEST_EXACT_TRANSFORM = 2**19
 # Each transient at a gap widens the local estimator's narrowest window by 6 lines, and slows it.
-MAX_TRANSIENTS, LINES_PER_TRANSIENT = 8, 14
+MAX_TRANSIENTS, LINES_PER_TRANSIENT = 12, 14
 
 
 def estimate_frf(

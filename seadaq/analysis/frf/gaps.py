@@ -22,6 +22,10 @@ SMOOTHED_BINS = 9
 MAX_PASSES = 20
 # Where the signals jump, this much of the whitened signal's energy is next to the gap.
 JUMP_ENERGY, JUMP_REACH = 40, 3
+# A command has no noise, so any kink stands out. As a share of its rms, this one is no jump.
+HARMLESS_KINK = 0.03
+# The transients of many jumps do not cancel fully, since each cuts some ringing short.
+JUMP_BIAS = 0.6
 # The rms of the error in a gap that is well filled, as a share of that of the signals.
 WELL_FILLED = 0.3
 
@@ -50,7 +54,7 @@ class FilledGaps:
             # A jump starts a transient, which may be as large as the motion that follows it.
             for first in jumps:
                 motion = self.grid.signals["output"][first : first + SHORTEST_BLOCK]
-                fading = np.linspace(random.normal(), 0, len(motion))
+                fading = np.linspace(random.normal(JUMP_BIAS), 0, len(motion))
                 errors[1, first : first + len(motion)] += fading * (motion - motion.mean())
             errors /= np.sqrt(DRAWS)
             yield errors[0], errors[1]
@@ -103,7 +107,8 @@ def fill_gaps(grid: EvenGrid) -> FilledGaps:
             if len(missing) > min(MAX_UNKNOWNS, 0.7 * len(block)):
                 draws[name][:, own] = _like_surroundings(block, missing, random)[:, among]
                 continue
-            values, errors, whitened = _most_likely(block, missing, random)
+            floor = 0 if name == "output" else HARMLESS_KINK
+            values, errors, whitened = _most_likely(block, missing, floor, random)
             signal[samples[own]], draws[name][:, own] = values[among], errors[:, among]
             energy = np.append(0, np.cumsum(whitened**2))
             reach = np.clip(gaps[group] - first + [-JUMP_REACH, JUMP_REACH], 0, len(block))
@@ -139,14 +144,17 @@ def _tapered(block: Floats) -> tuple[Floats, Floats, Floats]:
     """The block without its trend and with a taper; that trend; and that taper."""
     place = (np.arange(len(block)) + 0.5) / len(block)
     taper = np.sin(np.pi * place) ** 2
-    trend = np.polyval(np.polyfit(place, block, 1, w=taper), place)
+    trend = np.asarray(np.polyval(np.polyfit(place, block, 1, w=taper), place), dtype=np.float64)
     return (block - trend) * taper, trend, taper
 
 
 def _most_likely(
-    block: Floats, missing: Indices, random: np.random.Generator
+    block: Floats, missing: Indices, floor: float, random: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
-    """The missing samples, draws of their errors, and the block scaled to white noise of rms 1."""
+    """The missing samples, draws of their errors, and the block filtered to white noise of rms 1.
+
+    That filter assumes noise of at least the share `floor` of the signal.
+    """
     size = len(block)
     tapered, trend, taper = _tapered(block)
     scale = max(float(np.abs(tapered).max()), 1e-100)
@@ -167,7 +175,8 @@ def _most_likely(
     errors = solve_triangular(precision[0], random.normal(size=(len(missing), DRAWS))).T
     # The spectrum was fitted to these same samples, which makes them look more certain.
     errors *= scale / np.sqrt(np.mean(taper**2)) * (size / (size - len(missing))) ** 2
-    whitened = np.fft.irfft(np.fft.rfft(tapered) / np.sqrt(power), size)
+    errors /= np.maximum(np.sqrt(np.mean(errors**2, axis=0)) / (2 * block.std() + 1e-300), 1)
+    whitened = np.fft.irfft(np.fft.rfft(tapered) / np.sqrt(power + floor**2 * tapered.var()), size)
     return trend[missing] + scale * tapered[missing] / taper[missing], errors, whitened
 
 

@@ -17,6 +17,9 @@ OVERLAP = 8
 MAIN_LOBE = 4
 # Power must be this many times what ringing and noise explain to be removed.
 MARGIN = 12
+# Close modes beat, so their power can rise, and return after a dip. These powers of the time
+# since the excitation limit how fast it rises, and how fast a dip is believed.
+FASTEST_RISE, FASTEST_FALL = 4, 7
 NOTABLE_SHARE = 0.01
 
 
@@ -64,17 +67,9 @@ def _unexplained(
     for cause in causes:
         profile = np.abs(cells_of(cause)) ** 2
         drive += profile / (profile.max(axis=1, keepdims=True) + 1e-300)
-    driven = _widened(drive) * power.max(axis=1, keepdims=True)
     # The median of the power of complex normal noise is log(2) times its mean.
     noise = np.median(power, axis=1, keepdims=True) / np.log(2)
-
-    # Time is circular, and ringing that the record's end cuts off goes on at its start.
-    envelope = _widened(power)
-    explained, ringing = np.empty(power.shape), envelope[:, 0]
-    for cell in range(width):
-        ringing = np.minimum(envelope[:, cell], np.maximum(ringing, MARGIN * driven[:, cell]))
-        explained[:, cell] = ringing
-    explained = np.maximum(explained, noise) + 1e-300
+    explained = np.maximum(_ringing(power, _widened(drive)), noise) + 1e-300
     is_foreign = _widened(power / explained) > MARGIN
     kept = np.where(is_foreign, np.sqrt(explained / np.maximum(power, explained)), 1)
     removed = cells * (1 - kept)
@@ -83,6 +78,20 @@ def _unexplained(
     beside = np.r_[1 : MAIN_LOBE + 3, -MAIN_LOBE - 2 : 0]
     nearby = np.sum(np.abs(removed[:, beside]) ** 2, axis=1) / 4 * width**2 / np.sum(window**2)
     return lines_of(np.fft.fft(removed)), lines_of(nearby[:, None] * window).real
+
+
+def _ringing(power: Floats, drive: Floats) -> Floats:
+    """The most of each cell's `power` that can be the ringing of an earlier `drive`."""
+    envelope = _widened(power)
+    driven = MARGIN * drive * power.max(axis=1, keepdims=True)
+    levels, level, age = np.empty(power.shape), envelope[:, 0], np.zeros(len(power))
+    for cell in range(power.shape[1]):
+        is_driven = (drive[:, cell] > 0.1) | (driven[:, cell] > level)
+        age = np.where(is_driven, MAIN_LOBE / 2, age + 1)
+        ageing = 1 + 1 / age
+        highest = np.maximum(level * ageing**FASTEST_RISE, driven[:, cell])
+        level = levels[:, cell] = np.clip(envelope[:, cell], level / ageing**FASTEST_FALL, highest)
+    return levels
 
 
 def _widened(cells: Floats) -> Floats:

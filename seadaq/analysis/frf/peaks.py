@@ -24,6 +24,7 @@ def most_prominent(
     """The most prominent peak (`sign` 1) or notch (-1) that is certain, up to `highest` Hz."""
     magnitude = np.abs(response)
     clear = magnitude > 2 * MARGIN * std
+    is_precise = magnitude > 5 * MARGIN * std
     if np.count_nonzero(clear) < 5:
         return None
     # A notch is a peak of the inverse response. These are the bounds of that one's level.
@@ -57,7 +58,7 @@ def most_prominent(
         return float(low[peak] - max(high[start:peak].min(), high[peak:stop].min()))
 
     best, found = -math.inf, None
-    for peak in np.flatnonzero((low[1:-1] > low[:-2]) & (low[1:-1] >= low[2:])) + 1:
+    for peak in map(int, np.flatnonzero((low[1:-1] > low[:-2]) & (low[1:-1] >= low[2:])) + 1):
         far = reach(peak, 8)
         whole_height = height(far[0], peak, far[1])
         if whole_height < DAMPED_HEIGHT or frequency[peak] > highest:
@@ -66,7 +67,7 @@ def most_prominent(
         near_height = height(start, peak, stop)
         # The phase counts only between the feet of the peak, where no neighbour turns it.
         foot = low[peak] - min(whole_height, DEEP)
-        feet = start + np.flatnonzero(high[start:stop] <= foot)
+        feet = start + np.flatnonzero((high[start:stop] <= foot) & is_precise[start:stop])
         turn, _ = turns(start, peak, stop)
         start, stop = feet[feet < peak].max(initial=start), feet[feet > peak].min(initial=stop - 1)
         own_turn, reverse_turn = turns(start, peak, stop + 1)

@@ -43,7 +43,8 @@ def periodic(grid: EvenGrid, period: float) -> Frf:
     noise = _variance_of_mean(outputs[:, lines] - response * inputs[:, lines])
     if len(lines) > 1 and np.ptp(np.diff(lines)) == 0:
         # A repeated chirp is a sweep, and so is a multisine with Schroeder's phases.
-        gated, left = gate(response * size, [size.astype(np.complex128)])
+        # What remains of the first transient starts anew with each period.
+        gated, left = gate(response * size, [size.astype(np.complex128), size / mean_input])
         warnings += gating_warnings(response * size - gated, gated)
         response, noise = gated / size, noise + left
     variance = with_roughness(lines / period, response, size, noise)

@@ -1,4 +1,4 @@
-"""What `std` means, and how a variance is estimated from neighbouring lines."""
+"""How the variance of a line is estimated from few values, and from its neighbours."""
 
 import math
 
@@ -7,8 +7,6 @@ from scipy.special import gammainccinv
 
 from seadaq.arrays import Floats
 
-# A complex normal error is within this many times its rms 95 times in 100.
-RADIUS_95 = math.sqrt(math.log(20))
 # The chance that noise alone is taken for a rise of the variance.
 FALSE_ALARM = 0.003
 

@@ -46,6 +46,8 @@ def describe_frf(frf: Frf, title: str) -> str:
     lines.append("no resonance in this band" if peak is None else f"resonance: {peak:.4g} Hz")
     if notch is not None:
         lines.append(f"antiresonance: {notch:.4g} Hz")
+    if frf.modes_below < frequency[-1]:
+        lines.append(f"above {frf.modes_below:.3g} Hz, steps cannot tell a mode from a harmonic")
     if (bandwidth := low_pass_bandwidth(frf)) is not None:
         lines.append(f"bandwidth: {bandwidth:.3g} Hz, 3 dB below the lowest frequencies")
     if (distortion := frf.distortion) is not None:

@@ -127,14 +127,14 @@ def swing_of(commands, hertz, damping, friction, hardening):
     return positions
 
 
-def nonlinear_log(kind, seed, flaw=None):
+def nonlinear_log(kind, seed):
     """A mode with friction, a hardening spring, or a sensor with square and cubic terms.
 
     The truth is the best linear approximation: the least-squares response over many runs whose
     excitations differ only in their phases. Harmonics and distortion cancel in that mean.
     """
     random = np.random.default_rng(seed)
-    flaw = flaw or ("friction", "spring", "sensor")[seed % 3]
+    flaw = ("friction", "spring", "sensor")[seed % 3]
     if kind == "multisine":
         commands = np.array([multisine(random, 4) for _ in range(100)]).T
         steady = slice(-4 * RATE, None)
