@@ -119,8 +119,12 @@ def _excited_lines(spectra: Complexes, period: float) -> Indices:
     # Rounding and distortion in a measured input repeat too, but they lie a clear step lower.
     falling = np.append(np.sort(power)[::-1], 0) + 1e-30 * power.max()
     rank = np.arange(1, np.count_nonzero(falling > 1e-6 * power.max()) + 1)
-    natural = ((2 * rank + 1) / (2 * rank - 1)) ** 6
+    # The first harmonics of a waveform fall in steps too. Only a command, which repeats
+    # exactly, can be trusted to have faint ones by design.
+    is_command = variance.sum() < 1e-10 * power.sum()
+    natural = ((2 * rank + 1) / (2 * rank - 1)) ** (6 if is_command else 2.5)
     steps = falling[rank - 1] / falling[rank] / natural
     if steps.max() > 9:
-        is_excited = power >= falling[np.argmax(steps)]
+        is_one_sine = steps[0] > 9
+        is_excited = power >= falling[0 if is_one_sine else np.argmax(steps)]
     return np.flatnonzero(is_excited)

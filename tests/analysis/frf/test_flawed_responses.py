@@ -141,6 +141,14 @@ def test_distortion_in_a_measured_input_is_no_excitation():
     assert frf.frequency[-1] == 45
 
 
+def test_the_harmonics_of_a_measured_sine_are_no_excitation():
+    phase = 2 * np.pi * np.arange(10 * RATE) / RATE
+    measured = np.sin(phase) + 0.1 * np.sign(np.sin(phase + 0.01)) + noise(len(phase), 1e-3)
+    frf = estimate_frf(measured, np.cos(phase) + 0.1 * np.sin(3 * phase), rate=RATE, period=1)
+    assert list(frf.frequency) == [1]
+    assert frf.distortion.odd_ratio == pytest.approx(0.1, rel=0.01)
+
+
 @pytest.mark.parametrize("offset", [0.5, 0.99], ids=["resting", "toggling"])
 def test_motion_below_one_count_makes_no_confident_line(offset):
     log = through_mode(chirp(), level=0)
