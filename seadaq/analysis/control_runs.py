@@ -11,7 +11,7 @@ from seadaq.analysis.frf.estimate import frf_of_run
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.static import recordings
-from seadaq.analysis.static.holds import find_holds
+from seadaq.analysis.static.holds import Samples, find_holds
 from seadaq.analysis.static.recordings import driven, response_signal, signal_values
 from seadaq.analysis.static.step import StepMetrics
 from seadaq.arrays import Floats, Rows
@@ -96,6 +96,7 @@ def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> St
     if experiment.controller and bench.actuator.stiffness_source == "measured":
         rows = _tared(rows, bench)
     signal, metrics = recordings.step_of_run(rows, bench, experiment)
+    assert metrics.settled is not None
     held = driven(rows)[metrics.settled]
     is_disturbance = experiment.controller is not None and experiment.excite == "motor_torque"
     if signal == "load_angle":
@@ -138,7 +139,9 @@ def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Render
         signal = response_signal(rows, experiment)
         readings = np.column_stack([rows["torque_request"], signal_values(rows, bench, signal)])
         rest = rows["excitation"][:, None]
-        holds = find_holds(rows["time"], rest, readings, rest, rest, min_hold=0.05)
+        numbers = np.arange(len(rows))
+        samples = Samples(rows["time"], rest, readings, rest, rest, numbers, numbers < 0)
+        holds = find_holds(samples, min_hold=0.05).with_readings()
         stretch, (request, torque) = holds.command[:, 0], holds.measured.T
         terms = [stretch, np.ones(len(holds))]
     slopes = np.linalg.lstsq(np.column_stack(terms), np.column_stack([request, torque]))[0][0]

@@ -1,9 +1,11 @@
 """Small numerical helpers that the analyses share."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq.arrays import Floats
+from seadaq.arrays import Floats, Indices, Mask
 from seadaq.errors import InputError
 
 
@@ -44,6 +46,54 @@ def scaled_lstsq(design: Floats, target: Floats) -> Floats:
 
 def jackknife_std(estimates: Floats) -> float:
     return float(np.std(estimates) * np.sqrt(len(estimates) - 1))
+
+
+def correlation_factor(residual: Floats) -> float:
+    """How much larger a variance is, because neighbouring errors are alike. It is at least 1."""
+    power = float(residual @ residual)
+    alike = float(residual[1:] @ residual[:-1]) / power if power else 0.0
+    # Independent errors are this alike by chance.
+    alike = min(alike, 0.95) if alike > 2 / len(residual) ** 0.5 else 0.0
+    return (1 + alike) / (1 - alike)
+
+
+def outliers(design: Floats, target: Floats, least: float, fitted: Indices | None = None) -> Mask:
+    """The rows far from a least-absolute-error fit to the `fitted` ones, by `least` or more."""
+    some, wanted = (design, target) if fitted is None else (design[fitted], target[fitted])
+    weights = np.ones(len(wanted))
+    for _ in range(15):
+        values = scaled_lstsq(some * weights[:, None], wanted * weights)
+        errors = np.abs(wanted - some @ values)
+        weights = 1 / np.sqrt(np.maximum(errors, least / 100))
+    usual = np.sort(errors)[-1 - max(2 if len(errors) > 11 else 1, len(errors) // 10)]
+    return np.asarray(np.abs(target - design @ values) > max(least, (4 + 30 / len(errors)) * usual))
+
+
+def block_means(values: Floats, width: int) -> Floats:
+    """The mean of each whole block of `width` values."""
+    return np.asarray(values[: len(values) // width * width].reshape(-1, width).mean(axis=1))
+
+
+def turning_points(values: Floats, threshold: float) -> tuple[Indices, Indices]:
+    """The extremes between swings larger than `threshold`, and where each next swing shows."""
+    extremes, shown = [], []
+    direction, at, extreme = 0.0, 0, float(values[0])
+    for index, value in enumerate(values.tolist()):
+        if (value - extreme) * direction > 0:
+            at, extreme = index, value
+        elif abs(value - extreme) > threshold:
+            extremes.append(at)
+            shown.append(index)
+            direction, at, extreme = math.copysign(1, value - extreme), index, value
+    return np.array(extremes, dtype=np.intp), np.array(shown, dtype=np.intp)
+
+
+def directions(values: Floats) -> Floats:
+    """1 while the values rise and -1 while they fall. A reversal must be larger than the noise."""
+    noise, span = white_noise(values, robust=True) if len(values) > 100 else 0.0, np.ptp(values)
+    extremes, shown = turning_points(values, min(max(8 * noise, 0.01 * span), 0.2 * span))
+    signs = np.append(0.0, np.sign(values[shown] - values[extremes]))
+    return np.repeat(signs, np.diff(shown, prepend=0, append=len(values)))
 
 
 def whole_rows(**signals: ArrayLike) -> tuple[list[Floats], list[str]]:

@@ -45,9 +45,17 @@ def test_friction_is_separated_from_efficiency_only_by_both_directions():
     assert (fit.coefficients[0], fit.friction) == pytest.approx((1, 0.05))
     rising = np.linspace(0.1, 1, 10)
     one_way = fit_efficiency(rising, rising - 0.05, degree=1)
-    assert one_way.coefficients[0] == pytest.approx(0.929, abs=1e-3)
+    assert (one_way.coefficients[0], one_way.offset) == pytest.approx((1, -0.05))
     assert np.isnan(one_way.friction)
-    assert "friction was not fitted" in " ".join(one_way.warnings)
+    assert "It may be friction" in " ".join(one_way.warnings)
+
+
+def test_a_hold_at_zero_tells_an_offset_from_friction():
+    rising = np.linspace(0, 1, 11)
+    fit = fit_efficiency(rising, 0.8 * rising + 0.02 - 0.05 * (rising > 0) + noise(11, 1e-4))
+    assert (*fit.coefficients, fit.offset, fit.friction) == pytest.approx(
+        (0.8, 0.02, 0.05), abs=5e-4
+    )
 
 
 @pytest.mark.parametrize("truth", [[0.9], [0.8, 0, -0.1], [0.8, 0.05], [0.8, 0, -0.2, 0, 0.1]])
@@ -70,8 +78,9 @@ def test_the_intervals_cover_the_truth_about_95_times_in_100():
 
 def test_an_offset_is_named_and_taring_removes_it():
     measured = cubic(TRIANGLE) + 0.1 + noise(20, 1e-4)
-    assert "--tare" in " ".join(fit_efficiency(TRIANGLE, measured, degree=3).warnings)
-    fit = fit_efficiency(TRIANGLE, measured, tare=True)
+    assert "--tare" in " ".join(fit_efficiency(TRIANGLE, measured, degree=3, tare=False).warnings)
+    fit = fit_efficiency(TRIANGLE, measured)
+    assert "reads 0.1 at a command of 0" in fit.warnings[0]
     assert fit.offset == pytest.approx(0.1, abs=1e-4)
     assert fit.coefficients == pytest.approx([0.8, 0, -0.1], abs=1e-3)
 
@@ -148,7 +157,6 @@ def test_data_that_cannot_give_an_efficiency_is_refused_with_its_cause(
     [
         ({"degree": 0}, "from 1 to 9"),
         ({"min_hold": 1}, "needs --time"),
-        ({"time": np.arange(20)[::-1]}, "time goes back"),
         ({"weights": np.ones(7)}, "each of 20 holds"),
     ],
 )

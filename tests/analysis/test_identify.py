@@ -124,7 +124,7 @@ def test_uneven_timestamps_and_a_gap_cost_no_accuracy():
 def test_angles_that_wrap_are_unwrapped(brief):
     found = identify(brief[0], (brief[1] + 5) % (2 * np.pi), brief[2], **FSEA)
     assert_recovers(found)
-    assert found.warnings == ("the motor angle wraps at every turn, and was unwrapped",)
+    assert [warning[:29] for warning in found.warnings] == ["the motor wraps at every turn"]
 
 
 @pytest.mark.parametrize(("key", "value"), [("backlash", 0.002), ("load_friction", 0.002)])

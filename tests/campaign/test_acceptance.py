@@ -123,8 +123,9 @@ def test_rows_that_the_driver_limited_give_neither_model_nor_efficiency(run):
 
 
 def test_a_torque_that_clips_calibrates_nothing(run):
+    noise = np.random.default_rng(0)  # the sensor itself is within its range
     clipped = {
-        "load_cell": lambda rows: np.clip(rows["load_cell"], -0.7, 0.7),
+        "load_cell": lambda rows: noise.normal(np.clip(rows["load_cell"], -0.7, 0.7), 1e-3),
         "deflection": lambda rows: np.clip(rows["deflection"], -0.7 / STIFFNESS, 0.7 / STIFFNESS),
     }
     results = analyse_recordings(run("plateaus", signals=clipped))
@@ -137,7 +138,7 @@ def test_a_load_cell_at_the_end_of_its_range_calibrates_only_as_far_as_it_reads(
     assert results.calibration.actuator["stiffness"] == pytest.approx(STIFFNESS, rel=0.001)
     assert results.calibration.efficiency.coefficients[0] == pytest.approx(GAIN, rel=0.003)
     assert results.calibration.efficiency.range < 0.7 / 10 / 0.8
-    assert warned(results, "end of its range")
+    assert warned(results, "is clipped at -0.7 and 0.7 in rows")
 
 
 def test_a_sweep_that_the_model_does_not_explain_is_left_out(run):

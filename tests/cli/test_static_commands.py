@@ -22,20 +22,23 @@ def staircase(cli, public_data):
     return lambda *more: cli("efficiency", path, *STAIRCASE, "--time", "loop_time", "--json", *more)
 
 
-@pytest.mark.parametrize("expected", [[0.97684], [1.09029, 1.488e-3, -6.503e-4]])
-def test_a_real_staircase_gives_its_reference_fits(staircase, expected):
-    result = staircase("--degree", len(expected)).json
-    assert result["coefficients"] == pytest.approx(expected, rel=1e-3)
-    assert result["holds"] == 11
-    assert "6 names and the rows have 7 fields" in result["warnings"][0]
-
-
 @pytest.mark.parametrize("expected", [[1.03893], [1.05068, 1.187e-3, -1.394e-4]])
-def test_a_real_drivers_clipped_holds_are_named_and_left_out(staircase, expected):
-    result = staircase("--degree", len(expected), "--driver-torque", "motor_measured_torque").json
-    assert result["coefficients"] == pytest.approx(expected, rel=1e-3)
+@pytest.mark.parametrize(
+    ("driver", "said"),
+    [((), "looks clipped"), (("--driver-torque", "motor_measured_torque"), "clips at 13.4")],
+)
+def test_a_real_staircase_gives_the_reference_fit_of_its_unclipped_holds(
+    staircase, expected, driver, said
+):
+    result = staircase("--degree", len(expected), "--no-tare", *driver).json
+    # The reference keeps a few spikes, so compare the curves and not their terms.
+    curves = [
+        np.polyval([*each[::-1], 0], range(-10, 11)) for each in (result["coefficients"], expected)
+    ]
+    assert np.abs(np.subtract(*curves)).max() < 1e-3 * 10
     assert (result["holds"], result["clipped"]) == (9, [10, 11])
-    assert "clips at 13.4 on holds 10 (15), 11 (-15)" in result["warnings"][1]
+    assert "6 names and the rows have 7 fields" in result["warnings"][0]
+    assert any(said in each and "holds 10 (15), 11 (-15)" in each for each in result["warnings"])
 
 
 def test_real_springs_give_their_stiffness_and_the_slipping_one_a_warning(cli, public_data):
@@ -44,7 +47,8 @@ def test_real_springs_give_their_stiffness_and_the_slipping_one_a_warning(cli, p
         for path in sorted((public_data / "sea-spring").glob("kt-*"))
     )
     assert sound["stiffness"] == pytest.approx(2524.518, rel=1e-4)
-    assert (sound["r_squared"], sound["warnings"]) == (pytest.approx(0.994, abs=1e-3), [])
+    assert sound["r_squared"] == pytest.approx(0.994, abs=1e-3)
+    assert sound["warnings"] == ["the torque is an outlier in rows 9735-9736: left out"]
     assert "slipped" in slipping["warnings"][0]
 
 

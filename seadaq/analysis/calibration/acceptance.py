@@ -16,7 +16,6 @@ from seadaq.analysis.parameter import Parameter
 from seadaq.analysis.run import Run
 from seadaq.analysis.static.backlash import LARGEST_SHARE, find_backlash
 from seadaq.analysis.static.efficiency import EfficiencyFit
-from seadaq.analysis.static.hold_checks import flat_torque
 from seadaq.analysis.static.recordings import driven
 from seadaq.analysis.static.spring import SpringFit, fit_spring
 from seadaq.arrays import Rows
@@ -118,7 +117,7 @@ def check_load_cell(gain: float, spring: SpringFit, config: Bench) -> str | None
 
 def check_clipping(fit: EfficiencyFit) -> str | None:
     """Applies to the spring too, because it may be the load cell that clips."""
-    if not flat_torque(fit.holds.command[fit.used, 0], fit.holds.measured[fit.used, 0]).any():
+    if not fit.flat_top:
         return None
     return (
         "the largest holds all give the same torque, so the driver or the load cell clips. Lower "
@@ -138,7 +137,7 @@ def check_efficiency(fit: EfficiencyFit) -> str | None:
         return "the polynomial does not rise over its whole range. Lower the staircase's amplitude"
     if drift > _LARGEST_DRIFT:
         return f"the torque drifts by {drift:.0%} of full scale during a hold. Hold for longer"
-    if math.isnan(fit.friction):
+    if not fit.both_ways:
         return "the friction could not be separated from it. Run the whole staircase, up and down"
     return None
 
@@ -165,11 +164,12 @@ def check_spring(fit: SpringFit) -> str | None:
     spread = fit.stiffness_std / fit.stiffness
     if fit.slipped:
         return "the spring yielded or a clamp slipped. Tighten the rig, and use less torque"
-    if not 0 <= spread <= _WIDEST_STD or fit.r_squared < _LOWEST_R_SQUARED:
-        return (
-            f"the fit is too uncertain (its standard deviation is {abs(spread):.1%}, and R² is "
-            f"{fit.r_squared:.3f}). Raise the staircase's amplitude, and check actuator.type"
-        )
+    uncertain = (
+        f"the fit is too uncertain (its standard deviation is {abs(spread):.1%}, and R² is "
+        f"{fit.r_squared:.3f}). Raise the staircase's amplitude, and check actuator.type"
+    )
+    if fit.r_squared < _LOWEST_R_SQUARED:
+        return uncertain
     width = max(1, len(fit.torque) // _AVERAGED_POINTS)
     deflection, torque = (
         values[: len(values) // width * width].reshape(-1, width).mean(axis=1)
@@ -184,7 +184,7 @@ def check_spring(fit: SpringFit) -> str | None:
     elif counts < _FEWEST_COUNTS:
         cause = f"the encoders' resolution: it spans only {counts:.0f} counts"
     else:
-        return None
+        return None if 0 <= spread <= _WIDEST_STD else uncertain
     return f"the deflection is too small compared with {cause}. Raise the staircase's amplitude"
 
 

@@ -1,22 +1,26 @@
-"""Resamples measured signals to an even time grid, without shifting any sample in time."""
+"""Screens measured signals, and resamples them to an even time grid."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seadaq.analysis.screening.clock import JITTER
+from seadaq.analysis.screening.flaw import Flaw, with_causes
+from seadaq.analysis.screening.screen import screen
 from seadaq.arrays import Floats, Indices
 from seadaq.errors import AnalysisError, InputError
 
 MIN_SAMPLES = 64
-MAX_SAMPLES = 100_000_000
 # In sample steps. A shorter run of missing samples is interpolated, and a longer one is a gap.
 LONGEST_INTERPOLATED = 8.5
-JITTER = 0.02
 # In seconds. A longer sample step suggests that milliseconds were read as seconds.
 SUSPECT_STEP = 0.099
+# Up to this share of a slow signal's own rate, its spline errs by under 0.2%.
+_INTERPOLATED_BAND = 0.25
+_COMMANDS = ("input", "command", "reference")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class EvenGrid:
     warnings: tuple[str, ...] = ()
     uneven: tuple[Floats, dict[str, Floats]] | None = None
     """The times and signals as they were measured, if those times were not on a grid."""
+    flaws: tuple[Flaw, ...] = ()
+    """What the screening found. Each is also among the `warnings`."""
+    highest_hz: float = math.inf
+    """Above it, a signal that is slower than the grid shows nothing."""
 
     @property
     def size(self) -> int:
@@ -43,38 +51,38 @@ class EvenGrid:
 def even_grid(
     signals: Mapping[str, ArrayLike], *, rate: float | None, time: ArrayLike | None
 ) -> EvenGrid:
-    """Rows with a value that is not finite count as missing. `time` overrides `rate`."""
-    columns = _columns(signals if time is None else {**signals, "time": time})
-    times = columns.pop("time", None)
-    if times is None and rate is None:
+    """The first signal sets the rate. `time` overrides `rate`."""
+    if time is None and rate is None:
         raise InputError("the samples have no times: give --time COLUMN or --rate HZ")
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"the rate must be above 0 Hz and finite, not {rate:g}")
-
-    whole = np.logical_and.reduce([np.isfinite(column) for column in columns.values()])
-    if times is None:
-        assert rate is not None
-        if whole.all():
-            require_samples(len(whole))
-            return EvenGrid(float(rate), columns)
-        times = np.arange(len(whole)) / rate
-    whole &= np.isfinite(times)
-    warnings = []
-    if not whole.all():
-        warnings.append(f"{np.count_nonzero(~whole)} rows lack a value and count as missing")
+    log = screen(signals, time, commands=_COMMANDS)
+    require_samples(len(log))
+    if rate is not None and time is None:
+        if not log.flaws:
+            return EvenGrid(float(rate), log.signals)
+        log = replace(log, time=np.arange(len(log)) / rate)
+    slowest = max((log.own_step(name) for name in log.slow), default=0.0)
+    log = log.aligned_to(next(iter(signals)), smooth=True)
+    assert log.time is not None
+    times, columns, warnings = log.time, log.signals, log.warnings
+    cuts = times[log.breaks]
+    if log.flaws and not (whole := log.whole).all():
         times, columns = times[whole], {name: data[whole] for name, data in columns.items()}
-    require_samples(len(times))
-    kept = _usable_rows(times, np.flatnonzero(whole), warnings)
+        require_samples(len(times), log.flaws)
+    kept = _usable_rows(times, warnings)
     times, columns = times[kept], {name: data[kept] for name, data in columns.items()}
-    require_samples(len(times))
-    return _resample(times - times[0], columns, warnings)
+    require_samples(len(times), log.flaws)
+    grid = _resample(times - times[0], columns, np.searchsorted(times, cuts), warnings)
+    highest = _INTERPOLATED_BAND / slowest if slowest * grid.rate > 1.1 else math.inf
+    return replace(grid, flaws=log.flaws, highest_hz=highest)
 
 
-def require_samples(count: int) -> None:
+def require_samples(count: int, flaws: tuple[Flaw, ...] = ()) -> None:
     if count < MIN_SAMPLES:
         raise AnalysisError(
             f"the record is too short: {count} usable samples, and at least {MIN_SAMPLES} are "
-            "needed. Record for longer"
+            f"needed. Record for longer{with_causes(flaws)}"
         )
 
 
@@ -83,45 +91,16 @@ def is_constant(signal: Floats) -> bool:
     return high - low <= 1e-12 * max(abs(low), abs(high))
 
 
-def _columns(signals: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-    columns = {}
-    for name, values in signals.items():
-        try:
-            column = np.atleast_1d(np.squeeze(np.asarray(values, dtype=np.float64)))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the {name} is not a list of numbers: {error}") from error
-        if column.ndim != 1:
-            raise InputError(f"the {name} must be one column, not an array of {column.shape}")
-        if len(column) > MAX_SAMPLES:
-            raise InputError(
-                f"the {name} has {len(column)} samples and the limit is {MAX_SAMPLES}: "
-                "analyse it in parts"
-            )
-        if len(column) and not np.isfinite(column).any():
-            raise AnalysisError(f"the {name} has no values, only NaN: choose another signal")
-        columns[name] = column
-    if len({len(column) for column in columns.values()}) > 1:
-        lengths = ", ".join(f"{name} {len(column)}" for name, column in columns.items())
-        raise InputError(f"the signals differ in length ({lengths}): they must all be equal")
-    return columns
-
-
-def _usable_rows(times: Floats, rows: Indices, warnings: list[str]) -> slice | Indices:
+def _usable_rows(times: Floats, warnings: list[str]) -> slice | Indices:
     """Drop repeated times. If the record is mostly gaps, keep only its longest segment."""
     steps = np.diff(times)
-    if (steps < 0).any():
-        at = int(np.argmax(steps < 0))
-        raise InputError(
-            f"time goes back from {times[at]:.9g} s to {times[at + 1]:.9g} s at data row "
-            f"{rows[at + 1] + 1}: split the file there, or give --rate in place of --time"
-        )
     repeats = np.count_nonzero(steps == 0)
-    if repeats > len(steps) / 4:
+    if repeats > len(steps) * 0.9:
         raise InputError(
             f"{repeats} of {len(times)} rows repeat the time before them, so the clock is too "
             "coarse: give --rate in place of --time"
         )
-    step = float(np.median(steps))
+    step = float(np.median(steps[steps > 0] if repeats else steps))
     mostly_pause = times[-1] - times[0] > 4 * step * len(times)
     if not repeats and not mostly_pause:
         return slice(None)
@@ -140,7 +119,10 @@ def _usable_rows(times: Floats, rows: Indices, warnings: list[str]) -> slice | I
     return kept
 
 
-def _resample(times: Floats, columns: dict[str, Floats], warnings: list[str]) -> EvenGrid:
+def _resample(
+    times: Floats, columns: dict[str, Floats], cuts: Indices, warnings: list[str]
+) -> EvenGrid:
+    """There is a gap before each sample of `cuts`, however short. The screening has named those."""
     steps = np.diff(times)
     step = float(np.median(steps))
     ticks = np.append(0.0, np.cumsum(np.rint(steps / step)))
@@ -151,59 +133,37 @@ def _resample(times: Floats, columns: dict[str, Floats], warnings: list[str]) ->
             "unit, as in --time NAME:ms"
         )
     on_ticks = np.abs(times / tick - ticks).max() <= JITTER
-    if on_ticks and ticks[-1] == len(steps):
+    if on_ticks and ticks[-1] == len(steps) and not len(cuts):
         return EvenGrid(1 / tick, columns, (), tuple(warnings))
-    if _is_rounded_clock(times, steps, columns):
-        rate = len(steps) / times[-1]
-        warnings.append(
-            f"the timestamps are rounded to {np.ptp(steps) * 1e3:.3g} ms, but the signals look "
-            f"evenly sampled, so a constant rate of {rate:.6g} Hz was assumed"
-        )
-        return EvenGrid(rate, columns, (), tuple(warnings))
 
+    is_cut = np.zeros(len(steps), dtype=bool)
+    is_cut[cuts[(cuts > 0) & (cuts < len(times))] - 1] = True
     if on_ticks:
         step, positions = tick, ticks
     else:
         positions = times / step
         warnings.append(
-            f"the timestamps are uneven (steps of {steps.min() * 1e3:.3g} to "
-            f"{steps.max() * 1e3:.3g} ms): interpolated to {1 / step:.6g} Hz"
+            f"the timestamps are uneven (steps of {steps[~is_cut].min() * 1e3:.3g} to "
+            f"{steps[~is_cut].max() * 1e3:.3g} ms): interpolated to {1 / step:.6g} Hz"
         )
     spans = np.diff(positions)
-    gaps = tuple(
-        (math.floor(positions[at]) + 1, math.ceil(positions[at + 1]))
-        for at in np.flatnonzero(spans > LONGEST_INTERPOLATED)
-    )
-    if on_ticks and (missing := int((spans[spans < LONGEST_INTERPOLATED] - 1).sum())):
+    is_long = ~is_cut & (spans > LONGEST_INTERPOLATED)
+    if on_ticks and (missing := int((spans[~is_cut & ~is_long] - 1).sum())):
         warnings.append(f"{missing} missing samples in short gaps were interpolated")
-    if gaps:
-        longest = int(np.argmax(steps))
+    if count := int(is_long.sum()):
+        longest = int(np.argmax(steps * is_long))
         warnings.append(
-            f"{len(gaps)} gap{'s' * (len(gaps) > 1)} in the record, the longest of "
+            f"{count} gap{'s' * (count > 1)} in the record, the longest of "
             f"{steps[longest]:.3g} s at {times[longest]:.4g} s from its start: "
             "the samples on both sides keep their times"
         )
+    starts = np.floor(positions[:-1][is_cut | is_long]).astype(np.intp) + 1
+    stops = np.maximum(np.ceil(positions[1:][is_cut | is_long]).astype(np.intp), starts + 1)
+    signals = interpolate(positions, columns)
+    size = math.floor(positions[-1]) + 1
+    gaps = tuple(zip(starts[stops < size].tolist(), stops[stops < size].tolist(), strict=True))
     uneven = None if on_ticks else (times, columns)
-    return EvenGrid(1 / step, interpolate(positions, columns), gaps, tuple(warnings), uneven)
-
-
-def _is_rounded_clock(times: Floats, steps: Floats, columns: dict[str, Floats]) -> bool:
-    """Whether even samples got their times from a coarse clock, such as one of milliseconds.
-
-    Samples that are lost at regular intervals leave the same times, but a kink in the signals.
-    """
-    low, high = steps.min(), steps.max()
-    if np.minimum(steps - low, high - steps).max() > JITTER * (high - low):
-        return False
-    # Twice the rounding step, because the line through the two end points is rounded too.
-    if np.ptp(times - np.linspace(0, times[-1], len(times))) > 2 * (high - low):
-        return False
-    stamped = steps / steps.mean()
-    roughness = [
-        np.var(np.diff(rise, 4)) / (np.var(np.diff(rise / stamped, 4)) + 1e-300)
-        for rise in map(np.diff, columns.values())
-    ]
-    return bool(min(roughness) < 0.5 and max(roughness) < 1.05)
+    return EvenGrid(1 / step, signals, gaps, tuple(warnings), uneven)
 
 
 def interpolate(positions: Floats, columns: dict[str, Floats]) -> dict[str, Floats]:

@@ -56,6 +56,7 @@ def make_dataset(
     motor: ArrayLike,
     load: ArrayLike | None = None,
     *,
+    deflection_gearing: tuple[float, float] | None = None,
     rate: float | None = None,
     time: ArrayLike | None = None,
     reference: ArrayLike | None = None,
@@ -64,14 +65,13 @@ def make_dataset(
     band: tuple[float, float] | None = None,
     name: str = "",
 ) -> Dataset:
-    given = {"command": command, "motor": motor, "load": load, "reference": reference}
+    """With `deflection_gearing`, which is α and β, `load` is the spring's deflection."""
+    second = "deflection" if deflection_gearing else "load"
+    given = {"command": command, "motor": motor, second: load, "reference": reference}
     signals = {role: signal for role, signal in given.items() if signal is not None}
-    warnings = []
-    for role in signals.keys() & {"motor", "load"}:
-        if (unwrapped := _unwrapped(signals[role])) is not None:
-            signals[role] = unwrapped
-            warnings.append(f"the {role} angle wraps at every turn, and was unwrapped")
     grid = _with_gaps_at_unseen_commands(even_grid(signals, rate=rate, time=time))
+    if deflection_gearing:
+        grid = _with_load_angle(grid, *deflection_gearing)
     if is_constant(grid.signals["command"]):
         raise AnalysisError(
             f"the command is constant at {grid.signals['command'][0]:g}, so it excites nothing: "
@@ -82,8 +82,21 @@ def make_dataset(
             "the motor angle is constant: check the column and the encoder, or raise the "
             "amplitude above the friction"
         )
-    warnings = [*sorted(warnings), *grid.warnings, *check_band(band, grid.rate)]
+    warnings = [*grid.warnings, *check_band(band, grid.rate)]
+    if band is not None and band[0] < grid.highest_hz < band[1]:
+        band = band[0], grid.highest_hz
     return Dataset(name, grid, _segments(grid), locked, period, band, tuple(warnings))
+
+
+def _with_load_angle(grid: EvenGrid, alpha: float, beta: float) -> EvenGrid:
+    def converted(signals: dict[str, Floats]) -> dict[str, Floats]:
+        load = (beta * signals["motor"] - signals["deflection"]) / alpha
+        return {name: each for name, each in signals.items() if name != "deflection"} | {
+            "load": load
+        }
+
+    uneven = grid.uneven and (grid.uneven[0], converted(grid.uneven[1]))
+    return replace(grid, signals=converted(grid.signals), uneven=uneven)
 
 
 def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
@@ -105,20 +118,6 @@ def _with_gaps_at_unseen_commands(grid: EvenGrid) -> EvenGrid:
     usable = sum(stop - start for start, stop in cut.segments if stop - start >= MIN_SAMPLES)
     # Where such spans are everywhere, the clock is uneven, and nothing would be left to fit.
     return cut if 4 * usable >= grid.size else grid
-
-
-def _unwrapped(angle: ArrayLike) -> Floats | None:
-    """The continuous angle, if this one stays within a turn and jumps by about a whole one."""
-    values = np.array(angle)
-    if values.dtype.kind != "f" or values.ndim != 1:
-        return None
-    known = np.isfinite(values)
-    if np.count_nonzero(known) < 2 or np.ptp(values[known]) > math.tau * (1 + 1e-6):
-        return None
-    if np.abs(np.diff(values[known])).max() < 0.8 * math.tau:
-        return None
-    values[known] = np.unwrap(values[known])
-    return values.astype(np.float64)
 
 
 def _segments(grid: EvenGrid) -> tuple[Segment, ...]:

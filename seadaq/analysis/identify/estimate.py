@@ -19,6 +19,7 @@ from seadaq.analysis.identify.spectrum import SegmentSpectrum, make_spectrum
 from seadaq.analysis.identify.uncertainty import estimate_uncertainty, is_at_noise_floor
 from seadaq.analysis.identify.validity import lacks_something, make_result
 from seadaq.analysis.identify.with_effects import describes_data, identification_of, records_in
+from seadaq.analysis.screening.flaw import with_causes
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import gearing
 
@@ -49,6 +50,7 @@ def identify(
     gear_ratio: float = 1.0,
     period: float | None = None,
     band: tuple[float, float] | None = None,
+    deflection: ArrayLike | None = None,
 ) -> Identification:
     """Fit the inertias, dampings, stiffness, friction and delay to a measured motion.
 
@@ -70,6 +72,8 @@ def identify(
         The period in s of an excitation that repeats.
     band : (float, float), optional
         The frequencies to fit, in Hz. By default, those where the command has power.
+    deflection : array_like, optional
+        The spring's deflection in rad, in place of `load`.
 
     Returns
     -------
@@ -83,8 +87,20 @@ def identify(
     AnalysisError
         If the data gives no model, for example with a wrong sign or without a resonance.
     """
-    dataset = make_dataset(command, motor, load, rate=rate, time=time, period=period, band=band)
-    return identify_datasets([dataset], type.lower(), gearing(type.lower(), gear_ratio))
+    if load is not None and deflection is not None:
+        raise InputError("give the load's angle or the deflection, not both")
+    alpha_beta = gearing(type.lower(), gear_ratio)
+    dataset = make_dataset(
+        command,
+        motor,
+        load if deflection is None else deflection,
+        deflection_gearing=None if deflection is None else alpha_beta,
+        rate=rate,
+        time=time,
+        period=period,
+        band=band,
+    )
+    return identify_datasets([dataset], type.lower(), alpha_beta)
 
 
 def identify_datasets(
@@ -98,6 +114,21 @@ def identify_datasets(
 
     `recorded` is the same data for the equations of motion, if recordings know more about it.
     """
+    flaws = tuple(flaw for dataset in datasets for flaw in dataset.grid.flaws)
+    try:
+        found = _identify(datasets, actuator_type, alpha_beta, likely_stiffness, recorded)
+    except AnalysisError as error:
+        raise AnalysisError(f"{error}{with_causes(flaws)}") from error
+    return replace(found, flaws=flaws)
+
+
+def _identify(
+    datasets: Sequence[Dataset],
+    actuator_type: str,
+    alpha_beta: tuple[float, float],
+    likely_stiffness: float | None,
+    recorded: tuple[Rig, Sequence[Record]] | None,
+) -> Identification:
     if (rows := sum(dataset.grid.size for dataset in datasets)) > MAX_ROWS:
         raise InputError(
             f"there are {rows:,} samples and identification takes {MAX_ROWS:,}: give fewer or "

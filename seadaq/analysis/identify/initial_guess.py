@@ -49,6 +49,14 @@ def reporting_short_record(datasets: list[Dataset]) -> Iterator[None]:
         dataset = max(datasets, key=lambda dataset: dataset.cycles)
         if dataset.cycles >= SHORT_RECORD_CYCLES or isinstance(error, _WrongGearing):
             raise
+        command = dataset.grid.signals["command"]
+        if np.count_nonzero(np.abs(np.diff(command)) > 0.3 * np.ptp(command)) >= max(
+            1, dataset.cycles
+        ):
+            raise AnalysisError(
+                "the command has only a few steps, which excite the resonance too little: record a "
+                "chirp, or measure the ringing with `seadaq step`"
+            ) from error
         raise AnalysisError(
             f"the record is too short to show a resonance: its "
             f"{dataset.grid.size / dataset.grid.rate:.3g} s hold {dataset.cycles:.0f} cycles of "
@@ -73,6 +81,11 @@ def _guess_and_sign(dataset: Dataset, scaling: Scaling, housing: bool) -> tuple[
     moving = None
     if load is not None and not dataset.locked and not is_constant(load):
         moving = clear_curve("load_angle", _frf(dataset, load))
+    if moving is not None and _is_deflection(motor_curve, moving):
+        raise _WrongGearing(
+            "the load's column behaves as the spring's deflection, since it follows the motor at "
+            "high frequencies and not at low ones: give it as --deflection"
+        )
     fixtures = [True, False] if dataset.locked is None else [dataset.locked]
     curves, other_ratio = [motor_curve], None
 
@@ -144,6 +157,17 @@ def _frf(dataset: Dataset, output: Floats) -> Frf:
     if "reference" in grid.signals:
         signals["reference"] = grid.signals["reference"]
     return frf_of_grid(EvenGrid(grid.rate, signals, grid.gaps), dataset.period, dataset.band, None)
+
+
+def _is_deflection(motor: Curve, load: Curve) -> bool:
+    """A load does the opposite, because its inertia holds it still at high frequencies."""
+    ratio = np.abs(load.response / motor.frf.at(load.speed / math.tau))
+    speed, ratio = load.speed[np.isfinite(ratio)], ratio[np.isfinite(ratio)]
+    if len(speed) < linear.MIN_CLEAR_LINES or speed[-1] < 8 * speed[0]:
+        return False
+    low, high = ratio[speed <= 2 * speed[0]], ratio[speed >= speed[-1] / 1.5]
+    is_level = np.ptp(np.quantile(high, [0.2, 0.8])) < 0.15 * np.median(high)
+    return bool(is_level and np.median(low) < 0.2 * np.median(high))
 
 
 def _motion_ratio(scaling: Scaling, motor: Curve, load: Frf) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from seadaq.analysis.effects.result import Effects
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.parameter import Parameter
+from seadaq.analysis.screening.flaw import Flaw
 from seadaq.model.parameters import PARAMETERS
 from seadaq.model.plant import Plant
 
@@ -51,6 +52,8 @@ class Identification:
     """The share of `motor_inertia` that the driver's current loop seems to add to it."""
     effects: Effects | None = field(default=None, repr=False)
     """The fit of the equations of motion, if the values come from it."""
+    flaws: tuple[Flaw, ...] = field(default=(), repr=False)
+    """What the screening repaired or left out. Each is also among the `warnings`."""
 
     @property
     def delay(self) -> float:

@@ -7,19 +7,18 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from seadaq.analysis.numerics import r_squared
-from seadaq.analysis.static.hold_checks import clipped_holds, offset_warnings, unsettled_holds
-from seadaq.analysis.static.holds import Holds, find_holds, points_as_holds
+from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
+from seadaq.analysis.static.hold_checks import hold_flaws, sort_out
+from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.polynomial_fit import Solution, Terms, solve
+from seadaq.analysis.static.staircase import holds_of
+from seadaq.analysis.static.term_choice import choose_terms, rises
 from seadaq.arrays import Floats, Mask
 from seadaq.bench.tables.actuator import MAX_DEGREE
 from seadaq.errors import AnalysisError, InputError
-from seadaq.model.efficiency import rising_range
 
-MAX_MOTORS = 32
-_HIGHEST_CHOSEN_DEGREE = 5
-# The leave-one-out error is noisy, so a longer polynomial must be better by this factor.
-_CLEARLY_BETTER = 1.5
-_LEAST_GEAR_FRICTION = 0.005
+_USUAL_GAINS = (0.1, 1.02)
+_NOTICEABLE_OFFSET = 0.005  # of full scale
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,14 @@ class EfficiencyFit:
     warnings : tuple of str
     gear_friction : float
         Further friction as a share of the measured torque, or 0 if the holds show none.
+    drift, warming : float
+        The change of the sensor's zero over the record, and the relative change of the gain, or 0
+        if the holds show none. The coefficients and the offset are those at the start.
+    flaws : tuple of Flaw
+        What was repaired or left out. Each is also among the warnings.
+    both_ways, flat_top : bool
+        Whether rising and falling holds overlap, and whether the largest holds give one torque
+        although neither the driver nor the sensor shows its limit.
     """
 
     coefficients: Floats
@@ -60,6 +67,11 @@ class EfficiencyFit:
     residual: Floats
     warnings: tuple[str, ...]
     gear_friction: float = 0.0
+    drift: float = 0.0
+    warming: float = 0.0
+    flaws: tuple[Flaw, ...] = ()
+    both_ways: bool = True
+    flat_top: bool = False
 
     @property
     def degree(self) -> int:
@@ -75,7 +87,7 @@ def fit_efficiency(
     min_hold: float | None = None,
     weights: ArrayLike | None = None,
     shared: bool = False,
-    tare: bool = False,
+    tare: bool | None = None,
     driver_torque: ArrayLike | None = None,
 ) -> EfficiencyFit:
     """Fit the polynomial from commanded to delivered torque, through the origin.
@@ -86,17 +98,19 @@ def fit_efficiency(
         The torques in Nm at one shaft, with a column for each motor. With `weights`, `measured`
         may be a single column.
     time : array_like, optional
-        The time of each row in s, for a staircase. Without it, each row is a settled point.
+        The time of each row in s, for a staircase or ramps. A table of settled points has none.
     degree : int, optional
         From 1 to 9. By default cross-validation chooses it.
     min_hold : float, optional
         The shortest hold to use, in s. The default is a quarter of the typical hold.
     weights : array_like, optional
         The factor from each motor's torque to `measured`: one row, or one for each row or hold.
-    shared, tare : bool
-        Whether all motors have one polynomial, and whether to fit the sensor's offset.
+    shared : bool
+        Whether all motors have one polynomial.
+    tare : bool, optional
+        Whether to fit the sensor's offset. By default it is, if the data clearly shows one.
     driver_torque : array_like, optional
-        The driver's own reading, in Nm. Holds that it shows to be clipped are left out.
+        The driver's own reading, in Nm. Holds that it shows to be limited are left out.
 
     Returns
     -------
@@ -111,85 +125,30 @@ def fit_efficiency(
     return fit_holds(holds, degree=degree, shared=shared, tare=tare)
 
 
-def holds_of(
-    command: ArrayLike,
-    measured: ArrayLike,
-    time: ArrayLike | None = None,
-    min_hold: float | None = None,
-    weights: ArrayLike | None = None,
-    driver_torque: ArrayLike | None = None,
-) -> Holds:
-    """The settled holds in the arguments of `fit_efficiency`."""
-    commands = _columns("command", command)
-    rows, motors = commands.shape
-    readings = _columns("measured", measured, rows)
-    if motors > MAX_MOTORS:
-        raise InputError(
-            f"{motors} commands are over the limit of {MAX_MOTORS}: give a column each"
-        )
-    if readings.shape[1] != motors and (readings.shape[1] != 1 or weights is None):
-        raise InputError(
-            f"there are {motors} command(s) and {readings.shape[1]} measured torque(s): give one "
-            "for each motor, or one in all together with --weights"
-        )
-    driver = np.full_like(commands, np.nan)
-    if driver_torque is not None:
-        driver = _columns("driver torque", driver_torque, rows)
-    factors = np.ones(motors) if weights is None else np.asarray(weights, dtype=np.float64)
-    factors = factors.reshape(-1, 1) if motors == 1 else np.atleast_2d(factors)
-    if factors.shape[1:] != (motors,) or driver.shape != commands.shape:
-        raise InputError(f"weights and driver torques need one column for each of {motors} motors")
-    by_row = len(factors) in (1, rows)
-    row_weights = np.broadcast_to(factors if by_row else 1.0, commands.shape)
-    if time is None:
-        if min_hold is not None:
-            raise InputError("--min-hold needs --time or --rate")
-        holds = points_as_holds(commands, readings, row_weights, driver)
-    elif min_hold is not None and not 0 <= min_hold < np.inf:
-        raise InputError(f"--min-hold should be 0 s or more, and it is {min_hold:g}")
-    else:
-        times = _columns("time", time, rows)[:, 0]
-        holds = find_holds(times, commands, readings, row_weights, driver, min_hold)
-    if not by_row and (len(factors) != len(holds) or not np.isfinite(factors).all()):
-        raise InputError(f"the weights need a whole row for each of {len(holds)} holds")
-    return holds if by_row else replace(holds, weights=factors)
-
-
-def _columns(name: str, values: ArrayLike, rows: int | None = None) -> Floats:
-    array = np.asarray(values, dtype=np.float64)
-    if array.ndim not in (1, 2) or rows not in (None, len(array)):
-        wanted = "a row for each sample" if rows is None else f"{rows} rows, as the command has"
-        raise InputError(f"{name} has shape {array.shape} and should have {wanted}")
-    return array if array.ndim == 2 else array[:, None]
-
-
 def fit_holds(
-    holds: Holds, *, degree: int | None = None, shared: bool = False, tare: bool = False
+    holds: Holds, *, degree: int | None = None, shared: bool = False, tare: bool | None = None
 ) -> EfficiencyFit:
     if degree is not None and not 1 <= degree <= MAX_DEGREE:
         raise InputError(f"the degree should be from 1 to {MAX_DEGREE}, and it is {degree}")
     _refuse_without_variation(holds)
-    clipped, warnings = clipped_holds(holds)
-    unsettled, moving = unsettled_holds(holds, ~clipped)
-    both_ways = _reached_both_ways(holds, ~clipped)
+    checked = sort_out(holds)
+    flaws = (*holds.flaws, *checked.flaws)
+    both_ways = _reached_both_ways(holds, checked.usable)
     # A motor at rest holds any torque within its friction, so an idle first hold is not used.
-    used = ~clipped & ~(both_ways.all() & ~holds.direction.any(axis=1))
-    line = Terms((1,), shared, both_ways, tare)
-    _refuse_wrong_gain(solve(holds, used, line), used)
+    used = checked.usable & ~(both_ways.all() & ~holds.direction.any(axis=1))
+    line = Terms((1,), shared, both_ways, offset=bool(tare))
+    try:
+        with_offset = solve(holds, used, replace(line, offset=True)) if tare is None else None
+        is_checked = with_offset is not None and with_offset.freedom > 2
+        _refuse_wrong_gain(with_offset if is_checked else solve(holds, used, line), used)
+        fit = choose_terms(holds, used, line, degree, tare=tare)
+    except AnalysisError as error:
+        raise AnalysisError(f"{error}{with_causes(flaws)}") from None
     reach = np.abs(holds.command[used]).max(axis=0)
-    line = _with_gear_friction(holds, used, line, reach)
-    fit: Solution | None
-    if degree is None:
-        fit = _cross_validated(holds, used, line, reach)
-    elif (fit := solve(holds, used, replace(line, powers=tuple(range(1, degree + 1))))) is None:
-        raise AnalysisError(
-            f"{used.sum()} holds at {len(np.unique(holds.command[used], axis=0))} levels are too "
-            f"few for degree {degree}: lower the degree or add levels"
-        )
-    warnings += moving + _fit_warnings(fit, reach)
-    if not tare:
-        warnings += offset_warnings(holds, fit.residual)
-    deviations = np.sqrt(np.diag(fit.covariance))
+    flaws += _trends(holds, used, fit)
+    warnings = [*map(str, flaws), *checked.warnings, *_fit_warnings(fit, reach)]
+    warnings += _offset_warnings(holds, used, fit, is_refused=tare is False) if not tare else []
+    deviations = np.hypot(np.sqrt(np.diag(fit.covariance)), repair_error(flaws) * fit.values)
     rows = 0 if shared or len(reach) == 1 else slice(None)
     coefficients, std = fit.polynomials[rows], fit.by_power(deviations)[rows]
     coverage = float(stdtrit(fit.freedom, 0.975))
@@ -206,11 +165,16 @@ def fit_holds(
         r_squared=r_squared(holds.measured[used], fit.residual[used]),
         holds=holds,
         used=used,
-        clipped=clipped,
-        unsettled=unsettled,
+        clipped=checked.clipped,
+        unsettled=checked.unsettled,
         residual=fit.residual,
         warnings=tuple(warnings),
         gear_friction=fit.gear_friction,
+        drift=fit.drift,
+        warming=fit.warming,
+        flaws=flaws,
+        both_ways=bool(both_ways.all()),
+        flat_top=checked.flat_top,
     )
 
 
@@ -219,8 +183,6 @@ def _each(values: Floats) -> float | Floats:
 
 
 def _refuse_without_variation(holds: Holds) -> None:
-    if not len(holds):
-        raise AnalysisError("the record is too short: it has no whole row of numbers")
     if len(np.unique(holds.command, axis=0)) < 2 or not holds.command.any(axis=0).all():
         raise AnalysisError(
             "the command is constant, or is held at only one level: at least two levels are "
@@ -252,7 +214,7 @@ def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
             raise AnalysisError(
                 f"the measured torque does not follow the command{whose} (gain {gain:.3g} ± "
                 f"{std:.2g}): raise the amplitude if the motor sticks in its friction; else check "
-                "the columns, that the output is locked, and try --tare"
+                "the columns, and that the output is locked"
             )
         if gain < 0:
             raise AnalysisError(
@@ -261,35 +223,40 @@ def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
             )
 
 
-def _with_gear_friction(holds: Holds, used: Mask, line: Terms, reach: Floats) -> Terms:
-    """Adds friction that grows with the load, if that clearly predicts left-out holds better."""
-    if holds.command.shape[1] > 1 or not line.friction.all():
-        return line
-    richer = replace(line, gear_friction=True)
-    if (first := solve(holds, used, richer)) is None or first.freedom < 4:
-        return line
-    without, found = (_cross_validated(holds, used, terms, reach) for terms in (line, richer))
-    is_better = _CLEARLY_BETTER * found.prediction_error < without.prediction_error
-    return richer if is_better and _LEAST_GEAR_FRICTION < found.gear_friction < 1 else line
+def _trends(holds: Holds, used: Mask, fit: Solution) -> tuple[Flaw, ...]:
+    texts, gain = [], fit.polynomials[0, 0]
+    if fit.drift:
+        share = abs(fit.drift) / np.abs(holds.measured[used]).max()
+        texts.append(
+            f"the sensor's zero drifts by {fit.drift:.3g} over the record, {share:.1%} of full "
+            "scale: the drift was taken out"
+        )
+    if fit.warming:
+        texts.append(
+            f"the gain goes from {gain:.3g} to {gain * (1 + fit.warming):.3g} over the record, as "
+            "when a motor warms: the result is for its start"
+        )
+    return tuple(
+        f for text in texts for f in hold_flaws(holds, used, "drift", "repaired", text)[:1]
+    )
 
 
-def _cross_validated(holds: Holds, used: Mask, line: Terms, reach: Floats) -> Solution:
-    """The shortest polynomial that predicts left-out holds about as well as any."""
-    highest = _HIGHEST_CHOSEN_DEGREE
-    choices = [tuple(range(1, degree + 1)) for degree in range(1, highest + 1)]
-    command = holds.command[used]
-    if (np.minimum(command.max(axis=0), -command.min(axis=0)) > 0.5 * reach).all():
-        choices = [tuple(range(1, degree + 1, 2)) for degree in range(3, highest + 1, 2)] + choices
-    solved = (solve(holds, used, replace(line, powers=p)) for p in sorted(choices, key=len))
-    fits = [fit for fit in solved if fit is not None]
-    fits = fits[:1] + [fit for fit in fits[1:] if fit.freedom > 1 and _rises(fit, reach).all()]
-    exact = 1e-9 * np.abs(holds.measured).max()
-    enough = _CLEARLY_BETTER * min(fit.prediction_error for fit in fits) + exact
-    return next(fit for fit in fits if fit.prediction_error <= enough)
-
-
-def _rises(fit: Solution, reach: Floats) -> Mask:
-    return np.array([rising_range(list(row)) for row in fit.polynomials]) > reach
+def _offset_warnings(holds: Holds, used: Mask, fit: Solution, *, is_refused: bool) -> list[str]:
+    idle, scales = used & ~holds.command.any(axis=1), np.abs(holds.measured[used]).max(axis=0)
+    if not fit.terms.offset:
+        offsets = fit.residual[idle].mean(axis=0) if idle.any() else 0 * scales
+        is_clear = np.abs(offsets) > 3 * np.sqrt(fit.squares / fit.freedom / max(1, idle.sum()))
+        offsets, remedy = offsets * (is_clear | is_refused), "--tare takes that offset out"
+    else:
+        offsets, remedy = fit.values[-len(scales) :], "that offset was taken out"
+        if not (idle.any() or fit.terms.friction.all()):
+            remedy += ". It may be friction: only a hold at 0, or ramps both ways, can tell"
+    return [
+        f"the sensor reads {offset:.3g} at a command of 0, which is {abs(offset) / scale:.1%} of "
+        f"full scale: {remedy}"
+        for offset, scale in zip(offsets, scales, strict=True)
+        if abs(offset) > _NOTICEABLE_OFFSET * scale
+    ]
 
 
 def _fit_warnings(fit: Solution, reach: Floats) -> list[str]:
@@ -297,19 +264,25 @@ def _fit_warnings(fit: Solution, reach: Floats) -> list[str]:
     if not fit.terms.friction.all():
         warnings.append(
             "no command was reached from both above and below, so friction was not fitted and "
-            "is part of the coefficients: ramp up and down through the same levels"
+            "may be part of the coefficients: ramp up and down through the same levels"
         )
     if (fit.friction(fit.values + 3 * np.sqrt(np.diag(fit.covariance))) < -1e-9 * reach).any():
         warnings.append(
             "the friction came out negative, as when the output overshoots and sticks: "
             "ramp more slowly between holds"
         )
-    if not _rises(fit, reach).all():
+    if not rises(fit, reach).all():
         warnings.append(
             "the polynomial does not rise over the whole range, so it cannot be inverted to "
             "compensate: fit a lower degree"
         )
-    if (gain := fit.polynomials[:, 0].max()) > 1.02:
+    if (gain := fit.polynomials[:, 0].min()) < _USUAL_GAINS[0]:
+        warnings.append(
+            f"the gain of {gain:.4g} is very low for an efficiency: the torques may be on two "
+            "sides of a gear, the command may be a current, or the torque constant or the sensor's "
+            "scale is wrong"
+        )
+    if (gain := fit.polynomials[:, 0].max()) > _USUAL_GAINS[1]:
         warnings.append(
             f"the gain of {gain:.4g} exceeds 1, which is impossible for an efficiency: it includes "
             "a gear ratio, or an error in the torque constant or the sensor's scale"

@@ -1,21 +1,41 @@
 """The settled value of each hold of a staircase."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from seadaq.analysis.numerics import white_noise
+from seadaq.analysis.screening.flaw import Flaw
 from seadaq.arrays import Floats, Indices, Mask
-from seadaq.errors import AnalysisError, InputError
+from seadaq.errors import AnalysisError
 
-_FEWEST_SAMPLES = 4
+FEWEST_SAMPLES = 4
 _BLOCKS = 8
+_FEWEST_FOR_TREND = 6
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows of a log that have a command, with NaN for a missing reading."""
+
+    time: Floats
+    command: Floats
+    measured: Floats
+    weights: Floats
+    driver: Floats
+    rows: Indices
+    """In the file."""
+    is_clipped: Mask
+
+    def where(self, kept: Mask) -> "Samples":
+        return self if kept.all() else Samples(*(getattr(self, f.name)[kept] for f in fields(self)))
 
 
 @dataclass(frozen=True)
 class Holds:
-    """Each field has a row for each hold, and a column for each motor or sensor."""
+    """Each array has a row for each hold, and a column for each motor or sensor."""
 
     command: Floats
     measured: Floats
@@ -23,6 +43,8 @@ class Holds:
     """1 where the command was reached from below, -1 from above, and 0 if that is unknown."""
     drift: Floats
     """The change of the reading over the averaged part, where that stands out from its noise."""
+    wander: Floats
+    """The range of the reading over that part, without its noise."""
     weights: Floats
     driver: Floats
     """The driver's own reading of each motor's torque, or NaN."""
@@ -30,51 +52,85 @@ class Holds:
     """Whether the hold is the first of its file."""
     common_error: Floats
     """One standard deviation of an error that all readings share."""
+    elapsed: Floats
+    """The share of its record that had passed, or 0 in a record too short to show a trend."""
+    rows: Indices
+    """The file's first and last row of the averaged part."""
+    is_clipped: Mask
+    """Whether the sensor was at the end of its range."""
+    on_ramp: Mask
+    """Whether it is a short part of a ramp, in place of a hold."""
+    readings: tuple[Floats, ...] = ()
+    """The first sensor's column in each file."""
+    flaws: tuple[Flaw, ...] = ()
 
     def __len__(self) -> int:
         return len(self.command)
 
+    def with_readings(self) -> "Holds":
+        """The others were needed only to find the directions."""
+        kept = np.isfinite(self.measured.sum(axis=1) + self.weights.sum(axis=1))
+        arrays = {f.name: getattr(self, f.name)[kept] for f in fields(self) if f.default != ()}
+        return replace(self, **arrays | {"first": np.arange(kept.sum()) == 0})
+
 
 def join_holds(parts: Sequence[Holds]) -> Holds:
-    return Holds(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Holds)))
+    joined: dict[str, Any] = {}
+    for field in fields(Holds):
+        values = [getattr(part, field.name) for part in parts]
+        joined[field.name] = sum(values, ()) if field.default == () else np.concatenate(values)
+    return Holds(**joined)
 
 
-def points_as_holds(command: Floats, measured: Floats, weights: Floats, driver: Floats) -> Holds:
+def averaged(
+    samples: Samples, starts: Indices, stops: Indices, command: Floats, direction: Floats
+) -> Holds:
+    """A hold from each range of samples."""
+
+    def means(values: Floats) -> Floats:
+        known, edges = np.isfinite(values), np.column_stack([starts, stops]).ravel()
+        padded = np.pad(np.array([np.where(known, values, 0), known]), ((0, 0), (0, 1), (0, 0)))
+        sums, counts = np.add.reduceat(padded, edges, axis=1)[:, ::2]
+        return np.asarray(sums / np.where(counts, counts, np.nan))
+
+    measured = means(samples.measured)
+    none, time = np.zeros_like(measured), samples.time
+    elapsed = ((time[starts] + time[stops - 1]) / 2 - time[0]) / (np.ptp(time) or 1)
+    return Holds(
+        command=command,
+        measured=measured,
+        direction=direction,
+        drift=none,
+        wander=none,
+        weights=means(samples.weights),
+        driver=means(samples.driver),
+        first=np.arange(len(starts)) == 0,
+        common_error=none,
+        elapsed=elapsed * (len(starts) >= _FEWEST_FOR_TREND),
+        rows=np.sort(samples.rows[np.column_stack([starts, stops - 1])], axis=1),
+        is_clipped=means(samples.is_clipped[:, None].astype(np.float64))[:, 0] > 0.05,
+        on_ramp=np.zeros(len(starts), dtype=bool),
+    )
+
+
+def points_as_holds(samples: Samples) -> Holds:
     """Holds from rows that are already averaged. Shuffled rows get no direction."""
-    kept = np.isfinite(np.hstack([command, measured, weights])).all(axis=1)
-    command, measured = command[kept], measured[kept]
-    direction = _directions(command, np.arange(len(command)))
+    command, each = samples.command, np.arange(len(samples.command))
+    direction = _directions(command, each)
     reversals = np.sum(direction[1:] * direction[:-1] < 0, axis=0)
     direction[:, 3 * reversals > len(command)] = 0
-    first = np.arange(len(command)) == 0
-    none = np.zeros_like(measured)
-    return Holds(command, measured, direction, none, weights[kept], driver[kept], first, none)
+    return averaged(samples, each, each + 1, command, direction)
 
 
-def find_holds(
-    time: Floats,
-    command: Floats,
-    measured: Floats,
-    weights: Floats,
-    driver: Floats,
-    min_hold: float | None,
-) -> Holds:
+def find_holds(samples: Samples, min_hold: float | None) -> Holds:
     """The mean of the second half of each segment in which no command changes."""
-    kept = np.isfinite(np.column_stack([time, command, measured, weights])).all(axis=1)
-    time, command, measured, weights, driver = (
-        values[kept] for values in (time, command, measured, weights, driver)
-    )
-    if len(time) < _FEWEST_SAMPLES:
+    time, command = samples.time, samples.command
+    if len(time) < FEWEST_SAMPLES:
         raise AnalysisError(f"the record is too short: it has only {len(time)} complete rows")
-    if len(back := np.flatnonzero(np.diff(time) < 0)):
-        raise InputError(
-            f"time goes back from {time[back[0]]:g} to {time[back[0] + 1]:g} s: "
-            "keep one run a file, in order, or give --rate"
-        )
     starts, ends, levels = _steady_segments(command)
     if not len(starts):
         raise AnalysisError(
-            "no command is held constant: record a staircase, or leave out "
+            "no command is held constant: record a staircase or slow ramps, or leave out "
             "--time and --rate if each row is a settled point"
         )
     durations = time[ends - 1] - time[starts]
@@ -88,20 +144,13 @@ def find_holds(
             f"{durations.max():.3g} s: lower --min-hold"
         )
     starts, ends = starts[long], ends[long]
-    middles = np.searchsorted(time, (time[starts] + time[ends - 1]) / 2)
-    halves = [slice(min(middle, end - 2), end) for middle, end in zip(middles, ends, strict=True)]
-
-    def means(values: Floats) -> Floats:
-        return np.array([values[half].mean(axis=0) for half in halves])
-
+    middles = np.minimum(np.searchsorted(time, (time[starts] + time[ends - 1]) / 2), ends - 2)
     exact = not any(white_noise(column, robust=True) for column in command.T)
     direction = _directions(command, ends - 1) if exact else _directions(levels, long.nonzero()[0])
-    drift = np.array([_drift(measured[half]) for half in halves])
-    first = np.arange(len(halves)) == 0
-    readings, none = means(measured), np.zeros_like(drift)
-    return Holds(
-        levels[long], readings, direction, drift, means(weights), means(driver), first, none
-    )
+    holds = averaged(samples, middles, ends, levels[long], direction)
+    moves = [_movement(samples.measured[a:b]) for a, b in zip(middles, ends, strict=True)]
+    drift, wander = np.array(moves).transpose(1, 0, 2)
+    return replace(holds, drift=drift, wander=wander)
 
 
 def _typical(durations: Floats) -> float:
@@ -115,7 +164,7 @@ def _steady_segments(command: Floats) -> tuple[Indices, Indices, Floats]:
     """The start, end and level of each segment with a constant command."""
     changes = np.any([_changes(column) for column in command.T], axis=0)
     edges = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(command)]])
-    long = np.diff(edges) >= _FEWEST_SAMPLES
+    long = np.diff(edges) >= FEWEST_SAMPLES
     starts, ends = edges[:-1][long], edges[1:][long]
     # A slow ramp changes too little from sample to sample to be noticed there.
     allowed = 0.01 * np.ptp(command, axis=0) + [2 * white_noise(c, robust=True) for c in command.T]
@@ -146,12 +195,16 @@ def _directions(command: Floats, rows: Indices) -> Floats:
     return np.take_along_axis(steps, np.maximum.accumulate(changed, axis=0)[rows], axis=0)
 
 
-def _drift(readings: Floats) -> Floats:
+def _movement(readings: Floats) -> tuple[Floats, Floats]:
+    """The drift and the wander."""
+    readings = readings[np.isfinite(readings).all(axis=1)]
     if len(readings) < _BLOCKS:
-        return np.zeros(readings.shape[1])
+        return np.zeros(readings.shape[1]), np.zeros(readings.shape[1])
     # Block means, since vibration and filtered noise are not independent from sample to sample.
     means = np.array([block.mean(axis=0) for block in np.array_split(readings, _BLOCKS)])
     place = (np.arange(_BLOCKS) - (_BLOCKS - 1) / 2) / _BLOCKS
     change = place @ means / (place @ place)
     scatter = (means - means.mean(axis=0) - np.outer(place, change)).std(axis=0, ddof=2)
-    return np.where(np.abs(change) > 4 * scatter / np.sqrt(place @ place), change, 0.0)
+    noise = [white_noise(each) * (_BLOCKS / len(each)) ** 0.5 for each in readings.T]
+    is_clear = np.abs(change) > 4.5 * np.fmax(scatter, noise) / np.sqrt(place @ place)
+    return np.where(is_clear, change, 0.0), np.ptp(means, axis=0)

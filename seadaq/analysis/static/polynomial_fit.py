@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
+from seadaq.analysis.numerics import correlation_factor
 from seadaq.analysis.static.holds import Holds
 from seadaq.arrays import Floats, Mask
 
 _STICKING_PASSES = 8
+_MANY_HOLDS = 30  # of so many, neighbours may share an error
 
 
 @dataclass(frozen=True)
@@ -20,17 +22,21 @@ class Terms:
     friction: Mask  # whether each motor's friction is fitted
     offset: bool
     gear_friction: bool = False  # friction in proportion to the torque, for a single motor
+    drift: bool = False  # of the sensor's zero, for a single motor
+    warming: bool = False  # a gain that changes in time, for a single motor
 
 
 @dataclass(frozen=True)
 class Solution:
-    """`values` has each motor's powers, their frictions, the gear's, and each sensor's offset."""
+    """`values` has the powers, the frictions, the gear's, drift, warming, and the offsets."""
 
     terms: Terms
     values: Floats
     covariance: Floats
     residual: Floats
     """For every hold and sensor, whether used or not."""
+    fitted: Floats
+    """For the holds that were used."""
     squares: float
     prediction_error: float
     """The root mean square of each hold's error when it is left out of the fit."""
@@ -43,7 +49,21 @@ class Solution:
 
     @property
     def gear_friction(self) -> float:
-        return float(self.values[len(self.terms.friction) * (len(self.terms.powers) + 1)])
+        return float(self.values[self._single_terms])
+
+    @property
+    def drift(self) -> float:
+        return float(self.values[self._single_terms + 1])
+
+    @property
+    def warming(self) -> float:
+        """As a share of the gain."""
+        change = self.values[self._single_terms + 2]
+        return float(change and change / self.values[0])
+
+    @property
+    def _single_terms(self) -> int:
+        return len(self.terms.friction) * (len(self.terms.powers) + 1)
 
     def by_power(self, values: Floats) -> Floats:
         motors, powers = len(self.terms.friction), np.array(self.terms.powers)
@@ -96,12 +116,14 @@ def _solve_linear(
     seen = holds.weights[:, None, :] * (np.eye(motors) if sensors == motors else 1.0)
     powers = seen[..., None] * (command[:, None, :, None] ** np.array(terms.powers))
     offsets = np.broadcast_to(np.eye(sensors), (count, sensors, sensors))
-    carried = np.abs(holds.measured - _at_no_command(holds)) * direction[:, :1]
+    carried = np.abs(holds.measured - _at_no_command(holds, used)) * direction[:, :1]
     every_term = np.concatenate(
         [
             powers.reshape(count, sensors, -1),
             -seen * direction[:, None, :],
             -carried[..., None],
+            np.broadcast_to(holds.elapsed[:, None, None], (count, sensors, 1)),
+            (seen[..., :1] * command[:, None, :1]) * holds.elapsed[:, None, None],
             offsets,
         ],
         axis=2,
@@ -120,28 +142,33 @@ def _solve_linear(
     slack = np.maximum(1 - np.sum(left**2, axis=1), 1e-12).reshape(-1, sensors)
     variance = np.sum(residual[used] ** 2, axis=0) / slack.sum(axis=0)
     # A hold that alone determines a parameter cannot be predicted from the others.
-    left_out = np.where(slack > 1e-9, residual[used] / slack, np.abs(holds.measured).max())
+    unknown = np.abs(holds.measured).max() * command[used].any(axis=1, keepdims=True)
+    left_out = np.where(slack > 1e-9, residual[used] / slack, unknown)
+    if used.sum() >= _MANY_HOLDS:
+        variance *= [correlation_factor(each) for each in residual[used].T]
     shift = inverse @ holds.common_error[used].ravel()
     return Solution(
         terms,
         values,
         covariance=(inverse * np.tile(variance, used.sum())) @ inverse.T + np.outer(shift, shift),
         residual=residual,
+        fitted=(holds.measured - residual)[used],
         squares=float(np.sum(residual[used] ** 2)),
         prediction_error=float(np.sqrt(np.mean(left_out**2))),
         freedom=max(1, round(slack.sum(axis=0).min())),
     )
 
 
-def _at_no_command(holds: Holds) -> Floats:
+def _at_no_command(holds: Holds, used: Mask) -> Floats:
     """Roughly each sensor's offset."""
     line = np.column_stack([np.ones(len(holds)), holds.command])
-    return np.asarray(np.linalg.lstsq(line, holds.measured)[0][0])
+    return np.asarray(np.linalg.lstsq(line[used], holds.measured[used])[0][0])
 
 
 def _unknowns_to_parameters(terms: Terms, sensors: int) -> Floats:
     """Ties shared polynomials together, and holds absent terms at 0."""
     motors, powers = len(terms.friction), len(terms.powers)
-    free = np.concatenate([terms.friction, [terms.gear_friction], [terms.offset] * sensors])
+    single = [terms.gear_friction, terms.drift, terms.warming]
+    free = np.concatenate([terms.friction, single, [terms.offset] * sensors])
     tie = np.tile(np.eye(powers), (motors, 1)) if terms.shared else np.eye(motors * powers)
     return np.asarray(block_diag(tie, np.eye(len(free))[:, free]))

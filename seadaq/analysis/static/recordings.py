@@ -6,10 +6,13 @@ import numpy as np
 
 from seadaq._cext.core import spring_torques
 from seadaq.analysis.numerics import white_noise
+from seadaq.analysis.screening.clipping import clipped_samples
+from seadaq.analysis.screening.trace import Trace
 from seadaq.analysis.static.backlash import without_backlash
-from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds, holds_of
+from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.spring import SpringFit, fit_spring
+from seadaq.analysis.static.staircase import holds_of
 from seadaq.analysis.static.step import StepMetrics, step_metrics
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
@@ -18,8 +21,6 @@ from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 from seadaq.model.spring import output_law
 
-_FEWEST_CLIPPED = 20
-
 
 def has_load_cell(rows: Rows) -> bool:
     return bool(np.isfinite(rows["load_cell"]).any())
@@ -27,12 +28,9 @@ def has_load_cell(rows: Rows) -> bool:
 
 def load_cell_of(rows: Rows) -> Floats:
     """NaN where the load cell is at the end of its range: it stays there as the spring goes on."""
-    cell, deflection = rows["load_cell"].astype(np.float64), rows["deflection"]
-    for end in (np.nanmin(cell), np.nanmax(cell)) if has_load_cell(rows) else ():
-        there = deflection[cell == end]
-        noise = white_noise(deflection)
-        if len(there) > _FEWEST_CLIPPED and np.ptp(there) > 0.02 * np.ptp(deflection) + 12 * noise:
-            cell[cell == end] = np.nan
+    cell = rows["load_cell"].astype(np.float64)
+    if len(known := np.flatnonzero(np.isfinite(cell + rows["deflection"]))):
+        cell[known[clipped_samples(Trace(cell[known]), Trace(rows["deflection"][known]))]] = np.nan
     return cell
 
 
@@ -81,13 +79,15 @@ def holds_of_run(
     rows, warnings = driven(rows), []
     if not has_load_cell(rows):
         require_measured_stiffness(bench)
-    output = signal_values(rows, bench, "load_cell" if has_load_cell(rows) else "spring_torque")
+    output = (
+        rows["load_cell"] if has_load_cell(rows) else signal_values(rows, bench, "spring_torque")
+    )
     if (rows["flags"] & Flag.DRIVER_LIMITED).any():
         warnings.append("the driver reported that it limited its output during the staircase")
-    measured = output / bench.actuator.ratio
-    holds = holds_of(
-        rows["torque_applied"], measured, rows["time"], min_hold, None, rows["torque_measured"]
-    )
+    measured = output.astype(np.float64) / bench.actuator.ratio
+    command, driver = rows["torque_applied"], rows["torque_measured"]
+    may_ramp = experiment is None or experiment.hold_time is None
+    holds = holds_of(command, measured, rows["time"], min_hold, None, driver, may_ramp=may_ramp)
     return holds if has_load_cell(rows) else without_backlash(holds), warnings
 
 
@@ -116,12 +116,8 @@ def spring_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> Sp
             "the load was free, so the load cell measured no torque: the spring's curve needs a "
             'staircase with fixture = "locked"'
         )
-    cell = load_cell_of(rows)
-    clipped = np.isnan(cell) & np.isfinite(rows["load_cell"])
-    fit = fit_spring(rows["deflection"][~clipped], cell[~clipped] / bench.actuator.gearing[0])
-    if clipped.any():
-        caution = f"the load cell was at the end of its range in {clipped.sum():,} rows, not used"
-        fit = replace(fit, warnings=(*fit.warnings, caution))
+    torque = rows["load_cell"].astype(np.float64) / bench.actuator.gearing[0]
+    fit = fit_spring(rows["deflection"], torque, time=rows["time"])
     if experiment is None or not experiment.states_band:
         return fit
     caution = f"in a {experiment.kind}, inertia and damping bend the curve: a staircase is better"
@@ -139,8 +135,8 @@ def step_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> tupl
     """The name of the signal that responds to the step, and its metrics."""
     rows = driven(rows)
     signal = response_signal(rows, experiment)
-    response = signal_values(rows, bench, signal)
-    if signal != "load_cell" or (quiet := _scaled_deflection(response, rows)) is None:
+    response = rows[signal] if signal == "load_cell" else signal_values(rows, bench, signal)
+    if signal != "load_cell" or (quiet := _scaled_deflection(load_cell_of(rows), rows)) is None:
         return signal, step_metrics(rows["time"], rows["excitation"], response)
     step = step_metrics(rows["time"], rows["excitation"], quiet)
     # The scaled deflection also has the uncertainty of the load cell that scaled it.

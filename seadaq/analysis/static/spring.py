@@ -1,24 +1,33 @@
 """Stiffness, nonlinearity, hysteresis and backlash from torque against deflection."""
 
 import math
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.numerics import jackknife_std, r_squared, scaled_lstsq, white_noise, whole_rows
-from seadaq.arrays import Floats
+from seadaq.analysis.numerics import directions, outliers, r_squared, scaled_lstsq
+from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
+from seadaq.analysis.screening.screen import screen
+from seadaq.analysis.static.spring_play import Play, find_play
+from seadaq.analysis.static.spring_terms import (
+    FEWEST_FOR_SHAPE,
+    RESOLVED,
+    SpringTerms,
+    first_coefficient,
+    normalised,
+    rms_error,
+)
+from seadaq.arrays import Floats, Mask
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import STANDARD_GRAVITY
 
 _MOST_POINTS = 100_000
-_SEARCH_POINTS = 1500
-_FEWEST_FOR_SHAPE = 8
-_BLOCKS = 12
-# A term is fitted only if it reduces the rms residual to less than this share.
-_RESOLVED = 0.7
+_CLEARLY_CURVED = 0.15
+# Shares of the torque's range. A larger drift is taken for a slip.
+_LEAST_DRIFT, _LARGEST_DRIFT = 0.001, 0.08
+_LEAST_OUTLIER = (0.02, 0.15)  # in a table, and in a log, where one signal may lag in a fast move
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,10 @@ class SpringFit:
         Whether the deflection ended far from where it began, at the same torque.
     engaged_stiffness : float
         The slope outside the backlash, even if that is too small to be part of the fit.
+    drift : float
+        The change of the torque's zero over the record, which `torque` no longer has, or 0.
+    flaws : tuple of Flaw
+        What was repaired or left out. Each is also among the warnings.
     """
 
     stiffness: float
@@ -56,6 +69,8 @@ class SpringFit:
     warnings: tuple[str, ...]
     slipped: bool = False
     engaged_stiffness: float = math.nan
+    drift: float = 0.0
+    flaws: tuple[Flaw, ...] = ()
 
 
 def lever_torque(mass: ArrayLike, arm: float, angle: ArrayLike = 0.0) -> Floats:
@@ -65,13 +80,17 @@ def lever_torque(mass: ArrayLike, arm: float, angle: ArrayLike = 0.0) -> Floats:
     return np.asarray(STANDARD_GRAVITY * arm * np.asarray(mass) * np.cos(angle), dtype=np.float64)
 
 
-def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
+def fit_spring(
+    deflection: ArrayLike, torque: ArrayLike, *, time: ArrayLike | None = None
+) -> SpringFit:
     """Fit a spring's stiffness, nonlinearity, hysteresis and backlash.
 
     Parameters
     ----------
     deflection, torque : array_like
         In rad and Nm, or in m and N, in the order in which they were measured.
+    time : array_like, optional
+        The time of each row in s. Without it, the rows are taken to be evenly spaced.
 
     Returns
     -------
@@ -82,47 +101,98 @@ def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
     InputError, AnalysisError
         If the lengths differ, or if the data is too short, constant, unrelated or of opposite sign.
     """
-    (x, y), warnings = whole_rows(deflection=deflection, torque=torque)
-    if len(x) < 3:
-        raise AnalysisError(f"the record is too short: {len(x)} point(s), and a line needs 3")
-    for name, values in (("deflection", x), ("torque", y)):
-        if np.ptp(values) == 0:
-            raise AnalysisError(f"the {name} is constant: load the spring, and check the column")
-    stride = len(x) // _MOST_POINTS + 1
-    x, y = x[::stride], y[::stride]
-    line_r_squared = _refuse_unrelated(x, y)
-    direction = _directions(y)
-    sides = [direction] if _has_both_branches(y, direction) else []
-    low, high = _find_backlash(x, y, sides)
-    engaged = x - np.clip(x, low, high)
-    # Compare with a line too, because a cubic can imitate most of a small backlash.
-    play_resolved = any(
-        _rms_error(curve(engaged, sides), y) < _RESOLVED * _rms_error(curve(x, sides), y)
-        for curve in (_shape, _line)
+    signals = {"deflection": deflection, "torque": torque}
+    log = screen(signals, time, follows={"deflection": "torque", "torque": "deflection"})
+    log = log.aligned_to(log.sparsest) if log.slow else log
+    kept = np.flatnonzero(log.whole)
+    kept = kept[:: len(kept) // _MOST_POINTS + 1]
+    x, y, flaws = log.signals["deflection"][kept], log.signals["torque"][kept], [*log.flaws]
+    rows, given = log.file_rows[kept], np.ravel(np.asarray(torque, dtype=np.float64))
+    times = rows.astype(np.float64) if log.time is None else log.time[kept]
+    try:
+        _refuse_without_variation(x, y)
+        if (far := _far_from_curve(x, y)).any():
+            text = "the torque is an outlier in {rows}: left out"
+            flaws.append(Flaw("outlier", "torque", "left out", np.sort(rows[far]), text, given))
+        fit = _fit(x[~far], y[~far], (times[~far] - times[0]) / (np.ptp(times) or 1))
+    except AnalysisError as error:
+        raise AnalysisError(f"{error}{with_causes(flaws)}") from None
+    if fit.drift:
+        text = (
+            f"the zero of the torque or of the deflection drifts by {fit.drift:.3g} in torque over "
+            f"the record, {abs(fit.drift) / np.abs(fit.torque).max():.1%} of full scale: taken out"
+        )
+        flaws.append(Flaw("drift", "torque", "repaired", np.arange(len(given)), text, given))
+    std = math.hypot(fit.stiffness_std, repair_error(flaws) * fit.stiffness)
+    margin = (fit.stiffness_interval[1] - fit.stiffness) * std / (fit.stiffness_std or 1)
+    return replace(
+        fit,
+        stiffness_std=std,
+        stiffness_interval=(fit.stiffness - margin, fit.stiffness + margin),
+        flaws=tuple(flaws),
+        warnings=(*map(str, flaws), *fit.warnings),
     )
-    hidden_play = high > low and not play_resolved
-    along = engaged if play_resolved else x
-    shape = _shape(along, sides)
-    branches_resolved = _rms_error(shape, y) < _RESOLVED * _rms_error(_shape(along, []), y)
-    if not_closed := _closure_warnings(along, y):
-        along, branches_resolved, low, high = x, False, math.nan, math.nan
+
+
+def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
+    line_r_squared, direction, warnings = _refuse_unrelated(x, y), directions(y), []
+    terms = SpringTerms([direction] if _has_both_branches(y, direction) else [])
+    may_drift = bool(terms.sides) and len(x) >= 2 * FEWEST_FOR_SHAPE
+    play = find_play(x, y, replace(terms, trends=[elapsed] * may_drift))
+    has_friction = play is not None and play.direction is not None
+    not_closed = _closure_warnings(x if play is None or has_friction else x - play.crossed, y)
+    if play is not None and play.direction is not None and not not_closed:
+        kept = play.fitted
+        if play.small_cycles > 0.1:
+            warnings.append(
+                f"{play.small_cycles:.0%} of the rows are small cycles, in which the gear sticks: "
+                "the result is for the large ones"
+            )
+        x, y, elapsed, direction = x[kept], y[kept], elapsed[kept], play.direction[kept]
+        terms, sides = SpringTerms([direction]), (play.sides[0][kept], play.sides[1][kept])
+        play = Play(play.width, play.crossed[kept], sides, kept[kept])
+    engaged = x if play is None else x - play.crossed
+    drift, unproven_drift = _drift(engaged, y, elapsed, direction) if may_drift else (0.0, 0.0)
+    y = y - drift * elapsed
+    # Compare with a line too, because a cubic can imitate most of a small backlash.
+    play_resolved = play is not None and any(
+        has_friction or rms_error(curve(engaged), y) < RESOLVED * rms_error(curve(x), y)
+        for curve in (terms.shape, terms.line)
+    )
+    along, backlash = engaged if play_resolved else x, play.width if play else 0.0
+    shape, unbranched = terms.shape(along), SpringTerms([])
+    branches_resolved = rms_error(shape, y) < RESOLVED * rms_error(unbranched.shape(along), y)
+    if not_closed:
+        along, branches_resolved, backlash = x, False, math.nan
     # An offset on each side keeps an error in the play's edges out of the slope.
-    edges = [x < low, x > high] if play_resolved and not not_closed else []
+    edges = play.sides if play and play_resolved and not not_closed else ()
     line = [along - along.mean(), np.ones(len(y)), *edges]
-    branches = _branches(_normalised(along), sides) if branches_resolved else []
-    design = np.column_stack([*line, *branches])
+    branches = terms.branches(normalised(along)) if branches_resolved else []
+    design = np.column_stack([*line, *branches, *[elapsed] * bool(drift)])
     values = scaled_lstsq(design, y)
-    engaged_slope = scaled_lstsq(_line(engaged, []), y)[1] if hidden_play else values[0]
-    std, freedom = _slope_std(design, y, values)
+    is_hidden = play is not None and not play_resolved
+    engaged_slope = scaled_lstsq(unbranched.line(engaged), y)[1] if is_hidden else values[0]
+    explained = r_squared(y, y - design @ values)
+    _, jackknife, freedom = first_coefficient(design, y)
+    # Noise in the deflection biases the slope down, by up to the unexplained share of the variance.
+    flattening = values[0] * (1 - explained) / 2
+    tilt = unproven_drift and unproven_drift * scaled_lstsq(design, elapsed)[0] / 2
+    std = math.hypot(jackknife, flattening, tilt, (engaged_slope - values[0]) / 2)
     margin = float(stdtrit(freedom, 0.975)) * std
-    reverses = min(y.max(), -y.min()) > 0.1 * np.ptp(y) and len(y) >= _FEWEST_FOR_SHAPE
-    fit_r_squared = line_r_squared if not_closed else r_squared(y, y - design @ values)
-    if fit_r_squared < 0.95:
+    reverses = min(y.max(), -y.min()) > 0.1 * np.ptp(y) and len(y) >= FEWEST_FOR_SHAPE
+    explained = line_r_squared if not_closed else explained
+    if explained < 0.95:
         warnings.append(
-            f"a line fits poorly (R² {fit_r_squared:.3f}), so one stiffness does not describe "
+            f"a line fits poorly (R² {explained:.3f}), so one stiffness does not describe "
             "this spring: look at the curve with --plot"
         )
-    if not sides:
+    nonlinearity = _nonlinearity(along, y, terms.sides)
+    if explained >= 0.95 and nonlinearity > _CLEARLY_CURVED:
+        warnings.append(
+            f"the curve is {nonlinearity:.0%} of full scale from a line, so the stiffness depends "
+            "on the load: look at it with --plot"
+        )
+    if not terms.sides:
         warnings.append("hysteresis was not measured: load and unload over the same range")
     if not reverses:
         warnings.append("backlash was not measured: it needs 8 points, with torque of both signs")
@@ -130,10 +200,10 @@ def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
         stiffness=float(values[0]),
         stiffness_std=std,
         stiffness_interval=(float(values[0] - margin), float(values[0] + margin)),
-        nonlinearity=_nonlinearity(along, y, sides),
-        hysteresis=_hysteresis(shape, y) if sides else math.nan,
-        backlash=high - low if reverses else math.nan,
-        r_squared=fit_r_squared,
+        nonlinearity=nonlinearity,
+        hysteresis=_hysteresis(shape, y) if terms.sides else math.nan,
+        backlash=backlash if reverses else math.nan,
+        r_squared=explained,
         deflection=x,
         torque=y,
         direction=direction,
@@ -141,13 +211,52 @@ def fit_spring(deflection: ArrayLike, torque: ArrayLike) -> SpringFit:
         warnings=(*not_closed, *warnings),
         slipped=bool(not_closed),
         engaged_stiffness=float(engaged_slope),
+        drift=drift,
     )
 
 
-def _rms_error(design: Floats, y: Floats) -> float:
-    residual = y - design @ scaled_lstsq(design, y)
-    # The floor keeps rounding errors in exact data from looking like a real effect.
-    return float(np.sqrt(np.mean(residual**2)) + 1e-7 * np.ptp(y))
+def _refuse_without_variation(x: Floats, y: Floats) -> None:
+    if len(x) < 3:
+        raise AnalysisError(f"the record is too short: {len(x)} point(s), and a line needs 3")
+    for name, values in (("deflection", x), ("torque", y)):
+        if np.ptp(values) == 0:
+            raise AnalysisError(f"the {name} is constant: load the spring, and check the column")
+
+
+def _far_from_curve(x: Floats, y: Floats) -> Mask:
+    """Judged on the points in motion, so that a long rest does not set the scale."""
+    far = np.zeros(len(x), dtype=bool)
+    for along, across in ((x, y), (y, x)) if len(x) >= 6 else ():
+        low, high = np.quantile(along, [0.02, 0.98])
+        u = (along - low) / (high - low or np.ptp(along))
+        moving = np.flatnonzero(np.diff(np.rint(100 * u), prepend=np.nan))
+        if len(moving) >= 6:
+            design = np.vander(u.clip(-0.5, 1.5), 4 if len(moving) > 2 * FEWEST_FOR_SHAPE else 2)
+            least = _LEAST_OUTLIER[len(x) > 500] * (
+                np.ptp(np.quantile(across, [0.02, 0.98])) or np.ptp(across)
+            )
+            far |= outliers(design, across, least, moving[:: len(moving) // 1000 + 1])
+    return far if far.mean() < 0.2 else np.zeros_like(far)
+
+
+def _drift(along: Floats, y: Floats, elapsed: Floats, direction: Floats) -> tuple[float, float]:
+    """The drift if it is clear, and else the size of one that the data allows."""
+    u = normalised(along)
+    # Hysteresis of any shape, so that only a second visit in the same direction counts.
+    powers = np.vander(u, 4 if len(u) >= 3 * FEWEST_FOR_SHAPE else 2)
+    others = np.column_stack([powers, powers * direction[:, None]])
+    if r_squared(elapsed, elapsed - others @ scaled_lstsq(others, elapsed)) > 0.97:
+        return 0.0, 0.0
+    design = np.column_stack([elapsed, others])
+    drift, std, _ = first_coefficient(design, y)
+    # The first loading of a spring with hysteresis starts between the branches.
+    loop = 2 * abs(scaled_lstsq(design, y)[-1])
+    is_repeated = np.abs(np.diff(directions(along[:: len(along) // 200 + 1]))).sum() > 8
+    if abs(drift) > 4 * std and (is_repeated or abs(drift) > 2 * loop):
+        return (
+            (drift, 0.0) if _LEAST_DRIFT < abs(drift) / np.ptp(y) < _LARGEST_DRIFT else (0, drift)
+        )
+    return 0.0, math.sqrt(max(0, drift**2 - std**2)) * (abs(drift) > 2 * loop)
 
 
 def _refuse_unrelated(x: Floats, y: Floats) -> float:
@@ -166,77 +275,11 @@ def _refuse_unrelated(x: Floats, y: Floats) -> float:
     return correlation**2
 
 
-def _directions(y: Floats) -> Floats:
-    """1 while `y` rises and -1 while it falls. A reversal must be larger than the noise."""
-    noise = white_noise(y, robust=True) if len(y) > 100 else 0.0
-    threshold = min(max(8 * noise, 0.01 * np.ptp(y)), 0.2 * np.ptp(y))
-    directions, direction, extreme = [], 0.0, y[0]
-    for value in y.tolist():
-        if (value - extreme) * direction > 0:
-            extreme = value
-        elif abs(value - extreme) > threshold:
-            direction, extreme = math.copysign(1, value - extreme), value
-        directions.append(direction)
-    return np.array(directions)
-
-
 def _has_both_branches(y: Floats, direction: Floats) -> bool:
     up, down = y[direction > 0], y[direction < 0]
     if min(len(up), len(down)) < 2:
         return False
     return bool(min(up.max(), down.max()) - max(up.min(), down.min()) > 0.3 * np.ptp(y))
-
-
-def _line(along: Floats, sides: list[Floats]) -> Floats:
-    return np.column_stack([np.ones(len(along)), along - along.mean(), *sides])
-
-
-def _shape(along: Floats, sides: list[Floats]) -> Floats:
-    """The columns of a cubic and then of the hysteresis. Few points get a line instead."""
-    if len(along) < 3 * _FEWEST_FOR_SHAPE:
-        return _line(along, sides)
-    u = _normalised(along)
-    return np.column_stack([u * u * u, u * u, u, np.ones(len(u)), *_branches(u, sides)])
-
-
-def _branches(u: Floats, sides: list[Floats]) -> list[Floats]:
-    """The columns of hysteresis that is constant, or narrower at the ends of `u`, -1 and 1."""
-    if len(u) < 3 * _FEWEST_FOR_SHAPE:
-        return sides
-    return [*(side * u**2 for side in sides), *sides]
-
-
-def _normalised(along: Floats) -> Floats:
-    """`along`, scaled to run from -1 to 1."""
-    return np.asarray(2 * (along - along.min()) / (np.ptp(along) or 1) - 1)
-
-
-def _find_backlash(x: Floats, y: Floats, sides: list[Floats]) -> tuple[float, float]:
-    """The range of deflection in which the torque stays near 0, by a search on a shrinking grid."""
-    if len(x) < _FEWEST_FOR_SHAPE:
-        return 0.0, 0.0
-    some = np.linspace(0, len(x) - 1, min(len(x), _SEARCH_POINTS)).astype(int)
-    x, y, sides = x[some], y[some], [side[some] for side in sides]
-    slack = x[np.abs(y) < 0.15 * np.ptp(y)]
-    if not len(slack):
-        slack = x[np.argsort(np.abs(y))[:2]]
-    start, stop = slack.min() - 0.05 * np.ptp(x), slack.max() + 0.05 * np.ptp(x)
-
-    @cache
-    def cost(edges: tuple[float, float]) -> float:
-        return _rms_error(_shape(x - np.clip(x, *edges), sides), y)
-
-    grid, step = np.linspace(start, stop, 13), (stop - start) / 12
-    best = min(((low, high) for low in grid for high in grid if low < high), key=cost)
-    for _ in range(14):
-        step *= 0.6
-        moves = [(best[0] + a * step, best[1] + b * step) for a in (0, -1, 1) for b in (0, -1, 1)]
-        best = min(((a, b) for a, b in moves if start <= a <= b <= stop), key=cost)
-    # Two more unknowns always fit a little better, and neighbouring samples are not independent.
-    gain = (cost((0.0, 0.0)) / cost(best)) ** 2 - 1
-    needed = 20 / max(1, min(len(x), 200) - 5)
-    low, high = np.clip(best, x.min(), x.max())
-    return (float(low), float(high)) if gain > needed else (0.0, 0.0)
 
 
 def _closure_warnings(along: Floats, y: Floats) -> list[str]:
@@ -254,33 +297,17 @@ def _closure_warnings(along: Floats, y: Floats) -> list[str]:
     ]
 
 
-def _slope_std(design: Floats, y: Floats, values: Floats) -> tuple[float, int]:
-    """The slope's standard deviation and degrees of freedom, by a block jackknife."""
-    residual = y - design @ values
-    scaled = design / np.maximum(np.abs(design).max(axis=0), 1e-300)
-    blocks = np.array_split(np.arange(len(y)), min(len(y), _BLOCKS))
-    normal, moments = scaled.T @ scaled, scaled.T @ residual
-    shifts = [
-        np.linalg.lstsq(normal - scaled[b].T @ scaled[b], moments - scaled[b].T @ residual[b])[0][0]
-        for b in blocks
-    ]
-    jackknife = jackknife_std(np.array(shifts)) / np.abs(design[:, 0]).max()
-    # Noise in the deflection biases the slope down, by up to the unexplained share of the variance.
-    flattening = values[0] * (1 - r_squared(y, residual)) / 2
-    return math.hypot(jackknife, flattening), max(1, min(len(blocks) - 1, len(y) - len(values)))
-
-
 def _hysteresis(shape: Floats, y: Floats) -> float:
     """The distance between the branches, or 0 if noise can explain it."""
     half = float(scaled_lstsq(shape, y)[-1])
-    std = _rms_error(shape, y) * math.sqrt(np.linalg.pinv(shape.T @ shape)[-1, -1])
+    std = rms_error(shape, y) * math.sqrt(np.linalg.pinv(shape.T @ shape)[-1, -1])
     return 2 * half if half > 3 * std else 0.0
 
 
 def _nonlinearity(along: Floats, y: Floats, sides: list[Floats]) -> float:
     if len(np.unique(along)) < 5 + len(sides):
         return math.nan
-    powers = np.vander(_normalised(along), 4, increasing=True)
+    powers = np.vander(normalised(along), 4, increasing=True)
     cubic = powers @ scaled_lstsq(np.column_stack([powers, *sides]), y)[:4]
     distance = cubic - powers[:, :2] @ scaled_lstsq(powers[:, :2], cubic)
     return float(np.abs(distance).max() / min(np.abs(y).max(), np.ptp(y)))

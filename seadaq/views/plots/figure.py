@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from seadaq.atomic_write import write_file
@@ -19,13 +20,17 @@ def new_figure(
     figure = Figure(figsize=size or (8.0, 2.0 + 1.8 * rows), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, **options)
     for panel in figure.axes:
-        panel.set_prop_cycle(color=COLOURS)
-        panel.set_axisbelow(True)
-        panel.grid(True, color="#e3e6ea", linewidth=0.7)
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.spines[["left", "bottom"]].set_color(MUTED)
-        panel.tick_params(which="both", color=MUTED, labelcolor=TEXT, labelsize=9)
+        style_axes(panel)
     return figure, axes
+
+
+def style_axes(panel: Axes) -> None:
+    panel.set_prop_cycle(color=COLOURS)
+    panel.set_axisbelow(True)
+    panel.grid(True, color="#e3e6ea", linewidth=0.7)
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.spines[["left", "bottom"]].set_color(MUTED)
+    panel.tick_params(which="both", color=MUTED, labelcolor=TEXT, labelsize=9)
 
 
 def add_legend(axes: Any, **options: Any) -> None:

@@ -51,6 +51,8 @@ def plot_efficiency(fit: EfficiencyFit) -> Figure:
                 bottom.plot(x, residuals[selected, 0], marker, ms=4, color=colour)
         if fit.clipped.any():
             top.plot(command[fit.clipped], delivered[fit.clipped], "kx", label="clipped")
+        if (other := ~fit.used & ~fit.clipped & holds.direction.any(axis=1)).any():
+            top.plot(command[other], delivered[other], "k+", label="left out")
     top.set_ylabel("delivered torque (Nm)")
     add_legend(top, loc="upper left")
     _label_residual(bottom, "commanded torque (Nm)")
@@ -81,6 +83,8 @@ def plot_spring(fit: SpringFit, effort: str, deflection: str) -> Figure:
 
 def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Figure:
     """The response, until shortly after it has settled."""
+    if step.settled is None:
+        return _plot_decay(step, label)
     figure, axes = new_figure(size=(WIDTH, 3.2))
     shortest = 100 * np.median(np.diff(step.time))
     wanted = np.max([2.5 * step.settling_time, 12 * step.rise_time, shortest])
@@ -94,6 +98,21 @@ def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Fig
         axes.plot(times, levels, "--", color=MODEL, linewidth=1.1, label="requested")
         add_legend(axes, loc="lower right")
     axes.set(xlabel="time from the step (s)", ylabel=escape_math(label))
+    return figure
+
+
+def _plot_decay(decay: StepMetrics, label: str) -> Figure:
+    figure, axes = new_figure(size=(WIDTH, 3.2))
+    axes.plot(decay.time, decay.response, color=MEASURED, lw=0.9, label="measured")
+    if ringing := decay.ringing:
+        time = np.linspace(0, (ringing.turns - 1) / ringing.hz / 2, 200)
+        rate = math.tau * ringing.hz * ringing.damping_ratio / (1 - ringing.damping_ratio**2) ** 0.5
+        height = ringing.swing / (1 + math.exp(-rate / ringing.hz / 2)) * np.exp(-rate * time)
+        level = np.mean(decay.response[(decay.time >= time[-1] / 2) & (decay.time <= time[-1])])
+        axes.plot(time, level + height, "--", color=MODEL, linewidth=1.1, label="fitted decay")
+        axes.plot(time, level - height, "--", color=MODEL, linewidth=1.1)
+    add_legend(axes, loc="upper right")
+    axes.set(xlabel="time from the first peak (s)", ylabel=escape_math(label))
     return figure
 
 

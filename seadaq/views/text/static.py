@@ -58,7 +58,7 @@ def efficiency_json(fit: EfficiencyFit) -> dict[str, Any]:
         return values[:, 0] if values.shape[1] == 1 else values
 
     keys = ("coefficients", "std", "intervals", "degree", "r_squared", "friction", "friction_std")
-    return {key: getattr(fit, key) for key in (*keys, "offset", "range")} | {
+    return {key: getattr(fit, key) for key in (*keys, "offset", "range", "drift", "warming")} | {
         "holds": int(fit.used.sum()),
         "clipped": np.flatnonzero(fit.clipped) + 1,
         "unsettled": np.flatnonzero(fit.unsettled) + 1,
@@ -87,13 +87,14 @@ def describe_efficiency(fit: EfficiencyFit) -> str:
         lines.append(aligned(efficiency_rows(fit, motor), indent="  "))
     if np.any(fit.offset):
         lines.append(f"tared by {', '.join(f'{value:.3g}' for value in np.ravel(fit.offset))}")
-    lines.append(f"R² {fit.r_squared:.6f} over {fit.used.sum()} holds; ± is the 95% interval")
+    points = "parts of ramps" if fit.holds.on_ramp.any() else "holds"
+    lines.append(f"R² {fit.r_squared:.6f} over {fit.used.sum()} {points}; ± is the 95% interval")
     return "\n".join(lines)
 
 
 def spring_json(fit: SpringFit) -> dict[str, Any]:
     keys = ("stiffness_std", "stiffness_interval", "nonlinearity", "hysteresis", "backlash")
-    return {key: getattr(fit, key) for key in ("stiffness", *keys, "r_squared")}
+    return {key: getattr(fit, key) for key in ("stiffness", *keys, "r_squared", "drift")}
 
 
 def spring_rows(fit: SpringFit, effort: str, deflection: str) -> list[tuple[str, str]]:
@@ -117,7 +118,13 @@ def describe_spring(fit: SpringFit, effort: str, deflection: str) -> str:
 
 def step_json(step: StepMetrics) -> dict[str, Any]:
     times = ("rise_time", "delay", "overshoot", "settling_time", "settling_band")
-    return {key: getattr(step, key) for key in (*times, "initial", "final", "final_std", "gain")}
+    levels, ringing = ("initial", "final", "final_std", "gain", "gain_std"), step.ringing
+    return {key: getattr(step, key) for key in (*times, "rise_time_std", *levels)} | {
+        "ringing_hz": ringing and ringing.hz,
+        "ringing_hz_std": ringing and ringing.hz_std,
+        "damping_ratio": ringing and ringing.damping_ratio,
+        "damping_ratio_std": ringing and ringing.damping_std,
+    }
 
 
 def overshoot_text(step: StepMetrics) -> str:
@@ -139,7 +146,18 @@ def step_rows(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
 
 
 def describe_step(step: StepMetrics) -> str:
-    return aligned([*step_rows(step), ("gain", quantity(step.gain))])
+    rows = [] if step.settled is None else step_rows(step)
+    if math.isfinite(step.gain):
+        rows.append(("gain", quantity(step.gain, "", step.gain_margin)))
+    else:  # without a command, the moment of the step is unknown
+        rows = [row for row in rows if not row[0].startswith("delay")]
+    if ringing := step.ringing:
+        speed = quantity(math.tau * ringing.hz, "rad/s")
+        rows += [
+            ("ringing", f"{quantity(ringing.hz, 'Hz', 2 * ringing.hz_std)} ({speed})"),
+            ("damping ratio", quantity(ringing.damping_ratio, "", 2 * ringing.damping_std)),
+        ]
+    return aligned(rows)
 
 
 def aligned(rows: list[tuple[str, str]], indent: str = "") -> str:

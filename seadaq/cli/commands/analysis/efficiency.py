@@ -1,12 +1,14 @@
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
-from seadaq.cli.output import print_result
 from seadaq.errors import AnalysisError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def command(
@@ -36,7 +38,9 @@ def command(
         ),
     ] = None,
     shared: Annotated[bool, typer.Option("--shared", help="One polynomial for all.")] = False,
-    tare: Annotated[bool, typer.Option("--tare", help="Also fit the sensor's offset.")] = False,
+    tare: Annotated[
+        bool | None, typer.Option(help="Fit the sensor's offset. Default: if there clearly is one.")
+    ] = None,
     plot: PlotOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -44,9 +48,11 @@ def command(
     from seadaq.analysis.calibration.acceptance import efficiencies_differ
     from seadaq.analysis.calibration.live_changes import refuse_live_change
     from seadaq.analysis.calibration.pooling import fit_each_alone, require_agreement
-    from seadaq.analysis.static.efficiency import fit_holds, holds_of
+    from seadaq.analysis.static.efficiency import fit_holds
     from seadaq.analysis.static.holds import join_holds
     from seadaq.analysis.static.recordings import holds_of_run, require_measured_stiffness
+    from seadaq.analysis.static.staircase import holds_of
+    from seadaq.cli.analysis_output import show_analysis
     from seadaq.cli.distinct import load_distinct
     from seadaq.views.text.static import describe_efficiency, efficiency_json
 
@@ -61,7 +67,7 @@ def command(
                 holds, notes = holds_of_run(
                     recording.rows, recording.bench, recording.experiment, min_hold
                 )
-                tare = True
+                tare = tare is not False
             else:
                 table.require_columns({"--command": command, "--measured": measured})
                 if recording is not None and "spring_torque" in str(measured):
@@ -80,10 +86,12 @@ def command(
         warnings += [*table.warnings, *notes]
     require_agreement(fit_each_alone(parts, partial(fit_holds, tare=tare)), efficiencies_differ)
     fit = fit_holds(join_holds(list(parts.values())), degree=degree, shared=shared, tare=tare)
-    if plot is not None:
-        from seadaq.views.plots.figure import save_figure
+
+    def draw() -> "Figure":
         from seadaq.views.plots.static import plot_efficiency
 
-        save_figure(plot_efficiency(fit), plot)
+        return plot_efficiency(fit)
+
     warnings += fit.warnings
-    print_result(efficiency_json(fit), describe_efficiency(fit), as_json=as_json, warnings=warnings)
+    result, text = efficiency_json(fit), describe_efficiency(fit)
+    show_analysis(result, text, fit.flaws, warnings, as_json=as_json, plot=plot, draw=draw)

@@ -1,10 +1,12 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from seadaq.cli.options import BandOption, JsonFlag, PlotOption, RateOption, TimeOption, column
-from seadaq.cli.output import print_result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def command(
@@ -28,6 +30,7 @@ def command(
     from seadaq.analysis.calibration.live_changes import refuse_live_change
     from seadaq.analysis.frf.estimate import estimate_frf, frf_of_run
     from seadaq.files.importers.table import load_table
+    from seadaq.cli.analysis_output import show_analysis
     from seadaq.views.text.frf import describe_frf, frf_json
 
     table = load_table(file)
@@ -47,10 +50,12 @@ def command(
         options["time"] = "time" if times is None else times
         frf = frf_of_run(recording.rows, recording.bench, recording.experiment, **options)
     title = f"{input} to {output}"
-    if plot is not None:
-        from seadaq.views.plots.figure import save_figure
+
+    def draw() -> "Figure":
         from seadaq.views.plots.frf import plot_frf
 
-        save_figure(plot_frf(frf, title=title), plot)
+        return plot_frf(frf, title=title)
+
     warnings = [*table.warnings, *frf.warnings]
-    print_result(frf_json(frf), describe_frf(frf, title), as_json=as_json, warnings=warnings)
+    result, text = frf_json(frf), describe_frf(frf, title)
+    show_analysis(result, text, frf.flaws, warnings, as_json=as_json, plot=plot, draw=draw)

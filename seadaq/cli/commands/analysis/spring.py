@@ -1,11 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
-from seadaq.cli.output import print_result
 from seadaq.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def command(
@@ -23,10 +25,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a spring's stiffness, nonlinearity, hysteresis and backlash."""
-    import numpy as np
-
     from seadaq.analysis.static.recordings import spring_of_run, spring_units
     from seadaq.analysis.static.spring import fit_spring, lever_torque
+    from seadaq.cli.analysis_output import show_analysis
     from seadaq.files.importers.table import load_table
     from seadaq.files.importers.units import quantity_of
     from seadaq.views.text.static import describe_spring, spring_json
@@ -40,20 +41,28 @@ def command(
         units = spring_units(recording.bench)
     else:
         table.require_columns({"--deflection": deflection, "--torque": torque or mass})
-        deflections, loads = table.column(deflection or ""), table.column(torque or mass or "")
-        if quantity_of(table.unit(deflection or "")) == "length":
-            units = ("N", "m")
-        if lever is not None:
-            loads = lever_torque(loads, lever, table.column(lever_angle) if lever_angle else 0.0)
-        times = table.times(time, rate)
-        if times is not None and len(times) == len(loads) == len(deflections):
-            order = np.argsort(times, kind="stable")
-            deflections, loads = deflections[order], loads[order]
-        fit = fit_spring(deflections, loads)
-    if plot is not None:
-        from seadaq.views.plots.figure import save_figure
+        deflections = table.column(deflection or "", needs=("angle", "length"))
+        is_linear = quantity_of(table.unit(deflection or "")) == "length"
+        if lever is None:
+            loads = table.column(torque or "", needs=("torque", "force"))
+            is_force = quantity_of(table.unit(torque or "")) == "force"
+            is_torque = quantity_of(table.unit(torque or "")) == "torque"
+            effort = "N" if is_force or (is_linear and not is_torque) else "Nm"
+        else:
+            tilt = table.column(lever_angle, needs=["angle"]) if lever_angle else 0.0
+            loads, effort = (
+                lever_torque(table.column(mass or "", needs=["mass"]), lever, tilt),
+                "Nm",
+            )
+        has_unit = bool(table.unit(deflection or ""))
+        units = effort, "m" if is_linear or (effort == "N" and not has_unit) else "rad"
+        fit = fit_spring(deflections, loads, time=table.times(time, rate))
+
+    def draw() -> "Figure":
         from seadaq.views.plots.static import plot_spring
 
-        save_figure(plot_spring(fit, *units), plot)
+        return plot_spring(fit, *units)
+
     warnings = [*table.warnings, *fit.warnings]
-    print_result(spring_json(fit), describe_spring(fit, *units), as_json=as_json, warnings=warnings)
+    result, text = spring_json(fit), describe_spring(fit, *units)
+    show_analysis(result, text, fit.flaws, warnings, as_json=as_json, plot=plot, draw=draw)

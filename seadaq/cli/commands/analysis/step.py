@@ -1,25 +1,30 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
-from seadaq.cli.output import print_result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
-    input: Annotated[str | None, column("NAME[:SCALE]. In a recording: excitation.")] = None,
+    input: Annotated[
+        str | None, column("NAME[:SCALE]. Without it, the step is found in the output.")
+    ] = None,
     output: Annotated[str | None, column("In a locked recording: load_cell.")] = None,
     time: TimeOption = None,
     rate: RateOption = None,
     plot: PlotOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure a step response's rise time, overshoot and settling time."""
+    """Measure the rise, overshoot, settling and ringing of a step response or a free decay."""
     from seadaq.analysis.calibration.live_changes import refuse_live_change
     from seadaq.analysis.static.recordings import step_of_run
     from seadaq.analysis.static.step import step_metrics
+    from seadaq.cli.analysis_output import show_analysis
     from seadaq.files.importers.table import load_table
     from seadaq.views.text.static import describe_step, step_json
 
@@ -30,16 +35,18 @@ def command(
         output, step = step_of_run(recording.rows, recording.bench, recording.experiment)
     else:
         input = input or ("excitation" if recording is not None else None)
-        timed = time or rate is not None or recording is not None
-        table.require_columns({"--input": input, "--output": output, "--time (or --rate)": timed})
-        inputs, outputs = table.column(input or ""), table.column(output or "")
+        table.require_columns({"--output": output})
+        inputs, outputs = table.column(input) if input else None, table.column(output or "")
         times = table.times(time, rate)
+        table.require_columns({"--time (or --rate)": times is not None})
         assert times is not None
         step = step_metrics(times, inputs, outputs)
-    if plot is not None:
-        from seadaq.views.plots.figure import save_figure
+
+    def draw() -> "Figure":
         from seadaq.views.plots.static import plot_step
 
-        save_figure(plot_step(step, output or ""), plot)
+        return plot_step(step, output or "")
+
     warnings = [*table.warnings, *step.warnings]
-    print_result(step_json(step), describe_step(step), as_json=as_json, warnings=warnings)
+    result, text = step_json(step), describe_step(step)
+    show_analysis(result, text, step.flaws, warnings, as_json=as_json, plot=plot, draw=draw)

@@ -1,0 +1,1 @@
+"""Finds the flaws of a log before it is analysed: repairs what is certain, leaves out the rest."""
