@@ -13,12 +13,15 @@ from seadaq.arrays import Floats, Indices, Mask
 # With half a count of noise, a reading seldom rests for this many samples, or goes back and
 # forth between the same two values this many times.
 SHORTEST_REST, FEWEST_TOGGLES = 6, 16
+DRAWS = 4
 
 
 def hidden_motion(excitation: Floats, output: Floats) -> Iterator[tuple[Floats, Floats]]:
     """Errors of the input and the output, as `FilledGaps.errors` gives them."""
     is_still = output[1:] == output[:-1]
-    if np.count_nonzero(is_still) <= 1.01 * np.count_nonzero(excitation[1:] == excitation[:-1]):
+    # An output that moves just as often as the excitation only copies it, and has no counts.
+    moves, commanded = np.count_nonzero(~is_still), np.count_nonzero(np.diff(excitation))
+    if abs(moves - commanded) <= 0.01 * commanded + 1 or not is_still.any():
         return
     starts = np.flatnonzero(np.append(True, ~is_still))
     lengths, readings = np.diff(starts, append=len(output)), output[starts]
@@ -32,7 +35,8 @@ def hidden_motion(excitation: Floats, output: Floats) -> Iterator[tuple[Floats, 
     # While the reading rests, the output may follow the excitation within the count.
     rests = (lengths >= SHORTEST_REST) & ~toggles
     if rests.any():
-        count = np.quantile(np.abs(steps[rests]), 0.25, method="lower")
+        # Not the very smallest step, which may be that to a repaired sample.
+        count = np.quantile(np.abs(steps), 0.05, method="lower")
         resting = np.repeat(rests, lengths)
         swing = count * _swing(excitation[resting], lengths[rests])
         # These errors cancel once the reading wanders over several counts, whatever moves it.
@@ -41,6 +45,13 @@ def hidden_motion(excitation: Floats, output: Floats) -> Iterator[tuple[Floats, 
             error = np.zeros(len(output))
             error[resting] = swing * np.repeat(weight, lengths[rests])
             yield np.zeros(len(output)), error
+
+        # While the excitation rests too, the output may be anywhere within the count.
+        held = np.add.reduceat(np.diff(excitation, append=0) != 0, starts) <= lengths // 4
+        random = np.random.default_rng(0)
+        for _ in range(DRAWS if held.any() else 0):
+            offsets = held * random.uniform(-count / 2, count / 2, len(held)) / np.sqrt(DRAWS)
+            yield np.zeros(len(output)), np.repeat(offsets, lengths)
 
 
 def _in_long_rows(marks: Mask, least: int) -> Mask:

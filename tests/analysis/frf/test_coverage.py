@@ -39,6 +39,7 @@ def test_the_periodic_std_covers_the_truth_and_is_no_wider(make, kind, count):
         (logs.linear_log, "short chirp", 60),
         (logs.closed_loop_log, "noise", 4),
         (logs.coarse_encoder_log, "chirp", 6),
+        (logs.coarse_encoder_log, "pulse", 30),
         (logs.nonlinear_log, "falling chirp", 6),
         (logs.dropout_log, "chirp", 5),
         (logs.spliced_log, "noise", 4),

@@ -161,6 +161,13 @@ def test_motion_below_one_count_makes_no_confident_line(offset):
     assert (frf.resonance_hz, frf.antiresonance_hz) == (pytest.approx(6, abs=0.06), None)
 
 
+@pytest.mark.parametrize("system", [([0, 0, 2], [1]), ([0, 0.5], [1, -0.5])])
+def test_an_exact_output_that_rests_is_not_taken_for_a_coarse_encoder(system):
+    command = np.repeat([0.0, 1, 0], [100, 7, 900])
+    frf = estimate_frf(command, signal.lfilter(*system, command), rate=RATE, band=(1, 30))
+    assert np.max(frf.std / np.abs(frf.response)) < 1e-4
+
+
 def test_a_resonance_is_restored_from_between_its_clipped_peaks():
     log = through_mode(chirp(60))
     log = with_gaps(log, np.abs(log.signals["output"]) > 7)
