@@ -12,7 +12,7 @@ from seadaq.analysis import control_runs
 from seadaq.analysis.calibration.calibrate import calibrate
 from seadaq.analysis.calibration.live_changes import refuse_live_change
 from seadaq.analysis.calibration.measure import measure
-from seadaq.analysis.calibration.rescaling import Recalibrated, rescaled
+from seadaq.analysis.calibration.rescaling import recalibrated, rescaled
 from seadaq.analysis.calibration.weights import fit_weights, has_weight
 from seadaq.analysis.design.comparison import (
     Comparison,
@@ -25,6 +25,7 @@ from seadaq.analysis.frf.estimate import frf_of_run
 from seadaq.analysis.motion.cycles import cycles_of_run
 from seadaq.analysis.motion.impedance import impedance_of_run
 from seadaq.analysis.run import Run, Runs
+from seadaq.analysis.screening.recordings import screen_run
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.calibration_basis import STIFFNESS_AGREEMENT
 from seadaq.bench.schema import Bench
@@ -49,12 +50,19 @@ def characterise(
         except AnalysisError as error:
             findings.note("recordings", name, str(error))
         else:
-            played |= {name: run} if run.experiment else {}
+            played |= {name: _screened(findings, name, run)} if run.experiment else {}
     _calibrate_from(findings, played)
     if weighted := {name: run for name, run in played.items() if has_weight(run)}:
         findings = _with_weights(findings, played, weighted)
     add_control_runs(findings, played)
     return findings
+
+
+def _screened(findings: Findings, name: str, run: Run) -> Run:
+    screened, flaws = screen_run(run)
+    for flaw in flaws:
+        findings.note("recordings", name, str(flaw))
+    return screened
 
 
 def _calibrate_from(findings: Findings, runs: Runs) -> None:
@@ -88,7 +96,7 @@ def _with_weights(relative: Findings, runs: Runs, weighted: Runs) -> Findings:
     bench = apply_calibration(relative.before, scaled, "the weights")
     findings = Findings(relative.config, bench, bench, scaled, weights=weights)
     findings.notes += [note for note in relative.notes if note.topic == "recordings"]
-    _calibrate_from(findings, {name: Recalibrated.of(run, bench) for name, run in runs.items()})
+    _calibrate_from(findings, {name: recalibrated(run, bench) for name, run in runs.items()})
     return findings
 
 

@@ -1,8 +1,9 @@
 """A recording, as the analyses see it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
@@ -26,6 +27,23 @@ class Run(Protocol):
     def setup(self) -> Mapping[str, Any]: ...
     @property
     def started(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class ChangedRun:
+    """A `Run` with other rows or another bench than its file has."""
+
+    path: Path
+    rows: Rows
+    bench: Bench
+    experiment: Experiment | None
+    events: Sequence[Mapping[str, Any]]
+    setup: Mapping[str, Any]
+    started: float
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(*(getattr(run, field.name) for field in fields(cls)))
 
 
 Runs = Mapping[str, Run]  # by name, oldest first

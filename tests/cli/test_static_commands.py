@@ -49,7 +49,7 @@ def test_real_springs_give_their_stiffness_and_the_slipping_one_a_warning(cli, p
     assert sound["stiffness"] == pytest.approx(2524.518, rel=1e-4)
     assert sound["r_squared"] == pytest.approx(0.994, abs=1e-3)
     assert sound["warnings"] == ["the torque is an outlier in rows 9735-9736: left out"]
-    assert "slipped" in slipping["warnings"][0]
+    assert "slipped" in " ".join(slipping["warnings"])
 
 
 def test_one_step_a_file_over_many_files(cli, tmp_path):

@@ -1,18 +1,13 @@
 """A calibration in another scale of torque, and recordings as if they had been made with it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import replace
 
 from seadaq.analysis.calibration.weights import WeightScale
-from seadaq.analysis.run import Run
-from seadaq.arrays import Rows
+from seadaq.analysis.run import ChangedRun, Run
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.calibration_basis import plausible_gains
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 from seadaq.loop.replay import Replay
 from seadaq.model.parameters import TORQUE_KEYS, rescale_torque
@@ -36,21 +31,9 @@ def rescaled(calibration: Calibration, weights: WeightScale, config: Bench) -> C
     return calibration.model_copy(update={"actuator": actuator, "uncertainty": uncertainty})
 
 
-@dataclass(frozen=True)
-class Recalibrated:
-    """A `Run` whose angles and torques come from another calibration."""
-
-    path: Path
-    rows: Rows
-    bench: Bench
-    experiment: Experiment | None
-    events: Sequence[Mapping[str, Any]]
-    setup: Mapping[str, Any]
-    started: float
-
-    @classmethod
-    def of(cls, run: Run, calibrated: Bench) -> Self:
-        tables = {"actuator": calibrated.actuator, "sensing": calibrated.sensing}
-        bench = run.bench.model_copy(update=tables)
-        rows = Replay(bench, run.setup.get("zero")).redo(run.rows)
-        return cls(run.path, rows, bench, run.experiment, run.events, run.setup, run.started)
+def recalibrated(run: Run, calibrated: Bench) -> Run:
+    """With the angles and torques of another calibration."""
+    tables = {"actuator": calibrated.actuator, "sensing": calibrated.sensing}
+    bench = run.bench.model_copy(update=tables)
+    rows = Replay(bench, run.setup.get("zero")).redo(run.rows)
+    return replace(ChangedRun.of(run), rows=rows, bench=bench)

@@ -13,6 +13,7 @@ from seadaq.analysis.identify.estimate import identify_datasets
 from seadaq.analysis.identify.recordings import SweepFitter, with_ratio_uncertainty
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.run import Run
+from seadaq.analysis.screening.recordings import screen_run
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError, InputError
@@ -23,6 +24,11 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
     _require_one_gearing(runs)
     for run in runs:
         refuse_live_change(run)
+    screened = [screen_run(run) for run in runs]
+    flaws = [
+        replace(flaw, text=f"{run.path.name}: {flaw.text}") for run, own in screened for flaw in own
+    ]
+    runs = [run for run, _ in screened]
     names = [run.path.name for run in runs]
     named = {
         str(run.path) if names.count(run.path.name) > 1 else run.path.name: run for run in runs
@@ -56,7 +62,9 @@ def identify_recordings(runs: Sequence[Run], band: tuple[float, float] | None) -
         found = fitter.with_other_runs(found, dynamic, accepted.staircases, moved)
     found = with_ratio_uncertainty(found, ratio_uncertainty)
     notes = [str(note) for note in findings.notes if note.topic == "efficiency"]
-    return replace(found, warnings=(*notes, *found.warnings))
+    return replace(
+        found, flaws=(*flaws, *found.flaws), warnings=(*map(str, flaws), *notes, *found.warnings)
+    )
 
 
 def identify_files(

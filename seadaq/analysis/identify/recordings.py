@@ -134,6 +134,7 @@ class SweepFitter:
                 effects = fit_effects(records, loose, found.plant, speed) or effects
             if effects and describes_data(effects) and (effects.evidence or found.effects):
                 joint = identification_of(effects, records, found.measured, found.data_warnings)
+                joint = replace(joint, flaws=found.flaws)
                 return self._in_scale(joint, [*sweeps.values()], back_emf, by_spring=by_spring)
         if found.effects or self.efficiency is None:
             return found

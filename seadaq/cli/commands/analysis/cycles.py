@@ -1,10 +1,12 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from seadaq.cli.options import JsonFlag, PlotOption
-from seadaq.cli.output import print_result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def command(
@@ -18,17 +20,21 @@ def command(
 ) -> None:
     """Measure cyclic work: the error by phase, work and heat per cycle, and their drift."""
     from seadaq.analysis.motion.cycles import cycles_of_run
+    from seadaq.analysis.screening.recordings import screen_run
+    from seadaq.cli.analysis_output import show_analysis
     from seadaq.files.recording.load import load_recording
     from seadaq.views.text.motion import cycles_json, describe_cycles
 
     recording = load_recording(file)
     bench = recording.bench
-    cycles = cycles_of_run(recording, recording.rows, bench, period)
-    if plot is not None:
-        from seadaq.views.plots.figure import save_figure
+    run, flaws = screen_run(recording)
+    cycles = cycles_of_run(run, run.rows, bench, period)
+
+    def draw() -> "Figure":
         from seadaq.views.plots.motion import plot_cycles
 
-        save_figure(plot_cycles(cycles, bench.units()), plot)
-    warnings = [*recording.warnings, *cycles.warnings]
-    text = describe_cycles(cycles, bench.units())
-    print_result(cycles_json(cycles), text, as_json=as_json, warnings=warnings)
+        return plot_cycles(cycles, bench.units())
+
+    warnings = [*recording.warnings, *map(str, flaws), *cycles.warnings]
+    result, text = cycles_json(cycles), describe_cycles(cycles, bench.units())
+    show_analysis(result, text, flaws, warnings, as_json=as_json, plot=plot, draw=draw)
