@@ -71,6 +71,8 @@ def _unexplained(
     noise = np.median(power, axis=1, keepdims=True) / np.log(2)
     explained = np.maximum(_ringing(power, _widened(drive)), noise) + 1e-300
     is_foreign = _widened(power / explained) > MARGIN
+    # What is not much more than all the noise does no harm, and the fit should see it as noise.
+    is_foreign &= np.mean(power * is_foreign, axis=1, keepdims=True) > MARGIN * noise
     kept = np.where(is_foreign, np.sqrt(explained / np.maximum(power, explained)), 1)
     removed = cells * (1 - kept)
 
