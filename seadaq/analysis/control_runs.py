@@ -13,7 +13,7 @@ from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.static import recordings
 from seadaq.analysis.static.holds import Samples, find_holds
 from seadaq.analysis.static.recordings import driven, response_signal, signal_values
-from seadaq.analysis.static.step import StepMetrics
+from seadaq.analysis.step.metrics import StepMetrics
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag

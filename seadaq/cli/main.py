@@ -3,11 +3,10 @@
 import atexit
 import gc
 import getopt
-import io
 import sys
 from collections.abc import Sequence
 
-from seadaq.cli.output import print_result
+from seadaq.cli.output import print_result, spell_out_signs
 from seadaq.errors import InputError, SeadaqError
 
 
@@ -15,8 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if arguments is None:
         atexit.register(gc.freeze)  # the last garbage collection takes up to 0.4 s, to no purpose
-    if isinstance(sys.stdout, io.TextIOWrapper):  # under an ASCII locale, ± is no reason to fail
-        sys.stdout.reconfigure(errors="backslashreplace")
+        spell_out_signs()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         _run(arguments)

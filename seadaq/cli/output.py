@@ -1,5 +1,7 @@
 """What every command prints: results on stdout, messages on stderr."""
 
+import codecs
+import io
 import json
 import math
 import sys
@@ -7,6 +9,9 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from seadaq.errors import SeadaqError
+
+_SIGNS = {"±": "+/-", "°": "deg", "·": "*", "×": "x", "µ": "u", "−": "-"}
+_SIGNS |= {sign: f"^{power}" for power, sign in enumerate("²³⁴⁵⁶⁷⁸⁹", 2)}
 
 
 def print_result(
@@ -34,6 +39,20 @@ def print_result(
     if failure:
         print(f"error: {failure}", file=sys.stderr)
         raise SystemExit(failure.exit_status)
+
+
+def spell_out_signs() -> None:
+    """Under a locale that lacks a sign, such as ±, print it in plain characters."""
+
+    def spelled(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        signs = error.object[error.start : error.end]
+        return "".join(_SIGNS.get(sign, ascii(sign)[1:-1]) for sign in signs), error.end
+
+    codecs.register_error("seadaq", spelled)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="seadaq")
 
 
 def json_text(result: Mapping[str, Any]) -> str:

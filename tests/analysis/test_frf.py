@@ -132,7 +132,7 @@ def test_an_empty_cell_is_a_lost_sample(case):
     output[[0, 14_000]] = np.nan, np.inf
     frf, error = errors(estimate_frf(case[0], output, rate=1000))
     assert np.median(error) < 0.001
-    assert "2 rows lack a value" in frf.warnings[0]
+    assert "no value in rows 1 and 14001" in frf.warnings[0]
 
 
 def test_a_gap_is_reported_and_not_spliced(case):
@@ -161,7 +161,7 @@ def test_a_clock_of_whole_milliseconds_is_not_taken_for_lost_samples(rate):
     frf = estimate_frf(*chirp_case(rate=rate), time=time).within((1, 40))
     truth = deflection_response(PAPER, rate, frf.frequency, delay_ticks=1)
     assert np.median(np.abs(frf.response / truth - 1)) < 0.002
-    assert "rounded to 1 ms" in frf.warnings[0]
+    assert f"a constant rate of {rate} Hz" in frf.warnings[0]
 
 
 @pytest.mark.parametrize("every", [5, 100])
@@ -177,8 +177,9 @@ def test_milliseconds_read_as_seconds_are_pointed_out(case):
 
 
 def test_a_long_pause_leaves_the_longest_segment(case):
-    time = np.where(TIME < 0.1, TIME, TIME + 1e6)
-    frf, error = errors(estimate_frf(*case, time=time))
+    kept = (TIME < 0.1) | (TIME > 0.4)
+    time = np.where(TIME < 0.1, TIME, TIME + 1e6)[kept]
+    frf, error = errors(estimate_frf(case[0][kept], case[1][kept], time=time))
     assert np.median(error) < 0.001
     assert "mostly gaps" in frf.warnings[0]
 
@@ -211,7 +212,7 @@ def test_a_band_below_the_resonance_has_none(case):
         ({"output": ["a"]}, InputError, "not a list of numbers"),
         ({"rate": None}, InputError, "--time COLUMN or --rate HZ"),
         ({"rate": 0}, InputError, "above 0 Hz"),
-        ({"time": TIME % 10}, InputError, "time goes back .* row 10001"),
+        ({"time": 0 * TIME}, InputError, "clock is too coarse"),
         ({"band": (20, 10)}, InputError, "should rise"),
         ({"band": (600, 700)}, InputError, "reach only 500 Hz"),
         ({"period": 0}, InputError, "--period in seconds"),

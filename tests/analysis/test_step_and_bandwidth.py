@@ -3,7 +3,7 @@ import pytest
 
 from seadaq.analysis.frf.bandwidth import torque_bandwidth
 from seadaq.analysis.frf.estimate import estimate_frf
-from seadaq.analysis.static.step import step_metrics
+from seadaq.analysis.step.metrics import step_metrics
 from seadaq.errors import AnalysisError
 from seadaq.files.importers.table import load_table
 

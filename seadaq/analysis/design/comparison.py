@@ -9,7 +9,7 @@ from seadaq.analysis.control_runs import StepResponse, Tracking
 from seadaq.analysis.design.bandwidth import predict_bandwidth
 from seadaq.analysis.design.forecast import InitialState, model_of, trace_of
 from seadaq.analysis.static.recordings import driven, has_load_cell
-from seadaq.analysis.static.step import step_metrics
+from seadaq.analysis.step.metrics import step_metrics
 from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment

@@ -149,7 +149,8 @@ def frf_of_run(
 
     sources = {"input": input, "output": output, "reference": reference}
     signals = {name: signal(source) for name, source in sources.items() if source is not None}
-    frf = frf_of_grid(even_grid(signals, rate=None, time=signal(time)), period, band, method)
+    grid = even_grid(signals, rate=None, time=signal(time), first_row=int(used.start or 0))
+    frf = frf_of_grid(grid, period, band, method)
     return replace(frf, warnings=(*warnings, *frf.warnings))
 
 
@@ -243,4 +244,4 @@ def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list
         # An error that repeats, such as distortion, must lower the coherence as noise does.
         power = np.abs(frf.response) ** 2
         frf = replace(frf, coherence=np.fmin(frf.coherence, power / (power + frf.std**2 + 1e-300)))
-    return replace(frf, warnings=(*warnings, *frf.warnings))
+    return replace(frf, flaws=grid.flaws, warnings=(*warnings, *frf.warnings))

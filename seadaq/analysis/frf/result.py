@@ -27,6 +27,8 @@ class Frf:
     warnings : tuple of str
     distortion : Distortion or None
         Present if a periodic excitation leaves some lines empty.
+    flaws : tuple of Flaw
+        What the screening repaired or left out. Each is also among the warnings.
     modes_below : float
         Above this frequency in Hz, a peak or notch may be a harmonic, and is not named.
     """

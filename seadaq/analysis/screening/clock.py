@@ -30,7 +30,7 @@ class Clock:
         """The samples after a step that is clearly longer than usual."""
         steps = np.diff(self.time)
         sample = steps[:: len(steps) // _JUDGED_SAMPLES + 1]
-        usual = max(np.median(sample), np.quantile(sample, 0.6)) if len(sample) else 0
+        usual = np.median(sample) if len(sample) else 0
         return np.flatnonzero(steps > 1.4 * usual) + 1 if usual > 0 else np.empty(0, np.intp)
 
     def note(self, action: Action, samples: Indices, text: str) -> None:
@@ -103,6 +103,8 @@ def _remove_jumps(clock: Clock, steps: Floats, step: float, traces: Sequence[Tra
     forward = forward[ahead > np.minimum(50, len(steps) - forward) * step - steps[forward - 1] / 2]
     judged = forward if len(forward) <= _MOST_JUMPS else forward[:0]
     false = [row for row in judged if _lost_nothing(traces, row, steps[row - 1] / step)]
+    # Among many true gaps, the signals meet by chance after some.
+    false = false if 2 * len(false) >= len(judged) else []
     # One wrong stamp is a jump each way.
     paired = forward[is_near(forward, back, 1, 1)]
     jumps = np.unique(np.concatenate([back, paired, np.array(false, dtype=np.intp)]))
@@ -134,7 +136,7 @@ def _lost_nothing(traces: Sequence[Trace], row: int, samples: float) -> bool:
         bends = np.abs(np.diff(trace.values[row - 8 : row + 8], 4))
         reach = min(round(samples), len(around) // 2)
         moved = np.abs(around[reach:] - around[:-reach]).mean()
-        is_telling |= moved > 3 * max(bends.max(), 2 * trace.count, 1e-4 * trace.span)
+        is_telling |= moved > 4 * max(bends.max(), 2 * trace.count, 1e-4 * trace.span)
     return is_telling
 
 

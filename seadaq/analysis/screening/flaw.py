@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +45,11 @@ class Flaw:
 
     def __str__(self) -> str:
         return self.text.replace("{rows}", name_rows(self.rows))
+
+    def moved(self, rows: int) -> "Flaw":
+        """In a file that has `rows` more before those that were screened."""
+        values = np.pad(self.values, (rows, 0), constant_values=np.nan) if rows else self.values
+        return replace(self, rows=self.rows + rows, values=values)
 
     def as_json(self) -> dict[str, Any]:
         named = {"kind": self.kind, "signal": self.signal, "action": self.action}

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from seadaq.analysis.screening.flaw import rows_between
+from seadaq.analysis.screening.spikes import LONGEST_SPIKE
 from seadaq.analysis.screening.trace import Trace, is_near
 from seadaq.arrays import Floats, Indices, Mask
 
@@ -79,6 +80,8 @@ def dropouts(trace: Trace, shared_jumps: Indices) -> Indices:
         np.isin(rows, trace.jumps) & ~is_near(rows, shared_jumps, reach, 3)
         for rows in (starts, stops)
     )
+    # A spike ends a run too, but the run then goes on.
+    leaves &= trace.values.take(stops + LONGEST_SPIKE, mode="clip") != trace.values[starts]
     lives_before, lives_after = _is_live(trace, starts - 8), _is_live(trace, stops + 1)
     returns = enters & leaves & (trace.step_into(starts) * trace.step_into(stops) < 0)
     is_lost = returns & (lives_before | lives_after | (trace.values[starts] == 0))

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 
-from seadaq.analysis.screening.flaw import rows_between
 from seadaq.analysis.screening.trace import FEWEST_SAMPLES, Trace, is_near
 from seadaq.arrays import Floats, Indices
 
@@ -39,8 +38,9 @@ def find_spikes(trace: Trace, stalls: Indices, least_height: float = 0) -> tuple
         )
         limit[is_near(starts, stalls, _SIDE, length + _SIDE)] *= 3
         found = np.abs(errors[:, [0, -1]]).min(axis=1) > limit
-        rows.append(rows_between(starts[found], starts[found] + length))
-        repairs.append(curve[found].ravel())
+        is_off = found[:, None] & (np.abs(errors) > limit[:, None] / 3)
+        rows.append((starts[:, None] + np.arange(length))[is_off])
+        repairs.append(curve[is_off])
     every, first = np.unique(np.concatenate(rows), return_index=True)
     return every, np.concatenate(repairs)[first]
 

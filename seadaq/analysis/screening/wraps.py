@@ -98,22 +98,21 @@ def _lies_within(trace: Trace, turn: float) -> bool:
 
 def _moves_on_both_sides(trace: Trace, rows: Indices, least: float) -> bool:
     """A signal that switches between two levels, or drops to one, does not wrap."""
-    apart = np.flatnonzero(np.diff(trace.crossings) > _FLICKER)
-    starts, stops = (
-        np.append(0, trace.crossings[apart]),
-        np.append(trace.crossings[apart + 1], len(trace)),
-    )
-    reach = np.zeros(2)
-    for row in rows[:: len(rows) // 20 + 1]:
+    crossings, reach = trace.crossings, [0.0, 0.0]
+    apart = np.flatnonzero(np.diff(crossings) > _FLICKER)
+    starts, stops = np.append(0, crossings[apart]), np.append(crossings[apart + 1], len(trace))
+    for row in np.append(rows[:: len(rows) // 20 + 1], rows[-1]):
         passage = np.searchsorted(starts, row) - 1
-        values, (low, high) = (
-            trace.values[starts[passage] : stops[passage]],
-            np.sort(trace.values[row - 1 : row + 1]),
+        values, row = trace.values[starts[passage] : stops[passage]], row - starts[passage]
+        turns = np.cumsum(
+            np.rint(np.diff(values, prepend=values[0]) / (values[row] - values[row - 1]))
         )
-        inward = high - values[values > (low + high) / 2], values[values <= (low + high) / 2] - low
-        if min(map(len, inward)) > LONGEST_SPIKE:
-            reach = np.maximum(reach, [np.quantile(each, 0.9, method="higher") for each in inward])
-    return bool(reach.min() > max(least, 10 * trace.noise, 1e-6 * trace.span))
+        for at, other in ((row, row - 1), (row - 1, row)):
+            is_high, side = bool(values[at] > values[other]), values[turns == turns[at]]
+            if len(side) > LONGEST_SPIKE:
+                inward = values[at] - side if is_high else side - values[at]
+                reach[is_high] = max(reach[is_high], np.quantile(inward, 0.9, method="higher"))
+    return min(reach) > max(least, 10 * trace.noise, 1e-6 * trace.span)
 
 
 def unmeasured_wraps(trace: Trace, cause: Trace) -> Indices:

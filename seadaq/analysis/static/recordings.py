@@ -13,7 +13,7 @@ from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.spring import SpringFit, fit_spring
 from seadaq.analysis.static.staircase import holds_of
-from seadaq.analysis.static.step import StepMetrics, step_metrics
+from seadaq.analysis.step.metrics import StepMetrics, step_metrics
 from seadaq.arrays import Floats, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.numerics import directions, outliers, r_squared, scaled_lstsq
+from seadaq.analysis.numerics import directions, r_squared, scaled_lstsq
 from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
 from seadaq.analysis.screening.screen import screen
+from seadaq.analysis.static.spring_checks import closure_warnings, far_from_curve, find_drift
 from seadaq.analysis.static.spring_play import Play, find_play
 from seadaq.analysis.static.spring_terms import (
     FEWEST_FOR_SHAPE,
@@ -19,15 +20,12 @@ from seadaq.analysis.static.spring_terms import (
     normalised,
     rms_error,
 )
-from seadaq.arrays import Floats, Mask
+from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import STANDARD_GRAVITY
 
 _MOST_POINTS = 100_000
 _CLEARLY_CURVED = 0.15
-# Shares of the torque's range. A larger drift is taken for a slip.
-_LEAST_DRIFT, _LARGEST_DRIFT = 0.001, 0.08
-_LEAST_OUTLIER = (0.02, 0.15)  # in a table, and in a log, where one signal may lag in a fast move
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ def fit_spring(
     times = rows.astype(np.float64) if log.time is None else log.time[kept]
     try:
         _refuse_without_variation(x, y)
-        if (far := _far_from_curve(x, y)).any():
+        if (far := far_from_curve(x, y)).any():
             text = "the torque is an outlier in {rows}: left out"
             flaws.append(Flaw("outlier", "torque", "left out", np.sort(rows[far]), text, given))
         fit = _fit(x[~far], y[~far], (times[~far] - times[0]) / (np.ptp(times) or 1))
@@ -140,7 +138,7 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
     may_drift = bool(terms.sides) and len(x) >= 2 * FEWEST_FOR_SHAPE
     play = find_play(x, y, replace(terms, trends=[elapsed] * may_drift))
     has_friction = play is not None and play.direction is not None
-    not_closed = _closure_warnings(x if play is None or has_friction else x - play.crossed, y)
+    not_closed = closure_warnings(x if play is None or has_friction else x - play.crossed, y)
     if play is not None and play.direction is not None and not not_closed:
         kept = play.fitted
         if play.small_cycles > 0.1:
@@ -152,7 +150,7 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
         terms, sides = SpringTerms([direction]), (play.sides[0][kept], play.sides[1][kept])
         play = Play(play.width, play.crossed[kept], sides, kept[kept])
     engaged = x if play is None else x - play.crossed
-    drift, unproven_drift = _drift(engaged, y, elapsed, direction) if may_drift else (0.0, 0.0)
+    drift, unproven_drift = find_drift(engaged, y, elapsed, direction) if may_drift else (0.0, 0.0)
     y = y - drift * elapsed
     # Compare with a line too, because a cubic can imitate most of a small backlash.
     play_resolved = play is not None and any(
@@ -223,42 +221,6 @@ def _refuse_without_variation(x: Floats, y: Floats) -> None:
             raise AnalysisError(f"the {name} is constant: load the spring, and check the column")
 
 
-def _far_from_curve(x: Floats, y: Floats) -> Mask:
-    """Judged on the points in motion, so that a long rest does not set the scale."""
-    far = np.zeros(len(x), dtype=bool)
-    for along, across in ((x, y), (y, x)) if len(x) >= 6 else ():
-        low, high = np.quantile(along, [0.02, 0.98])
-        u = (along - low) / (high - low or np.ptp(along))
-        moving = np.flatnonzero(np.diff(np.rint(100 * u), prepend=np.nan))
-        if len(moving) >= 6:
-            design = np.vander(u.clip(-0.5, 1.5), 4 if len(moving) > 2 * FEWEST_FOR_SHAPE else 2)
-            least = _LEAST_OUTLIER[len(x) > 500] * (
-                np.ptp(np.quantile(across, [0.02, 0.98])) or np.ptp(across)
-            )
-            far |= outliers(design, across, least, moving[:: len(moving) // 1000 + 1])
-    return far if far.mean() < 0.2 else np.zeros_like(far)
-
-
-def _drift(along: Floats, y: Floats, elapsed: Floats, direction: Floats) -> tuple[float, float]:
-    """The drift if it is clear, and else the size of one that the data allows."""
-    u = normalised(along)
-    # Hysteresis of any shape, so that only a second visit in the same direction counts.
-    powers = np.vander(u, 4 if len(u) >= 3 * FEWEST_FOR_SHAPE else 2)
-    others = np.column_stack([powers, powers * direction[:, None]])
-    if r_squared(elapsed, elapsed - others @ scaled_lstsq(others, elapsed)) > 0.97:
-        return 0.0, 0.0
-    design = np.column_stack([elapsed, others])
-    drift, std, _ = first_coefficient(design, y)
-    # The first loading of a spring with hysteresis starts between the branches.
-    loop = 2 * abs(scaled_lstsq(design, y)[-1])
-    is_repeated = np.abs(np.diff(directions(along[:: len(along) // 200 + 1]))).sum() > 8
-    if abs(drift) > 4 * std and (is_repeated or abs(drift) > 2 * loop):
-        return (
-            (drift, 0.0) if _LEAST_DRIFT < abs(drift) / np.ptp(y) < _LARGEST_DRIFT else (0, drift)
-        )
-    return 0.0, math.sqrt(max(0, drift**2 - std**2)) * (abs(drift) > 2 * loop)
-
-
 def _refuse_unrelated(x: Floats, y: Floats) -> float:
     """Refuse data that does not lie along a rising line, and return that line's R²."""
     correlation = float(np.corrcoef(x, y)[0, 1])
@@ -280,21 +242,6 @@ def _has_both_branches(y: Floats, direction: Floats) -> bool:
     if min(len(up), len(down)) < 2:
         return False
     return bool(min(up.max(), down.max()) - max(up.min(), down.min()) > 0.3 * np.ptp(y))
-
-
-def _closure_warnings(along: Floats, y: Floats) -> list[str]:
-    """A spring that ends at its starting torque should end at its starting deflection."""
-    count = max(1, len(y) // 200)
-    torque_change = np.median(y[-count:]) - np.median(y[:count])
-    moved = np.median(along[-count:]) - np.median(along[:count])
-    shift = moved - torque_change * np.ptp(along) / np.ptp(y)
-    if abs(torque_change) > 0.15 * np.ptp(y) or abs(shift) < 0.08 * np.ptp(along):
-        return []
-    return [
-        f"the loop does not close: back at its first torque, the deflection is {shift:.3g} from "
-        f"where it began, {abs(shift) / np.ptp(along):.0%} of its range. The spring yielded or "
-        "a clamp slipped, so do not trust the stiffness: tighten the rig and use less torque"
-    ]
 
 
 def _hysteresis(shape: Floats, y: Floats) -> float:

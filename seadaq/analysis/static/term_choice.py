@@ -14,8 +14,6 @@ from seadaq.errors import AnalysisError
 from seadaq.model.efficiency import rising_range
 
 _HIGHEST_CHOSEN_DEGREE = 5
-# The leave-one-out error is noisy, so a longer polynomial must be better by this factor.
-_CLEARLY_BETTER = 1.5
 # As in Akaike's criterion, which has 2. A term enters at about 3.5 standard deviations.
 _POWER_COST, _TERM_COST = 4, 8
 _INDEPENDENT_HOLDS = 60
@@ -110,14 +108,16 @@ def _polynomials(holds: Holds, used: Mask, line: Terms) -> list[Solution]:
         choices = [tuple(range(1, degree + 1, 2)) for degree in range(3, highest + 1, 2)] + choices
     solved = (solve(holds, used, replace(line, powers=p)) for p in sorted(choices, key=len))
     fits = [fit for fit in solved if fit is not None]
-    return fits[:1] + [fit for fit in fits[1:] if fit.freedom > 1 and rises(fit, reach).all()]
+    checked = [fit for fit in fits[1:] if fit.freedom > len(fit.terms.powers)]
+    return fits[:1] + [fit for fit in checked if rises(fit, reach).all()]
 
 
 def _cross_validated(holds: Holds, used: Mask, line: Terms) -> Solution:
     """The shortest polynomial that predicts left-out holds about as well as any."""
     fits = _polynomials(holds, used, line)
     exact = 1e-9 * np.abs(holds.measured).max()
-    factor = min(_CLEARLY_BETTER, math.exp(_TERM_COST / min(used.sum(), _INDEPENDENT_HOLDS)))
+    # That error is noisy, so a longer polynomial must be better: by a factor of 1.5 for 20 holds.
+    factor = math.exp(_TERM_COST / min(used.sum(), _INDEPENDENT_HOLDS))
     enough = factor * min(fit.prediction_error for fit in fits) + exact
     return next(fit for fit in fits if fit.prediction_error <= enough)
 

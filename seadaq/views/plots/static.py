@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
-from seadaq.analysis.static.step import StepMetrics
+from seadaq.analysis.step.metrics import StepMetrics
 from seadaq.model.efficiency import delivered_torque
 from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
 from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure

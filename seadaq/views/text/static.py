@@ -7,7 +7,7 @@ import numpy as np
 
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
-from seadaq.analysis.static.step import StepMetrics
+from seadaq.analysis.step.metrics import StepMetrics
 
 NOT_MEASURED = "not measured"
 POWERS = ("", *"²³⁴⁵⁶⁷⁸⁹")

@@ -23,7 +23,7 @@ def command(
     """Measure the rise, overshoot, settling and ringing of a step response or a free decay."""
     from seadaq.analysis.calibration.live_changes import refuse_live_change
     from seadaq.analysis.static.recordings import step_of_run
-    from seadaq.analysis.static.step import step_metrics
+    from seadaq.analysis.step.metrics import step_metrics
     from seadaq.cli.analysis_output import show_analysis
     from seadaq.files.importers.table import load_table
     from seadaq.views.text.static import describe_step, step_json

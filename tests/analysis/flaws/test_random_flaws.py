@@ -1,0 +1,37 @@
+"""One to three random flaws of random size, in clean logs whose answers are known."""
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from tests.analysis.flaws.random_flaws import try_log
+
+QUICK = {"spring": 40, "efficiency": 60, "step": 100, "decay": 100, "frf": 20, "identify": 4}
+CASES = [
+    *(pytest.param(name, range(count), id=name) for name, count in QUICK.items()),
+    *(
+        pytest.param(
+            name, range(1000, 1000 + 5 * count), id=f"{name}, more", marks=pytest.mark.long
+        )
+        for name, count in QUICK.items()
+    ),
+]
+
+
+def assert_95_in_100(scores):
+    """Honest 95% intervals would have fewer hits than this in only one trial of 20."""
+    assert np.sum(scores) >= binom.ppf(0.05, len(scores), 0.95)
+
+
+@pytest.mark.parametrize(("analysis", "seeds"), CASES)
+def test_a_result_is_within_its_interval_or_is_declined_with_the_flaw_named(analysis, seeds):
+    outcomes = [try_log(analysis, seed, flawed=True) for seed in seeds]
+    assert_95_in_100([1 if each.is_named else each.hit for each in outcomes])
+    assert np.mean([each.refusal is None for each in outcomes]) >= 0.7
+
+
+@pytest.mark.parametrize(("analysis", "seeds"), CASES)
+def test_a_clean_log_draws_no_warning(analysis, seeds):
+    outcomes = [try_log(analysis, seed, flawed=False) for seed in seeds[::2]]
+    assert [each.refusal or each.warnings for each in outcomes] == [()] * len(outcomes)
+    assert_95_in_100([each.hit for each in outcomes])
