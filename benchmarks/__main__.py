@@ -24,6 +24,7 @@ BENCHMARKS = (
     "frf_scaling",
     "frf_accuracy",
     "identify_coverage",
+    "screening",
     "flawed_joints",
     "calibrate",
 )
@@ -52,6 +53,7 @@ AT_MOST = {
         for key in ("stiffness", "motor_inertia", "load_inertia")
     },
 }
+SCREENING_AT_MOST = {"_adds_percent": 20, "_for_ten_times": 12, "_clean_warned_percent": 0}
 AT_LEAST = {
     "step_speedup": 200,
     "read_speedup": 5,
@@ -73,6 +75,11 @@ def verdict(key: str, figures: dict[str, float]) -> tuple[str, str]:
         return f"at most {most:.3g}", "met" if value <= most else "MISSED"
     if key.endswith("_covered_percent"):
         return "at least 90", "met" if value >= 90 else "MISSED"
+    for ending, most in SCREENING_AT_MOST.items():
+        if key.startswith("screening_") and key.endswith(ending):
+            return f"at most {most}", "met" if value <= most else "MISSED"
+    if key.endswith("_right_percent"):
+        return "at least 95", "met" if value >= 95 else "MISSED"
     if key in AT_MOST:
         return f"at most {AT_MOST[key]:g}", "met" if value <= AT_MOST[key] else "MISSED"
     if key in AT_LEAST:

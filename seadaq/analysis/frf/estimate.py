@@ -26,6 +26,8 @@ from seadaq.errors import AnalysisError, InputError
 METHODS = ("local", "welch", "periodic")
 # The default band ends where the excitation's power falls below this share of its peak.
 BAND_EDGE = 1e-3
+# Every real joint has some, so only more than this share of the response gets a warning.
+_STRONG_HARMONICS = 0.1
 # A longer record loses up to 0.3% at its end, for a length that transforms quickly.
 LONGEST_EXACT_TRANSFORM = 2**19
 # Each transient at a gap widens the local estimator's narrowest window by 6 lines, and slows it.
@@ -233,6 +235,11 @@ def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list
         warnings.append(
             f"the record of {duration:.3g} s is too short for {band[0]:g} Hz: the response "
             f"starts at {frf.frequency[0]:.3g} Hz"
+        )
+    if frf.harmonics_removed > _STRONG_HARMONICS:
+        warnings.append(
+            f"harmonic distortion or knocks of {frf.harmonics_removed:.0%} of the response were "
+            "removed, so the response depends on the amplitude"
         )
     clear = float(np.mean(np.abs(frf.response) > 3 * frf.std))
     if clear < 0.5:

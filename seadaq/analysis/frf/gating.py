@@ -20,7 +20,6 @@ MARGIN = 12
 # Close modes beat, so their power can rise, and return after a dip. These powers of the time
 # since the excitation limit how fast it rises, and how fast a dip is believed.
 FASTEST_RISE, FASTEST_FALL = 4, 7
-NOTABLE_SHARE = 0.01
 
 
 def gate(output: Complexes, causes: list[Complexes]) -> tuple[Complexes, Floats]:
@@ -37,14 +36,8 @@ def gate(output: Complexes, causes: list[Complexes]) -> tuple[Complexes, Floats]
     return output, left
 
 
-def gating_warnings(removed: Complexes, response: Complexes) -> list[str]:
-    share = np.linalg.norm(removed) / np.linalg.norm(response)
-    if not share > NOTABLE_SHARE:
-        return []
-    return [
-        f"harmonic distortion or knocks, {share:.1%} of the response, were removed, since they "
-        "came at another time than the sweep: the response may depend on the amplitude"
-    ]
+def removed_share(removed: Complexes, response: Complexes) -> float:
+    return float(np.linalg.norm(removed) / (np.linalg.norm(response) or 1))
 
 
 def _unexplained(

@@ -8,7 +8,7 @@ import numpy as np
 
 from seadaq.analysis.frf.counts import hidden_motion
 from seadaq.analysis.frf.gaps import FilledGaps
-from seadaq.analysis.frf.gating import gate, gating_warnings
+from seadaq.analysis.frf.gating import gate, removed_share
 from seadaq.analysis.frf.lines import Lines, Projection
 from seadaq.analysis.frf.periods import roles
 from seadaq.analysis.frf.rational import NOISE_LINES, Estimate, fit_lines
@@ -43,7 +43,7 @@ def local_rational(filled: FilledGaps, projection: Projection) -> Frf:
     response, variance = outer.estimate.response, outer.estimate.variance
     explained = np.abs(response) ** 2 * smooth(size**2 / projection.bins_per_line, 9)
     coherence = explained / (explained + outer.noise + smooth(np.abs(outer.removed) ** 2, 9))
-    warnings = gating_warnings(outer.removed, response * size)
+    removed = removed_share(outer.removed, response * size)
     loop_gain = np.ones(len(size))
     if "reference" in filled.grid.signals:
         inner = fit(inputs)
@@ -57,7 +57,7 @@ def local_rational(filled: FilledGaps, projection: Projection) -> Frf:
     averaged = outer.noise / (outer.estimate.variance * smooth(size**2, 9))
     variance = variance + _variance_from(errors, size, averaged) / loop_gain**2
     std = np.sqrt(variance)
-    return Frf(projection.frequency, response, std, coherence, "local", tuple(warnings))
+    return Frf(projection.frequency, response, std, coherence, "local", harmonics_removed=removed)
 
 
 def _through_loop(outer: _Fit, inner: _Fit) -> tuple[Complexes, Floats]:

@@ -1,6 +1,7 @@
 """The periodic estimator: the ratio of the spectra of the mean period."""
 
 import math
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -9,7 +10,7 @@ from seadaq.analysis.frf.counts import hidden_motion
 from seadaq.analysis.frf.distortion import Distortion, separate_distortion
 from seadaq.analysis.frf.even_grid import EvenGrid
 from seadaq.analysis.frf.gaps import fill_gaps
-from seadaq.analysis.frf.gating import gate, gating_warnings
+from seadaq.analysis.frf.gating import gate, removed_share
 from seadaq.analysis.frf.periods import cut_periods, roles, steady_periods, with_whole_samples
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.frf.roughness import with_roughness
@@ -41,11 +42,12 @@ def periodic(grid: EvenGrid, period: float) -> Frf:
     mean_input, mean_output = inputs[:, lines].mean(axis=0), outputs[:, lines].mean(axis=0)
     size, response = np.abs(mean_input), mean_output / mean_input
     noise = _variance_of_mean(outputs[:, lines] - response * inputs[:, lines])
+    removed = 0.0
     if len(lines) > 1 and np.ptp(np.diff(lines)) == 0:
         # A repeated chirp is a sweep, and so is a multisine with Schroeder's phases.
         # What remains of the first transient starts anew with each period.
         gated, left = gate(response * size, [size.astype(np.complex128), size / mean_input])
-        warnings += gating_warnings(response * size - gated, gated)
+        removed = removed_share(response * size - gated, gated)
         response, noise = gated / size, noise + left
     variance = with_roughness(lines / period, response, size, noise)
     for errors in chain(filled.errors(), hidden_motion(signals[0], signals[2])):
@@ -67,7 +69,7 @@ def periodic(grid: EvenGrid, period: float) -> Frf:
     unexplained = np.mean(np.abs(outputs[:, lines] - response * mean_input) ** 2, axis=0)
     coherence = explained / (explained + unexplained + 1e-300)
     frf = Frf(lines / period, response, std, coherence, "periodic", tuple(warnings), distortion)
-    return frf.select(kept)
+    return replace(frf, harmonics_removed=removed).select(kept)
 
 
 def _variance_of_mean(periods: Complexes) -> Floats:

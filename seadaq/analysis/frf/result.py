@@ -27,6 +27,8 @@ class Frf:
     warnings : tuple of str
     distortion : Distortion or None
         Present if a periodic excitation leaves some lines empty.
+    harmonics_removed : float
+        What came at another time than a sweep's own frequency, as a share of the response.
     flaws : tuple of Flaw
         What the screening repaired or left out. Each is also among the warnings.
     modes_below : float
@@ -42,6 +44,7 @@ class Frf:
     distortion: Distortion | None = None
     modes_below: float = math.inf
     flaws: tuple[Flaw, ...] = ()
+    harmonics_removed: float = 0.0
 
     def at(self, frequency: float | Floats) -> Complexes:
         """The response at `frequency` (Hz), interpolated linearly. It is NaN outside the band."""

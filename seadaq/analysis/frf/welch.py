@@ -50,5 +50,4 @@ def welch(grid: EvenGrid, local: Frf) -> Frf:
         std=np.hypot(bias, np.interp(frequency, local.frequency, local.std)),
         coherence=np.minimum(np.abs(cross[0, 2]) ** 2 / (power[0] * power[2]), 1),
         method="welch",
-        warnings=local.warnings,
     )

@@ -9,7 +9,7 @@ from seadaq.analysis.screening.clock import Clock
 from seadaq.analysis.screening.flaw import Action, Flaw, Kind, rows_between
 from seadaq.analysis.screening.repeats import dropouts, fresh_samples
 from seadaq.analysis.screening.spikes import find_spikes, wild_ends
-from seadaq.analysis.screening.trace import FEWEST_SAMPLES, Trace
+from seadaq.analysis.screening.trace import FEWEST_SAMPLES, Trace, typical
 from seadaq.analysis.screening.wraps import Jumps, find_period, unmeasured_wraps, unwrap
 from seadaq.arrays import Floats, Indices
 from seadaq.errors import AnalysisError
@@ -82,7 +82,7 @@ class Channel:
         if self.samples is None or len(self.samples) < 2:
             return late
         spans = np.diff(self.samples)
-        holes = np.flatnonzero(spans > 1.4 * np.median(spans) + self.is_slow) + 1
+        holes = np.flatnonzero(spans > 1.4 * typical(spans) + self.is_slow) + 1
         return np.union1d(np.searchsorted(self.samples, late), holes)
 
     def jumps_of(self, channels: list["Channel"]) -> Jumps:
@@ -156,7 +156,7 @@ class Channel:
     def _drop_wild_commands(self) -> None:
         """A pulse in a command may have been applied, so nothing is put in its place."""
         # If the rest is only noise, the pulse is the excitation.
-        if self.trace.span > 12 * self.trace.noise and len(self.trace.rough[0]):
+        if self.trace.span > 12 * self.trace.noise and len(self.trace.jumps) > 1:
             own, _ = find_spikes(self.trace, self.stalls(), 0.5 * self.trace.span)
             if len(own) < 0.01 * len(self.trace):
                 self._leave_out("spike", own, "has a spike in {rows}: left out")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from seadaq.analysis.screening.flaw import Action, Flaw
-from seadaq.analysis.screening.trace import FEWEST_SAMPLES, Trace, is_near
+from seadaq.analysis.screening.trace import FEWEST_SAMPLES, Trace, is_near, typical
 from seadaq.arrays import Floats, Indices
 
 # In sample steps: an error in time that does no harm, and the shortest that is a jump.
@@ -29,8 +29,7 @@ class Clock:
     def stalls(self) -> Indices:
         """The samples after a step that is clearly longer than usual."""
         steps = np.diff(self.time)
-        sample = steps[:: len(steps) // _JUDGED_SAMPLES + 1]
-        usual = np.median(sample) if len(sample) else 0
+        usual = typical(steps)
         return np.flatnonzero(steps > 1.4 * usual) + 1 if usual > 0 else np.empty(0, np.intp)
 
     def note(self, action: Action, samples: Indices, text: str) -> None:
@@ -86,7 +85,7 @@ def mend_clock(clock: Clock, traces: Sequence[Trace]) -> None:
     is_coarse = np.count_nonzero(steps == 0) > len(steps) / 4
     if not (steps > 0).any():
         return
-    step = float(np.median(steps[steps > 0][:: len(steps) // _JUDGED_SAMPLES + 1]))
+    step = typical(steps[steps > 0])
     has_gaps = _remove_jumps(clock, steps, step, traces)
     if is_coarse and len(traces):
         _spread_repeated_times(clock)

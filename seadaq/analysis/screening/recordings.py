@@ -17,7 +17,9 @@ _FEWEST_ROWS = 64
 def screen_run(run: Run) -> tuple[Run, list[Flaw]]:
     """The loop has unwrapped the angles and kept the time. Each analysis judges clipping itself."""
     rows = run.rows
-    names = [ENCODER_SIGNALS[place] for place in run.bench.encoders.fitted] + ["load_cell"]
+    names = [ENCODER_SIGNALS[place] for place in run.bench.encoders.fitted]
+    # In a sweep, the load cell feels each knock of the backlash.
+    names += ["load_cell"] * (run.experiment is None or not run.experiment.states_band)
     signals = {
         name.replace("_", " "): rows[name] for name in names if np.isfinite(rows[name]).any()
     }

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from seadaq.analysis.screening.flaw import rows_between
 from seadaq.analysis.screening.spikes import LONGEST_SPIKE
-from seadaq.analysis.screening.trace import Trace, is_near
+from seadaq.analysis.screening.trace import Trace, is_near, typical
 from seadaq.arrays import Floats, Indices, Mask
 
 _FEWEST_READINGS = 20
@@ -23,11 +23,11 @@ def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
     if len(changes) < _FEWEST_READINGS:
         return None
     # Slow motion repeats values too, but then changes by a single count.
-    is_large = np.abs(trace.step_into(changes)) > 1.5 * trace.count
+    is_large = np.abs(trace.values[changes] - trace.values[changes - 1]) > 1.5 * trace.count
     lengths, is_moving = np.diff(changes), is_large[1:] & is_large[:-1]
     if np.count_nonzero(is_moving) < max(_FEWEST_READINGS / 2, 0.1 * len(changes)):
         return None
-    lengths, usual = lengths[is_moving], float(np.median(lengths[is_moving]))
+    lengths, usual = lengths[is_moving], typical(lengths[is_moving])
     regular = np.abs(lengths - usual) <= max(1, 0.35 * usual)
     period = float(lengths[regular].mean()) if regular.any() else 0.0
     if period < 1.2 or regular.mean() < 0.8 or (period < 1.9 and not _alternates(lengths)):

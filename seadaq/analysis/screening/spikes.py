@@ -38,6 +38,7 @@ def find_spikes(trace: Trace, stalls: Indices, least_height: float = 0) -> tuple
         )
         limit[is_near(starts, stalls, _SIDE, length + _SIDE)] *= 3
         found = np.abs(errors[:, [0, -1]]).min(axis=1) > limit
+        found[found] = trace.stand_out(starts[found], np.abs(errors[found]).max(axis=1))
         is_off = found[:, None] & (np.abs(errors) > limit[:, None] / 3)
         rows.append((starts[:, None] + np.arange(length))[is_off])
         repairs.append(curve[is_off])

@@ -42,4 +42,8 @@ def _clear_jumps(trace: Trace) -> Indices:
     """Without those that vibration may explain."""
     before, step, after = (np.abs(trace.step_into(trace.jumps + offset)) for offset in (-1, 0, 1))
     is_clear = step > np.minimum(4 * np.maximum(before, after), 0.1 * trace.span)
-    return np.asarray(trace.jumps[is_clear & (step > max(trace.least_change, 12 * trace.noise))])
+    is_clear &= step > max(trace.least_change, 12 * trace.noise)
+    # A jump bends the signal half as much as a spike.
+    return np.asarray(
+        trace.jumps[is_clear][trace.stand_out(trace.jumps[is_clear], step[is_clear] / 2)]
+    )

@@ -14,6 +14,7 @@ NOISE_GAIN = 70**0.5
 _BLOCK, _CHUNK = 32, 2**14  # a chunk fits the processor's cache
 _ROUGH = 5  # standard deviations
 _SAMPLED_STRETCHES, _STRETCH = 256, 16
+_AROUND, _MOST_JUDGED = 300, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,14 @@ class Trace:
         pace = np.maximum(np.abs(before), np.abs(after))
         return rows[excess > np.maximum(np.maximum(8 * noise, 0.5 * pace), self._least_jump)]
 
+    def stand_out(self, rows: Indices, heights: Floats) -> Mask:
+        """Whether faults of these heights are large, or far beyond the vibration around them."""
+        is_large = heights > 0.1 * self.span
+        for k in np.flatnonzero(~is_large)[:_MOST_JUDGED]:
+            around = self.values[max(0, rows[k] - _AROUND) : rows[k] + _AROUND]
+            is_large[k] = heights[k] > 0.7 * np.quantile(np.abs(np.diff(around, 4)), 0.9)
+        return np.asarray(is_large)
+
     def step_into(self, rows: Indices) -> Floats:
         """The change from the sample before, and 0 past the record's ends."""
         return self.values.take(rows, mode="clip") - self.values.take(rows - 1, mode="clip")
@@ -151,3 +160,9 @@ def _block_roughness(values: Floats) -> tuple[Floats, Floats]:
 def is_near(rows: Indices, others: Indices, before: Indices | int, after: Indices | int) -> Mask:
     """For each row, whether one of the sorted `others` lies that close before or after it."""
     return np.searchsorted(others, rows + after, "right") > np.searchsorted(others, rows - before)
+
+
+def typical(values: Floats | Indices) -> float:
+    """The median of a sample. That of many equal values is slow to find."""
+    sample = np.sort(values[:: (len(values) // 1000) | 1])
+    return float(sample[(len(sample) - 1) // 2]) if len(sample) else 0.0

@@ -32,6 +32,9 @@ def find_period(trace: Trace, others: Jumps, *, is_command: bool) -> tuple[float
     if not 0 < len(rows) < len(trace) / 3:
         return None
     before, step, after = (trace.step_into(rows + offset) for offset in (-1, 0, 1))
+    is_away = np.cumsum(np.sign(step)) != 0
+    if not (is_away & (np.diff(rows, append=len(trace)) > LONGEST_SPIKE)).any():
+        return None  # these are spikes
     # Noise makes a slow signal wrap to and fro.
     before[np.isin(rows - 1, rows)] = after[np.isin(rows + 1, rows)] = 0
     sizes, doubts = np.abs(step - (before + after) / 2), np.abs(before - after)
@@ -110,6 +113,7 @@ def _moves_on_both_sides(trace: Trace, rows: Indices, least: float) -> bool:
         for at, other in ((row, row - 1), (row - 1, row)):
             is_high, side = bool(values[at] > values[other]), values[turns == turns[at]]
             if len(side) > LONGEST_SPIKE:
+                side = side[:: len(side) // 1000 + 1]
                 inward = values[at] - side if is_high else side - values[at]
                 reach[is_high] = max(reach[is_high], np.quantile(inward, 0.9, method="higher"))
     return min(reach) > max(least, 10 * trace.noise, 1e-6 * trace.span)

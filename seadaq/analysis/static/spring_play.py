@@ -67,24 +67,27 @@ def _play_at_zero_torque(x: Floats, y: Floats, terms: SpringTerms) -> Play | Non
     # Two more unknowns always fit a little better, and neighbouring samples are not independent.
     gain = (cost((0.0, 0.0)) / cost(best)) ** 2 - 1
     low, high = np.clip(best, xs.min(), xs.max())
-    if gain <= 20 / max(1, min(len(xs), 200) - 5) or _rises_between(x, y, low, high):
+    if gain <= 20 / max(1, min(len(xs), 200) - 5) or _is_only_softer(x, y, low, high):
         return None
     everywhere = np.ones(len(x), dtype=bool)
     return Play(float(high - low), np.clip(x, low, high) - low, (x < low, x > high), everywhere)
 
 
-def _rises_between(x: Floats, y: Floats, low: float, high: float) -> bool:
-    """Whether the torque clearly rises on the way through, so that the stretch is only softer."""
-    margin = 0.1 * (high - low)
-    inside = np.flatnonzero((x > low + margin) & (x < high - margin))
-    passes = np.split(inside, np.flatnonzero(np.diff(inside) > 1) + 1)
-    across = [each for each in passes if len(each) > 1 and np.ptp(x[each]) > 2 * margin]
-    if not across:
-        return False
-    dx, dy = (np.concatenate([v[each] - v[each].mean() for each in across]) for v in (x, y))
-    slope = dx @ dy / (dx @ dx)
-    scatter = max(np.std(dy - slope * dx), white_noise(y, robust=True))
-    return bool(slope - 3 * scatter / np.linalg.norm(dx) > _NO_SLOPE * np.ptp(y) / np.ptp(x))
+def _is_only_softer(x: Floats, y: Floats, low: float, high: float) -> bool:
+    """Whether the torque clearly rises on the way through. Hysteresis may move the flat aside."""
+    width, noise = high - low, white_noise(y, robust=True)
+    least = _NO_SLOPE * np.ptp(y) / np.ptp(x)
+    for middle in (low + high) / 2 + width * np.linspace(-1, 1, 9):
+        inside = np.flatnonzero(np.abs(x - middle) < 0.3 * width)
+        passes = np.split(inside, np.flatnonzero(np.diff(inside) > 1) + 1)
+        across = [each for each in passes if len(each) > 1 and np.ptp(x[each]) > 0.15 * width]
+        for sign in (1, -1):
+            if ways := [each for each in across if (x[each[-1]] - x[each[0]]) * sign > 0]:
+                dx, dy = (np.concatenate([v[k] - v[k].mean() for k in ways]) for v in (x, y))
+                slope = dx @ dy / (dx @ dx)
+                if slope - 3 * max(np.std(dy - slope * dx), noise) / np.linalg.norm(dx) <= least:
+                    return False
+    return bool(np.count_nonzero((x > low) & (x < high)) > 2)
 
 
 def _play_with_friction(x: Floats, y: Floats) -> Play | None:

@@ -157,7 +157,7 @@ def _measure(log: Screened, step: Step) -> StepMetrics:
     return StepMetrics(
         time=t,
         response=y,
-        **vars(shape) | {"warnings": (*_abrupt_stop(levels, start), *shape.warnings)},
+        **vars(replace(shape, warnings=(*_abrupt_stop(levels, start), *shape.warnings))),
         initial=levels.initial,
         final=levels.final,
         final_std=levels.final_std,

@@ -23,6 +23,7 @@ def frf_json(frf: Frf) -> dict[str, Any]:
         "resonance_hz": frf.resonance_hz,
         "antiresonance_hz": frf.antiresonance_hz,
         "bandwidth_hz": low_pass_bandwidth(frf),
+        "harmonics_removed": frf.harmonics_removed,
         "distortion": frf.distortion and asdict(frf.distortion),
     }
 
@@ -50,6 +51,8 @@ def describe_frf(frf: Frf, title: str) -> str:
         lines.append(f"above {frf.modes_below:.3g} Hz, steps cannot tell a mode from a harmonic")
     if (bandwidth := low_pass_bandwidth(frf)) is not None:
         lines.append(f"bandwidth: {bandwidth:.3g} Hz, 3 dB below the lowest frequencies")
+    if frf.harmonics_removed >= 0.001:
+        lines.append(f"harmonic distortion, removed: {frf.harmonics_removed:.1%} of the response")
     if (distortion := frf.distortion) is not None:
         fractions = {
             "noise": distortion.noise_ratio,

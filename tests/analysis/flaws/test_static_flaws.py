@@ -202,3 +202,13 @@ def test_a_spring_that_is_soft_in_the_middle_has_no_play():
     deflection = 0.2 * np.sin(2 * np.pi * TIME / 12.5)
     torque = 400 * deflection - 300 * np.clip(deflection, -0.04, 0.04)
     assert fit_spring(deflection, noisy(torque, 0.05)).backlash == 0
+
+
+def test_hysteresis_that_moves_the_play_aside_does_not_hide_it():
+    phase = 2 * np.pi * TIME / 12.5
+    wound = 0.1 * np.sin(phase) + 0.004 * np.sign(np.cos(phase))
+    fit = fit_spring(0.1 * np.sin(phase), noisy(50 * (wound - np.clip(wound, -0.005, 0.005))))
+    assert (fit.stiffness, fit.backlash) == (
+        pytest.approx(50, rel=0.01),
+        pytest.approx(0.01, rel=0.1),
+    )

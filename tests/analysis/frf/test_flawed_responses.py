@@ -54,7 +54,7 @@ def test_a_chirps_harmonics_are_removed(command, largest_error):
     error = relative_error(above, response_of(MODE))
     assert error.max() < largest_error
     assert np.mean(error * np.abs(above.response) < RADIUS * above.std) > 0.9
-    assert any("harmonic distortion" in warning for warning in frf.warnings)
+    assert frf.harmonics_removed > 0.01
 
 
 @pytest.mark.parametrize("second", [20, 20.15, 20.4])
