@@ -17,7 +17,10 @@ _SHORTEST_DROPOUT = 3
 
 def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
     """The samples with a new reading, if the sensor is read more often than it is refreshed."""
-    if np.mean(np.diff(trace.stretches) == 0) < 0.15:
+    same = np.diff(trace.stretches) == 0
+    # Noise of about a count repeats at random: twice in a row, and twice not.
+    is_random = (same[:, 1:] & same[:, :-1]).any(axis=1) & ~(same[:, 1:] | same[:, :-1]).all(axis=1)
+    if same.mean() < 0.15 or is_random.mean() > 0.5:
         return None
     changes = np.flatnonzero(trace.values[1:] != trace.values[:-1]) + 1
     if len(changes) < _FEWEST_READINGS:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(help="Recordings, or CSV or MAT files.")],
+    files: Annotated[list[Path], typer.Argument(help="Recordings, or files of other programs.")],
     command: Annotated[
         list[str] | None, column("The commanded torque of each motor: NAME[:SCALE].")
     ] = None,

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
+    file: Annotated[Path, typer.Argument(help="A recording, or a file of another program.")],
     input: Annotated[str | None, column("NAME[:SCALE]. In a recording: torque_applied.")] = None,
     output: Annotated[str | None, column("In a recording: deflection.")] = None,
     reference: Annotated[str | None, column("What was injected into a closed loop.")] = None,
@@ -29,8 +29,8 @@ def command(
     """Estimate a frequency response, with its uncertainty."""
     from seadaq.analysis.calibration.live_changes import refuse_live_change
     from seadaq.analysis.frf.estimate import estimate_frf, frf_of_run
-    from seadaq.files.importers.table import load_table
     from seadaq.cli.analysis_output import show_analysis
+    from seadaq.files.importers.table import load_table
     from seadaq.views.text.frf import describe_frf, frf_json
 
     table = load_table(file)

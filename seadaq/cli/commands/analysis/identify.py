@@ -16,7 +16,7 @@ _POSITIONS = ("angle", "length")
 
 def command(
     files: Annotated[
-        list[Path], typer.Argument(help="Recordings, or CSV or MAT files, of one actuator.")
+        list[Path], typer.Argument(help="Recordings, or files of other programs, of one actuator.")
     ],
     command: Annotated[str | None, column("The motor's torque, as NAME[:SCALE].")] = None,
     motor: Annotated[str | None, column("The motor's angle.")] = None,

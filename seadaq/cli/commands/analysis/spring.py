@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
+    file: Annotated[Path, typer.Argument(help="A recording, or a file of another program.")],
     deflection: Annotated[str | None, column("NAME[:SCALE], as in angle:deg.")] = None,
     torque: Annotated[str | None, column("In a recording: load_cell.")] = None,
     mass: Annotated[str | None, column("Weights on a lever, in place of --torque.")] = None,

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A recording, or a CSV or MAT file.")],
+    file: Annotated[Path, typer.Argument(help="A recording, or a file of another program.")],
     input: Annotated[
         str | None, column("NAME[:SCALE]. Without it, the step is found in the output.")
     ] = None,
