@@ -34,7 +34,7 @@ def encoder_noise(angle: Floats) -> float:
 
 
 def r_squared(measured: Floats, residual: Floats) -> float:
-    return float(1 - np.sum(residual**2) / np.sum((measured - measured.mean(axis=0)) ** 2))
+    return float(1 - np.sum(residual**2) / (np.sum((measured - measured.mean(axis=0)) ** 2) or 1))
 
 
 def scaled_lstsq(design: Floats, target: Floats) -> Floats:

@@ -42,6 +42,7 @@ class Dataset:
     period: float | None
     band: tuple[float, float] | None
     warnings: tuple[str, ...]
+    is_from_deflection: bool = False  # whether the load's angle was computed from it
 
     @property
     def cycles(self) -> float:
@@ -85,7 +86,9 @@ def make_dataset(
     warnings = [*grid.warnings, *check_band(band, grid.rate)]
     if band is not None and band[0] < grid.highest_hz < band[1]:
         band = band[0], grid.highest_hz
-    return Dataset(name, grid, _segments(grid), locked, period, band, tuple(warnings))
+    return Dataset(
+        name, grid, _segments(grid), locked, period, band, tuple(warnings), bool(deflection_gearing)
+    )
 
 
 def _with_load_angle(grid: EvenGrid, alpha: float, beta: float) -> EvenGrid:

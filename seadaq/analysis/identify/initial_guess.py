@@ -30,6 +30,8 @@ class _WrongGearing(AnalysisError):
 
 def initial_guess(dataset: Dataset, scaling: Scaling, *, housing: bool) -> InitialGuess:
     """Raises AnalysisError for a wrong sign or gear ratio, a short record and no resonance."""
+    if dataset.is_from_deflection:
+        _refuse_reversed_deflection(dataset, scaling, housing)
     with reporting_short_record([dataset]):
         guess, sign = _guess_and_sign(dataset, scaling, housing)
     if sign < 0:
@@ -38,6 +40,22 @@ def initial_guess(dataset: Dataset, scaling: Scaling, *, housing: bool) -> Initi
             "inertia. Flip the command, as in --command NAME:-1, or the bench's torque_sign"
         )
     return guess
+
+
+def _refuse_reversed_deflection(dataset: Dataset, scaling: Scaling, housing: bool) -> None:
+    signals, misfits = dataset.grid.signals, []
+    mirrored = 2 * scaling.beta / scaling.alpha * signals["motor"] - signals["load"]
+    for load in (signals["load"], mirrored):
+        other = replace(dataset, grid=replace(dataset.grid, signals=signals | {"load": load}))
+        try:
+            misfits.append(_guess_and_sign(other, scaling, housing)[0].misfit)
+        except AnalysisError:
+            misfits.append(math.inf)
+    if misfits[1] < min(misfits[0] / 2, 2 * CLOSE_MISFIT):
+        raise AnalysisError(
+            "wrong sign: the deflection should grow as the motor runs ahead of the load. Flip it, "
+            "as in --deflection NAME:-1"
+        )
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from seadaq.model.transfer import resonances
 
 ALARM_RATIO, ALARM_ERROR = 3.0, 0.005
 WORST_ERROR = 0.6
+_NOTABLE_VALIDATION_ERROR = 0.02  # the refits of a clean, noisy record reach half of this
 # Clocks drift, and an encoder without noise rounds with a bias. No residual shows either.
 LEAST_RELATIVE_STD = 2e-4
 
@@ -106,7 +107,7 @@ def misfit_warnings(residual_ratio: float, fit_error: float, validation_error: f
             "of the deflection, so the model lacks something, such as cogging, another mode, a "
             "curved efficiency or a disturbance. The intervals were widened for it"
         )
-    if validation_error > max(2 * fit_error, ALARM_ERROR):
+    if validation_error > max(2 * fit_error, _NOTABLE_VALIDATION_ERROR):
         warnings.append(
             f"the error is {validation_error:.1%} on data left out of the fit and {fit_error:.1%} "
             "on the rest, so the result depends on a narrow band: sweep wider or for longer"

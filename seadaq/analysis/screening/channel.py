@@ -7,8 +7,9 @@ import numpy as np
 from seadaq.analysis.screening.clipping import clipped_samples
 from seadaq.analysis.screening.clock import Clock
 from seadaq.analysis.screening.flaw import Action, Flaw, Kind, rows_between
+from seadaq.analysis.screening.plateaus import plateau_samples
 from seadaq.analysis.screening.repeats import dropouts, fresh_samples
-from seadaq.analysis.screening.spikes import find_spikes, wild_ends
+from seadaq.analysis.screening.spikes import LONGEST_SPIKE, find_spikes, wild_ends
 from seadaq.analysis.screening.trace import FEWEST_SAMPLES, Trace, typical
 from seadaq.analysis.screening.wraps import Jumps, find_period, unmeasured_wraps, unwrap
 from seadaq.arrays import Floats, Indices
@@ -88,12 +89,17 @@ class Channel:
     def jumps_of(self, channels: list["Channel"]) -> Jumps:
         """Where the others jump, as samples of this channel's `trace`."""
 
-        def gathered(kind: str) -> Indices:
-            theirs = [each.at(getattr(each.trace, kind)) for each in channels if each is not self]
-            jumps = np.unique(np.concatenate([_NONE, *theirs]))
-            return jumps if self.samples is None else np.searchsorted(self.samples, jumps)
+        crossings, jumps = [self.stalls()], [_NONE]
+        for other in (each for each in channels if each is not self):
+            if self.is_slow and (seen := other.trace_at(self)):
+                # A quick move is a jump to a slow sensor.
+                crossings.append(seen.crossings)
+            crossings.append(self._own(other.at(other.trace.crossings)))
+            jumps.append(self._own(other.at(other.trace.jumps)))
+        return Jumps(np.unique(np.concatenate(crossings)), np.unique(np.concatenate(jumps)))
 
-        return Jumps(np.union1d(gathered("crossings"), self.stalls()), gathered("jumps"))
+    def _own(self, samples: Indices) -> Indices:
+        return samples if self.samples is None else np.searchsorted(self.samples, samples)
 
     def drop_repeats(self, channels: list["Channel"]) -> None:
         if self.is_command or len(self.trace) < FEWEST_SAMPLES:
@@ -138,9 +144,9 @@ class Channel:
         if self.is_command:
             self._drop_wild_commands()
             return
-        found = _NONE
+        found, longest = _NONE, 2 if self.is_slow else LONGEST_SPIKE
         for _ in range(2):  # one spike can hide another next to it
-            own, repairs = find_spikes(self.trace, self.stalls())
+            own, repairs = find_spikes(self.trace, self.stalls(), longest=longest)
             if not len(own):
                 break
             values, found = self.trace.values.copy(), np.union1d(found, own)
@@ -150,8 +156,8 @@ class Channel:
             self._leave_out("spike", found, "has a spike in {rows}: left out")
         else:
             self._note("spike", "repaired", found, "has a spike in {rows}: interpolated")
-        ends = wild_ends(self.trace)
-        self._leave_out("spike", ends, "is far from its neighbours in {rows}: left out")
+            ends = wild_ends(self.trace)
+            self._leave_out("spike", ends, "is far from its neighbours in {rows}: left out")
 
     def _drop_wild_commands(self) -> None:
         """A pulse in a command may have been applied, so nothing is put in its place."""
@@ -166,11 +172,17 @@ class Channel:
             own = dropouts(self.trace, self.jumps_of(channels).any_size)
             self._leave_out("dropout", own, "drops out or freezes in {rows}: left out")
 
-    def drop_clipped(self, cause: "Channel | None") -> None:
+    def drop_clipped(self, cause: "Channel | None", command: "Channel | None") -> None:
         if len(self.trace) < FEWEST_SAMPLES:
             return
-        own = clipped_samples(self.trace, cause.trace_at(self) if cause else None)
-        levels = " and ".join(f"{level:.4g}" for level in np.unique(self.trace.values[own]))
+        follows = cause.trace_at(self) if cause else None
+        own = clipped_samples(self.trace, follows)
+        ends = np.unique(self.trace.values[own]).tolist()
+        # The holds of a command show a flat top better, so the efficiency judges that itself.
+        other = command.trace_at(self) if command and not cause else follows
+        if other and not len(own) and not (cause and cause.is_command):
+            own, ends = plateau_samples(self.trace, other, is_static=cause is not None)
+        levels = " and ".join(f"{level:.4g}" for level in ends)
         self._leave_out("clipping", own, f"is clipped at {levels} in {{rows}}: left out")
         if len(own):  # next to the limit, only the noise in one direction remains
             error = 0.3 * self.trace.noise / (self.trace.span or 1) if len(self.trace) > 4 else 0

@@ -27,7 +27,7 @@ def clipped_samples(trace: Trace, follows: Trace | None) -> Indices:
         if (not is_rest and _loses_its_noise(trace, first, last, sign)) or (
             _arrives_at_speed(trace, first, last, sign)
             if follows is None
-            else _is_driven_further(follows, trace, first, last, sign)
+            else is_driven_further(follows, trace, first, last, sign)
         ):
             found.append(rows)
     if len(found) == 2 and abs(sum(extremes)) <= 1.5 * trace.count:  # a range is often symmetric
@@ -64,18 +64,23 @@ def _loses_its_noise(trace: Trace, first: Indices, last: Indices, sign: int) -> 
     variance = np.median(np.mean(bends**2, axis=1)) / NOISE_GAIN**2 - inner.count**2 / 12
     # The chance of another count, for a signal that rests in the middle of one.
     flicker = math.erfc(inner.count / math.sqrt(8 * variance)) if variance > 0 else 0.0
-    if stops_abruptly(trace, int(first[0]), sign):
+    if arrives_abruptly(trace, int(first[0]), sign):
         flicker = max(flicker, float(np.mean(np.diff(resting) != 0)) / 2)
     is_unlikely = (1 - flicker) ** (longest - 1) < 1e-5
     return bool(is_unlikely and longest > 2 * np.quantile(np.append(_other_runs(trace), 1), 0.95))
 
 
-def stops_abruptly(trace: Trace, row: int, sign: int) -> bool:
-    """A mass that slows down takes at least 2.4 times as long for its last stretch of the way."""
-    left = sign * (trace.values[row] - trace.values[max(0, row - 5000) : row][::-1])
-    way = max(8 * trace.count, 8 * trace.noise)
-    last, both = (int(np.argmax(left > k * way)) if len(left) else 0 for k in (1, 2))
+def stops_abruptly(rise: Floats, way: float) -> bool:
+    """Whether `rise` ends at full speed. A mass that slows down takes 2.4 times as long for the
+    last `way` as for the one before."""
+    left = rise[-1] - rise[::-1]
+    last, both = (int(np.argmax(left > k * way)) for k in (1, 2))
     return both > 0 and last <= 1.6 * (both - last) + 1
+
+
+def arrives_abruptly(trace: Trace, row: int, sign: int) -> bool:
+    rise = sign * trace.values[max(0, row - 5000) : row + 1]
+    return stops_abruptly(rise, 8 * max(trace.count, trace.noise))
 
 
 def _other_runs(trace: Trace) -> Indices:
@@ -109,12 +114,14 @@ def _piles_up(trace: Trace, first: Indices, last: Indices, sign: int) -> bool:
     steps = np.abs(trace.step_into(first))
     is_fast = len(first) > 2 and np.median(steps) > max(20 * trace.count, 0.005 * trace.span)
     arrivals = first[(last - first >= _FEWEST_CLIPPED) & (first > 0)][:9]
-    is_fast |= sum(stops_abruptly(trace, row, sign) for row in arrivals) > max(1, len(arrivals) / 2)
+    is_fast |= sum(arrives_abruptly(trace, row, sign) for row in arrivals) > max(
+        1, len(arrivals) / 2
+    )
     return bool(is_fast and np.sum(_other_runs(trace) - 1) < np.sum(last - first))
 
 
-def _is_driven_further(
-    follows: Trace, trace: Trace, first: Indices, last: Indices, sign: int
+def is_driven_further(
+    follows: Trace, trace: Trace, first: Indices, last: Indices, sign: int, band: float = 0
 ) -> bool:
     """Whether its cause went on past the point at which the signal reached this value, and back."""
     inside = first > 0
@@ -127,8 +134,9 @@ def _is_driven_further(
     sums, quarter = np.append(0, np.cumsum(cause - cause[0])), (last - first) // 4
     middle = (sums[last + 1 - quarter] - sums[first + quarter]) / (last + 1 - first - 2 * quarter)
     # A cause that only lags is still at its top when the run ends.
-    ends = np.maximum(cause[first], np.where(last < len(trace) - 1, cause[last], -np.inf))
+    entry, end = cause[first + quarter // 4], cause[last - quarter // 4]
+    ends = np.maximum(entry, np.where(last < len(trace) - 1, end, -np.inf))
     beyond = middle + cause[0] - ends
     further = np.quantile(beyond, 0.6, weights=last - first + 1, method="inverted_cdf")
-    counts = 3 * trace.count / (trace.span or 1)
+    counts = max(band, 3 * trace.count) / (trace.span or 1)
     return bool(further > max(0.005, counts) * follows.span + 3 * follows.noise)

@@ -12,7 +12,7 @@ from seadaq.arrays import Floats, Indices
 
 # In sample steps: an error in time that does no harm, and the shortest that is a jump.
 JITTER, _SHORTEST_JUMP = 0.02, 3.5
-_MOST_JUMPS = 200
+_MOST_JUMPS, _FEW_STEPS_BACK = 200, 5
 _JUDGED_SAMPLES = 50_000
 
 
@@ -32,6 +32,14 @@ class Clock:
         usual = typical(steps)
         return np.flatnonzero(steps > 1.4 * usual) + 1 if usual > 0 else np.empty(0, np.intp)
 
+    @property
+    def is_uneven(self) -> bool:
+        """Whether so many steps are uneven that a jump in a signal says little."""
+        steps = np.diff(self.time[:_JUDGED_SAMPLES])
+        return bool(
+            np.sum(np.abs(steps - typical(steps)) > 0.03 * typical(steps)) > 0.05 * len(steps)
+        )
+
     def note(self, action: Action, samples: Indices, text: str) -> None:
         rows = samples if self.rows is None else np.sort(self.rows[samples])
         self.flaws.append(Flaw("clock", "time", action, rows, text, self.given))
@@ -50,9 +58,10 @@ def put_in_order(time: Floats, signals: Mapping[str, Floats]) -> Clock:
     if len(moved := np.flatnonzero(np.diff(time[rows]) < 0) + 1):
         # Sorting would mix two runs that follow each other, which makes the signals rougher.
         travels = [[_travel(each[at]) for at in (order, rows)] for each in signals.values()]
-        if all(after <= 1.001 * before for after, before in travels) and _is_regular(
-            time[rows], time[order]
-        ):
+        # Late stamps go back often too, and then sorting does not make the signals smoother.
+        gain = 0.9 if _FEW_STEPS_BACK < len(moved) < 0.9 * len(rows) else 1.001
+        is_smoother = all(after <= gain * before for after, before in travels)
+        if is_smoother and _is_regular(time[rows], time[order]):
             clock.note("repaired", moved, "time goes back at {rows}: the rows were sorted by time")
             clock.rows = order
     if clock.rows is not None:
@@ -87,6 +96,8 @@ def mend_clock(clock: Clock, traces: Sequence[Trace]) -> None:
         return
     step = typical(steps[steps > 0])
     has_gaps = _remove_jumps(clock, steps, step, traces)
+    if low < 0:
+        clock.time = np.maximum.accumulate(clock.time)
     if is_coarse and len(traces):
         _spread_repeated_times(clock)
     elif not has_gaps and _is_sampled_evenly(clock.time, traces):
@@ -96,6 +107,9 @@ def mend_clock(clock: Clock, traces: Sequence[Trace]) -> None:
 def _remove_jumps(clock: Clock, steps: Floats, step: float, traces: Sequence[Trace]) -> bool:
     """Where the signals go on smoothly, no time was lost. Returns whether true gaps remain."""
     back = np.flatnonzero(steps < 0) + 1
+    # A short step back follows a stamp that was late.
+    lateness = -10 * typical(steps[back - 1]) if len(back) > _FEW_STEPS_BACK else 0
+    back = back[-steps[back - 1] > max(_SHORTEST_JUMP * step, lateness)]
     forward = np.flatnonzero(steps > _SHORTEST_JUMP * step) + 1
     # A clock that catches up afterwards was only late, and one that often stalls is uneven.
     ahead = clock.time.take(forward + 50, mode="clip") - clock.time[forward]
@@ -147,7 +161,10 @@ def _spread_repeated_times(clock: Clock) -> None:
         return
     line = np.polyval(np.polyfit(first[1:], time[first[1:]] - time[0], 1), samples) + time[0]
     cause = "many rows share their time"
-    if np.abs(time - line).max() < 4 * np.quantile(np.diff(time[first]), 0.9):
+    # Lost rows make the error wander, whereas that of late stamps changes at random.
+    errors = (time - line)[first[1:]]
+    is_steady = np.std(errors) < 2 * np.std(np.diff(errors)) + (line[1] - line[0])
+    if is_steady and np.abs(time - line).max() < 4 * np.quantile(np.diff(time[first]), 0.9):
         _make_even(clock, cause, line)
         return
     spread = np.interp(samples, first, time[first])
@@ -172,8 +189,11 @@ def _is_sampled_evenly(time: Floats, traces: Sequence[Trace]) -> bool:
         pace = np.convolve(rise, np.ones(3) / 3, "same")
         bends, predicted = np.diff(rise, 2), np.diff(pace * stretch, 2)
         power = predicted @ predicted
-        if power > 0 and (doubt := np.std(bends) / np.sqrt(power)) < 0.1:
-            shares.append(bends @ predicted / power + 3 * doubt)
+        share = bends @ predicted / (power or 1)
+        doubt = np.linalg.norm((bends - share * predicted) * predicted) / (power or 1)
+        # A single jump in a command says nothing.
+        if power > 10 * np.max(predicted**2) and doubt < 0.1:
+            shares.append(share + 3 * doubt)
     return bool(shares) and max(shares) < 0.4
 
 

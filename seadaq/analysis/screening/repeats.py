@@ -13,6 +13,7 @@ from seadaq.arrays import Floats, Indices, Mask
 _FEWEST_READINGS = 20
 _SHORTEST_HOLD = 8  # in rows. If all signals repeat for less, the log is faster than its sensors
 _SHORTEST_DROPOUT = 3
+_LONGEST_IRREGULAR = 30  # rows between readings
 
 
 def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
@@ -20,7 +21,8 @@ def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
     same = np.diff(trace.stretches) == 0
     # Noise of about a count repeats at random: twice in a row, and twice not.
     is_random = (same[:, 1:] & same[:, :-1]).any(axis=1) & ~(same[:, 1:] | same[:, :-1]).all(axis=1)
-    if same.mean() < 0.15 or is_random.mean() > 0.5:
+    is_fine = typical(np.abs(np.diff(trace.stretches))[~same]) > 6 * trace.count
+    if same.mean() < 0.15 or (is_random.mean() > 0.5 and not is_fine):
         return None
     changes = np.flatnonzero(trace.values[1:] != trace.values[:-1]) + 1
     if len(changes) < _FEWEST_READINGS:
@@ -33,10 +35,16 @@ def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
     lengths, usual = lengths[is_moving], typical(lengths[is_moving])
     regular = np.abs(lengths - usual) <= max(1, 0.35 * usual)
     period = float(lengths[regular].mean()) if regular.any() else 0.0
-    if period < 1.2 or regular.mean() < 0.8 or (period < 1.9 and not _alternates(lengths)):
+    is_regular = period >= 1.2 and regular.mean() >= 0.8 and (period >= 1.9 or _alternates(lengths))
+    # So fine a reading does not repeat by chance.
+    if not is_regular and not (
+        is_fine and np.mean(lengths > 1) > 0.3 and usual < _LONGEST_IRREGULAR
+    ):
         return None
-    if period >= _SHORTEST_HOLD and others and all(_steps_at(changes, each) for each in others):
+    if usual >= _SHORTEST_HOLD and others and all(_steps_at(changes, each) for each in others):
         return None
+    if not is_regular:
+        return np.append(0, changes)
     if period > 2.5 and np.mean(lengths == usual) > 0.85:
         changes = _in_rhythm(changes, int(usual))
     # A value that lasts for several periods was read again, and had not changed.

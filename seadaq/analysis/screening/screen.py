@@ -14,6 +14,7 @@ from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError, InputError
 
 MAX_SAMPLES = 100_000_000
+_OVERFLOW = 1e30  # instruments write 9.9e37 or the like for a reading that failed
 _NONE = np.empty(0, np.intp)
 
 
@@ -42,17 +43,19 @@ def screen(
         channel.unwrap(everything, is_static=follows is not None)
     for channel in everything:
         channel.mend_spikes(is_static=follows is not None)
-    for name, cause in (follows or {}).items():
-        channels[name].refuse_unmeasured_wraps(channels[cause])
+    causes = {name: channels[cause] for name, cause in (follows or {}).items()}
+    for name, cause in causes.items():
+        channels[name].refuse_unmeasured_wraps(cause)
     if clock is not None:
         mend_clock(clock, [each.filled() for each in everything if each.fills_log])
     splices = _NONE
-    if follows is None and commands:
+    if follows is None and commands and not (clock and clock.is_uneven):
         splices = find_splices(everything)
     for channel in everything:
         if not channel.is_command:
             channel.drop_dropouts(everything)
-            channel.drop_clipped(channels.get((follows or {}).get(channel.name, "")))
+            command = next((each for each in everything if each.is_command), None)
+            channel.drop_clipped(causes.get(channel.name), command)
     flaws = [*(clock.flaws if clock else ()), *(f for each in everything for f in each.flaws)]
     restarts = _NONE if clock is None else clock.restarts
     splices = splices[~is_near(splices, restarts, 2, 2)]
@@ -89,6 +92,8 @@ def _columns(signals: Mapping[str, ArrayLike]) -> dict[str, Floats]:
             )
         if len(column) and not (np.isfinite(column[0]) or np.isfinite(column).any()):
             raise AnalysisError(f"the {name} has no values, only NaN: choose another signal")
+        if len(column) and max(np.fmax.reduce(column), -np.fmin.reduce(column)) > _OVERFLOW:
+            column = np.where(np.abs(column) > _OVERFLOW, np.nan, column)
         columns[name] = np.ascontiguousarray(column)
     if len({len(column) for column in columns.values()}) > 1:
         lengths = ", ".join(f"{name} {len(column)}" for name, column in columns.items())

@@ -55,7 +55,7 @@ class Screened:
 
     def own_step(self, name: str) -> float:
         """The usual time between the values of a signal, or the number of rows if there is none."""
-        return float(np.median(np.diff(self._axis()[np.isfinite(self.signals[name])])))
+        return float(np.quantile(np.diff(self._axis()[np.isfinite(self.signals[name])]), 0.8))
 
     def aligned_to(self, base: str, *, smooth: bool = False) -> "Screened":
         """At the samples of `base`. A slow command holds its value, and the rest is interpolated.
@@ -94,7 +94,11 @@ class Screened:
 def _interpolated(times: Floats, values: Floats, wanted: Floats, smooth: bool) -> Floats:
     spans = np.diff(times)
     step = np.median(spans)
-    edges = [0, *(np.flatnonzero(spans > _LONGEST_HOLE * step) + 1), len(times)]
+    edges = [
+        0,
+        *(np.flatnonzero(spans > max(_LONGEST_HOLE * step, 2 * np.quantile(spans, 0.9))) + 1),
+        len(times),
+    ]
     result = np.full(len(wanted), np.nan)
     for start, stop in pairwise(edges):
         own, known = times[start:stop] - times[0], values[start:stop]
@@ -102,10 +106,12 @@ def _interpolated(times: Floats, values: Floats, wanted: Floats, smooth: bool) -
             *np.searchsorted(wanted, [times[start], np.nextafter(times[stop - 1], np.inf)])
         )
         # A spline through samples that nearly coincide would multiply their noise.
-        if smooth and stop - start > 6 and spans[start : stop - 1].min() > 0.3 * step:
+        if smooth and stop - start > 6 and spans[start : stop - 1].min() > 0.15 * step:
             from scipy.interpolate import make_interp_spline  # slow to import
 
-            result[inside] = make_interp_spline(own, known, k=5)(wanted[inside] - times[0])
+            result[inside] = make_interp_spline(
+                own, known, k=5 if np.ptp(spans[start : stop - 1]) < step else 3
+            )(wanted[inside] - times[0])
         else:
             result[inside] = np.interp(wanted[inside] - times[0], own, known)
     return result

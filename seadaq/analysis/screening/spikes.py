@@ -12,14 +12,16 @@ _SIDE = 4  # the samples on each side that the curve is fitted to
 _HEIGHT = 8  # standard deviations
 
 
-def find_spikes(trace: Trace, stalls: Indices, least_height: float = 0) -> tuple[Indices, Floats]:
+def find_spikes(
+    trace: Trace, stalls: Indices, least_height: float = 0, longest: int = LONGEST_SPIKE
+) -> tuple[Indices, Floats]:
     """The samples, and the curve's value at each. `stalls` follow a long step of the time."""
     rows, repairs = [np.empty(0, np.intp)], [np.empty(0)]
     if len(trace) < FEWEST_SAMPLES:
         return rows[0], repairs[0]
     least_height = max(least_height, trace.least_change)
     near, noise = trace.near_rough(1, 1)
-    for length in range(1, LONGEST_SPIKE + 1) if len(near) else ():
+    for length in range(1, longest + 1) if len(near) else ():
         inside = (near >= _SIDE) & (near + length + _SIDE <= len(trace))
         starts = near[inside]
         offsets, to_curve, to_residual = _cubic_across(length)

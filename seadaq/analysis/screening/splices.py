@@ -19,8 +19,12 @@ def find_splices(channels: list[Channel]) -> Indices:
     steps, moving = [_NONE], [_NONE]
     for command in (each for each in channels if each.is_command):
         trace, jumps = command.trace, command.trace.jumps
-        sides = [np.abs(trace.step_into(jumps[:, None] + k * np.arange(1, 9))) for k in (-1, 1)]
-        moves = np.median(sides, axis=2).min(axis=0) > 3 * trace.noise if len(jumps) else jumps < 0
+        sides = [np.abs(trace.step_into(jumps[:, None] + k * np.arange(6, 15))) for k in (-1, 1)]
+        moves = (
+            np.median(sides, axis=2).min(axis=0) > 3 * trace.noise + 1e-5 * trace.span
+            if len(jumps)
+            else jumps < 0
+        )
         steps.append(command.at(jumps[~moves]))
         moving.append(command.at(jumps[moves]))
     caused, in_motion = np.unique(np.concatenate(steps)), np.unique(np.concatenate(moving))

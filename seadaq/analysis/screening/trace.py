@@ -150,8 +150,13 @@ def _block_roughness(values: Floats) -> tuple[Floats, Floats]:
     """The mean and the largest size of the fourth differences in each block."""
     means, peaks = [], []
     for start in range(0, len(values) - 4, _CHUNK):
-        bends = np.abs(np.correlate(values[start : start + _CHUNK + 4], [1.0, -4, 6, -4, 1]))
-        starts = np.arange(0, len(bends), _BLOCK)
+        chunk = values[start : start + _CHUNK + 4]
+        starts = np.arange(0, len(chunk) - 4, _BLOCK)
+        if chunk[0] == chunk[-1] and not np.ptp(chunk):  # as most of a command is
+            means.append(np.zeros(len(starts)))
+            peaks.append(np.zeros(len(starts)))
+            continue
+        bends = np.abs(np.correlate(chunk, [1.0, -4, 6, -4, 1]))
         means.append(np.add.reduceat(bends, starts) / np.diff(starts, append=len(bends)))
         peaks.append(np.maximum.reduceat(bends, starts))
     return np.concatenate(means), np.concatenate(peaks)

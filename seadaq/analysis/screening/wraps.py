@@ -57,8 +57,11 @@ def find_period(trace: Trace, others: Jumps, *, is_command: bool) -> tuple[float
         if whole.sum() > 3 and not in_step.any():
             error = abs(np.median(sizes[whole]) - turn)
             fits &= error < 0.002 * turn + 3 * np.std(sizes[whole]) / whole.sum() ** 0.5
-        if whole.any() and fits and _moves_on_both_sides(trace, rows[whole], 0):
-            return turn, 0.0
+        if whole.any() and fits:
+            # An encoder that was zeroed at rest moves on one side only.
+            is_angle = not is_command and _lies_within(trace, turn)
+            if (max if is_angle else min)(_reach(trace, rows[whole])) > _least_motion(trace):
+                return turn, 0.0
     across = (sizes > 0.97 * trace.span) & ~is_crossed & ~is_stepped
     if is_command or across.sum() <= np.sum(is_crossed | is_stepped):
         return None
@@ -101,6 +104,15 @@ def _lies_within(trace: Trace, turn: float) -> bool:
 
 def _moves_on_both_sides(trace: Trace, rows: Indices, least: float) -> bool:
     """A signal that switches between two levels, or drops to one, does not wrap."""
+    return min(_reach(trace, rows)) > max(least, _least_motion(trace))
+
+
+def _least_motion(trace: Trace) -> float:
+    return max(10 * trace.noise, 1e-6 * trace.span)
+
+
+def _reach(trace: Trace, rows: Indices) -> list[float]:
+    """How far the signal moves from the wraps at `rows`: from the lower end, and from the upper."""
     crossings, reach = trace.crossings, [0.0, 0.0]
     apart = np.flatnonzero(np.diff(crossings) > _FLICKER)
     starts, stops = np.append(0, crossings[apart]), np.append(crossings[apart + 1], len(trace))
@@ -116,7 +128,7 @@ def _moves_on_both_sides(trace: Trace, rows: Indices, least: float) -> bool:
                 side = side[:: len(side) // 1000 + 1]
                 inward = values[at] - side if is_high else side - values[at]
                 reach[is_high] = max(reach[is_high], np.quantile(inward, 0.9, method="higher"))
-    return min(reach) > max(least, 10 * trace.noise, 1e-6 * trace.span)
+    return reach
 
 
 def unmeasured_wraps(trace: Trace, cause: Trace) -> Indices:

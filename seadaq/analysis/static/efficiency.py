@@ -12,7 +12,7 @@ from seadaq.analysis.static.hold_checks import hold_flaws, sort_out
 from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.polynomial_fit import Solution, Terms, solve
 from seadaq.analysis.static.staircase import holds_of
-from seadaq.analysis.static.term_choice import choose_terms, rises
+from seadaq.analysis.static.term_choice import choose_terms, rises, with_sudden_change
 from seadaq.arrays import Floats, Mask
 from seadaq.bench.tables.actuator import MAX_DEGREE
 from seadaq.errors import AnalysisError, InputError
@@ -142,6 +142,9 @@ def fit_holds(
         is_checked = with_offset is not None and with_offset.freedom > 2
         _refuse_wrong_gain(with_offset if is_checked else solve(holds, used, line), used)
         fit = choose_terms(holds, used, line, degree, tare=tare)
+        if tare is not False and (stepped := with_sudden_change(holds, used, fit)):
+            other = choose_terms(stepped, used, line, degree, tare=tare)
+            holds, fit = (stepped, other) if other.drift else (holds, fit)
     except AnalysisError as error:
         raise AnalysisError(f"{error}{with_causes(flaws)}") from None
     reach = np.abs(holds.command[used]).max(axis=0)
@@ -225,7 +228,10 @@ def _refuse_wrong_gain(line: Solution | None, used: Mask) -> None:
 
 def _trends(holds: Holds, used: Mask, fit: Solution) -> tuple[Flaw, ...]:
     texts, gain = [], fit.polynomials[0, 0]
-    if fit.drift:
+    if fit.drift and len(np.unique(holds.elapsed)) == 2:
+        row = holds.rows[np.argmax(holds.elapsed), 0] + 1
+        texts.append(f"the sensor's zero jumps by {fit.drift:.3g} before row {row}: taken out")
+    elif fit.drift:
         share = abs(fit.drift) / np.abs(holds.measured[used]).max()
         texts.append(
             f"the sensor's zero drifts by {fit.drift:.3g} over the record, {share:.1%} of full "

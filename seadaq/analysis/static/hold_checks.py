@@ -110,6 +110,12 @@ def _far_from_the_rest(holds: Holds, usable: Mask) -> Mask:
             far[usable] |= outliers(design, reading[usable], least[sensor])
     if (is_idle := usable & ~holds.command.any(axis=1)).sum() == 1:
         far &= ~is_idle  # it has no friction, and alone shows the sensor's offset
+    far &= ~holds.first | (np.abs(command) > 0.01).any(axis=1)
+    # A step too small to overcome friction repeats the hold before.
+    turns = (holds.direction != np.roll(holds.direction, 1, axis=0)).any(axis=1) & ~holds.first
+    far &= ~(
+        turns & (np.abs(holds.measured - np.roll(holds.measured, 1, axis=0)) < least).all(axis=1)
+    )
     # That fit lacks sticking and the highest powers, so the full one has to agree.
     for powers, with_friction in (((1, 2, 3), True), ((1, 2, 3), False), ((1,), False)):
         full = Terms(powers, False, np.full(motors, with_friction), offset=True)

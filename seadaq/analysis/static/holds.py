@@ -147,6 +147,8 @@ def find_holds(samples: Samples, min_hold: float | None) -> Holds:
     middles = np.minimum(np.searchsorted(time, (time[starts] + time[ends - 1]) / 2), ends - 2)
     exact = not any(white_noise(column, robust=True) for column in command.T)
     direction = _directions(command, ends - 1) if exact else _directions(levels, long.nonzero()[0])
+    if not exact:  # a measured command is never exactly 0
+        direction[0] *= np.abs(levels[long][0]) > 0.01 * np.ptp(command, axis=0)
     holds = averaged(samples, middles, ends, levels[long], direction)
     moves = [_movement(samples.measured[a:b]) for a, b in zip(middles, ends, strict=True)]
     drift, wander = np.array(moves).transpose(1, 0, 2)
@@ -155,6 +157,7 @@ def find_holds(samples: Samples, min_hold: float | None) -> Holds:
 
 def _typical(durations: Floats) -> float:
     """The median duration, with each weighted by its own length."""
+    durations = np.maximum(durations, 0)
     if not durations.any():
         return 0.0
     return float(np.quantile(durations, 0.5, weights=durations, method="inverted_cdf"))

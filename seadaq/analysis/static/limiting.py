@@ -46,6 +46,14 @@ def flat_top(command: Floats, reading: Floats) -> Mask:
         if level < 0.1 * levels[-1] or (len(levels) > 20 and inner.sum() < 8):
             continue
         curve, noise = _extrapolated(terms, reading, inner)
+        # A cubic that curves upwards, as after a dead zone, would overshoot.
+        outer = inner & (size >= level / 3)
+        line = curve.copy()
+        for side in (command > 0, command < 0):
+            if len(np.unique(command[outer & side])) > 1:
+                line[side] = _extrapolated(terms[:, :2], reading, outer & side)[0][side]
+        middle = curve[np.argmin(size)]
+        curve = np.where(inner | (np.abs(curve - middle) < np.abs(line - middle)), curve, line)
         rise, zero = curve - curve[np.argmin(size)], curve[np.argmin(size)]
         lack = np.sign(rise) * (curve - reading)
         short = ~inner & (lack > np.fmax(_FLAT_SHORTFALL * np.abs(rise), noise))

@@ -24,8 +24,8 @@ from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import STANDARD_GRAVITY
 
-_MOST_POINTS = 100_000
-_CLEARLY_CURVED = 0.15
+_MOST_POINTS, _FEWEST_LEVELS = 100_000, 4
+_CLEARLY_CURVED, _NO_CURVE = 0.15, 0.8
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,14 @@ def fit_spring(
     kept = kept[:: len(kept) // _MOST_POINTS + 1]
     x, y, flaws = log.signals["deflection"][kept], log.signals["torque"][kept], [*log.flaws]
     rows, given = log.file_rows[kept], np.ravel(np.asarray(torque, dtype=np.float64))
-    times = rows.astype(np.float64) if log.time is None else log.time[kept]
+    is_timed = log.time is not None and len(np.unique(log.time[kept][:: len(kept) // 50 + 1])) > 2
+    times = log.time[kept] if log.time is not None and is_timed else rows.astype(np.float64)
     try:
         _refuse_without_variation(x, y)
         if (far := far_from_curve(x, y)).any():
             text = "the torque is an outlier in {rows}: left out"
             flaws.append(Flaw("outlier", "torque", "left out", np.sort(rows[far]), text, given))
+        _refuse_without_variation(x[~far], y[~far])
         fit = _fit(x[~far], y[~far], (times[~far] - times[0]) / (np.ptp(times) or 1))
     except AnalysisError as error:
         raise AnalysisError(f"{error}{with_causes(flaws)}") from None
@@ -136,7 +138,8 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
     line_r_squared, direction, warnings = _refuse_unrelated(x, y), directions(y), []
     terms = SpringTerms([direction] if _has_both_branches(y, direction) else [])
     may_drift = bool(terms.sides) and len(x) >= 2 * FEWEST_FOR_SHAPE
-    play = find_play(x, y, replace(terms, trends=[elapsed] * may_drift))
+    has_levels = _count_levels(x) >= _FEWEST_LEVELS
+    play = find_play(x, y, replace(terms, trends=[elapsed] * may_drift)) if has_levels else None
     has_friction = play is not None and play.direction is not None
     not_closed = closure_warnings(x if play is None or has_friction else x - play.crossed, y)
     if play is not None and play.direction is not None and not not_closed:
@@ -177,7 +180,9 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
     tilt = unproven_drift and unproven_drift * scaled_lstsq(design, elapsed)[0] / 2
     std = math.hypot(jackknife, flattening, tilt, (engaged_slope - values[0]) / 2)
     margin = float(stdtrit(freedom, 0.975)) * std
-    reverses = min(y.max(), -y.min()) > 0.1 * np.ptp(y) and len(y) >= FEWEST_FOR_SHAPE
+    reverses = (
+        min(y.max(), -y.min()) > 0.1 * np.ptp(y) and len(y) >= FEWEST_FOR_SHAPE and has_levels
+    )
     explained = line_r_squared if not_closed else explained
     if explained < 0.95:
         warnings.append(
@@ -185,6 +190,11 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
             "this spring: look at the curve with --plot"
         )
     nonlinearity = _nonlinearity(along, y, terms.sides)
+    if nonlinearity > _NO_CURVE and not not_closed:
+        raise AnalysisError(
+            "the torque is no function of the deflection, as when one lags the other in a fast "
+            "move: load the spring slowly, or in a staircase"
+        )
     if explained >= 0.95 and nonlinearity > _CLEARLY_CURVED:
         warnings.append(
             f"the curve is {nonlinearity:.0%} of full scale from a line, so the stiffness depends "
@@ -193,7 +203,7 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
     if not terms.sides:
         warnings.append("hysteresis was not measured: load and unload over the same range")
     if not reverses:
-        warnings.append("backlash was not measured: it needs 8 points, with torque of both signs")
+        warnings.append("backlash was not measured: it needs 8 points at 4 loads, of both signs")
     return SpringFit(
         stiffness=float(values[0]),
         stiffness_std=std,
@@ -235,6 +245,12 @@ def _refuse_unrelated(x: Floats, y: Floats) -> float:
             "stiffness: flip one, as in --torque NAME:-1, or the load cell's scale"
         )
     return correlation**2
+
+
+def _count_levels(x: Floats) -> int:
+    """A quick move between two loads does not count as further ones."""
+    counts = np.histogram(x, 24)[0]
+    return int(np.count_nonzero(counts > min(0.002 * len(x), 20)))
 
 
 def _has_both_branches(y: Floats, direction: Floats) -> bool:

@@ -17,14 +17,11 @@ def far_from_curve(x: Floats, y: Floats) -> Mask:
     """Judged on the points in motion, so that a long rest does not set the scale."""
     far = np.zeros(len(x), dtype=bool)
     for along, across in ((x, y), (y, x)) if len(x) >= 6 else ():
-        low, high = np.quantile(along, [0.02, 0.98])
-        u = (along - low) / (high - low or np.ptp(along))
+        u = (along - along.min()) / np.ptp(along)
         moving = np.flatnonzero(np.diff(np.rint(100 * u), prepend=np.nan))
         if len(moving) >= 6:
-            design = np.vander(u.clip(-0.5, 1.5), 4 if len(moving) > 2 * FEWEST_FOR_SHAPE else 2)
-            least = _LEAST_OUTLIER[len(x) > 500] * (
-                np.ptp(np.quantile(across, [0.02, 0.98])) or np.ptp(across)
-            )
+            design = np.vander(u, 4 if len(moving) > 2 * FEWEST_FOR_SHAPE else 2)
+            least = _LEAST_OUTLIER[len(x) > 500] * np.ptp(across)
             far |= outliers(design, across, least, moving[:: len(moving) // 1000 + 1])
     return far if far.mean() < 0.2 else np.zeros_like(far)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seadaq.analysis.numerics import block_means, scaled_lstsq, turning_points, white_noise
-from seadaq.analysis.static.spring_terms import FEWEST_FOR_SHAPE, SpringTerms, rms_error
+from seadaq.analysis.static.spring_terms import FEWEST_FOR_SHAPE, SpringTerms, normalised, rms_error
 from seadaq.arrays import Floats, Mask
 
 _SEARCH_POINTS = 1500
@@ -47,7 +47,11 @@ def find_play(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
 
 def _play_at_zero_torque(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
     """The same range of deflection in both directions, by a search on a shrinking grid."""
-    some = np.linspace(0, len(x) - 1, min(len(x), _SEARCH_POINTS)).astype(np.intp)
+    # Half of the points by time, and half where the spring moves, which may be brief.
+    moving = np.flatnonzero(np.diff(np.rint(100 * normalised(x)), prepend=0))
+    some = np.union1d(
+        *(each[:: 2 * len(each) // _SEARCH_POINTS + 1] for each in (np.arange(len(x)), moving))
+    )
     xs, ys, few = x[some], y[some], terms.at(some)
     slack = xs[np.abs(ys) < 0.15 * np.ptp(ys)]
     if not len(slack):
@@ -59,6 +63,8 @@ def _play_at_zero_torque(x: Floats, y: Floats, terms: SpringTerms) -> Play | Non
         return rms_error(few.shape(xs - np.clip(xs, *edges)), ys)
 
     grid, step = np.linspace(start, stop, 13), (stop - start) / 12
+    if not step > 0:
+        return None
     best = min(((low, high) for low in grid for high in grid if low < high), key=cost)
     for _ in range(14):
         step *= 0.6

@@ -61,7 +61,10 @@ def first_coefficient(design: Floats, y: Floats) -> tuple[float, float, int]:
     scaled = design / scales
     values = np.linalg.lstsq(scaled, y)[0]
     residual = y - scaled @ values
-    edges = np.linspace(0, len(y), min(len(y), _BLOCKS) + 1).astype(int)
+    # Each block says as much about the coefficient, however long the record rests.
+    weight = np.cumsum(0.8 * scaled[:, 0] ** 2 / (np.sum(scaled[:, 0] ** 2) or 1) + 0.2 / len(y))
+    edges = np.unique([0, *np.searchsorted(weight, np.arange(1, _BLOCKS) / _BLOCKS), len(y)])
+    edges = edges if len(y) > _BLOCKS else np.arange(len(y) + 1)
     normal, moments = scaled.T @ scaled, scaled.T @ residual
     shifts = [
         np.linalg.lstsq(normal - scaled[b].T @ scaled[b], moments - scaled[b].T @ residual[b])[0][0]

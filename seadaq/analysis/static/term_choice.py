@@ -17,6 +17,7 @@ _HIGHEST_CHOSEN_DEGREE = 5
 # As in Akaike's criterion, which has 2. A term enters at about 3.5 standard deviations.
 _POWER_COST, _TERM_COST = 4, 8
 _INDEPENDENT_HOLDS = 60
+_SUDDEN = 0.15  # of the squared error
 _FLAGS = ("offset", "gear_friction", "drift", "warming")
 _LEAST_TERM, _LEAST_GAIN_CHANGE = 0.002, 0.005  # of full scale, and of the gain
 
@@ -29,8 +30,9 @@ def choose_terms(
     A term that stays out widens the covariance by as much as it would have moved the result.
     With `tare` false, the sensor and the motor are taken as ideal.
     """
+    unloads = holds.command[used] * holds.direction[used] < 0
     options, is_single = ["offset"] * (tare is None), holds.command.shape[1] == 1
-    options += ["gear_friction"] * bool(is_single and line.friction.all())
+    options += ["gear_friction"] * bool(is_single and line.friction.all() and unloads.sum() > 1)
     if is_single and tare is not False:
         options += ["friction", *["drift", "warming"] * _revisits_levels(holds, used)]
     terms, best = line, min(_polynomials(holds, used, line), key=_cost)
@@ -56,6 +58,23 @@ def choose_terms(
     return _widened(holds, used, fit, [name for name in remaining if name != "gear_friction"])
 
 
+def with_sudden_change(holds: Holds, used: Mask, fit: Solution) -> Holds | None:
+    """The holds with a step in place of `elapsed`, if a sudden change fits them far better."""
+    count = int(used.sum())
+    if count < 10 or holds.command.shape[1] > 1 or holds.first.sum() > 1:
+        return None
+    if fit.squares < count * (_LEAST_TERM * np.abs(holds.measured[used]).max()) ** 2:
+        return None
+    powers = tuple(power for power in fit.terms.powers if power <= 3)
+    terms = replace(fit.terms, powers=powers, offset=True, drift=True, warming=False)
+    best, least = None, _SUDDEN * fit.squares
+    for moment in holds.elapsed[used][2:-1][:: count // 100 + 1]:
+        stepped = replace(holds, elapsed=(holds.elapsed >= moment).astype(np.float64))
+        if (other := solve(stepped, used, terms)) and other.squares < least:
+            best, least = stepped, other.squares
+    return best
+
+
 def rises(fit: Solution, reach: Floats) -> Mask:
     return np.array([rising_range(list(row)) for row in fit.polynomials]) > reach
 
@@ -72,8 +91,9 @@ def _revisits_levels(holds: Holds, used: Mask) -> bool:
     elapsed, command = holds.elapsed[used], holds.command[used, 0]
     if not np.ptp(elapsed):
         return False
+    limit = 0.95 if len(np.unique(elapsed)) == 2 else 0.8
     curve = np.vander(command / np.abs(command).max(), 4)
-    return r_squared(elapsed, elapsed - curve @ scaled_lstsq(curve, elapsed)) < 0.8
+    return r_squared(elapsed, elapsed - curve @ scaled_lstsq(curve, elapsed)) < limit
 
 
 def _cost(fit: Solution) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from seadaq.analysis.screening.clipping import stops_abruptly
+from seadaq.analysis.screening.clipping import arrives_abruptly
 from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
 from seadaq.analysis.screening.screen import screen
 from seadaq.analysis.screening.screened import Screened
@@ -94,6 +94,13 @@ def _with_command(log: Screened) -> StepMetrics:
     step = step_in_command(log.signals["command"][known], log.signals["response"])
     before, start, end = np.append(known, len(log))[list(step[:3])]
     found = _measure(log, Step(before, start, end, step.size))
+    if step.rise:
+        lasts = log.time[known[step.start + step.rise]] - log.time[start]
+        if not lasts < 0.3 * found.rise_time:
+            text = (
+                f"the command itself takes {1000 * lasts:.3g} ms to rise, which slows the response"
+            )
+            return replace(found, warnings=(text, *found.warnings))
     if step.start == 0:
         text = "the command never changes, so it was taken to step from 0 at the start"
         return replace(found, warnings=(text, *found.warnings))
@@ -138,13 +145,17 @@ def _measure(log: Screened, step: Step) -> StepMetrics:
     samples = step.before + np.flatnonzero(np.isfinite(response[step.before : step.end]))
     t, start = time[samples], int(np.searchsorted(samples, step.start))
     clipped = time[step.start : step.end][log.rows_with("clipping")[step.start : step.end]]
-    if len(clipped) and np.sum(clipped >= 0.75 * t[-1]) > 0.1 * np.sum(t >= 0.75 * t[-1]):
+    if len(clipped) and (
+        not len(t) or np.sum(clipped >= 0.75 * t[-1]) > 0.1 * np.sum(t >= 0.75 * t[-1])
+    ):
         raise AnalysisError("the response ends past the sensor's range: take a smaller step")
     if len(t) - start < _FEWEST_SAMPLES:
         raise AnalysisError(
             f"the record is too short: the step is held for {len(t) - start} sample(s), and "
             f"{_FEWEST_SAMPLES} are needed. Hold it until the response settles"
         )
+    if not t[-1] > 0 or not np.median(np.diff(t)) > 0:
+        raise AnalysisError("the time stands still during the step: give --rate in place of --time")
     levels = find_levels(t, response[samples], start, step.size)
     shape = measure_transient(t, start, levels, is_clipped=len(clipped) > 0)
     flaws, y = [], levels.response
@@ -174,7 +185,7 @@ def _abrupt_stop(levels: Levels, start: int) -> list[str]:
     y, sign = levels.response, 1 if levels.final > levels.initial else -1
     arrival = int(np.argmax(sign * y))
     is_pinned = start + 3 < arrival <= np.argmax(levels.in_tail) and not np.ptp(y[arrival:])
-    if not (is_pinned and stops_abruptly(Trace(y), arrival, sign)):
+    if not (is_pinned and arrives_abruptly(Trace(y), arrival, sign)):
         return []
     return [
         f"the response stops abruptly at {levels.final:.4g}. If the sensor's range or a hard stop "

@@ -33,6 +33,8 @@ def find_ringing(time: Floats, values: Floats) -> Ringing | None:
     """The largest train of evenly spaced peaks that shrink."""
     stride = len(values) // _MOST_POINTS + 1
     time, values = time[::stride], values[::stride]
+    is_new = np.diff(time, prepend=-np.inf) > 0
+    samples, time, values = np.flatnonzero(is_new) * stride, time[is_new], values[is_new]
     if len(values) < 8:
         return None
     gaps = np.diff(np.unique(values))
@@ -77,7 +79,7 @@ def find_ringing(time: Floats, values: Floats) -> Ringing | None:
         hz_std=float(speed_std) / math.tau,
         damping_ratio=decay / size,
         damping_std=math.hypot(decay_std, decay * speed_std / size) / size,
-        start=int(train[0]) * stride,
+        start=int(samples[train[0]]),
         turns=len(train),
         swing=float(swings[0]),
         damping_range=(early, late) if differs and swings[len(swings) // 2] > 30 * noise else None,

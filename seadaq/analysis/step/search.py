@@ -18,6 +18,7 @@ class Step(NamedTuple):
     start: int
     end: int
     size: float  # of the command
+    rise: int = 0  # the samples that the command takes to get 90% of the way
 
 
 def step_in_command(u: Floats, y: Floats) -> Step:
@@ -32,13 +33,19 @@ def step_in_command(u: Floats, y: Floats) -> Step:
             )
         return Step(0, 0, len(u), float(u[0]))
     tolerance = max(1e-6 * span, 8 * white_noise(u, robust=True))
-    if jumps.max() <= max(tolerance, 0.02 * span) or np.mean(jumps > tolerance) > 0.2:
-        raise AnalysisError("the command has no step: it must jump between two samples, then hold")
     start = int(np.argmax(jumps >= 0.99 * jumps.max())) + 1
     changes = np.flatnonzero(jumps > tolerance) + 1
     before = int(np.max(changes[changes < start], initial=0))
     end = int(np.min(changes[changes > start], initial=len(u)))
-    return Step(before, start, end, float(u[start:end].mean() - u[before:start].mean()))
+    is_jump = jumps.max() > max(tolerance, 0.02 * span) and np.mean(jumps > tolerance) <= 0.2
+    if is_jump and (end - start > 2 or end == len(u)) and (start - before > 1 or before == 0):
+        return Step(before, start, end, float(u[start:end].mean() - u[before:start].mean()))
+    # A measured or slew-limited command takes a while to rise.
+    if (step := step_in_response(u)) is None or step.start < 3:
+        raise AnalysisError("the command has no step: it must move to a new level, then hold")
+    size = u[(step.start + step.end) // 2 : step.end].mean() - u[: step.start].mean()
+    rise = np.argmax((u[step.start :] - u[: step.start].mean()) / size > 0.9)
+    return step._replace(size=float(size), rise=int(rise))
 
 
 def step_in_response(y: Floats) -> Step | None:
@@ -75,7 +82,7 @@ def _onset(values: Floats, left: int) -> int:
     quiet = values[: max(1, left // 2)]
     level, size = np.median(quiet), values[left] - np.median(quiet)
     progress = (values[:left] - level) * np.sign(size)
-    scatter = 1.5 * np.median(np.abs(np.diff(quiet))) if len(quiet) > 8 else 0.0
+    scatter = 1.25 * np.mean(np.abs(np.diff(quiet))) if len(quiet) > 8 else 0.0
     resting = np.flatnonzero(progress <= max(0.5 * scatter, 0.002 * abs(size)))
     # Without a rest before it, the first half of the move would pass for one.
     is_rest = len(resting) and np.ptp(quiet) < 0.3 * abs(size) + 6 * scatter

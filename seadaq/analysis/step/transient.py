@@ -106,6 +106,8 @@ def _settling_time(t: Floats, share: Floats, band: float) -> float:
     if not len(outside):
         return 0.0
     last = outside[-1]
+    if last == len(t) - 1:
+        return math.nan
     # The final value is the mean of the last quarter, so a slow creep also ends inside the band.
     if t[last] > 0.65 * t[-1]:
         return math.nan

@@ -118,6 +118,8 @@ def test_a_deflection_stands_in_for_the_load_and_is_recognised_in_its_place():
     assert_truth(identify(CHIRP, motor, deflection=deflection, rate=RATE))
     with pytest.raises(AnalysisError, match="give it as --deflection"):
         identify(CHIRP, motor, deflection, rate=RATE)
+    with pytest.raises(AnalysisError, match="wrong sign"):
+        identify(CHIRP, motor, deflection=-deflection, rate=RATE)
 
 
 def test_a_deflection_behind_a_gear():

@@ -1,10 +1,13 @@
 """One to three random flaws of random size, in clean logs whose answers are known."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from scipy.stats import binom
 
-from tests.analysis.flaws.random_flaws import try_log
+from seadaq.errors import SeadaqError
+from tests.analysis.flaws.random_flaws import ANALYSES, try_log
 
 QUICK = {"spring": 40, "efficiency": 60, "step": 100, "decay": 100, "frf": 20, "identify": 4}
 CASES = [
@@ -35,3 +38,21 @@ def test_a_clean_log_draws_no_warning(analysis, seeds):
     outcomes = [try_log(analysis, seed, flawed=False) for seed in seeds[::2]]
     assert [each.refusal or each.warnings for each in outcomes] == [()] * len(outcomes)
     assert_95_in_100([each.hit for each in outcomes])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("analysis", ["spring", "efficiency", "step", "decay", "frf"])
+def test_a_short_and_badly_damaged_log_gives_a_result_or_a_message(analysis):
+    make, analyse = ANALYSES[analysis]
+    answered = 0
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        log = make(random)
+        log.keep(slice(None, None, random.choice([8, 40, 150, 600])))
+        for _ in range(3):
+            values = [log.time, *log.signals.values()][random.integers(len(log.signals) + 1)]
+            start, stop = np.sort(random.integers(len(values), size=2))
+            values[start:stop] = random.choice([0, np.nan, values[start], 1e308, -32768])
+        with contextlib.suppress(SeadaqError):
+            answered += bool(analyse(log))
+    assert answered

@@ -149,6 +149,15 @@ CLEAN = {
     "white noise": (_WHITE, np.roll(_WHITE, 2) + NOISE),
     "a coarse encoder": (COMMAND, np.round(3 * MOTION)),
     "friction": (COMMAND, np.round(_sticking(), 4)),
+    "a hammer": (
+        np.exp(-(((TIME - 1) / 0.0015) ** 2)),
+        STEP * np.exp(-5 * (TIME - 1).clip(0)) * np.sin(80 * (TIME - 1))
+        + np.convolve(NOISE, np.hanning(30) / 4, "same"),
+    ),
+    "a trapezoid": (
+        np.clip(2 * COMMAND, -1, 1),
+        np.clip(2 * np.append(np.zeros(4), COMMAND[:-4]), -1, 1) + NOISE,
+    ),
     "a bounce": (COMMAND, np.abs(MOTION) + NOISE),
     "a speed of 0 at rest": (STEP, STEP * (NOISE - np.expm1(-(TIME - 1).clip(0) / 0.1))),
     "a saturated command": (np.clip(COMMAND, -0.5, 0.5), MOTION + NOISE),
@@ -166,3 +175,25 @@ def test_rows_are_named_from_1_as_ranges():
     assert name_rows(np.array([6])) == "row 7"
     assert name_rows(np.array([6, 119, 120, 121, 899])) == "rows 7, 120-122 and 900"
     assert name_rows(np.arange(0, 40, 2), 2) == "rows 1, 3 and 18 more"
+
+
+def test_a_limit_that_lies_before_the_noise_is_found():
+    log = screened(np.clip(MOTION, -1.3, 1.8) + NOISE)
+    (flaw,) = log.flaws
+    assert set(np.flatnonzero((MOTION > 1.8) | (MOTION < -1.3))) - set(flaw.rows) == set()
+    assert (flaw.kind, np.abs(MOTION[flaw.rows] - 0.25).min() > 1.54) == ("clipping", True)
+
+
+def test_late_stamps_that_go_back_are_no_jumps():
+    log = screened(MOTION + NOISE, TIME + np.random.default_rng(1).exponential(4e-4, len(TIME)))
+    assert (np.diff(log.time), len(log.flaws)) == (pytest.approx(1e-3, rel=1e-4), 1)
+
+
+def test_a_sensor_that_refreshes_at_random():
+    is_new = np.append(True, np.random.default_rng(1).random(len(TIME) - 1) < 0.3)
+    log = screened((MOTION + NOISE)[np.maximum.accumulate(np.arange(len(TIME)) * is_new)])
+    assert np.isfinite(log.signals["output"]).tolist() == is_new.tolist()
+
+
+def test_an_instruments_code_for_overflow_is_a_missing_value():
+    assert found(screened(changed(MOTION, 50, 9.9e37))) == [("missing", "left out", [50])]

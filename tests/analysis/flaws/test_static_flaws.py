@@ -212,3 +212,33 @@ def test_hysteresis_that_moves_the_play_aside_does_not_hide_it():
         pytest.approx(50, rel=0.01),
         pytest.approx(0.01, rel=0.1),
     )
+
+
+def test_an_amplifier_that_saturates_before_the_noise():
+    deflection = 0.1 * np.sin(2 * np.pi * TIME / 12.5)
+    fit = fit_spring(noisy(deflection, 1e-5, 1), noisy(np.clip(90 * deflection, -7, 7), 0.01))
+    assert (fit.stiffness, fit.hysteresis) == (pytest.approx(90, rel=0.001), 0)
+
+
+def test_one_short_load_between_long_rests_is_no_outlier():
+    deflection = np.interp(TIME, [20, 20.4, 20.8], [0, 0.1, 0])
+    fit = fit_spring(noisy(deflection, 1e-5, 1), noisy(90 * deflection, 0.01))
+    assert (fit.stiffness_interval, fit.flaws) == (pytest.approx((90, 90), rel=0.003), ())
+
+
+def test_a_sensor_that_is_zeroed_again_in_the_middle():
+    fit = fit_efficiency(COMMAND, noisy(0.7 * COMMAND + 0.2 * (TIME >= 19.5)), time=TIME)
+    assert_line(fit, 0.7)
+    assert "zero jumps by 0.2" in fit.warnings[0]
+
+
+def test_a_dead_zone_is_no_clipping():
+    fit = fit_efficiency(COMMAND, noisy(COMMAND - np.clip(COMMAND, -0.3, 0.3)), time=TIME)
+    assert (fit.range, fit.clipped.any()) == (3, False)
+
+
+def test_rests_between_the_holds_do_not_turn_a_lag_into_gear_friction():
+    command = np.repeat(np.ravel([[0, level] for level in [1, 2, 3, 4, -1, -2, -3, -4]]), 200)
+    torque = np.convolve(0.7 * command, np.exp(-np.arange(400) / 30) * -np.expm1(-1 / 30))
+    fit = fit_efficiency(command, noisy(torque[: len(command)]), time=TIME[: len(command)])
+    assert fit.coefficients[0] == pytest.approx(0.7, rel=0.02)

@@ -99,3 +99,21 @@ def test_dry_friction_in_a_decay_is_named():
 def test_a_response_with_neither_is_declined(response):
     with pytest.raises(AnalysisError, match="neither a step"):
         step_metrics(TIME, None, noisy(response))
+
+
+def test_a_peak_that_is_clipped_before_the_noise_is_restored():
+    step = step_metrics(TIME, STEP, noisy(np.minimum(1 - swing(SINCE, 5, 0.25), 1.15)))
+    assert step.overshoot == pytest.approx(np.exp(-np.pi * 0.25 / np.sqrt(1 - 0.25**2)), abs=0.01)
+
+
+def test_an_encoder_that_was_zeroed_at_rest_wraps_there():
+    step = step_metrics(TIME, STEP, noisy(2 * LAG) % (2 * np.pi))
+    assert_lag(step)
+    assert step.gain == pytest.approx(2, abs=0.001)
+
+
+@pytest.mark.parametrize("samples", [2, 10])
+def test_a_command_may_take_a_few_samples_to_rise(samples):
+    step = step_metrics(TIME, 3 * np.clip(1000 * SINCE / samples, 0, 1), noisy(LAG))
+    assert_lag(step)
+    assert (step.gain, step.warnings) == (pytest.approx(1 / 3, rel=0.001), ())
