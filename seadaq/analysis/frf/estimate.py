@@ -17,6 +17,7 @@ from seadaq.analysis.frf.periodic import periodic
 from seadaq.analysis.frf.periods import find_period, roles
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.frf.welch import welch
+from seadaq.analysis.screening.flaw import repair_error
 from seadaq.arrays import Complexes, Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
@@ -28,6 +29,7 @@ METHODS = ("local", "welch", "periodic")
 BAND_EDGE = 1e-3
 # Every real joint has some, so only more than this share of the response gets a warning.
 _STRONG_HARMONICS = 0.1
+_SPLINE_ERROR = 0.003  # of a slow signal, at the highest frequency that is kept
 # A longer record loses up to 0.3% at its end, for a length that transforms quickly.
 LONGEST_EXACT_TRANSFORM = 2**19
 # Each transient at a gap widens the local estimator's narrowest window by 6 lines, and slows it.
@@ -221,6 +223,10 @@ def _checked(frf: Frf, band: tuple[float, float], grid: EvenGrid, warnings: list
     duration = grid.size / grid.rate
     is_valid = np.isfinite(frf.response) & np.isfinite(frf.std)
     frf = frf.select(is_valid & (frf.frequency <= grid.highest_hz)).within(band)
+    left = np.hypot(
+        repair_error(grid.flaws), _SPLINE_ERROR * (frf.frequency / grid.highest_hz) ** 4
+    )
+    frf = replace(frf, std=np.hypot(frf.std, left * np.abs(frf.response)))
     if len(frf.frequency) == 0:
         raise AnalysisError(
             f"no excited frequency lies between {band[0]:g} and {band[1]:g} Hz: the band is too "

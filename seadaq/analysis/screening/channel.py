@@ -91,7 +91,7 @@ class Channel:
 
         crossings, jumps = [self.stalls()], [_NONE]
         for other in (each for each in channels if each is not self):
-            if self.is_slow and (seen := other.trace_at(self)):
+            if self.is_slow and not other.is_command and (seen := other.trace_at(self)):
                 # A quick move is a jump to a slow sensor.
                 crossings.append(seen.crossings)
             crossings.append(self._own(other.at(other.trace.crossings)))
@@ -144,7 +144,7 @@ class Channel:
         if self.is_command:
             self._drop_wild_commands()
             return
-        found, longest = _NONE, 2 if self.is_slow else LONGEST_SPIKE
+        found, longest = _NONE, 3 if self.is_slow else LONGEST_SPIKE
         for _ in range(2):  # one spike can hide another next to it
             own, repairs = find_spikes(self.trace, self.stalls(), longest=longest)
             if not len(own):

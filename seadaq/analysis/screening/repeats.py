@@ -21,7 +21,9 @@ def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
     same = np.diff(trace.stretches) == 0
     # Noise of about a count repeats at random: twice in a row, and twice not.
     is_random = (same[:, 1:] & same[:, :-1]).any(axis=1) & ~(same[:, 1:] | same[:, :-1]).all(axis=1)
-    is_fine = typical(np.abs(np.diff(trace.stretches))[~same]) > 6 * trace.count
+    # Most steps of a coarse reading are its smallest one.
+    sizes = np.sort(np.abs(np.diff(trace.stretches))[~same])
+    is_fine = len(sizes) > 100 and typical(sizes) > 3.5 * sizes[len(sizes) // 10]
     if same.mean() < 0.15 or (is_random.mean() > 0.5 and not is_fine):
         return None
     changes = np.flatnonzero(trace.values[1:] != trace.values[:-1]) + 1

@@ -68,9 +68,7 @@ def flat_top(command: Floats, reading: Floats) -> Mask:
             is_highest = np.mean(towards * (reading[sign * command > 0] - top) > 2 * band) < 0.03
             if is_flat and is_highest and short[beyond].mean() >= 0.8:
                 at_top = (sign * command > 0) & (towards * (top - reading) <= band)
-                is_past = sign * command > size[at_top].min()
-                # The first hold at that torque may only just have reached it.
-                found |= beyond | is_past | (at_top & (lack > band))
+                found |= beyond | (sign * command >= size[at_top].min())
         if found.any() and all(found[short]):
             break
     # A driver has one limit for both signs, and the range of the result is the same each way.

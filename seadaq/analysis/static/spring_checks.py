@@ -32,9 +32,9 @@ def find_drift(along: Floats, y: Floats, elapsed: Floats, direction: Floats) -> 
     # Hysteresis of any shape, so that only a second visit in the same direction counts.
     powers = np.vander(u, 4 if len(u) >= 3 * FEWEST_FOR_SHAPE else 2)
     others = np.column_stack([powers, powers * direction[:, None]])
-    if r_squared(elapsed, elapsed - others @ scaled_lstsq(others, elapsed)) > 0.97:
+    if r_squared(elapsed, elapsed - others @ scaled_lstsq(others, elapsed)) > 0.98:
         return 0.0, 0.0
-    design = np.column_stack([elapsed, others])
+    design = np.column_stack([elapsed - elapsed.mean(), others])
     drift, std, _ = first_coefficient(design, y)
     # The first loading of a spring with hysteresis starts between the branches.
     loop = 2 * abs(scaled_lstsq(design, y)[-1])

@@ -29,6 +29,8 @@ class Play:
     """That of the deflection at each point, if the play lies elsewhere in each direction."""
     small_cycles: float = 0.0
     """Their share of the points."""
+    friction: float = 0.0
+    """The torque at which the play is crossed."""
 
 
 def find_play(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
@@ -38,11 +40,14 @@ def find_play(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
     if at_zero is None or with_friction is None:
         return at_zero or with_friction
     some = np.flatnonzero(with_friction.fitted)
+    assert with_friction.direction is not None
+    terms = SpringTerms([with_friction.direction], terms.trends)
     errors = [
         rms_error(terms.at(some).shape((x - play.crossed)[some]), y[some])
         for play in (at_zero, with_friction)
     ]
-    return with_friction if errors[1] < 0.9 * errors[0] else at_zero
+    allowed = 1.3 if with_friction.friction > 0.01 * np.ptp(y) else 0.9
+    return with_friction if errors[1] < allowed * errors[0] else at_zero
 
 
 def _play_at_zero_torque(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
@@ -125,7 +130,8 @@ def _play_with_friction(x: Floats, y: Floats) -> Play | None:
     turned = np.repeat(path[turns], np.diff(starts, append=len(y)))
     slides = (height > 0.3) & (np.abs(x - turned) > 0.03 * np.ptp(x))
     sides = crossed == 0, crossed == 1
-    return Play(width, width * crossed, sides, slides, direction, float(np.mean(height <= 0.3)))
+    small, friction = float(np.mean(height <= 0.3)), (rising.torque - falling.torque) / 2
+    return Play(width, width * crossed, sides, slides, direction, small, friction)
 
 
 class _Flat(NamedTuple):

@@ -96,7 +96,7 @@ def _longest_train(time: Floats, values: Floats, turns: Indices) -> Indices:
     is_steady = np.abs(np.diff(spans)) < 0.3 * np.maximum(spans[1:], spans[:-1]) + 1.5 * step
     is_steady &= swings[1:] < 1.25 * swings[:-1] + 0.03 * swings.max()
     trains = np.split(np.arange(len(spans)), np.flatnonzero(~is_steady) + 1)
-    best = max(trains, key=lambda each: (len(each) > 1) * float(np.sum(swings[each] ** 2)))
+    best = max(trains, key=lambda each: (len(each) > 1) * float(swings[each] @ spans[each]))
     train = turns[best[0] : best[-1] + 2]
     # A swing that builds up, or starts from rest, is not yet free.
     train = train[int(np.argmax(swings[best] >= 0.97 * swings[best].max())) :]

@@ -130,9 +130,11 @@ def frf_log(random, stretch=1):
 def frf_hits(log):
     frf = estimate_frf(log.signals["u"], log.signals["y"], time=log.time)
     lines = frf.within((1, 40))
+    if not len(lines.frequency):
+        return [False], frf, np.nan
     truth = signal.freqz(*log.truth, lines.frequency, fs=500)[1]
     errors = np.abs(lines.response - truth)
-    return [np.mean(errors <= 2 * lines.std)], frf, np.median(errors / np.abs(truth))
+    return [np.mean(errors <= 1.73 * lines.std)], frf, np.median(errors / np.abs(truth))
 
 
 def identify_log(random, stretch=1):
