@@ -189,7 +189,7 @@ def check_spring(fit: SpringFit) -> str | None:
 
 
 def check_sticking(fit: EfficiencyFit) -> str | None:
-    """Applies to the spring. A motor that sticks rests at too few points to show the backlash."""
+    """Applies to the spring too: such a motor rests at too few points to show the backlash."""
     if not (_is_uncertain(fit) and fit.friction > _STICKING_FRICTION * fit.range):
         return None
     return "the motor sticks in its friction for most holds. Raise the staircase's amplitude"

@@ -199,7 +199,7 @@ def _measure_staircase(
         reason = acceptance.check_commands(run.rows) or bad_sensor
         if not recordings.has_load_cell(run.rows):
             reason = reason or acceptance.check_backlash(fit)
-        reason = reason or acceptance.check_efficiency(fit)
+        reason = reason or acceptance.check_sticking(fit) or acceptance.check_efficiency(fit)
         if not findings.accept_unless("efficiency", name, reason):
             fit = None
     if spring is not None:

@@ -27,6 +27,8 @@ from seadaq.errors import AnalysisError, InputError
 METHODS = ("local", "welch", "periodic")
 # The default band ends where the excitation's power falls below this share of its peak.
 BAND_EDGE = 1e-3
+# It also ends where the power falls to the first share, within the second ratio of frequencies.
+_CLIFF, _CLIFF_WIDTH = 0.1, 1.1
 # Every real joint has some, so only more than this share of the response gets a warning.
 _STRONG_HARMONICS = 0.1
 _SPLINE_ERROR = 0.003  # of a slow signal, at the highest frequency that is kept
@@ -215,6 +217,11 @@ def excited_band(spectrum: Complexes, spacing: float) -> tuple[float, float]:
     strong = density > BAND_EDGE * density.max()
     strong |= per_octave > 10 * BAND_EDGE * per_octave.max()
     first, last = np.flatnonzero(strong)[[0, -1]]
+    # Past the end of a sweep, there is only the leakage of its last moment.
+    ahead = np.maximum.accumulate(density[::-1])[::-1]
+    below = ahead[np.searchsorted(edges, edges[:-1] / _CLIFF_WIDTH)]
+    is_past = (ahead < _CLIFF * below) & (edges[:-1] > edges[last] / 2) & (edges[:-1] > 50)
+    last = min(last, int(np.argmax(is_past)) - 1) if is_past.any() else last
     return float(edges[first] * spacing), float((edges[last + 1] - 1) * spacing)
 
 

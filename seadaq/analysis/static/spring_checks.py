@@ -22,7 +22,10 @@ def far_from_curve(x: Floats, y: Floats) -> Mask:
         if len(moving) >= 6:
             design = np.vander(u, 4 if len(moving) > 2 * FEWEST_FOR_SHAPE else 2)
             least = _LEAST_OUTLIER[len(x) > 500] * np.ptp(across)
-            far |= outliers(design, across, least, moving[:: len(moving) // 1000 + 1])
+            found = outliers(design, across, least, moving[:: len(moving) // 1000 + 1])
+            if across is x and not found.all():  # inside the play, any deflection is right
+                found &= (x < x[~found].min()) | (x > x[~found].max())
+            far |= found
     return far if far.mean() < 0.2 else np.zeros_like(far)
 
 

@@ -39,6 +39,8 @@ def find_play(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
     at_zero, with_friction = _play_at_zero_torque(x, y, terms), _play_with_friction(x, y)
     if at_zero is None or with_friction is None:
         return at_zero or with_friction
+    if with_friction.friction > 0.02 * np.ptp(y):
+        return with_friction
     some = np.flatnonzero(with_friction.fitted)
     assert with_friction.direction is not None
     terms = SpringTerms([with_friction.direction], terms.trends)
@@ -46,8 +48,7 @@ def find_play(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:
         rms_error(terms.at(some).shape((x - play.crossed)[some]), y[some])
         for play in (at_zero, with_friction)
     ]
-    allowed = 1.3 if with_friction.friction > 0.01 * np.ptp(y) else 0.9
-    return with_friction if errors[1] < allowed * errors[0] else at_zero
+    return with_friction if errors[1] < 0.9 * errors[0] else at_zero
 
 
 def _play_at_zero_torque(x: Floats, y: Floats, terms: SpringTerms) -> Play | None:

@@ -17,6 +17,7 @@ _HIGHEST_CHOSEN_DEGREE = 5
 # As in Akaike's criterion, which has 2. A term enters at about 3.5 standard deviations.
 _POWER_COST, _TERM_COST = 4, 8
 _INDEPENDENT_HOLDS = 60
+_LARGEST_DRIFT = 0.15  # of full scale
 _SUDDEN = 0.15  # of the squared error
 _FLAGS = ("offset", "gear_friction", "drift", "warming")
 _LEAST_TERM, _LEAST_GAIN_CHANGE = 0.002, 0.005  # of full scale, and of the gain
@@ -113,7 +114,7 @@ def _is_plausible(fit: Solution, name: str, holds: Holds, used: Mask) -> bool:
             "offset": np.abs(fit.values[-holds.measured.shape[1] :]).max() > least,
             "friction": fit.friction(fit.values)[0] > least,
             "gear_friction": _LEAST_GAIN_CHANGE < fit.gear_friction < 1 and fit.freedom > 3,
-            "drift": abs(fit.drift) > least,
+            "drift": least < abs(fit.drift) < _LARGEST_DRIFT * least / _LEAST_TERM,
             "warming": _LEAST_GAIN_CHANGE < abs(fit.warming) < 0.6,
         }[name]
     )

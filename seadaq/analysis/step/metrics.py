@@ -115,7 +115,7 @@ def _without_command(log: Screened) -> StepMetrics:
     # A load may be lifted, held and let go. Then the decay is what was meant.
     is_decay = ringing is not None and ringing.turns > 3 and ringing.swing > 0.4 * np.ptp(y)
     if step and ringing and is_decay:
-        is_held = (t[step.start] - t[0]) * ringing.hz > 0.5
+        is_held = (t[step.start] - t[0]) * ringing.hz > 0.15
         step = step if is_held and ringing.start < step.end else None
     found = StepMetrics(t - t[ringing.start], y, ringing=ringing) if ringing else None
     if step:

@@ -83,7 +83,7 @@ def _onset(values: Floats, left: int) -> int:
     level, size = np.median(quiet), values[left] - np.median(quiet)
     progress = (values[:left] - level) * np.sign(size)
     scatter = 1.25 * np.mean(np.abs(np.diff(quiet))) if len(quiet) > 8 else 0.0
-    resting = np.flatnonzero(progress <= max(0.5 * scatter, 0.002 * abs(size)))
+    resting = np.flatnonzero(progress <= max(0.5 * scatter, 0.05 * abs(size)))
     # Without a rest before it, the first half of the move would pass for one.
     is_rest = len(resting) and np.ptp(quiet) < 0.3 * abs(size) + 6 * scatter
     return int(resting[-1]) if is_rest else 0

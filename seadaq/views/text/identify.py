@@ -18,6 +18,9 @@ _FREQUENCY_LABELS = {
 
 def describe_identification(found: Identification, units: Mapping[str, str] | None = None) -> str:
     unit_of = actuator_units(units or signal_units())
+    if units and units["motor_angle"] == "m":  # a linear motor, in another lab's log
+        unit_of |= {f"motor_{key}": unit_of[f"load_{key}"] for key in ("inertia", "damping")}
+        unit_of["motor_friction"] = units["spring_torque"]
     lines = [f"{'':20} {'value':>11} {'± (95%)':>9}"]
     lines += [
         _line(key, parameter, unit_of[key])

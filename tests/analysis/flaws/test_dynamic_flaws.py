@@ -167,3 +167,8 @@ def test_a_mode_comes_through(kind):
     errors = np.abs(lines.response / signal.freqz(*MODE, lines.frequency, fs=RATE)[1] - 1)
     assert np.median(errors) < 0.003
     assert {flaw.kind for flaw in frf.flaws} == {kind}
+
+
+def test_the_band_ends_with_the_sweep_and_not_with_its_leakage():
+    command = signal.chirp(TIME, 0, 8, 40) * (TIME < 7.9)
+    assert 38 < estimate_frf(command, signal.lfilter(*MODE, command), rate=RATE).frequency[-1] < 42

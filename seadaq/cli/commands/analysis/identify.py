@@ -94,6 +94,9 @@ def command(
         and quantity_of(tables[0].unit(load or deflection or motor or "")) == "length"
     ):
         units = signal_units(linear=True, deflection="m")
+        units["motor_angle"] = (
+            "m" if quantity_of(tables[0].unit(motor or "")) == "length" else "rad"
+        )
     warnings += [*(warning for table in tables for warning in table.warnings), *found.warnings]
     result, text = found.as_json(), describe_identification(found, units)
     show_analysis(result, text, found.flaws, warnings, as_json=as_json, plot=plot, draw=draw)
