@@ -16,7 +16,7 @@ _SHORTEST, _MOST_JUDGED = 5, 9
 def plateau_samples(trace: Trace, other: Trace, *, is_static: bool) -> tuple[Indices, list[float]]:
     """The samples and their levels. `other` is the cause in a static test, and else the command."""
     found, levels = [np.empty(0, np.intp)], []
-    for sign, level, first, last in _flat_tops(trace):
+    for sign, level, first, last in _flat_tops(trace, may_rest=is_static):
         if is_static:
             is_clipped = is_driven_further(other, trace, first, last, sign, 3 * _BAND * trace.noise)
         else:
@@ -29,13 +29,16 @@ def plateau_samples(trace: Trace, other: Trace, *, is_static: bool) -> tuple[Ind
     return np.unique(np.concatenate(found)), levels
 
 
-def _flat_tops(trace: Trace) -> Iterator[tuple[int, float, Indices, Indices]]:
+def _flat_tops(trace: Trace, *, may_rest: bool) -> Iterator[tuple[int, float, Indices, Indices]]:
     """The sign, the level, and the first and last sample of each stay at an extreme."""
     band = _BAND * trace.noise
     for sign in (-1, 1) if 1e-6 * trace.span < 12 * band < trace.span else ():
         sample = sign * trace.stretches.ravel()
         level = float(np.median(sample[sample > sample.max() - 2 * band]))
-        if not _is_flat(sample, level, band, 0.4):
+        # A level that the record starts or ends at, and mostly keeps, has no two corners.
+        at_end = (sign * trace.values[[0, -1]] > level - 2 * band).any()
+        is_rest = at_end and np.mean(sample > level - band) > 0.2
+        if (is_rest and not may_rest) or not _is_flat(sample, level, band, 0.4):
             continue
         values = sign * trace.values
         top = values[values > level - 9 * band]

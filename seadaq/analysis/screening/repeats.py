@@ -24,7 +24,7 @@ def fresh_samples(trace: Trace, others: Sequence[Floats]) -> Indices | None:
     # Most steps of a coarse reading are its smallest one.
     sizes = np.sort(np.abs(np.diff(trace.stretches))[~same])
     is_fine = len(sizes) > 100 and typical(sizes) > 3.5 * sizes[len(sizes) // 10]
-    if same.mean() < 0.15 or (is_random.mean() > 0.5 and not is_fine):
+    if same.mean() < 0.15 or (is_random.mean() > 0.25 and not is_fine):
         return None
     changes = np.flatnonzero(trace.values[1:] != trace.values[:-1]) + 1
     if len(changes) < _FEWEST_READINGS:

@@ -77,6 +77,10 @@ def test_a_degree_sign_is_kept(table_of, encoding):
     assert table_of("t,a [°]\n" + "0,180\n" * 30, encoding).column("a")[0] == math.pi
 
 
+def test_a_spreadsheets_negative_in_brackets(table_of):
+    assert table_of("a,b\n0,1.5\n1,(2.25)\n2,3\n").column("b").tolist() == [1.5, -2.25, 3]
+
+
 def test_typographic_minus_signs_are_kept(table_of):
     table = table_of("angle,torque\n" + "1.500,1.045\n" * 8 + "−1.500,−1.045\n" * 5)
     assert table.column("angle").sum() == 4.5
@@ -112,7 +116,7 @@ def test_a_stated_unit_is_applied_once(table_of):
         ("a,b\n0,5,1,5\n1,5,2,5\n", "a", "both separator and decimal mark"),
         ("a\tb\n1,234\t1\n2,345\t2\n", "a", "decimals or thousands"),
         ("a;b\n0,5;1.234\n1,5;2\n", "b", "decimals or thousands"),
-        ("a,b\n0,1\n(1.5),(2.5)\n2,3\n3,4\n", "b", "line 3 holds"),
+        ("a,b\n0,1\n(15),(25)\n2,3\n3,4\n", "b", "line 3 holds"),
         ("a,b\n0,1\n1,2\n2,3\n3,(4)\n4,(5)\n", "b", "line 5 holds"),
         ("a,b\n(1),(2)\n1,2\n2,3\n", "2", "line 2 holds"),
         ("a;b\n0;1 Nm\n1;2 mNm\n", "b", "the same unit"),

@@ -21,6 +21,7 @@ _POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 _FRACTION = re.compile(r"[-+−]?[\d.,]*([.,])\d+([eE][-+]?\d+)?")
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 _WITH_UNIT = re.compile(r"([-+−]?[\d.,]++(?:[eE][-+]?\d+)?)\s*(.{1,20})")
+_ACCOUNTING_NEGATIVE = re.compile(r"\([\d.,]*[.,]\d+\)")
 _IN_BRACKETS = re.compile(r"\([\d.,]+\)")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
@@ -63,6 +64,8 @@ def read_number(cell: str, decimal: DecimalMark = "both") -> float | None:
     cell = cell.strip().translate(_PLAIN_SIGNS)
     if cell.endswith("-") and cell[0].isdigit():
         cell = f"-{cell[:-1]}"
+    elif _ACCOUNTING_NEGATIVE.fullmatch(cell):
+        cell = f"-{cell[1:-1]}"
     if cell.lower() in _MISSING:
         return math.nan
     if _SPACED_GROUPS.fullmatch(cell):
@@ -101,7 +104,7 @@ def number_and_unit(cell: str, decimal: DecimalMark) -> tuple[float, str] | None
 
 
 def is_word(cell: str) -> bool:
-    """Whether it may be a name. `(1.5)` is none, although its sign is unclear."""
+    """Whether it may be a name. `(15)` is none, although it may be a label or a negative number."""
     return read_number(cell) is None and not _IN_BRACKETS.fullmatch(cell)
 
 
