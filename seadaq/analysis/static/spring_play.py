@@ -79,7 +79,11 @@ def _play_at_zero_torque(x: Floats, y: Floats, terms: SpringTerms) -> Play | Non
     # Two more unknowns always fit a little better, and neighbouring samples are not independent.
     gain = (cost((0.0, 0.0)) / cost(best)) ** 2 - 1
     low, high = np.clip(best, xs.min(), xs.max())
-    if gain <= 20 / max(1, min(len(xs), 200) - 5) or _is_only_softer(x, y, low, high):
+    if gain <= 20 / max(1, min(len(xs), 200) - 5):
+        return None
+    # A few points from a quick crossing cannot overrule a fit that halves the error.
+    is_judged = gain < 3 or np.count_nonzero(np.histogram(x, 12, (low, high))[0]) > 9
+    if is_judged and _is_only_softer(x, y, low, high):
         return None
     everywhere = np.ones(len(x), dtype=bool)
     return Play(float(high - low), np.clip(x, low, high) - low, (x < low, x > high), everywhere)
