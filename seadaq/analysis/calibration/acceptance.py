@@ -12,6 +12,7 @@ from seadaq.analysis.calibration.equations import Equations
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.identify.validity import ALARM_RATIO
+from seadaq.analysis.numerics import block_means
 from seadaq.analysis.parameter import Parameter
 from seadaq.analysis.run import Run
 from seadaq.analysis.static.backlash import LARGEST_SHARE, find_backlash
@@ -171,10 +172,7 @@ def check_spring(fit: SpringFit) -> str | None:
     if fit.r_squared < _LOWEST_R_SQUARED:
         return uncertain
     width = max(1, len(fit.torque) // _AVERAGED_POINTS)
-    deflection, torque = (
-        values[: len(values) // width * width].reshape(-1, width).mean(axis=1)
-        for values in (fit.deflection, fit.torque)
-    )
+    deflection, torque = block_means(fit.deflection, width), block_means(fit.torque, width)
     averaged, span = fit_spring(deflection, torque), float(np.ptp(fit.deflection))
     play = float(np.nanmax([0, fit.backlash, averaged.backlash]))
     bias = max(abs(fit.stiffness / each.engaged_stiffness - 1) for each in (fit, averaged))

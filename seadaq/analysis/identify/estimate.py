@@ -19,7 +19,7 @@ from seadaq.analysis.identify.spectrum import SegmentSpectrum, make_spectrum
 from seadaq.analysis.identify.uncertainty import estimate_uncertainty, is_at_noise_floor
 from seadaq.analysis.identify.validity import lacks_something, make_result
 from seadaq.analysis.identify.with_effects import describes_data, identification_of, records_in
-from seadaq.analysis.screening.flaw import with_causes
+from seadaq.analysis.screening.flaw import naming_causes
 from seadaq.errors import AnalysisError, InputError
 from seadaq.model.plant import gearing
 
@@ -115,10 +115,8 @@ def identify_datasets(
     `recorded` is the same data for the equations of motion, if recordings know more about it.
     """
     flaws = tuple(flaw for dataset in datasets for flaw in dataset.grid.flaws)
-    try:
+    with naming_causes(flaws):
         found = _identify(datasets, actuator_type, alpha_beta, likely_stiffness, recorded)
-    except AnalysisError as error:
-        raise AnalysisError(f"{error}{with_causes(flaws)}") from error
     return replace(found, flaws=flaws)
 
 

@@ -1,13 +1,15 @@
 """A flaw that was found in a log, and the rows that it affects."""
 
+import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from seadaq.arrays import Floats, Indices
+from seadaq.errors import AnalysisError
 
 Kind = Literal[
     "spike", "dropout", "clipping", "wrap", "repeat", "drift", "clock", "jump", "missing", "outlier"
@@ -88,3 +90,12 @@ def with_causes(flaws: Iterable[Flaw]) -> str:
     """The end of an error's message, since what was left out may be why too little remains."""
     named = [str(flaw) for flaw in flaws if flaw.action == "left out"]
     return f" ({'; '.join(named)})" * bool(named)
+
+
+@contextlib.contextmanager
+def naming_causes(flaws: Iterable[Flaw]) -> Iterator[None]:
+    """Ends the message of an AnalysisError with the `flaws` as they are when it is raised."""
+    try:
+        yield
+    except AnalysisError as error:
+        raise AnalysisError(f"{error}{with_causes(flaws)}") from error

@@ -83,8 +83,6 @@ def _steps_at(changes: Indices, other: Floats) -> bool:
 
 def dropouts(trace: Trace, shared_jumps: Indices) -> Indices:
     """Runs of one value that end in a jump which no other signal has, at `shared_jumps`."""
-    if not len(trace.jumps):
-        return trace.jumps
     starts, stops = trace.flat_runs
     long = stops - starts >= _SHORTEST_DROPOUT
     starts, stops = starts[long], stops[long]

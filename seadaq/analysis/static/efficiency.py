@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from seadaq.analysis.numerics import r_squared
-from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
+from seadaq.analysis.screening.flaw import Flaw, naming_causes, repair_error
 from seadaq.analysis.static.hold_checks import hold_flaws, sort_out
 from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.polynomial_fit import Solution, Terms, solve
@@ -137,7 +137,7 @@ def fit_holds(
     # A motor at rest holds any torque within its friction, so an idle first hold is not used.
     used = checked.usable & ~(both_ways.all() & ~holds.direction.any(axis=1))
     line = Terms((1,), shared, both_ways, offset=bool(tare))
-    try:
+    with naming_causes(flaws):
         with_offset = solve(holds, used, replace(line, offset=True)) if tare is None else None
         is_checked = with_offset is not None and with_offset.freedom > 2
         _refuse_wrong_gain(with_offset if is_checked else solve(holds, used, line), used)
@@ -145,8 +145,6 @@ def fit_holds(
         if tare is not False and (stepped := with_sudden_change(holds, used, fit)):
             other = choose_terms(stepped, used, line, degree, tare=tare)
             holds, fit = (stepped, other) if other.drift else (holds, fit)
-    except AnalysisError as error:
-        raise AnalysisError(f"{error}{with_causes(flaws)}") from None
     reach = np.abs(holds.command[used]).max(axis=0)
     flaws += _trends(holds, used, fit)
     warnings = [*map(str, flaws), *checked.warnings, *_fit_warnings(fit, reach)]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from seadaq.analysis.numerics import directions, r_squared, scaled_lstsq
-from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
+from seadaq.analysis.screening.flaw import Flaw, naming_causes, repair_error
 from seadaq.analysis.screening.screen import screen
 from seadaq.analysis.static.spring_checks import closure_warnings, far_from_curve, find_drift
 from seadaq.analysis.static.spring_play import Play, find_play
@@ -108,15 +108,13 @@ def fit_spring(
     rows, given = log.file_rows[kept], np.ravel(np.asarray(torque, dtype=np.float64))
     is_timed = log.time is not None and len(np.unique(log.time[kept][:: len(kept) // 50 + 1])) > 2
     times = log.time[kept] if log.time is not None and is_timed else rows.astype(np.float64)
-    try:
+    with naming_causes(flaws):
         _refuse_without_variation(x, y)
         if (far := far_from_curve(x, y)).any():
             text = "the torque is an outlier in {rows}: left out"
             flaws.append(Flaw("outlier", "torque", "left out", np.sort(rows[far]), text, given))
         _refuse_without_variation(x[~far], y[~far])
         fit = _fit(x[~far], y[~far], (times[~far] - times[0]) / (np.ptp(times) or 1))
-    except AnalysisError as error:
-        raise AnalysisError(f"{error}{with_causes(flaws)}") from None
     if fit.drift:
         text = (
             f"the zero of the torque or of the deflection drifts by {fit.drift:.3g} in torque over "

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq.analysis.screening.flaw import Flaw, rows_between, with_causes
+from seadaq.analysis.screening.flaw import Flaw, naming_causes, rows_between
 from seadaq.analysis.screening.screen import screen
 from seadaq.analysis.static.holds import Holds, Samples, find_holds, points_as_holds
 from seadaq.analysis.static.ramps import find_ramps
@@ -57,12 +57,10 @@ def holds_of(
         raise InputError(f"--min-hold should be 0 s or more, and it is {min_hold:g}")
     times = None if time is None else _columns("time", time, rows)[:, 0]
     samples, flaws = _screened(times, commands, readings, row_weights, driver)
-    try:
+    with naming_causes(flaws):
         holds = _holds_in(
             samples, min_hold, is_timed=times is not None, may_ramp=may_ramp and by_row
         )
-    except AnalysisError as error:
-        raise AnalysisError(f"{error}{with_causes(flaws)}") from None
     if not by_row and (len(factors) != len(holds) or not np.isfinite(factors).all()):
         raise InputError(f"the weights need a whole row for each of {len(holds)} holds")
     holds = holds if by_row else replace(holds, weights=factors)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from seadaq.analysis.screening.clipping import arrives_abruptly
-from seadaq.analysis.screening.flaw import Flaw, repair_error, with_causes
+from seadaq.analysis.screening.flaw import Flaw, naming_causes, repair_error
 from seadaq.analysis.screening.screen import screen
 from seadaq.analysis.screening.screened import Screened
 from seadaq.analysis.screening.trace import Trace
@@ -67,12 +67,10 @@ def step_metrics(time: ArrayLike, command: ArrayLike | None, response: ArrayLike
     """
     signals = {"response": response} | ({} if command is None else {"command": command})
     log = screen(signals, time, commands=["command"] * (command is not None))
-    try:
+    with naming_causes(log.flaws):
         if np.count_nonzero(np.isfinite(log.signals["response"])) <= _FEWEST_SAMPLES:
             raise AnalysisError(f"the record is too short for a step response: {len(log)} samples")
         found = _without_command(log) if command is None else _with_command(log)
-    except AnalysisError as error:
-        raise AnalysisError(f"{error}{with_causes(log.flaws)}") from None
     flaws = (*log.flaws, *found.flaws)
     left = repair_error(flaws)
     if ringing := found.ringing:

@@ -45,9 +45,8 @@ def command(
         is_linear = quantity_of(table.unit(deflection or "")) == "length"
         if lever is None:
             loads = table.column(torque or "", needs=("torque", "force"))
-            is_force = quantity_of(table.unit(torque or "")) == "force"
-            is_torque = quantity_of(table.unit(torque or "")) == "torque"
-            effort = "N" if is_force or (is_linear and not is_torque) else "Nm"
+            quantity = quantity_of(table.unit(torque or ""))
+            effort = "N" if quantity == "force" or (is_linear and quantity != "torque") else "Nm"
         else:
             tilt = table.column(lever_angle, needs=["angle"]) if lever_angle else 0.0
             loads, effort = (
