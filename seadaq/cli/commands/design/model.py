@@ -7,6 +7,8 @@ from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
 
+POINTS = 5
+
 
 def command(
     bench: Annotated[
@@ -26,7 +28,9 @@ def command(
     sweep_split: Annotated[
         bool, typer.Option("--sweep-split", help="Move the ratio from before the spring to behind.")
     ] = False,
-    points: Annotated[int, typer.Option(metavar="COUNT", help="In a sweep.")] = 5,
+    points: Annotated[
+        int | None, typer.Option(metavar="COUNT", help=f"In a sweep; {POINTS} if left out.")
+    ] = None,
     symbolic: Annotated[bool, typer.Option("--symbolic", help="Formulas, as text.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Formulas, as LaTeX.")] = False,
     position_controlled: Annotated[
@@ -38,9 +42,43 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw the three criteria.")
     ] = None,
+    to: Annotated[
+        Path | None, typer.Option(metavar="FILE.xml", help="Write the joint as a MuJoCo model.")
+    ] = None,
+    actuator_only: Annotated[
+        bool, typer.Option("--actuator-only", help="With --to: no load, for use in a robot.")
+    ] = False,
+    rigid: Annotated[
+        bool, typer.Option("--rigid", help="With --to: one joint, with no spring.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the model's transfer functions and criteria, or compare designs."""
+    """Show the model's transfer functions and criteria, compare designs, or export to MuJoCo."""
+    if to is not None:
+        design_options = {
+            "--type": actuator_type is not None,
+            "--gear-ratio": gear_ratio is not None,
+            "--locked": locked,
+            "--compare": compare,
+            "--sweep-ratio": sweep_ratio is not None,
+            "--sweep-split": sweep_split,
+            "--points": points is not None,
+            "--symbolic": symbolic,
+            "--latex": latex,
+            "--position-controlled": position_controlled,
+            "--plot": plot is not None,
+        }
+        if given := [name for name, is_given in design_options.items() if is_given]:
+            raise InputError(
+                "--to writes the joint as the bench file has it", f"leave out {', '.join(given)}"
+            )
+        if bench is None:
+            raise InputError("--to needs a bench file", f"run `seadaq model BENCH --to {to}`")
+        _export(bench, to, actuator_only=actuator_only, rigid=rigid, as_json=as_json)
+        return
+    if actuator_only or rigid:
+        raise InputError("--actuator-only and --rigid belong to an export", "add --to FILE.xml")
+
     from seadaq.bench.signals import signal_units
     from seadaq.files.bench import load_bench
     from seadaq.model.designs import as_type, ratio_sweep, split_sweep, with_ratio
@@ -52,6 +90,7 @@ def command(
     loaded = None if bench is None else load_bench(bench)
     bench_type = loaded.actuator.type if loaded else "fsea"
     kind = (actuator_type or bench_type).lower()
+    points = POINTS if points is None else points
     warnings = []
 
     def design(name: str) -> Plant:
@@ -98,3 +137,20 @@ def command(
         lines += ["", f"with the load {'locked' if locked else 'free'}:"]
         lines += map(view.transfer_function_text, functions)
     print_result(result, "\n".join(lines), as_json=as_json, warnings=warnings)
+
+
+def _export(bench: Path, to: Path, *, actuator_only: bool, rigid: bool, as_json: bool) -> None:
+    from dataclasses import asdict
+
+    from seadaq.atomic_write import kept_note
+    from seadaq.files.mjcf import export_mjcf
+
+    export = export_mjcf(bench, to, actuator_only=actuator_only, rigid=rigid)
+    lines = [
+        f"wrote {export.path}{kept_note(export.path, export.kept)}",
+        f"its timestep is {1e3 * export.timestep:g} ms, "
+        f"and the largest safe one is {1e3 * export.largest_timestep:g} ms",
+        "left out or approximated:",
+        *(f"  {each}" for each in export.left_out),
+    ]
+    print_result(asdict(export), "\n".join(lines), as_json=as_json, warnings=export.warnings)
