@@ -8,11 +8,19 @@ from seadaq.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from seadaq import model
-    from seadaq.analysis.frf.estimate import estimate_frf
-    from seadaq.analysis.identify.estimate import identify
-    from seadaq.analysis.static.efficiency import fit_efficiency
-    from seadaq.analysis.static.spring import fit_spring
+    from seadaq.api.comparison.table import compare
+    from seadaq.api.cycles import measure_cycles
+    from seadaq.api.daemon import start_daemon
+    from seadaq.api.datasheet import report
+    from seadaq.api.design import check, tune
+    from seadaq.api.efficiency import fit_efficiency
+    from seadaq.api.frf import estimate_frf
+    from seadaq.api.identification import identify
+    from seadaq.api.recordings import export_recording, recover_recording
+    from seadaq.api.spring import fit_spring
+    from seadaq.api.step import measure_step
     from seadaq.files.bench import load_bench
+    from seadaq.files.mjcf import export_mjcf
     from seadaq.files.recording.load import load_recording
     from seadaq.sim.simulator import Simulator
     from seadaq.stream.client import Client
@@ -26,27 +34,47 @@ __all__ = [
     "InputError",
     "SeadaqError",
     "Simulator",
+    "check",
+    "compare",
     "estimate_frf",
+    "export_mjcf",
+    "export_recording",
     "fit_efficiency",
     "fit_spring",
     "identify",
     "live_samples",
     "load_bench",
     "load_recording",
+    "measure_cycles",
+    "measure_step",
     "model",
+    "recover_recording",
+    "report",
+    "start_daemon",
+    "tune",
 ]
 
 # Imported on first use, since `seadaq stop` must not wait for SciPy.
 _HOMES = {
     "Client": "stream.client",
     "Simulator": "sim.simulator",
-    "estimate_frf": "analysis.frf.estimate",
-    "fit_efficiency": "analysis.static.efficiency",
-    "fit_spring": "analysis.static.spring",
-    "identify": "analysis.identify.estimate",
+    "check": "api.design",
+    "compare": "api.comparison.table",
+    "estimate_frf": "api.frf",
+    "export_mjcf": "files.mjcf",
+    "export_recording": "api.recordings",
+    "fit_efficiency": "api.efficiency",
+    "fit_spring": "api.spring",
+    "identify": "api.identification",
     "live_samples": "stream.live",
     "load_bench": "files.bench",
     "load_recording": "files.recording.load",
+    "measure_cycles": "api.cycles",
+    "measure_step": "api.step",
+    "recover_recording": "api.recordings",
+    "report": "api.datasheet",
+    "start_daemon": "api.daemon",
+    "tune": "api.design",
 }
 
 

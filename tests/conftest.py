@@ -18,14 +18,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--hardware",
-        metavar="BENCH",
-        help="Run tests/hil/test_any_device.py on this bench file's real device. The motor moves.",
-    )
-
-
 @pytest.fixture(scope="session", autouse=True)
 def signals_as_at_a_terminal():
     """A background job ignores SIGINT and nohup SIGHUP, and every child would inherit that."""

@@ -21,11 +21,13 @@ from seadaq.analysis.design.comparison import (
     is_predictable,
 )
 from seadaq.analysis.findings import Findings, PlantResponse, Topic
-from seadaq.analysis.frf.estimate import frf_of_run
+from seadaq.analysis.frf.recordings import frf_of_run
 from seadaq.analysis.motion.cycles import cycles_of_run
 from seadaq.analysis.motion.impedance import impedance_of_run
 from seadaq.analysis.run import Run, Runs
 from seadaq.analysis.screening.recordings import screen_run
+from seadaq.analysis.static.accuracy import accuracy_of_run
+from seadaq.analysis.static.recordings import has_load_cell
 from seadaq.bench.calibration import Calibration, apply_calibration
 from seadaq.bench.calibration_basis import STIFFNESS_AGREEMENT
 from seadaq.bench.schema import Bench
@@ -67,7 +69,7 @@ def _screened(findings: Findings, name: str, run: Run) -> Run:
 
 def _calibrate_from(findings: Findings, runs: Runs) -> None:
     played = [(name, run, run.experiment) for name, run in runs.items() if run.experiment]
-    staircases = {name: run for name, run, each in played if _shows_efficiency(each)}
+    staircases = {name: run for name, run, each in played if shows_efficiency(each)}
     sweeps = {name: run for name, run, each in played if _shows_plant(each)}
     motions = {name: run for name, run, each in played if each.moves_load and name not in sweeps}
     accepted = measure(findings, staircases, sweeps, motions)
@@ -109,10 +111,10 @@ def add_control_runs(findings: Findings, runs: Mapping[str, Run]) -> None:
 
 def calibrates(experiment: Experiment | None) -> bool:
     """Whether the experiment is meant to add to a calibration."""
-    return experiment is not None and (_shows_efficiency(experiment) or _shows_plant(experiment))
+    return experiment is not None and (shows_efficiency(experiment) or _shows_plant(experiment))
 
 
-def _shows_efficiency(experiment: Experiment) -> bool:
+def shows_efficiency(experiment: Experiment) -> bool:
     is_open_loop = experiment.controller is None
     return experiment.hold_time is not None and experiment.fixture == "locked" and is_open_loop
 
@@ -147,6 +149,9 @@ def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experime
         add(findings.responses, "response", _plant_response, run)
     elif experiment.states_band and experiment.excite != "motor_torque":
         add(findings.trackings, "bandwidth", control_runs.tracking_of_run, *data)
+    if experiment.hold_time and experiment.fixture == "locked" and has_load_cell(rows):
+        with contextlib.suppress(AnalysisError):  # the efficiency gives the cause
+            findings.accuracies[name] = accuracy_of_run(rows, bench)
     if experiment.is_step:
         add(findings.steps, "step", control_runs.step_response_of_run, *data)
     if is_predictable(run.bench, experiment) and not is_scripted:
@@ -183,10 +188,10 @@ def _compare_with_model(findings: Findings, name: str, run: Run, experiment: Exp
 
 def _plant_response(run: Run) -> PlantResponse:
     """The speed is the angle's derivative, since the recorded one is filtered and lags."""
-    band = run.experiment.unfaded_band(run.bench.device.rate) if run.experiment else None
-    data = run.rows, run.bench, run.experiment
-    deflection = frf_of_run(*data, output="deflection", band=band)
-    angle = frf_of_run(*data, output="motor_angle", band=band)
+    deflection, angle = (
+        frf_of_run(run.rows, run.bench, run.experiment, output=name).unfaded
+        for name in ("deflection", "motor_angle")
+    )
     speed = 2 * np.pi * angle.frequency
     motor_speed = replace(angle, response=1j * speed * angle.response, std=speed * angle.std)
     return PlantResponse(deflection, motor_speed)

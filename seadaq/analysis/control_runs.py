@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from seadaq.analysis.frf.bandwidth import Bandwidth, torque_bandwidth
-from seadaq.analysis.frf.estimate import frf_of_run
+from seadaq.analysis.frf.bandwidth import Bandwidth
+from seadaq.analysis.frf.recordings import frf_of_run
 from seadaq.analysis.frf.result import Frf
-from seadaq.analysis.numerics import white_noise
+from seadaq.analysis.numerics import rms_margin, white_noise
 from seadaq.analysis.static import recordings
 from seadaq.analysis.static.holds import Samples, find_holds
 from seadaq.analysis.static.recordings import driven, response_signal, signal_values
@@ -19,8 +19,6 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
-
-_TORQUE_TRACKING = ("output_torque", "locked")
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,7 @@ class Transparency:
 
     signal: str
     rms: float
+    rms_margin: float  # half of its 95% interval, from the scatter between half cycles
     peak: float
     amplitude: float
     frequency: float  # the measured frequency of the motion, in Hz
@@ -80,22 +79,23 @@ class Rendering:
 
 
 def tracking_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Tracking:
-    signal = response_signal(rows, experiment)
-    signal = "spring_torque" if signal == "load_velocity" else signal
-    output = signal_values(rows, bench, signal)
-    band = experiment.unfaded_band(bench.device.rate)
-    frf = frf_of_run(rows, bench, experiment, input="excitation", output=output, band=band)
+    signal = tracking_signal(rows, experiment)
+    frf = frf_of_run(rows, bench, experiment, input="excitation", output=signal)
     limited = rows["flags"] & Flag.SATURATED
-    # A torque loop's static gain is 1, but the gain may be lower where its sweep starts.
-    followed = bench.torque_loop and (experiment.excite, experiment.fixture) == _TORQUE_TRACKING
-    bandwidth = torque_bandwidth(frf.frequency, frf.response, frf.std, gain=1 if followed else None)
-    return Tracking(signal, frf, bandwidth, float(np.mean(limited != 0)))
+    return Tracking(signal, frf.unfaded, frf.measure_bandwidth(), float(np.mean(limited != 0)))
 
 
-def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> StepResponse:
-    if experiment.controller and bench.actuator.stiffness_source == "measured":
+def tracking_signal(rows: Rows, experiment: Experiment) -> str:
+    signal = response_signal(rows, experiment)
+    return "spring_torque" if signal == "load_velocity" else signal
+
+
+def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> StepResponse:
+    if experiment and experiment.controller and bench.actuator.stiffness_source == "measured":
         rows = _tared(rows, bench)
     signal, metrics = recordings.step_of_run(rows, bench, experiment)
+    if experiment is None:
+        return StepResponse(signal, metrics, math.nan)
     assert metrics.settled is not None
     held = driven(rows)[metrics.settled]
     is_disturbance = experiment.controller is not None and experiment.excite == "motor_torque"
@@ -124,7 +124,9 @@ def transparency_of_run(rows: Rows, bench: Bench) -> Transparency:
     chatter = _following_the_command(raw, rows)
     rms = math.sqrt(max(np.mean(torque**2), np.mean(raw**2) - 1.2 * noise, chatter.var()))
     peak = float(np.abs([torque, chatter]).max())
-    return Transparency(signal, rms, peak, amplitude, frequency, rows["time"], position, torque)
+    margin = rms_margin(torque, round(bench.device.rate / frequency / 2))
+    motion = amplitude, frequency, rows["time"], position
+    return Transparency(signal, rms, margin, peak, *motion, torque)
 
 
 def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Rendering:

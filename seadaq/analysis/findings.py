@@ -12,6 +12,7 @@ from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.motion.cycles import Cycles
 from seadaq.analysis.motion.impedance import Impedance
+from seadaq.analysis.static.accuracy import TorqueAccuracy
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
 from seadaq.bench.calibration import Calibration
@@ -90,11 +91,17 @@ class Findings:
     renderings: dict[str, Rendering] = field(default_factory=dict)
     cycles: dict[str, Cycles] = field(default_factory=dict)
     impedances: dict[str, Impedance] = field(default_factory=dict)
+    accuracies: dict[str, TorqueAccuracy] = field(default_factory=dict)
     comparisons: list[Comparison] = field(default_factory=list)
     weights: WeightScale | None = None
     notes: list[Note] = field(default_factory=list)
     left_out: dict[Topic, str] = field(default_factory=dict)
     """Why a result that is shown has failed the acceptance test."""
+
+    @property
+    def model(self) -> Identification | None:
+        """`identification`, if it passed the acceptance test."""
+        return None if "parameters" in self.left_out else self.identification
 
     @property
     def declared_stiffness(self) -> float | None:

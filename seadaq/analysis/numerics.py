@@ -105,3 +105,13 @@ def whole_rows(**signals: ArrayLike) -> tuple[list[Floats], list[str]]:
     whole = np.isfinite(arrays).all(axis=0)
     missing = [] if whole.all() else [f"left out {np.sum(~whole)} row(s) with a missing value"]
     return [values[whole] for values in arrays], missing
+
+
+def rms_margin(values: Floats, block: int) -> float:
+    """Half of the 95% interval of their RMS, from blocks of this length. NaN for under two."""
+    from scipy.special import stdtrit
+
+    if (count := len(values) // max(block, 1)) < 2:
+        return math.nan
+    each = np.sqrt(np.mean(values[: count * block].reshape(count, block) ** 2, axis=1))
+    return float(stdtrit(count - 1, 0.975) * each.std(ddof=1) / math.sqrt(count))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seadaq.analysis.frf.estimate import frf_of_run
+from seadaq.analysis.frf.recordings import frf_of_run
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
 from seadaq.analysis.static.holds import Holds
@@ -47,7 +47,7 @@ class Estimate:
 
 
 def estimate_online(run: OnlineExperiment, rows: Rows, *, final: bool, whole: bool) -> Estimate:
-    """Estimate from the rows so far. If `whole`, it equals `seadaq frf` or `seadaq efficiency`."""
+    """Estimate from the rows so far, or from all of them if the experiment is `whole`."""
     estimate = Estimate(run, final)
     bench, experiment = run.bench, run.experiment
     try:

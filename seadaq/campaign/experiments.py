@@ -25,15 +25,20 @@ class Outcome:
 
 
 def run_experiments(
-    file: BenchFile, options: Options, names: Sequence[str], scale: float = 1.0
+    file: BenchFile,
+    options: Options,
+    names: Sequence[str],
+    scale: float = 1.0,
+    note: str | None = None,
 ) -> Outcome:
     """Raises if nothing has moved yet; after that, a failure is part of the outcome."""
     in_file = file.bench.experiments
     if "all" in names and not in_file:
         raise InputError("the bench file has no [experiments]: `seadaq init` writes examples")
     names = [each for name in names for each in (in_file if name == "all" else [name])]
+    keys = {} if note is None else {"note": note}
     for name in names:
-        experiment = experiment_for(file.bench, name, {}, scale)
+        experiment = experiment_for(file.bench, name, keys, scale)
         table, _ = table_and_warnings(experiment, file)
         is_untuned = experiment.controller is not None and file.bench.awaits_tuning
         check = check_waveform if is_untuned else check_experiment
@@ -47,7 +52,7 @@ def run_experiments(
                 "`seadaq report`. The earlier report and calibration get numbered names"
             )
         try:
-            _run_all(supervisor, names, scale, outcome)
+            _run_all(supervisor, names, keys, scale, outcome)
         except SeadaqError as error:
             outcome.failure = error
         except KeyboardInterrupt:
@@ -57,10 +62,16 @@ def run_experiments(
     return outcome
 
 
-def _run_all(supervisor: Supervisor, names: Sequence[str], scale: float, outcome: Outcome) -> None:
+def _run_all(
+    supervisor: Supervisor,
+    names: Sequence[str],
+    keys: dict[str, str],
+    scale: float,
+    outcome: Outcome,
+) -> None:
     session = supervisor.session()
     for name in names:
-        experiment = experiment_for(session.bench, name, {}, scale)
+        experiment = experiment_for(session.bench, name, keys, scale)
         if experiment.controller is not None and session.bench.awaits_tuning:
             from seadaq.campaign.self_tuning import tune_from  # slow to import
 

@@ -16,6 +16,7 @@ from seadaq.campaign import selection
 from seadaq.errors import AnalysisError
 from seadaq.files.recording.load import Recording
 from seadaq.views.text.findings import RELATIVE, actuator_results, control_results, findings_json
+from seadaq.views.text.specifications import Specification, specifications
 from seadaq.views.text.static import aligned
 
 
@@ -48,6 +49,10 @@ class Results:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(map(str, self.findings.notes)))
 
+    @property
+    def specifications(self) -> dict[str, Specification]:
+        return specifications(self.findings, self.recordings)
+
     def summary(
         self, more: Iterable[tuple[str, str]] = (), *, with_controllers: bool = True
     ) -> str:
@@ -57,12 +62,18 @@ class Results:
         return f"Measured on {where}:\n{aligned(figures, '  ')}" if figures else ""
 
     def as_json(self) -> dict[str, Any]:
-        return {"simulated": self.simulated, **findings_json(self.findings)}
+        stated = {key: each.as_json() for key, each in self.specifications.items()}
+        return {
+            "simulated": self.simulated,
+            "specifications": stated,
+            **findings_json(self.findings),
+        }
 
 
-def analyse_recordings(paths: Iterable[str | os.PathLike[str]]) -> Results:
+def analyse_recordings(paths: Iterable[str | os.PathLike[str] | Recording]) -> Results:
     """Run every analysis that applies. A file or an analysis that fails becomes a warning."""
-    recordings, notes = selection.load_recordings([Path(path) for path in paths])
+    given = [each if isinstance(each, Recording) else Path(each) for each in paths]
+    recordings, notes = selection.load_recordings(given)
     while True:
         first = _first_of_last_run(recordings)
         text = first.setup.get("calibration_text") or ""

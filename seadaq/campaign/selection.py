@@ -30,7 +30,7 @@ def recordings_in(folder: Path) -> list[Path]:
     return sorted(file for file in folder.glob("*.mcap") if not re.search(r"\.part\d+$", file.stem))
 
 
-def load_recordings(paths: Sequence[Path]) -> tuple[dict[str, Recording], list[Note]]:
+def load_recordings(paths: Sequence[Path | Recording]) -> tuple[dict[str, Recording], list[Note]]:
     """By name, oldest first, without copies, and only those of the newest one's actuator."""
     loaded, notes = _readable(paths)
     for experiment in {recording.experiment_name for recording in loaded}:
@@ -86,13 +86,13 @@ def _folder(recording: Recording) -> Path:
     return recording.path.resolve().parent
 
 
-def _readable(paths: Sequence[Path]) -> tuple[list[Recording], list[Note]]:
+def _readable(paths: Sequence[Path | Recording]) -> tuple[list[Recording], list[Note]]:
     if len(paths) > MAX_RECORDINGS:
         raise InputError(f"{len(paths)} recordings are over a report's limit of {MAX_RECORDINGS}")
     loaded, notes = [], []
     for path in dict.fromkeys(paths):
         try:
-            recording = load_recording(path)
+            recording = path if isinstance(path, Recording) else load_recording(path)
             _ = recording.bench, recording.experiment  # these raise if a newer seadaq wrote them
             loaded.append(recording)
         except InputError as error:

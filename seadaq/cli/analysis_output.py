@@ -1,31 +1,21 @@
-"""What the analysis commands share: each names the log's flaws in its result and its picture."""
+"""What the commands share that print a result of the Python API."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from seadaq.analysis.screening.flaw import Flaw
 from seadaq.cli.output import print_result
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from seadaq.api.result import Result
 
 
-def show_analysis(
-    result: Mapping[str, Any],
-    text: str,
-    flaws: Sequence[Flaw],
-    warnings: Iterable[str],
-    *,
-    as_json: bool,
-    plot: Path | None,
-    draw: Callable[[], "Figure"],
-) -> None:
-    if plot is not None:
+def draw(result: "Result", path: Path | None) -> None:
+    if path is not None:
         from seadaq.views.plots.figure import save_figure
-        from seadaq.views.plots.flaws import add_flaw_panels
 
-        add_flaw_panels(figure := draw(), flaws)
-        save_figure(figure, plot)
-    listed = {"flaws": [flaw.as_json() for flaw in flaws]}
-    print_result({**result, **listed}, text, as_json=as_json, warnings=warnings)
+        save_figure(result.plot(), path)
+
+
+def show_result(result: "Result", *, as_json: bool, plot: Path | None = None) -> None:
+    draw(result, plot)
+    print_result(result.as_json(), str(result), as_json=as_json, warnings=result.warnings)

@@ -12,7 +12,7 @@ _GROUPS = (
     ("Running a bench", "bench.{}:command", "calibrate doctor init run sim"),
     ("Talking to a running daemon", "control:{}", "arm do reset set status stop zero"),
     ("Subscribing to the stream", "stream.{}:command", "bridge plot record"),
-    ("Analysing a file", "analysis.{}:command", "cycles efficiency frf identify"),
+    ("Analysing a file", "analysis.{}:command", "compare cycles efficiency frf identify"),
     ("Analysing a file", "analysis.{}:command", "report spring step"),
     ("Analysing a file", "recordings:{}", "export info recover"),
     ("Designing", "design.{}:command", "check model tune"),

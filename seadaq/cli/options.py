@@ -1,7 +1,7 @@
 """The options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -28,6 +28,13 @@ BandOption = Annotated[
     typer.Option(metavar="LO HI", help="In Hz. Default: where the excitation has power."),
 ]
 PlotOption = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the result.")]
+FiguresOption = Annotated[
+    Literal["pdf", "svg", "png"] | None,
+    typer.Option(help="Write each plot at a column's width, with its data.", case_sensitive=False),
+]
+NoteOption = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Goes into the recording, and labels it.")
+]
 
 
 def require_device(bench: Path | None, *, sim: bool, lockstep: bool) -> None:

@@ -14,7 +14,7 @@ from seadaq.analysis.online import Estimate, OnlineExperiment
 from seadaq.atomic_write import kept_note, write_file
 from seadaq.cli.output import json_text
 from seadaq.cli.watching import show, show_event
-from seadaq.errors import SeadaqError
+from seadaq.errors import AnalysisError, SeadaqError
 from seadaq.recorder.open_files import Saved
 from seadaq.stream.messages import Event, Message, Samples
 
@@ -98,34 +98,29 @@ class RecordingProgress(contextlib.ExitStack):
             show(text)
 
     def _save(self, estimate: Estimate, recording: Path) -> None:
-        from seadaq.views.plots import figure
-        from seadaq.views.plots import frf as frf_plot
-        from seadaq.views.plots import static as static_plots
-        from seadaq.views.text import frf as frf_text
-        from seadaq.views.text import static as static_text
+        from seadaq.api.efficiency import fit_efficiency
+        from seadaq.api.frf import estimate_frf
+        from seadaq.views.plots.figure import save_figure
 
-        if frf := estimate.frf:
-            kind, title, warnings = "frf", "torque_applied to deflection", frf.warnings
-            result, text = frf_text.frf_json(frf), frf_text.describe_frf(frf, title)
-            drawing = frf_plot.plot_frf(frf, title=title)
-        elif fit := estimate.efficiency:
-            kind, warnings = "efficiency", fit.warnings
-            result, text = static_text.efficiency_json(fit), static_text.describe_efficiency(fit)
-            drawing = static_plots.plot_efficiency(fit)
-        else:
-            self._warn(f"{recording} gives no estimate: {estimate.refusal}")
+        kind = "frf" if estimate.frf else "efficiency"
+        try:
+            if not (estimate.frf or estimate.efficiency):
+                raise AnalysisError(str(estimate.refusal))
+            found = estimate_frf(recording) if estimate.frf else fit_efficiency(recording)
+        except SeadaqError as error:
+            self._warn(f"{recording} gives no estimate: {error}")
             return
-        result["warnings"] = warnings
+        result = found.as_json() | {"warnings": found.warnings}
         if self._quiet:
             self.results[recording.stem] = result
-        self._print(f"{recording}:\n{text}")
-        for warning in warnings:
+        self._print(f"{recording}:\n{found}")
+        for warning in found.warnings:
             self._warn(f"{recording}: {warning}")
         numbers, picture = (recording.with_suffix(f".{kind}.{end}") for end in ("json", "png"))
         try:
             kept = write_file(numbers, json_text(result) + "\n")
             self._print(f"saved {numbers}{kept_note(numbers, kept)}")
-            figure.save_figure(drawing, picture)
+            save_figure(found.plot(), picture)
             self._print(f"saved {picture}")
         except SeadaqError as error:
             self._warn(f"the results of {recording} were not all saved: {error}")

@@ -1,7 +1,7 @@
 """The one model that covers every series elastic actuator, and its linearisation."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from seadaq.errors import InputError
 from seadaq.model.parameters import PlantParameters
@@ -89,6 +89,14 @@ class Plant(PlantParameters):
             spring=Body(self.spring_inertia, self.spring_damping, slope),
             load=Body(self.load_inertia, self.load_damping, self.load_stiffness),
         )
+
+    def to_control(
+        self, output: str = "deflection", source: str = "motor_torque", *, locked: bool = False
+    ) -> Any:
+        """The `transfer_function` with these arguments, as python-control's. It has no delay."""
+        from seadaq.model.transfer import transfer_function  # which imports this module
+
+        return transfer_function(self, output, source, locked=locked).to_control()
 
     @property
     def gear_ratio(self) -> float:

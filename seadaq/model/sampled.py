@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from seadaq.arrays import Complexes, Floats
 from seadaq.errors import InputError
 from seadaq.model.plant import LinearPlant, Plant
+from seadaq.model.python_control import import_control
 from seadaq.model.transfer import SOURCES, require_one_of
 
 if TYPE_CHECKING:
@@ -58,6 +59,11 @@ class SampledModel:
         return scipy.signal.StateSpace(
             self.a, self.b[:, [column]], self.c[[row]], self.d[[row]][:, [column]], dt=1 / self.rate
         )
+
+    def to_control(self, output: str = "deflection", source: str = "motor_torque") -> Any:
+        """The discrete model from `source` to `output`, as python-control's `StateSpace`."""
+        system = self.to_scipy(output, source)
+        return import_control().ss(system.A, system.B, system.C, system.D, system.dt)
 
 
 def sampled_model(

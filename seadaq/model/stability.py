@@ -9,6 +9,8 @@ import numpy as np
 
 from seadaq.arrays import Floats
 from seadaq.model.closed_loop import (
+    LOOP_INPUTS,
+    LOOP_OUTPUTS,
     PlantCases,
     close_loop,
     damping_ratios,
@@ -17,7 +19,7 @@ from seadaq.model.closed_loop import (
     poles_per_tick,
 )
 from seadaq.model.control_law import ControlLaw, Coupling
-from seadaq.model.sampled import SAMPLED_OUTPUTS
+from seadaq.model.sampled import SAMPLED_OUTPUTS, state_response
 
 LARGEST_FACTOR = 1e4
 # The real part of an admittance, as a fraction of its size, that still counts as rounding.
@@ -72,6 +74,23 @@ def margins(cases: PlantCases, law: ControlLaw) -> Margins:
         phase_margin_deg=float(np.abs(np.angle(at_crossover, deg=True)).min(initial=math.inf)),
         peak_sensitivity=float(1 / np.abs(1 - fed_back).min()),
     )
+
+
+def tracking_matrices(cases: PlantCases, law: ControlLaw) -> tuple[Floats, Floats, Floats]:
+    """a, b and c of the first case, from the requested torque to the spring's, at the output."""
+    loop, to_torque = close_loop(cases, law), law.model.alpha * law.model.spring.stiffness
+    b = loop.b[0, 0, :, LOOP_INPUTS.index("setpoint")]
+    return loop.a[0, 0], b, to_torque * loop.c[0, 0, LOOP_OUTPUTS.index("deflection")]
+
+
+def linear_bandwidth(cases: PlantCases, law: ControlLaw) -> float:
+    """Where the gain of `tracking_matrices` first falls below −3 dB, in Hz."""
+    a, b, c = tracking_matrices(cases, law)
+    frequency = frequency_grid(cases.rate, [], 4000)
+    excess = np.abs(state_response(a, b, frequency / cases.rate) @ c) - math.sqrt(0.5)
+    past = int(np.argmax(np.append(excess[:-1] < 0, True)))
+    around = [past, max(past - 1, 0)]
+    return float(np.interp(0, excess[around], frequency[around]))
 
 
 def active_band(free: PlantCases, law: ControlLaw) -> tuple[float, float] | None:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from seadaq.arrays import Complexes
 from seadaq.errors import InputError
 from seadaq.model.plant import LinearPlant, Plant
+from seadaq.model.python_control import import_control
 
 if TYPE_CHECKING:
     import scipy.signal
@@ -55,6 +56,10 @@ class TransferFunction:
         import scipy.signal
 
         return scipy.signal.TransferFunction(self.numerator, self.denominator)
+
+    def to_control(self) -> Any:
+        """The same continuous function, as python-control's `TransferFunction`."""
+        return import_control().tf(self.numerator, self.denominator)
 
 
 class Criteria(NamedTuple):

@@ -171,6 +171,7 @@ class Client:
             Seconds by which the law may be late before the daemon ramps down, at most 5.
         **keys
             Keys of the experiment to change for this run. With `kind`, they define a new one.
+            `note` is any text: it goes into the recording, and labels it in `compare`.
 
         Returns
         -------

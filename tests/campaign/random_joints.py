@@ -7,7 +7,6 @@ import numpy as np
 from seadaq.analysis.parameter import Parameter
 from seadaq.bench.validation import validate_bench
 from seadaq.campaign.results import analyse_recordings
-from seadaq.views.text.findings import accepted_model
 from tests.support.draws import draws
 from tests.support.simulated_runs import Run
 
@@ -127,7 +126,7 @@ def errors_and_margins(table, paths):
     Also the effects that were found, though the joint lacks them.
     """
     findings = analyse_recordings(paths).findings
-    found = accepted_model(findings)
+    found = findings.model
     if found is None:
         return dict.fromkeys(KEYS, (1.0, 0.0)), set()
     parameters, missed = found.parameters | found.extras, Parameter(0.0, 0.0)

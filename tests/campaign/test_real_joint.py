@@ -18,7 +18,6 @@ from seadaq.files.bench import load_bench
 from seadaq.loop.requests import LoopRequest
 from seadaq.loop.settings import tick_settings
 from seadaq.model.efficiency import delivered_torque
-from seadaq.views.text.findings import load_cell_stiffness
 from tests.campaign.random_joints import errors_and_margins, random_joint, recorded
 from tests.support.benches import EVERY_FLAW, JOINTS, TRAVERSE, bench_table, merged
 from tests.support.closed_loop import rms
@@ -305,8 +304,8 @@ def test_flaws_that_are_not_modelled_leave_the_values_inside_their_intervals(tmp
     found, stds = results.calibration.actuator, results.calibration.uncertainty
     for key in ("stiffness", "motor_inertia", "load_inertia"):
         assert found[key] == pytest.approx(KNEE["sim"][key], abs=1.96 * stds[key])
-    stiffness, margin = load_cell_stiffness(results.findings)
-    assert stiffness == pytest.approx(330, abs=margin)
+    low, high = results.findings.spring.stiffness_interval
+    assert low < 330 < high
 
 
 @pytest.mark.long

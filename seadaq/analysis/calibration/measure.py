@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -98,6 +99,18 @@ def _take_effects(findings: Findings, accepted: Accepted) -> None:
     if accepted.effects:
         findings.effects = accepted.effects
         accepted.sensing = sensing_of(accepted.effects, runs[-1])
+        if accepted.effects.has_load_cell and findings.spring:
+            findings.spring = _with_whole_curve(findings.spring, accepted.effects)
+
+
+def _with_whole_curve(line: SpringFit, effects: Effects) -> SpringFit:
+    """The figures of a fit that knows the curve and the encoders, in place of those of a line."""
+    stiffness = effects.parameters["stiffness"]
+    sizes = {key: getattr(effects.plant, key) for key in ("backlash", "hysteresis")}
+    sizes["backlash"] *= effects.plant.alpha  # as a deflection
+    known: dict[str, Any] = {key: size for key, size in sizes.items() if key in effects.examined}
+    known |= {"stiffness_std": stiffness.std, "stiffness_interval": stiffness.interval}
+    return replace(line, stiffness=stiffness.value, **known)
 
 
 def correct_efficiency(findings: Findings, accepted: Accepted, effects: Effects | None) -> bool:

@@ -19,7 +19,14 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.tables.controllers import Controller
 from seadaq.model.closed_loop import PlantCases
 from seadaq.model.control_law import ControlLaw
-from seadaq.model.stability import active_band, largest_stiffness, margins, poles, weakest_mode
+from seadaq.model.stability import (
+    Margins,
+    active_band,
+    largest_stiffness,
+    margins,
+    poles,
+    weakest_mode,
+)
 from seadaq.model.stable_region import StableRegion
 
 FIXTURES = ("free", "locked")
@@ -56,6 +63,8 @@ class FixtureCheck:
     """The largest stable stiffness: of the scaled springs, or else of one at the load."""
     poles: tuple[tuple[float, float], ...]
     """The nominal model's poles, as real and imaginary parts of z, largest first."""
+    nominal: Margins
+    """Of the calibrated values alone, at the start position and without gravity."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +103,7 @@ def is_nominally_unstable(bench: Bench, name: str | None, fixture: str) -> bool 
         return False
     if not bench.actuator.has_model:
         return None
-    cases = on_fixtures(bench, [nominal_case(bench)], fixture)
-    return not weakest_mode(cases, control_laws(bench, controller)[0]).stable
+    return not weakest_mode(*nominal_loop(bench, controller, fixture)).stable
 
 
 def check_bench(bench: Bench) -> BenchCheck:
@@ -215,9 +223,8 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
     verdict = _verdict(bench, name, controller)
     if not bench.actuator.has_model:
         return ControllerCheck(verdict.stable, verdict.message)
-    benches = [bench, *spring_extremes(bench).values()]
-    free, locked = (_on_fixture(loops_of(benches, controller, each)) for each in FIXTURES)
-    loops = loops_of(benches, controller, "free") if verdict.stable else []
+    free, locked = (_on_fixture(bench, controller, each) for each in FIXTURES)
+    loops = every_loop(bench, controller, "free") if verdict.stable else []
     edges = [hz for loop in loops for hz in active_band(*loop) or ()]
     return ControllerCheck(
         verdict.stable,
@@ -232,18 +239,25 @@ def _check_in_full(bench: Bench, name: str, controller: Controller) -> Controlle
     )
 
 
-def loops_of(benches: list[Bench], controller: Controller, *fixtures: str) -> list[Loop]:
-    """The controller at each of its positions, on each bench."""
-    plants = [on_fixtures(bench, cases_under(bench, controller), *fixtures) for bench in benches]
+def every_loop(bench: Bench, controller: Controller, fixture: str) -> list[Loop]:
+    """All that the worst case is taken over: each position, on each slope of the spring."""
+    benches = [bench, *spring_extremes(bench).values()]
+    plants = [on_fixtures(each, cases_under(each, controller), fixture) for each in benches]
     pairs = zip(benches, plants, strict=True)
-    return [(cases, law) for bench, cases in pairs for law in control_laws(bench, controller)]
+    return [(cases, law) for each, cases in pairs for law in control_laws(each, controller)]
 
 
-def _on_fixture(loops: list[Loop]) -> FixtureCheck:
+def nominal_loop(bench: Bench, controller: Controller, fixture: str) -> Loop:
+    return on_fixtures(bench, [nominal_case(bench)], fixture), control_laws(bench, controller)[0]
+
+
+def _on_fixture(bench: Bench, controller: Controller, fixture: str) -> FixtureCheck:
+    loops = every_loop(bench, controller, fixture)
     mode, weakest = min(
         ((weakest_mode(*loop), loop) for loop in loops), key=lambda pair: pair[0].damping_ratio
     )
     found = [margins(*loop) for loop in loops]
+    nominal = margins(*nominal_loop(bench, controller, fixture))
     stiffness = [sum(each.stiffness for each in law.couplings) for _, law in loops]
     stiffest = [loop for loop, each in zip(loops, stiffness, strict=True) if each == max(stiffness)]
     return FixtureCheck(
@@ -256,4 +270,7 @@ def _on_fixture(loops: list[Loop]) -> FixtureCheck:
         peak_sensitivity=max(each.peak_sensitivity for each in found) if mode.stable else math.nan,
         max_stiffness=min(largest_stiffness(*loop) for loop in stiffest),
         poles=tuple((pole.real, pole.imag) for pole in poles(*weakest)),
+        nominal=nominal
+        if nominal.gain_margin >= 1
+        else Margins(nominal.gain_margin, math.nan, math.nan),
     )

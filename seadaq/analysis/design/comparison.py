@@ -14,7 +14,7 @@ from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.tables.experiments import Experiment
 
-STEP_HEIGHT, OVERSHOOT = "step height", "overshoot"
+STEP_HEIGHT, OVERSHOOT = "step height", "spring's overshoot"
 _LONGEST_STEP = 10.0  # seconds that are predicted
 # How far each figure may be off, and still agree. The last is in shares of the step.
 _BANDWIDTH, _LANDING, _RISE_TIME, _OVERSHOOT = 0.3, 0.02, 0.5, 0.15
@@ -79,6 +79,6 @@ def compare_step(
     unit = bench.units()["spring_torque"]
     return [
         Comparison(STEP_HEIGHT, size, unit, heights[0], heights[1], lands, has_load_cell(rows)),
-        Comparison("rise time", size, "ms", rises[0], rises[1], is_as_fast),
+        Comparison("spring's rise time", size, "ms", rises[0], rises[1], is_as_fast),
         Comparison(OVERSHOOT, size, "%", overshoots[0], overshoots[1], is_damped),
     ]

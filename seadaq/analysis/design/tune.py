@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
-from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings
+from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings, nominal_loop
 from seadaq.analysis.design.feedforward import with_feedforward
 from seadaq.analysis.design.loop_model import (
     control_laws,
@@ -23,7 +23,7 @@ from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.errors import AnalysisError, InputError
 from seadaq.loop.feedforward import open_loop_law
 from seadaq.model.closed_loop import PlantCase, PlantCases
-from seadaq.model.stability import margins, weakest_mode
+from seadaq.model.stability import linear_bandwidth, margins, weakest_mode
 from seadaq.model.tuning import BACKDRIVE_HZ, GainEvaluator, Goals, Requirement, search_gains
 
 LOAD_FACTORS = (1 / 3, 1.0, 3.0, 10.0)
@@ -144,7 +144,8 @@ def tune_bench(
             f"{noise * bench.full_torque:.2g} {bench.units()['spring_torque']} RMS, which the "
             "spring does not show: install finer encoders"
         )
-    found["linear_bandwidth_hz"] = found.pop("bandwidth_hz")
+    del found["bandwidth_hz"]  # the search's grid is coarse
+    found["linear_bandwidth_hz"] = linear_bandwidth(*nominal_loop(tuned, Controller(), "locked"))
     return Tuning(
         tuned.torque_loop, predict_bandwidths(tuned, amplitudes), **found, warnings=tuple(warnings)
     )

@@ -1,12 +1,12 @@
 """The bandwidth of a torque response."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.numerics import whole_rows
 from seadaq.arrays import Floats
 from seadaq.errors import AnalysisError
@@ -29,6 +29,9 @@ class Bandwidth:
     """The highest gain, relative to `gain`."""
     outside: str  # if `bandwidth_hz` is NaN, where it lies, such as "above 50 Hz"
     warnings: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "warnings"}
 
 
 def torque_bandwidth(
@@ -60,7 +63,7 @@ def torque_bandwidth(
         raise AnalysisError(
             f"the torque has the opposite sign to the request at {hertz[0]:.3g} Hz: flip one"
         )
-    if abs(first_lag) > 25:
+    if abs(first_lag) > 25 and gain is None:
         warnings.append(
             f"the phase is already {-first_lag:.0f}° at {hertz[0]:.3g} Hz, so the gain there is "
             "not the static one and the bandwidth is uncertain: start the sweep lower"
@@ -77,15 +80,6 @@ def torque_bandwidth(
         warnings.append(f"the bandwidth lies {outside}, outside the sweep")
     peak = max(0.0, float(-losses[0].min()))
     return Bandwidth(middle, (low, high), at_90, gain, peak, outside, tuple(warnings))
-
-
-def low_pass_bandwidth(frf: Frf) -> float | None:
-    """The -3 dB frequency of a response that starts in phase and falls off within its band."""
-    try:
-        found = torque_bandwidth(frf.frequency, frf.response, frf.std)
-    except AnalysisError:
-        return None
-    return None if found.warnings else found.bandwidth_hz
 
 
 def _static_gain(hertz: Floats, size: Floats, spread: Floats, lag: Floats) -> float:

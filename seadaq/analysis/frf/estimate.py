@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.fft
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from seadaq.analysis.frf.even_grid import EvenGrid, even_grid, is_constant
 from seadaq.analysis.frf.gaps import fill_gaps
@@ -18,10 +17,7 @@ from seadaq.analysis.frf.periods import find_period, roles
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.frf.welch import welch
 from seadaq.analysis.screening.flaw import repair_error
-from seadaq.arrays import Complexes, Rows
-from seadaq.bench.schema import Bench
-from seadaq.bench.signals import Flag
-from seadaq.bench.tables.experiments import Experiment
+from seadaq.arrays import Complexes
 from seadaq.errors import AnalysisError, InputError
 
 METHODS = ("local", "welch", "periodic")
@@ -49,33 +45,8 @@ def estimate_frf(
     band: tuple[float, float] | None = None,
     method: str | None = None,
 ) -> Frf:
-    """Estimate the frequency response from `input` to `output`, with its uncertainty.
-
-    Parameters
-    ----------
-    input, output : array_like
-        The signals, with one value a sample. A value that is not finite counts as missing.
-    rate, time : float or array_like
-        The sample rate in Hz, or the time of each sample in s. `time` is used if both are given.
-    reference : array_like, optional
-        The signal that was injected into a closed loop. It removes the bias from feedback.
-    period : float, optional
-        The period of a repeating excitation, in s. By default it is detected.
-    band : (float, float), optional
-        The frequencies to keep, in Hz. The default is where the excitation has power.
-    method : {"local", "periodic", "welch"}, optional
-        The default is "periodic" if there is a period, and "local" otherwise.
-
-    Returns
-    -------
-    Frf
-
-    Raises
-    ------
-    InputError, AnalysisError
-        If an argument is invalid, or if the data is too short, constant or not excited in `band`.
-    """
-    method = _checked_method(method)
+    """The response of two arrays. `seadaq.estimate_frf` describes the arguments."""
+    method = checked_method(method)
     signals = {"input": input, "output": output}
     if reference is not None:
         signals["reference"] = reference
@@ -115,51 +86,6 @@ def frf_of_grid(
     return frf
 
 
-def frf_of_run(
-    rows: Rows,
-    bench: Bench,
-    experiment: Experiment | None,
-    *,
-    input: str | ArrayLike = "torque_applied",
-    output: str | ArrayLike = "deflection",
-    reference: str | ArrayLike | None = None,
-    time: str | ArrayLike = "time",
-    period: float | None = None,
-    band: tuple[float, float] | None = None,
-    method: str | None = None,
-) -> Frf:
-    """`estimate_frf` of a recording's rows, with defaults from its experiment.
-
-    A signal is the name of a field, or an array with one value a row.
-    """
-    method = _checked_method(method)
-    closed_loop = bool((rows["flags"] & Flag.CLOSED_LOOP).any())
-    warnings = []
-    if reference is None and (closed_loop or (experiment and experiment.controller)):
-        if len(rows) and not is_constant(rows["excitation"]):
-            reference = "excitation"
-        else:
-            warnings.append("the loop was closed and nothing excited it, so the estimate is biased")
-    used = slice(None)
-    rate = bench.device.rate
-    if experiment and experiment.period_at(rate) and method in (None, "periodic"):
-        playing = np.flatnonzero(rows["flags"] & Flag.PLAYING)
-        used = slice(playing[0], playing[-1] + 1) if len(playing) else used
-        period = period or experiment.period_at(rate)
-    band = band or (experiment.band_at(rate) if experiment else None)
-    if experiment and experiment.frequency_at(0) is not None and period is None:
-        method = method or "local"
-
-    def signal(source: str | ArrayLike) -> NDArray[Any]:
-        return np.asarray(rows[source] if isinstance(source, str) else source)[used]
-
-    sources = {"input": input, "output": output, "reference": reference}
-    signals = {name: signal(source) for name, source in sources.items() if source is not None}
-    grid = even_grid(signals, rate=None, time=signal(time), first_row=int(used.start or 0))
-    frf = frf_of_grid(grid, period, band, method)
-    return replace(frf, warnings=(*warnings, *frf.warnings))
-
-
 def check_band(band: tuple[float, float] | None, rate: float) -> list[str]:
     """Refuse a band that is above the Nyquist frequency, and warn if only a part of it is."""
     if band is None:
@@ -176,7 +102,7 @@ def check_band(band: tuple[float, float] | None, rate: float) -> list[str]:
     return []
 
 
-def _checked_method(method: str | None) -> str | None:
+def checked_method(method: str | None) -> str | None:
     if method is not None and method.lower() not in METHODS:
         raise InputError(f"'{method}' is not a method: use {', '.join(METHODS)}")
     return method and method.lower()

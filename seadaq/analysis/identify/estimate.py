@@ -51,42 +51,9 @@ def identify(
     period: float | None = None,
     band: tuple[float, float] | None = None,
     deflection: ArrayLike | None = None,
+    reference: ArrayLike | None = None,
 ) -> Identification:
-    """Fit the inertias, dampings, stiffness, friction and delay to a measured motion.
-
-    A locked load is detected automatically. The values are in the unit of `command`, so their
-    `torque_reference` is "commanded".
-
-    Parameters
-    ----------
-    command : array_like
-        The motor torque in Nm, or a current. Each value holds until the next sample.
-    motor, load : array_like
-        The angles in rad, each at its own shaft. `load` is optional for an FSEA.
-    rate, time : float, array_like
-        The sample rate in Hz, or the time of each sample in s. Give one of them.
-    type : {"fsea", "rfsea", "tfsea"}
-    gear_ratio : float
-        The motor angle over the load angle.
-    period : float, optional
-        The period in s of an excitation that repeats.
-    band : (float, float), optional
-        The frequencies to fit, in Hz. By default, those where the command has power.
-    deflection : array_like, optional
-        The spring's deflection in rad, in place of `load`.
-
-    Returns
-    -------
-    Identification
-        Each parameter with its interval, the quality of the fit, and warnings.
-
-    Raises
-    ------
-    InputError
-        If an argument is invalid.
-    AnalysisError
-        If the data gives no model, for example with a wrong sign or without a resonance.
-    """
+    """The model of arrays. `seadaq.identify` describes the arguments."""
     if load is not None and deflection is not None:
         raise InputError("give the load's angle or the deflection, not both")
     alpha_beta = gearing(type.lower(), gear_ratio)
@@ -95,6 +62,7 @@ def identify(
         motor,
         load if deflection is None else deflection,
         deflection_gearing=None if deflection is None else alpha_beta,
+        reference=reference,
         rate=rate,
         time=time,
         period=period,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seadaq.analysis.measurement import Measurement
 from seadaq.analysis.motion.signals import is_moving, load_angle, output_torque
 from seadaq.analysis.static.recordings import driven
 from seadaq.arrays import Complexes, Floats, Rows
@@ -27,11 +28,22 @@ class Impedance:
     impedance: Complexes
     """The torque that resists the motion, over the load's speed."""
     coherence: Floats
+    std: Floats
+    """The rms of the complex error, from the torque that the motion does not explain."""
 
     @property
     def stiffness(self) -> Floats:
         """Negative where the joint feels like an inertia."""
         return np.asarray(-2 * np.pi * self.frequency * self.impedance.imag)
+
+    @property
+    def usual_line(self) -> int:
+        """The one nearest to 1 Hz, at which a table states the impedance."""
+        return int(np.argmin(np.abs(np.log(self.frequency))))
+
+    def magnitude_at(self, line: int, unit: str) -> Measurement:
+        margin = 1.96 / np.sqrt(2) * self.std[line]
+        return Measurement.with_margin(abs(self.impedance[line]), unit, margin)
 
     @property
     def is_swept(self) -> bool:
@@ -69,4 +81,6 @@ def impedance_of_run(rows: Rows, bench: Bench) -> Impedance:
     kept = speed > _LEAST_POWER * speed.max()
     impedance = shared / moved / (2j * np.pi * centre)
     coherence = np.abs(shared) ** 2 / np.maximum(moved * felt, 1e-300)
-    return Impedance(signal, centre[kept], impedance[kept], coherence[kept])
+    unexplained = np.maximum(1 - coherence, 0) * felt / np.maximum(widths - 1, 1)
+    std = np.sqrt(unexplained / moved) / (2 * np.pi * centre)
+    return Impedance(signal, centre[kept], impedance[kept], coherence[kept], std[kept])

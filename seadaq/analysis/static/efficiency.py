@@ -90,37 +90,7 @@ def fit_efficiency(
     tare: bool | None = None,
     driver_torque: ArrayLike | None = None,
 ) -> EfficiencyFit:
-    """Fit the polynomial from commanded to delivered torque, through the origin.
-
-    Parameters
-    ----------
-    command, measured : array_like
-        The torques in Nm at one shaft, with a column for each motor. With `weights`, `measured`
-        may be a single column.
-    time : array_like, optional
-        The time of each row in s, for a staircase or ramps. A table of settled points has none.
-    degree : int, optional
-        From 1 to 9. By default cross-validation chooses it.
-    min_hold : float, optional
-        The shortest hold to use, in s. The default is a quarter of the typical hold.
-    weights : array_like, optional
-        The factor from each motor's torque to `measured`: one row, or one for each row or hold.
-    shared : bool
-        Whether all motors have one polynomial.
-    tare : bool, optional
-        Whether to fit the sensor's offset. By default it is, if the data clearly shows one.
-    driver_torque : array_like, optional
-        The driver's own reading, in Nm. Holds that it shows to be limited are left out.
-
-    Returns
-    -------
-    EfficiencyFit
-
-    Raises
-    ------
-    InputError, AnalysisError
-        If an argument is invalid, or if the data is too short, constant or of the wrong sign.
-    """
+    """The fit to arrays. `seadaq.fit_efficiency` describes the arguments."""
     holds = holds_of(command, measured, time, min_hold, weights, driver_torque)
     return fit_holds(holds, degree=degree, shared=shared, tare=tare)
 

@@ -35,7 +35,10 @@ class SpringFit:
     Attributes
     ----------
     stiffness, stiffness_std, stiffness_interval : float, float, (float, float)
-        The slope of the line, its standard deviation and its 95% limits.
+        The stiffness, its standard deviation and its 95% limits. From a recorded staircase it is
+        the slope at zero torque, as in a calibration. From other data it is `line_slope`.
+    line_slope : float
+        The slope of one line through all points, outside the backlash.
     nonlinearity : float
         The largest distance between a cubic fit and the line, as a share of the largest torque.
     hysteresis, backlash, r_squared : float
@@ -56,6 +59,7 @@ class SpringFit:
     stiffness: float
     stiffness_std: float
     stiffness_interval: tuple[float, float]
+    line_slope: float
     nonlinearity: float
     hysteresis: float
     backlash: float
@@ -81,24 +85,7 @@ def lever_torque(mass: ArrayLike, arm: float, angle: ArrayLike = 0.0) -> Floats:
 def fit_spring(
     deflection: ArrayLike, torque: ArrayLike, *, time: ArrayLike | None = None
 ) -> SpringFit:
-    """Fit a spring's stiffness, nonlinearity, hysteresis and backlash.
-
-    Parameters
-    ----------
-    deflection, torque : array_like
-        In rad and Nm, or in m and N, in the order in which they were measured.
-    time : array_like, optional
-        The time of each row in s. Without it, the rows are taken to be evenly spaced.
-
-    Returns
-    -------
-    SpringFit
-
-    Raises
-    ------
-    InputError, AnalysisError
-        If the lengths differ, or if the data is too short, constant, unrelated or of opposite sign.
-    """
+    """The fit to two arrays. `seadaq.fit_spring` describes the arguments."""
     signals = {"deflection": deflection, "torque": torque}
     log = screen(signals, time, follows={"deflection": "torque", "torque": "deflection"})
     log = log.aligned_to(log.sparsest) if log.slow else log
@@ -206,6 +193,7 @@ def _fit(x: Floats, y: Floats, elapsed: Floats) -> SpringFit:
         stiffness=float(values[0]),
         stiffness_std=std,
         stiffness_interval=(float(values[0] - margin), float(values[0] + margin)),
+        line_slope=float(values[0]),
         nonlinearity=nonlinearity,
         hysteresis=_hysteresis(shape, y) if terms.sides else math.nan,
         backlash=backlash if reverses else math.nan,

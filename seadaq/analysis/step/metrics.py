@@ -16,7 +16,7 @@ from seadaq.analysis.step.levels import BLOCKS, Levels, find_levels
 from seadaq.analysis.step.ringing import Ringing, find_ringing
 from seadaq.analysis.step.search import Step, step_in_command, step_in_response
 from seadaq.analysis.step.transient import measure_transient
-from seadaq.arrays import Floats, Indices
+from seadaq.arrays import Floats, Indices, Mask
 from seadaq.errors import AnalysisError
 
 _FEWEST_SAMPLES = 10
@@ -49,6 +49,14 @@ class StepMetrics:
     ringing: Ringing | None = None
     flaws: tuple[Flaw, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def transient_rows(self) -> Mask:
+        """From just before the step until shortly after it has settled, for a plot."""
+        shortest = 100 * np.median(np.diff(self.time))
+        wanted = np.max([2.5 * self.settling_time, 12 * self.rise_time, shortest])
+        end = np.fmin(self.time[-1], wanted)
+        return np.asarray((self.time >= -0.1 * end) & (self.time <= end))
 
     @property
     def final_margin(self) -> float:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from seadaq.cli import stopping
-from seadaq.cli.options import ForceFlag, JsonFlag
+from seadaq.cli.options import ForceFlag, JsonFlag, NoteOption
 from seadaq.cli.output import print_result
 from seadaq.daemon import interrupts
 from seadaq.errors import DaemonError, InputError
@@ -49,6 +49,7 @@ def arm(
 def do(
     experiment: Annotated[str, typer.Argument(help="Its name in the bench file.")],
     scale: Annotated[float, typer.Option(help="A factor on its amplitude and offset.")] = 1.0,
+    note: NoteOption = None,
     force: ForceFlag = False,
     name: Name = None,
     control: Control = None,
@@ -56,8 +57,9 @@ def do(
 ) -> None:
     """Run one experiment and wait for its recording. Ending or suspending it stops the motor."""
     endpoint = find_control(name, control)
+    fields = {"name": experiment, "scale": scale, "keys": {} if note is None else {"note": note}}
     with contextlib.closing(Display()) as display:
-        reply = _move(endpoint, "do", display.show, name=experiment, scale=scale, force=force)
+        reply = _move(endpoint, "do", display.show, force=force, **fields)
     _print(reply, reply["recording"] or f"{experiment} is done", as_json)
 
 

@@ -7,6 +7,7 @@ import typer
 
 from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
+from seadaq.views.text.user_text import one_line
 
 _MAX_EVENTS_SHOWN = 20
 
@@ -72,6 +73,7 @@ def _overview(summary: dict[str, Any]) -> list[str]:
         "bench": f"{summary['name']}" + " (simulated)" * bool(summary["simulated"]),
         "started": summary["started"],
         "experiment": played if summary["experiment"] else "none",
+        **({"note": one_line(str(definition["note"]))} if definition.get("note") else {}),
         "outcome": summary["outcome"] or "unknown: its end is missing",
         "rows": f"{summary['rows']:,} in {summary['duration']:.3f} s{rate}",
         **{key: f"{summary[key]:,}" for key in ("lost", "late", "saturated")},

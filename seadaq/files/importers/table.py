@@ -197,8 +197,11 @@ def load_table(path: str | os.PathLike[str]) -> Table:
     if not head:
         raise InputError(f"{path} is empty")
     if is_recording(path):
-        recording = load_recording(path)
-        units = recording.units
-        columns = [Column(name, recording.rows[name], units.get(name, "")) for name in recording]
-        return Table(path, columns, list(recording.warnings), recording)
+        return table_of(load_recording(path))
     return Table(path, *read_columns(path, head))
+
+
+def table_of(recording: Recording) -> Table:
+    units = recording.units
+    columns = [Column(name, recording.rows[name], units.get(name, "")) for name in recording]
+    return Table(recording.path, columns, list(recording.warnings), recording)

@@ -89,6 +89,11 @@ class Recording:
         start = next(event for event in self.events if event["kind"] == "experiment_start")
         return cast("Experiment", self._validated("experiment", start.get("definition")))
 
+    @property
+    def note(self) -> str:
+        """The experiment's note, which is empty if it has none."""
+        return self.experiment.note if self.experiment else ""
+
     def to_pandas(self) -> "pandas.DataFrame":
         """A DataFrame with one column per signal, and with the units in `attrs["units"]`."""
         try:

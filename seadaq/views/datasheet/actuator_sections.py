@@ -15,10 +15,10 @@ from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import PARAMETERS
 from seadaq.model.sampled import sampled_model
 from seadaq.model.transfer import criteria, resonances
-from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
 from seadaq.views.datasheet.plots import plot_bode, plot_criteria_gains
 from seadaq.views.plots.static import plot_efficiency, plot_spring
-from seadaq.views.text.findings import accepted_model, load_cell_stiffness, parameter_units
+from seadaq.views.text.findings import parameter_units
 from seadaq.views.text.static import efficiency_rows, polynomial_text, quantity, spring_rows
 
 Recordings = Mapping[str, Recording]
@@ -31,7 +31,7 @@ _FREQUENCIES = {
 
 
 def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
-    calibration, model = findings.calibration, accepted_model(findings)
+    calibration, model = findings.calibration, findings.model
     rows = []
     for key, unit in parameter_units(findings.bench).items():
         value, std = calibration.actuator.get(key), calibration.uncertainty.get(key)
@@ -40,8 +40,8 @@ def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
             continue
         margin = 1.96 * std if isinstance(std, float) else math.nan
         origin = _origin(findings, key, found)
-        if origin == "load cell":
-            margin = load_cell_stiffness(findings)[1]
+        if origin == "load cell" and findings.spring:
+            margin = findings.spring.stiffness_interval[1] - findings.spring.stiffness
         before = getattr(findings.before.actuator, key)
         shown = quantity(math.nan if value is None else value, "", margin)
         label = key.replace("_", " ")
@@ -83,9 +83,7 @@ def _undetermined_text(found: Parameter) -> str:
 def _origin(findings: Findings, key: str, found: Parameter | None) -> str:
     actuator, spring = findings.bench.actuator, findings.spring
     if key == "stiffness" and actuator.stiffness_source == "measured":
-        by_load_cell = spring and math.isclose(
-            load_cell_stiffness(findings)[0], actuator.stiffness, rel_tol=1e-6
-        )
+        by_load_cell = spring and math.isclose(spring.stiffness, actuator.stiffness, rel_tol=1e-6)
         return "load cell" if by_load_cell else "measured earlier"
     if found is not None:
         return "identified" if found.determined else _undetermined_text(found)
@@ -106,7 +104,9 @@ def responses(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         ):
             figure = plot_bode(frf, unit, _model(findings, recording, output))
             fixture = recording.experiment.fixture
-            yield plot(figure, f"{name}: applied torque to {label}, load {fixture}")
+            yield Plot(
+                figure, f"{name}: applied torque to {label}, load {fixture}", f"{name} {label}"
+            )
 
 
 def _model(
@@ -133,7 +133,7 @@ def _model(
 def efficiency(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     if (fit := findings.efficiency) is None:
         return
-    yield plot(plot_efficiency(fit), "The settled holds, at the motor, with the load locked")
+    yield Plot(plot_efficiency(fit), "The settled holds, at the motor, with the load locked")
     polynomial = ("delivered torque", polynomial_text(fit.coefficients))
     quality = [("holds", str(fit.used.sum())), ("R²", f"{fit.r_squared:.6f}")]
     yield HtmlTable([polynomial, *efficiency_rows(fit, unit="Nm"), *quality])
@@ -149,14 +149,12 @@ def spring(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         return
     units = spring_units(findings.bench)
     caption = f"{findings.spring_source}: the load cell, referred to the spring, against deflection"
-    yield plot(plot_spring(fit, *units), caption)
-    rows, is_curved = spring_rows(fit, *units), findings.effects and findings.effects.has_load_cell
-    names = {"stiffness": "slope of the line"} if is_curved else {}
-    yield HtmlTable([(names.get(label, label), value) for label, value in rows])
-    if is_curved:
+    yield Plot(plot_spring(fit, *units), caption)
+    yield HtmlTable(spring_rows(fit, *units))
+    if fit.line_slope != fit.stiffness:
         yield Paragraph(
-            "These figures describe one line through the whole staircase. The calibration has the "
-            "slope at zero torque, and the effects of the next section."
+            "The stiffness is the slope at zero torque, from the fit that has the effects of the "
+            "next section. One line through the whole staircase has another slope."
         )
 
 
@@ -180,6 +178,6 @@ def three_criteria(findings: Findings, recordings: Recordings) -> Iterator[Block
         rows.append((name, meaning, dc_gain))
     measured = "load_inertia" in findings.calibration.actuator
     origin = "the calibrated model" if measured else "the bench file's values, not from measurement"
-    yield plot(plot_criteria_gains(frequency, curves), f"With the load free, from {origin}")
+    yield Plot(plot_criteria_gains(frequency, curves), f"With the load free, from {origin}")
     yield HtmlTable(rows, ("Criterion", "Meaning", "At 0 Hz"))
     yield Paragraph("The values at 0 Hz depend on the dampings, and share their uncertainty.")

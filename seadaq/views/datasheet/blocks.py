@@ -5,11 +5,10 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
-import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator
 
-from seadaq.views.plots.figure import WIDTH
+from seadaq.views.plots.figure import WIDTH, plain_log_ticks, render
 
 # In inches: left, right, bottom and top. Fixed margins take half the time of a solved layout.
 _MARGINS = (0.85, 0.15, 0.55, 0.12)
@@ -40,6 +39,13 @@ class Listing(NamedTuple):
 
 
 class Plot(NamedTuple):
+    figure: Figure
+    caption: str
+    name: str = ""
+    """Tells its file from those of the section's other plots."""
+
+
+class Image(NamedTuple):
     source: str
     caption: str
     wide: bool
@@ -48,7 +54,9 @@ class Plot(NamedTuple):
 Block = Paragraph | HtmlTable | Listing | Plot
 
 
-def plot(figure: Figure, caption: str) -> Plot:
+def as_image(plot: Plot) -> Image:
+    """This fixes the figure's layout, so it cannot be used again."""
+    figure = plot.figure
     width, height = figure.get_size_inches()
     left, right, bottom, top = _MARGINS
     figure.set_layout_engine(None)
@@ -59,18 +67,12 @@ def plot(figure: Figure, caption: str) -> Plot:
         box = axes.get_position()
         axes.yaxis.set_label_coords(-0.68 / (width * box.width), 0.5)
         axes.xaxis.set_label_coords(0.5, -_X_LABEL_DISTANCE / (height * box.height))
-        if axes.get_xscale() == "log":
-            low, high = axes.get_xlim()
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 3e3 * low else (1,)))
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_locator(NullLocator())
+        plain_log_ticks(axes)
         for axis in (axes.xaxis, axes.yaxis):
             # Ticks take most of the time, and Matplotlib also builds those that are out of view.
             low, high = sorted(axis.get_view_interval())
             ticks, slack = axis.get_majorticklocs(), 1e-10 * (high - low)
             axis.set_major_locator(FixedLocator(ticks[abs(ticks.clip(low, high) - ticks) <= slack]))
-    image = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "seadaq"}):
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+    render(figure, image := io.BytesIO(), "svg")
     encoded = base64.b64encode(image.getvalue()).decode()
-    return Plot(f"data:image/svg+xml;base64,{encoded}", caption, wide=width > WIDTH)
+    return Image(f"data:image/svg+xml;base64,{encoded}", plot.caption, wide=width > WIDTH)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from seadaq.analysis.findings import Findings
 from seadaq.files.recording.load import Recording
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
-from seadaq.views.datasheet.plots import plot_renderings, plot_trackings, plot_transparencies
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
+from seadaq.views.datasheet.plots import plot_renderings, plot_transparencies
+from seadaq.views.plots.overlay import bode_curve, plot_overlay
 from seadaq.views.plots.static import plot_step
 from seadaq.views.text.findings import (
     WITHOUT_LOAD_CELL,
@@ -16,7 +17,7 @@ from seadaq.views.text.findings import (
     comparison_rows,
     output_stiffness_unit,
 )
-from seadaq.views.text.static import percentage, quantity, step_rows
+from seadaq.views.text.static import percentage, quantity, static_error_rows, step_rows
 
 
 def controller_of(recording: Recording) -> str:
@@ -58,7 +59,9 @@ def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         for lag in [each.bandwidth.phase_bandwidth_hz]
     ]
     yield HtmlTable.from_dicts(rows)
-    yield plot(plot_trackings(findings.trackings), "Measured divided by requested; dots mark −3 dB")
+    curves = {name: bode_curve(each.frf) for name, each in findings.trackings.items()}
+    figure = plot_overlay(curves, side_by_side=True)
+    yield Plot(figure, "Measured divided by requested, with 95% bands; dots mark −3 dB")
 
 
 def steps(findings: Findings, recordings: Recordings) -> Iterator[Block]:
@@ -68,12 +71,9 @@ def steps(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         label = f"{_signal_label(step.signal, findings)} ({unit})"
         stepped = _signal_label(experiment.excite, findings) if experiment else ""
         caption = f"{name}: a step of {amplitude_of(recording)} in the {stepped}"
-        yield plot(plot_step(step.metrics, label, step.requested), caption)
+        yield Plot(plot_step(step.metrics, label, step.requested), caption, name)
         rows = [("controller", controller_of(recording)), *step_rows(step.metrics, unit)]
-        if math.isfinite(step.static_error):
-            rows.append(("requested", quantity(step.requested, unit)))
-            margin = step.metrics.final_margin / abs(step.requested - step.metrics.initial)
-            rows.append(("static error", f"{step.static_error:+.2%} ± {margin:.2%}"))
+        rows += static_error_rows(step.metrics, step.requested, step.static_error, unit)
         yield HtmlTable(rows)
 
 
@@ -103,7 +103,7 @@ def transparency(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         rows.append(row)
     yield HtmlTable.from_dicts(rows)
     caption = "The torque or force needed to move the load; an ideal actuator stays at 0"
-    yield plot(plot_transparencies(moves, position, effort), caption)
+    yield Plot(plot_transparencies(moves, position, effort), caption)
     yield Paragraph(
         "The curves are averaged over 1% of a cycle. RMS and peak include the sensor noise that "
         "remains after that, and any faster vibration that is distinguishable from the noise."
@@ -131,7 +131,7 @@ def rendered_stiffness(findings: Findings, recordings: Recordings) -> Iterator[B
     ]
     yield HtmlTable.from_dicts(rows)
     figure = plot_renderings(findings.renderings, units["load_angle"], units["spring_torque"])
-    yield plot(figure, "The output against the extension of the virtual spring")
+    yield Plot(figure, "The output against the extension of the virtual spring")
     uncompensated = [
         name
         for name in findings.renderings

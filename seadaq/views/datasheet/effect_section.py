@@ -11,7 +11,7 @@ from seadaq.analysis.identify.back_emf import back_emf_of
 from seadaq.bench.schema import Bench
 from seadaq.views.colours import MEASURED, MODEL
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
 from seadaq.views.plots.figure import WIDTH, add_legend, new_figure
 from seadaq.views.text.effects import described_effects
 from seadaq.views.text.static import quantity
@@ -58,7 +58,9 @@ def effects(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     yield from map(Paragraph, _ranges(findings))
     for label, evidence in pictures.items():
         unit = units.get(evidence.against, "rad/s²")
-        yield plot(_plot_evidence(evidence, unit, effort), label.capitalize())
+        yield Plot(
+            _plot_evidence(evidence, unit, effort), label.capitalize(), label.partition(" over ")[0]
+        )
 
 
 def _cost(torque: float, bench: Bench) -> str:

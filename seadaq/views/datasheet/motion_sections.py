@@ -9,7 +9,7 @@ from seadaq.analysis.findings import Findings
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.controllers import Controller
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, plot
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
 from seadaq.views.plots.motion import plot_cycles, plot_impedances, plot_regions
 from seadaq.views.text.motion import (
     FIGURE_HEADER,
@@ -23,7 +23,7 @@ from seadaq.views.text.motion import (
 def cycles(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     units = findings.bench.units()
     for name, found in findings.cycles.items():
-        yield plot(plot_cycles(found, units), f"{name}: {found.count} cycles")
+        yield Plot(plot_cycles(found, units), f"{name}: {found.count} cycles", name)
         yield HtmlTable(cycle_facts(found, units))
         yield HtmlTable(figure_rows(found, units), FIGURE_HEADER)
 
@@ -42,7 +42,7 @@ def impedance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
             frequency = np.geomspace(found.frequency[0] / 2, highest, 200)
             predicted[name] = frequency, output_impedance(bench, controller, frequency)
     figure = plot_impedances(findings.impedances, predicted, findings.bench.units())
-    yield plot(figure, "Dots are measured. Lines are the linear model, which has no friction")
+    yield Plot(figure, "Dots are measured. Lines are the linear model, which has no friction")
 
 
 def stable_region(findings: Findings, recordings: Recordings) -> Iterator[Block]:
@@ -55,7 +55,7 @@ def stable_region(findings: Findings, recordings: Recordings) -> Iterator[Block]
         return
     units = benches[-1].units()
     stiffness, damping = impedance_units(units)
-    yield plot(plot_regions({"stable": region}, units), "What set_impedance renders unchanged")
+    yield Plot(plot_regions({"stable": region}, units), "What set_impedance renders unchanged")
     header = (f"Stiffness, {stiffness}", f"Least damping, {damping}", f"Most damping, {damping}")
     yield HtmlTable(region_rows(region), header)
     yield Paragraph(

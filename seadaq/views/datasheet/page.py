@@ -1,6 +1,6 @@
 """The order of the datasheet's sections, and its template."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +15,11 @@ from seadaq.views.datasheet import (
     record_sections,
 )
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph
-from seadaq.views.text.findings import key_results
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Image, Paragraph, Plot, as_image
+from seadaq.views.text.specifications import HEADER, specifications
 
 # The anchor, which is also the topic of its notes, the title and the contents.
-_SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block]]], ...] = (
+SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block]]], ...] = (
     ("parameters", "Parameters", actuator_sections.parameters),
     ("response", "Frequency response", actuator_sections.responses),
     ("efficiency", "Efficiency", actuator_sections.efficiency),
@@ -54,18 +54,25 @@ _EXPERIMENT_FOR = {
 class PageSection(NamedTuple):
     anchor: str
     title: str
-    blocks: list[Block]
+    blocks: list[Block | Image]
     notes: list[Note]
+
+
+def blocks_of(contents: Iterable[Block | Image]) -> Iterator[Block | Image]:
+    """A failure takes only the rest of its own section."""
+    try:
+        yield from contents
+    except Exception as error:
+        yield Paragraph(f"The rest of this section is missing: {reason_for(error)}")
 
 
 def render_datasheet(findings: Findings, recordings: Recordings) -> str:
     sections, missing = [], []
-    for anchor, title, contents in _SECTIONS:
-        blocks: list[Block] = []
-        try:
-            blocks.extend(contents(findings, recordings))
-        except Exception as error:
-            blocks.append(Paragraph(f"The rest of this section is missing: {reason_for(error)}"))
+    for anchor, title, contents in SECTIONS:
+        made = contents(findings, recordings)
+        blocks = list(
+            blocks_of(as_image(each) if isinstance(each, Plot) else each for each in made)
+        )
         notes = [note for note in dict.fromkeys(findings.notes) if note.topic == anchor]
         if blocks or notes:
             sections.append(PageSection(anchor, title, blocks, notes))
@@ -88,7 +95,8 @@ def render_datasheet(findings: Findings, recordings: Recordings) -> str:
         ratio=f"{actuator.ratio:g}" + " rad/m" * (actuator.output == "linear"),
         started=record_sections.started(next(iter(recordings.values()))),
         simulated=any(recording.setup.get("simulated") for recording in recordings.values()),
-        key_results=key_results(findings, recordings),
+        header=HEADER,
+        specifications=specifications(findings, recordings),
         notes=list(dict.fromkeys(findings.notes)),
         sections=sections,
     )

@@ -5,30 +5,21 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from seadaq.analysis.control_runs import Rendering, Tracking, Transparency
+from seadaq.analysis.control_runs import Rendering, Transparency
 from seadaq.analysis.frf.result import Frf
 from seadaq.arrays import Complexes, Floats
 from seadaq.files.recording.load import Recording
 from seadaq.views.colours import MEASURED, MODEL, MUTED
-from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure
-from seadaq.views.plots.frf import draw_bode
+from seadaq.views.plots.figure import WIDTH, add_legend, as_label, new_figure
+from seadaq.views.plots.frf import decimated, draw_bode
 
 _MAX_POINTS = 600
 _WIDE = (2.05 * WIDTH, 3.6)
 
 
-def _decimated(frf: Frf) -> Frf:
-    """Frequencies that are evenly spaced on a log axis, plus the peak and the notch."""
-    kept = np.zeros(len(frf.frequency), dtype=bool)
-    even = np.geomspace(frf.frequency[0], frf.frequency[-1], _MAX_POINTS)
-    kept[np.minimum(np.searchsorted(frf.frequency, even), len(kept) - 1)] = True
-    kept[[np.abs(frf.response).argmax(), np.abs(frf.response).argmin()]] = True
-    return frf.select(kept)
-
-
 def plot_bode(frf: Frf, unit: str, model: Callable[[Floats], Complexes] | None) -> Figure:
     figure, axes = new_figure(2, size=(WIDTH, 4.6), sharex=True, height_ratios=[3, 2])
-    draw_bode(axes[0], axes[1], _decimated(frf), model)
+    draw_bode(axes[0], axes[1], decimated(frf), model)
     axes[0].set_ylabel(f"magnitude (dB re 1 {unit})")
     axes[1].set_xlabel("frequency (Hz)")
     return figure
@@ -43,24 +34,6 @@ def plot_criteria_gains(frequency: Floats, responses: Mapping[str, Complexes]) -
     return figure
 
 
-def plot_trackings(trackings: Mapping[str, Tracking]) -> Figure:
-    figure, (gain, phase) = new_figure(1, 2, size=_WIDE)
-    for name, tracking in trackings.items():
-        frf, found = _decimated(tracking.frf), tracking.bandwidth
-        size = np.maximum(np.abs(frf.response), 1e-12)
-        (line,) = gain.semilogx(frf.frequency, 20 * np.log10(size), lw=1.3, label=escape_math(name))
-        limits, colour = gain.get_ylim(), line.get_color()
-        band = (20 * np.log10(np.maximum(size + k * frf.std, 0.01 * size)) for k in (-1.4, 1.4))
-        gain.fill_between(frf.frequency, *band, color=colour, alpha=0.2, linewidth=0)
-        gain.plot(found.bandwidth_hz, 20 * np.log10(found.gain / np.sqrt(2)), "o", color=colour)
-        gain.set_ylim(limits, auto=True)
-        phase.semilogx(frf.frequency, np.degrees(np.unwrap(np.angle(frf.response))), lw=1.3)
-    gain.set(xlabel="frequency (Hz)", ylabel="magnitude (dB)")
-    phase.set(xlabel="frequency (Hz)", ylabel="phase (°)")
-    add_legend(gain)
-    return figure
-
-
 def plot_transparencies(moves: Mapping[str, Transparency], position: str, effort: str) -> Figure:
     """The last two cycles of the motion."""
     figure, (over_time, loop) = new_figure(1, 2, size=_WIDE)
@@ -68,7 +41,7 @@ def plot_transparencies(moves: Mapping[str, Transparency], position: str, effort
         first = int(np.searchsorted(moved.time, moved.time[-1] - 2 / moved.frequency))
         shown = slice(first, None, (len(moved.time) - first) // (2 * _MAX_POINTS) + 1)
         time = moved.time[shown] - moved.time[first]
-        over_time.plot(time, moved.torque[shown], linewidth=0.7, label=escape_math(name))
+        over_time.plot(time, moved.torque[shown], linewidth=0.7, label=as_label(name))
         loop.plot(moved.position[shown], moved.torque[shown], linewidth=0.7)
     over_time.set(xlabel="time (s)", ylabel=f"output ({effort})")
     loop.set(xlabel=f"load position ({position})", ylabel=f"output ({effort})")
@@ -82,8 +55,15 @@ def plot_renderings(renderings: Mapping[str, Rendering], position: str, effort: 
         shown = slice(None, None, len(each.torque) // _MAX_POINTS + 1)
         extension, torque, request = each.stretch[shown], each.torque[shown], each.request[shown]
         size = 6 if len(extension) < 100 else 1.5
-        (dots,) = curves.plot(extension, torque, "o", ms=size, label=escape_math(name))
-        curves.plot(extension, request, "--", linewidth=1, color=dots.get_color())
+        (dots,) = curves.plot(extension, torque, "o", ms=size, label=as_label(name))
+        curves.plot(
+            extension,
+            request,
+            "--",
+            linewidth=1,
+            color=dots.get_color(),
+            gid=f"{dots.get_label()}, requested",
+        )
         errors.plot(extension, 100 * (torque - request) / np.abs(request).max(), "o", ms=size)
     curves.plot([], [], "--", color=MUTED, linewidth=1, label="requested")
     curves.set(xlabel=f"extension ({position})", ylabel=f"output ({effort})")
@@ -102,8 +82,8 @@ def plot_signals(recording: Recording) -> Figure:
     starts = np.arange(0, len(time), len(time) // _MAX_POINTS + 1)
     for axes, name, colour in zip(panels, names, (MODEL, MEASURED, MEASURED), strict=True):
         low, high = (extreme.reduceat(recording[name], starts) for extreme in (np.fmin, np.fmax))
-        axes.fill_between(time[starts], low, high, color=colour, linewidth=1)
-        label = f"{name.replace('_', ' ')}\n({recording.units[name]})"
-        axes.set_ylabel(escape_math(label), fontsize=9)
+        times, extremes = np.repeat(time[starts], 2), np.column_stack([low, high]).ravel()
+        axes.plot(times, extremes, color=colour, linewidth=1)
+        axes.set_ylabel(as_label(f"{name.replace('_', ' ')} ({recording.units[name]})"), fontsize=9)
     panels[-1].set_xlabel("time (s)")
     return figure

@@ -13,7 +13,7 @@ from seadaq.bench.signals import Flag
 from seadaq.files.recording.load import Recording
 from seadaq.version import __version__
 from seadaq.views.datasheet.actuator_sections import Recordings
-from seadaq.views.datasheet.blocks import Block, HtmlTable, Listing, Paragraph, plot
+from seadaq.views.datasheet.blocks import Block, HtmlTable, Listing, Paragraph, Plot
 from seadaq.views.datasheet.plots import plot_signals
 from seadaq.views.text.findings import amplitude_of
 from seadaq.views.text.static import quantity
@@ -40,7 +40,7 @@ def other_recordings(findings: Findings, recordings: Recordings) -> Iterator[Blo
     for name in others[:_MAX_PLOTS]:
         faults = [event for event in recordings[name].events if event["kind"] == "fault"]
         cause = f", with the fault: {faults[0].get('message')}" if faults else ""
-        yield plot(plot_signals(recordings[name]), f"{name}{cause}")
+        yield Plot(plot_signals(recordings[name]), f"{name}{cause}", name)
     if others[_MAX_PLOTS:]:
         yield Paragraph(f"Not drawn: {', '.join(others[_MAX_PLOTS:])}.")
 
@@ -91,6 +91,8 @@ def provenance(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         outcome, size = recording.outcome or "cut short", amplitude_of(recording)
         rows.append((recording.path.name, played, size, started(recording), outcome, digest))
     yield HtmlTable(rows, ("File", "Experiment", "Amplitude", "Started", "Outcome", "SHA-256"))
+    if notes := [(name, each.note) for name, each in recordings.items() if each.note]:
+        yield HtmlTable(notes, ("Recording", "Note"))
     setups = [recording.setup for recording in recordings.values()]
     fields = [("analysed by", f"seadaq {__version__}")]
     for label, key in (("recorded with", "versions"), ("device", "device")):

@@ -1,23 +1,50 @@
 """Figures in one common style, made without pyplot so that they need no display."""
 
+import io
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 
+from seadaq.arrays import Floats
 from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
 from seadaq.views.colours import COLOURS, MUTED, TEXT
+from seadaq.views.text.user_text import one_line
 
 WIDTH = 6.0  # in inches, at which the text stays legible in half a page
+FORMATS = ("pdf", "svg", "png")
+_LONGEST_LABEL, _NO_WIDTH = 50, "\N{ZERO WIDTH SPACE}"
+
+
+class ShowableFigure(Figure):
+    """It shows in a notebook and in a window, although pyplot did not make it."""
+
+    def _repr_png_(self) -> bytes:
+        render(self, image := io.BytesIO(), "png")
+        return image.getvalue()
+
+    def show(self, warn: bool = True) -> None:
+        """Open it in a window, as `pyplot.show` does."""
+        from matplotlib import pyplot
+
+        def itself(**_: object) -> Figure:
+            return self
+
+        pyplot.figure(FigureClass=itself)  # type: ignore[arg-type]
+        pyplot.show()
 
 
 def new_figure(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **options: Any
 ) -> tuple[Figure, Any]:
     """A figure of `size` inches and its axes; `options` go to `Figure.subplots`."""
-    figure = Figure(figsize=size or (8.0, 2.0 + 1.8 * rows), dpi=130, layout="constrained")
+    figure = ShowableFigure(figsize=size or (8.0, 2.0 + 1.8 * rows), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, **options)
     for panel in figure.axes:
         style_axes(panel)
@@ -37,14 +64,44 @@ def add_legend(axes: Any, **options: Any) -> None:
     axes.legend(frameon=False, fontsize=9, **options)
 
 
-def escape_math(text: str) -> str:
-    """A user's text for a label, where matplotlib would read dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+def draw_band(axes: Axes, x: Floats, band: Sequence[Floats], name: str, **style: Any) -> None:
+    """Hidden lines along the two edges put them into the figure's data, with `name`."""
+    axes.fill_between(x, band[0], band[1], linewidth=0, **style)
+    for edge, values in zip(("lower", "upper"), band, strict=True):
+        axes.add_artist(Line2D(x, values, visible=False, gid=f"{name}, {edge}"))
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def plain_log_ticks(axes: Axes) -> None:
+    """1, 2, 5, 10 in place of powers of ten, which leave a narrow band with a single label."""
+    if axes.get_xscale() == "log":
+        low, high = axes.get_xlim()
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 3e3 * low else (1,)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
+
+
+def as_label(text: str) -> str:
+    """A user's text. Matplotlib reads $ as mathematics, and hides a label that starts with _."""
+    line = one_line(text, _LONGEST_LABEL).replace("$", r"\$")
+    return _NO_WIDTH * line.startswith("_") + line
+
+
+def plain_label(label: str) -> str:
+    """The text that `as_label` was given."""
+    return one_line(label.removeprefix(_NO_WIDTH).replace(r"\$", "$"))
+
+
+def save_figure(figure: Figure, path: Path, **options: Any) -> None:
     """Write the figure in the format that the file's extension names."""
-    if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps"):
+    if (kind := path.suffix.lower().removeprefix(".")) not in (*FORMATS, "jpg", "jpeg", "eps"):
         raise InputError(f"cannot draw to {path}: its name should end in .png, .svg or .pdf")
-    kind = path.suffix.lower().removeprefix(".")
-    write_file(path, lambda file: figure.savefig(file, format=kind), if_exists="replace")
+    write_file(path, lambda file: render(figure, file, kind, **options), if_exists="replace")
+
+
+def render(figure: Figure, file: BinaryIO, kind: str, **options: Any) -> None:
+    """Text stays text, in fonts that journals accept, and equal figures give equal files."""
+    undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+    options |= {"metadata": undated[kind]} if kind in undated else {}
+    fonts: Any = {"svg.fonttype": "none", "svg.hashsalt": "seadaq", "pdf.fonttype": 42}
+    with matplotlib.rc_context(fonts):
+        figure.savefig(file, format=kind, **options)

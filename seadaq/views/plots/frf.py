@@ -13,11 +13,21 @@ from seadaq.analysis.identify.result import Identification
 from seadaq.arrays import Complexes, Floats
 from seadaq.model.sampled import sampled_model
 from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
-from seadaq.views.plots.figure import add_legend, escape_math, new_figure
+from seadaq.views.plots.figure import add_legend, as_label, draw_band, new_figure, plain_log_ticks
 from seadaq.views.text.frf import decibels, unwrapped_degrees
 
 # The error is complex, so its component in one direction has 1/√2 of `std`.
 _INTERVAL = 1.96 / np.sqrt(2)
+_MAX_POINTS = 600
+
+
+def decimated(frf: Frf) -> Frf:
+    """Frequencies that are evenly spaced on a log axis, plus the peak and the notch."""
+    kept = np.zeros(len(frf.frequency), dtype=bool)
+    even = np.geomspace(frf.frequency[0], frf.frequency[-1], _MAX_POINTS)
+    kept[np.minimum(np.searchsorted(frf.frequency, even), len(kept) - 1)] = True
+    kept[[np.abs(frf.response).argmax(), np.abs(frf.response).argmin()]] = True
+    return frf.select(kept)
 
 
 def plot_frf(frf: Frf, *, title: str) -> Figure:
@@ -25,12 +35,17 @@ def plot_frf(frf: Frf, *, title: str) -> Figure:
     heights = [3, 2, 1] if frf.distortion is None else [3, 2, 1, 2.5]
     figure, axes = new_figure(len(heights), sharex=True, height_ratios=heights)
     draw_bode(axes[0], axes[1], frf, model=None)
-    axes[0].set_title(escape_math(title), loc="left")
+    if frf.bandwidth and frf.bandwidth_hz:
+        level = 20 * np.log10(frf.bandwidth.gain / np.sqrt(2))
+        axes[0].plot(frf.bandwidth_hz, level, "o", color=MODEL, label="−3 dB")
+        add_legend(axes[0])
+    axes[0].set_title(as_label(title), loc="left")
     axes[2].plot(frf.frequency, frf.coherence, color=MEASURED, linewidth=1)
     axes[2].set(ylabel="coherence", ylim=(-0.05, 1.05))
     if frf.distortion is not None:
         _draw_distortion(axes[3], frf.distortion)
     axes[-1].set_xlabel("frequency (Hz)")
+    plain_log_ticks(axes[-1])
     return figure
 
 
@@ -53,10 +68,8 @@ def plot_identification(found: Identification) -> Figure:
     return figure
 
 
-def draw_bode(
-    magnitude_axes: Any, phase_axes: Any, frf: Frf, model: Callable[[Floats], Complexes] | None
-) -> None:
-    """`model` maps frequencies in Hz to the response that is drawn for comparison."""
+def bode_curves(frf: Frf) -> tuple[tuple[Floats, Floats], tuple[tuple[Floats, Floats], ...]]:
+    """The magnitude in dB and the phase in degrees, and the 95% limits of each."""
     magnitude = np.maximum(np.abs(frf.response), 1e-300)
     relative_error = _INTERVAL * frf.std / magnitude
     level = decibels(magnitude)
@@ -64,15 +77,22 @@ def draw_bode(
     phase_error = np.degrees(np.arcsin(np.minimum(relative_error, 1)))
     lowest = level + decibels(np.maximum(1 - relative_error, 0.01))
     highest = level + decibels(1 + relative_error)
-    bands = ((lowest, highest), (phase - phase_error, phase + phase_error))
+    return (level, phase), ((lowest, highest), (phase - phase_error, phase + phase_error))
+
+
+def draw_bode(
+    magnitude_axes: Any, phase_axes: Any, frf: Frf, model: Callable[[Floats], Complexes] | None
+) -> None:
+    """`model` maps frequencies in Hz to the response that is drawn for comparison."""
+    (level, phase), bands = bode_curves(frf)
     panels = (magnitude_axes, phase_axes)
-    marker = "." if len(magnitude) < 100 else ""
+    marker = "." if len(level) < 100 else ""
     for panel, values, band in zip(panels, (level, phase), bands, strict=True):
         panel.semilogx(
             frf.frequency, values, color=MEASURED, linewidth=1.3, marker=marker, label="measured"
         )
         limits = panel.get_ylim()
-        panel.fill_between(frf.frequency, *band, color=MEASURED, alpha=0.2, lw=0, label="95%")
+        draw_band(panel, frf.frequency, band, "95% limit", color=MEASURED, alpha=0.2, label="95%")
         panel.set_ylim(limits)
     if model is not None:
         expected = model(frf.frequency)

@@ -1,4 +1,4 @@
-"""The three criteria of one or several designs."""
+"""What the linear model predicts: the three criteria of designs, and a closed loop."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,16 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from seadaq.model.closed_loop import PlantCases
+from seadaq.model.control_law import ControlLaw
 from seadaq.model.plant import Plant
+from seadaq.model.sampled import state_response
+from seadaq.model.stability import linear_bandwidth, tracking_matrices
 from seadaq.model.transfer import criteria, resonances
 from seadaq.views.colours import COLOURS
 from seadaq.views.plots.figure import add_legend, new_figure
+from seadaq.views.plots.overlay import Curve, plot_overlay
+from seadaq.views.text.frf import decibels
 
 _MAX_LABELS = 8
 
@@ -23,7 +29,7 @@ def plot_criteria(designs: Mapping[str, Plant], units: Mapping[str, str]) -> Fig
     colours = COLOURS if len(designs) <= 3 else ordered
     labelled = np.linspace(0, len(designs) - 1, _MAX_LABELS).round()
     for index, (name, plant) in enumerate(designs.items()):
-        style = {"color": colours[index], "label": name if index in labelled else None}
+        style = {"color": colours[index], "label": name if index in labelled else None, "gid": name}
         for (magnitude, phase), function in zip(axes.T, criteria(plant), strict=True):
             response = function.response(frequency)
             magnitude.loglog(frequency, np.abs(response), **style)
@@ -35,7 +41,19 @@ def plot_criteria(designs: Mapping[str, Plant], units: Mapping[str, str]) -> Fig
         "Transmissibility": f"output / motor torque, {effort}/Nm",
     }
     for (magnitude, phase), (title, label) in zip(axes.T, labels.items(), strict=True):
-        magnitude.set(title=title, ylabel=label)
+        magnitude.set_title(title, loc="left")
+        magnitude.set_ylabel(label)
         phase.set(xlabel="frequency, Hz", ylabel="phase, degrees")
     add_legend(axes[0, 0])
     return figure
+
+
+def plot_closed_loop(cases: PlantCases, law: ControlLaw) -> Figure:
+    """The linear loop, from the requested torque to the spring's."""
+    bandwidth, (a, b, c) = linear_bandwidth(cases, law), tracking_matrices(cases, law)
+    frequency = np.geomspace(bandwidth / 30, min(5 * bandwidth, cases.rate / 2), 300)
+    response = state_response(a, b, frequency / cases.rate) @ c
+    panels = {"magnitude (dB)": decibels(response)}
+    panels["phase (°)"] = np.degrees(np.unwrap(np.angle(response)))
+    curve = Curve("frequency (Hz)", frequency, panels, mark=("−3 dB", bandwidth, -10 * np.log10(2)))
+    return plot_overlay({"predicted, load locked": curve})

@@ -11,7 +11,14 @@ from seadaq.analysis.motion.impedance import Impedance
 from seadaq.arrays import Complexes, Floats
 from seadaq.model.stable_region import StableRegion
 from seadaq.views.colours import MEASURED, MODEL, MUTED
-from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure
+from seadaq.views.plots.figure import (
+    WIDTH,
+    add_legend,
+    as_label,
+    draw_band,
+    new_figure,
+    plain_log_ticks,
+)
 from seadaq.views.text.motion import FIGURES, impedance_units
 
 Curve = tuple[Floats, Complexes]
@@ -29,7 +36,8 @@ def plot_cycles(cycles: Cycles, units: Mapping[str, str]) -> Figure:
     for axes, (name, label) in ((torque, ("torque", f"output ({effort})")), (error, lower)):
         mean, std = by_phase[name]
         axes.plot(phase, mean, color=MEASURED, linewidth=1.4, label="mean ± standard deviation")
-        axes.fill_between(phase, mean - std, mean + std, color=MEASURED, alpha=0.25, linewidth=0)
+        band = mean - std, mean + std
+        draw_band(axes, phase, band, "standard deviation", color=MEASURED, alpha=0.25)
         axes.set(xlabel="phase (% of the cycle)", ylabel=label, xlim=(0, 100))
     if request := by_phase.get("request"):
         torque.plot(phase, request.mean, "--", color=MODEL, linewidth=1.1, label="requested")
@@ -81,11 +89,12 @@ def _draw_impedances(
 ) -> None:
     """A measurement is drawn as dots, and a model as a line of the same colour."""
     for name in dict.fromkeys([*measured, *predicted]):
-        (entry,) = size.loglog([], [], "o" if name in measured else "-", label=escape_math(name))
+        (entry,) = size.loglog([], [], "o" if name in measured else "-", label=as_label(name))
         curves = [(*predicted[name], "-")] if name in predicted else []
         curves += [(each.frequency, each.impedance, "o")] if (each := measured.get(name)) else []
         for frequency, impedance, style in curves:
             options = {"color": entry.get_color(), "markersize": 4, "linewidth": 1.2}
+            options["gid"] = f"{entry.get_label()}, {'model' if style == '-' else 'measured'}"
             degrees = np.angle(impedance, deg=True)
             if style == "-":  # no line across the wrap at 180°
                 degrees[1:][np.abs(np.diff(degrees)) > 180] = np.nan
@@ -95,15 +104,16 @@ def _draw_impedances(
     size.set(xlabel="frequency (Hz)", ylabel=f"impedance ({impedance_units(units)[1]})")
     phase.set(xlabel="frequency (Hz)", ylabel="phase (°)", ylim=(-185, 185))
     phase.set_yticks(range(-180, 181, 90))
-    add_legend(size)
-    add_legend(phase)
+    for axes in (size, phase):
+        plain_log_ticks(axes)
+        add_legend(axes)
 
 
 def _draw_regions(axes: Any, regions: Mapping[str, StableRegion], units: Mapping[str, str]) -> None:
     for name, region in regions.items():
         stiffness, least, most = region.edges
         outline = np.append(stiffness, stiffness[::-1]), np.append(least, most[::-1])
-        (line,) = axes.plot(*outline, linewidth=1.3, label=escape_math(name))
+        (line,) = axes.plot(*outline, linewidth=1.3, label=as_label(name))
         axes.fill(*outline, color=line.get_color(), alpha=0.12, linewidth=0)
     stiffness_unit, damping_unit = impedance_units(units)
     axes.set(xlabel=f"added stiffness ({stiffness_unit})", ylabel=f"added damping ({damping_unit})")

@@ -11,7 +11,7 @@ from seadaq.analysis.static.spring import SpringFit
 from seadaq.analysis.step.metrics import StepMetrics
 from seadaq.model.efficiency import delivered_torque
 from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
-from seadaq.views.plots.figure import WIDTH, add_legend, escape_math, new_figure
+from seadaq.views.plots.figure import WIDTH, add_legend, as_label, new_figure
 
 _SIZE = (WIDTH, 4.6)
 _MAX_POINTS = 800
@@ -74,7 +74,7 @@ def plot_spring(fit: SpringFit, effort: str, deflection: str) -> Figure:
             top.plot(x[selected], y[selected], ".", ms=size, color=colour, label=legend)
             bottom.plot(x[selected], residual[selected], ".", ms=size, color=colour)
     order = np.argsort(x)
-    top.plot(x[order], line[order], color=MODEL, linewidth=1, label="fit")
+    top.plot(x[order], line[order], color=MODEL, linewidth=1, label="one line")
     top.set_ylabel(f"{'force' if effort == 'N' else 'torque'} ({effort})")
     add_legend(top, loc="upper left", markerscale=8 / size)
     _label_residual(bottom, f"deflection ({deflection})")
@@ -86,10 +86,8 @@ def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Fig
     if step.settled is None:
         return _plot_decay(step, label)
     figure, axes = new_figure(size=(WIDTH, 3.2))
-    shortest = 100 * np.median(np.diff(step.time))
-    wanted = np.max([2.5 * step.settling_time, 12 * step.rise_time, shortest])
-    end = float(np.fmin(step.time[-1], wanted))
-    shown = (step.time >= -0.1 * end) & (step.time <= end)
+    shown = step.transient_rows
+    end = step.time[shown][-1]
     band = step.settling_band * abs(step.final - step.initial)
     axes.axhspan(step.final - band, step.final + band, color=MEASURED, alpha=0.12, linewidth=0)
     axes.plot(step.time[shown], step.response[shown], color=MEASURED, lw=1.2, label="measured")
@@ -97,7 +95,7 @@ def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Fig
         times, levels = [step.time[shown][0], 0, 0, end], [step.initial] * 2 + [requested] * 2
         axes.plot(times, levels, "--", color=MODEL, linewidth=1.1, label="requested")
         add_legend(axes, loc="lower right")
-    axes.set(xlabel="time from the step (s)", ylabel=escape_math(label))
+    axes.set(xlabel="time from the step (s)", ylabel=as_label(label))
     return figure
 
 
@@ -112,7 +110,7 @@ def _plot_decay(decay: StepMetrics, label: str) -> Figure:
         axes.plot(time, level + height, "--", color=MODEL, linewidth=1.1, label="fitted decay")
         axes.plot(time, level - height, "--", color=MODEL, linewidth=1.1)
     add_legend(axes, loc="upper right")
-    axes.set(xlabel="time from the first peak (s)", ylabel=escape_math(label))
+    axes.set(xlabel="time from the first peak (s)", ylabel=as_label(label))
     return figure
 
 

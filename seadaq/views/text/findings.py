@@ -6,19 +6,30 @@ from typing import Any
 
 from seadaq.analysis.control_runs import Tracking
 from seadaq.analysis.findings import Findings
-from seadaq.analysis.identify.result import Identification
+from seadaq.analysis.ratings import measured_stiffness
 from seadaq.bench.schema import Bench
 from seadaq.files.recording.load import Recording
 from seadaq.model.parameters import actuator_units
 from seadaq.views.text import static
 from seadaq.views.text.effects import described_effects
 from seadaq.views.text.motion import cycles_json, impedance_json, tracking_text
-from seadaq.views.text.static import milliseconds, overshoot_text, polynomial_text, quantity
+from seadaq.views.text.static import (
+    measurement_text,
+    milliseconds,
+    overshoot_text,
+    polynomial_text,
+    quantity,
+)
 
 RELATIVE = "relative to the motor's command; the real ones are usually 10 to 30% smaller"
 WITHOUT_LOAD_CELL = (
     "There is no load cell, so this is the spring's own torque, which the loop also uses."
 )
+_STIFFNESS_LABELS = {
+    "load cell": "stiffness",
+    "weights": "stiffness, by weights",
+    "sweep": "stiffness, identified",
+}
 
 
 def parameter_units(bench: Bench) -> dict[str, str]:
@@ -47,28 +58,15 @@ def bandwidth_text(tracking: Tracking) -> str:
     return tracking.bandwidth.outside or f"{tracking.bandwidth.bandwidth_hz:.3g} Hz"
 
 
-def key_results(findings: Findings, recordings: Mapping[str, Recording]) -> list[tuple[str, str]]:
-    """(label, value) for the main results that have passed the acceptance test."""
-    return actuator_results(findings) + control_results(findings, recordings)
-
-
 def actuator_results(findings: Findings) -> list[tuple[str, str]]:
     bench, results = findings.bench, _resonances(findings)
     if (fit := findings.efficiency) is not None and "efficiency" not in findings.left_out:
         polynomial = polynomial_text(fit.coefficients)
         results.append(("efficiency", f"{polynomial}, for |u| ≤ {fit.range:.3g} Nm"))
-    stiffness_unit = parameter_units(bench)["stiffness"]
-    if findings.spring is not None and "spring" not in findings.left_out:
-        slope, margin = load_cell_stiffness(findings)
-        results.append(("stiffness", quantity(slope, stiffness_unit, margin)))
-    elif findings.weights and isinstance(std := bench.uncertainty.get("stiffness"), float):
-        value = quantity(bench.actuator.stiffness, stiffness_unit, 1.96 * std)
-        results.append(("stiffness, by weights", value))
-    elif (model := accepted_model(findings)) and bench.actuator.stiffness_source == "identified":
-        found = model.parameters["stiffness"]
-        value = quantity(found.value, stiffness_unit, found.interval[1] - found.value)
-        results.append(("stiffness, identified", value))
-        results += [("scale of all torques", RELATIVE)] * bench.is_relative
+    if stiffness := measured_stiffness(findings):
+        source, found = stiffness
+        results.append((_STIFFNESS_LABELS[source], measurement_text(found)))
+        results += [("scale of all torques", RELATIVE)] * (source == "sweep" and bench.is_relative)
     return results + [(each.label, each.size) for each in described_effects(findings)]
 
 
@@ -95,17 +93,6 @@ def comparison_rows(findings: Findings) -> list[tuple[str, str, str]]:
     ]
 
 
-def load_cell_stiffness(findings: Findings) -> tuple[float, float]:
-    """With the half width of its 95% interval. It is the slope at zero torque if that is known."""
-    if findings.effects and findings.effects.has_load_cell:
-        found = findings.effects.parameters["stiffness"]
-        return found.value, found.interval[1] - found.value
-    assert findings.spring is not None
-    return findings.spring.stiffness, findings.spring.stiffness_interval[
-        1
-    ] - findings.spring.stiffness
-
-
 def _control_results(
     findings: Findings, recordings: Mapping[str, Recording]
 ) -> Iterator[tuple[str, str, str]]:
@@ -130,10 +117,6 @@ def _control_results(
         if "error" in cycles.by_phase:
             unit = findings.bench.units()["spring_torque"]
             yield name, f"error over {cycles.count} cycles", tracking_text(cycles, unit)
-
-
-def accepted_model(findings: Findings) -> Identification | None:
-    return None if "parameters" in findings.left_out else findings.identification
 
 
 def _resonances(findings: Findings) -> list[tuple[str, str]]:
@@ -163,8 +146,7 @@ def findings_json(findings: Findings) -> dict[str, Any]:
             for topic, reason in findings.left_out.items()
         },
         "bandwidth": {
-            name: {key: value for key, value in asdict(each.bandwidth).items() if key != "warnings"}
-            | {"saturated": each.saturated}
+            name: each.bandwidth.as_json() | {"saturated": each.saturated}
             for name, each in findings.trackings.items()
         },
         "step": {
@@ -174,7 +156,10 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "verification": [asdict(each) for each in findings.comparisons],
         "weights": findings.weights and asdict(findings.weights),
         "transparency": {
-            name: {key: getattr(each, key) for key in ("rms", "peak", "amplitude", "frequency")}
+            name: {
+                key: getattr(each, key)
+                for key in ("rms", "rms_margin", "peak", "amplitude", "frequency")
+            }
             for name, each in findings.transparencies.items()
         },
         "cycles": {name: cycles_json(each) for name, each in findings.cycles.items()},

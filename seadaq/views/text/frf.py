@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from seadaq.analysis.frf.bandwidth import low_pass_bandwidth
 from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.measurement import Measurement
 from seadaq.arrays import Complexes, Floats
+from seadaq.views.text.static import measurement_text
 
 _TABLE_ROWS = 16
 
@@ -22,7 +23,8 @@ def frf_json(frf: Frf) -> dict[str, Any]:
         "method": frf.method,
         "resonance_hz": frf.resonance_hz,
         "antiresonance_hz": frf.antiresonance_hz,
-        "bandwidth_hz": low_pass_bandwidth(frf),
+        "bandwidth_hz": frf.bandwidth_hz,
+        "bandwidth": frf.bandwidth and frf.bandwidth.as_json(),
         "harmonics_removed": frf.harmonics_removed,
         "distortion": frf.distortion and asdict(frf.distortion),
     }
@@ -43,25 +45,36 @@ def describe_frf(frf: Frf, title: str) -> str:
             f"{np.degrees(np.angle(frf.response[line])):8.1f} "
             f"{min(frf.std[line] / magnitude, 9.99):8.2%} {frf.coherence[line]:10.3f}"
         )
+    return "\n".join([*lines, *(f"{label}: {value}" for label, value in frf_rows(frf))])
+
+
+def frf_rows(frf: Frf) -> list[tuple[str, str]]:
     peak, notch = frf.resonance_hz, frf.antiresonance_hz
-    lines.append("no resonance in this band" if peak is None else f"resonance: {peak:.4g} Hz")
+    rows = [("resonance", "none in this band" if peak is None else f"{peak:.4g} Hz")]
     if notch is not None:
-        lines.append(f"antiresonance: {notch:.4g} Hz")
-    if frf.modes_below < frequency[-1]:
-        lines.append(f"above {frf.modes_below:.3g} Hz, steps cannot tell a mode from a harmonic")
-    if (bandwidth := low_pass_bandwidth(frf)) is not None:
-        lines.append(f"bandwidth: {bandwidth:.3g} Hz, 3 dB below the lowest frequencies")
+        rows.append(("antiresonance", f"{notch:.4g} Hz"))
+    if frf.modes_below < frf.frequency[-1]:
+        rows.append((f"above {frf.modes_below:.3g} Hz", "steps cannot tell a mode from a harmonic"))
+    if found := frf.bandwidth:
+        hertz = measurement_text(Measurement(found.bandwidth_hz, "Hz", found.bandwidth_interval))
+        gain = f"{found.gain:.3g}" + " at the lowest frequencies" * (frf.static_gain is None)
+        rows.append(("bandwidth", f"{found.outside or hertz}, 3 dB below a gain of {gain}"))
+    elif frf.role == "plant in a loop":
+        remedy = "take excitation as the input, and load_cell or spring_torque as the output"
+        rows.append(("bandwidth", f"this is the plant alone. For the controller's, {remedy}"))
     if frf.harmonics_removed >= 0.001:
-        lines.append(f"harmonic distortion, removed: {frf.harmonics_removed:.1%} of the response")
+        rows.append(
+            ("harmonic distortion, removed", f"{frf.harmonics_removed:.1%} of the response")
+        )
     if (distortion := frf.distortion) is not None:
         fractions = {
             "noise": distortion.noise_ratio,
             "odd distortion": distortion.odd_ratio,
             "even distortion": distortion.even_ratio,
         }
-        found = (f"{name} {value:.2%}" for name, value in fractions.items() if value is not None)
-        lines.append(f"as a fraction of the response: {', '.join(found)}")
-    return "\n".join(lines)
+        shares = (f"{name} {value:.2%}" for name, value in fractions.items() if value is not None)
+        rows.append(("as a fraction of the response", ", ".join(shares)))
+    return rows
 
 
 def decibels(values: Floats | Complexes) -> Floats:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from seadaq.analysis.identify.result import Identification
 from seadaq.analysis.parameter import Parameter
-from seadaq.bench.signals import signal_units
 from seadaq.model.parameters import actuator_units
 from seadaq.views.text.effects import effect_of, unit_of_effect
+from seadaq.views.text.static import quantity
 
 _FREQUENCY_LABELS = {
     "resonance_hz": "resonance",
@@ -16,11 +16,30 @@ _FREQUENCY_LABELS = {
 }
 
 
-def describe_identification(found: Identification, units: Mapping[str, str] | None = None) -> str:
-    unit_of = actuator_units(units or signal_units())
-    if units and units["motor_angle"] == "m":  # a linear motor, in another lab's log
+def identification_rows(found: Identification, units: Mapping[str, str]) -> list[tuple[str, str]]:
+    def row(key: str, each: Parameter, unit: str) -> tuple[str, str]:
+        value = quantity(each.value, unit, each.interval[1] - each.value)
+        return key, value if each.determined else f"{value}, not determined: needs {each.remedy}"
+
+    unit_of = _parameter_units(units) | {key: unit_of_effect(key, units) for key in found.extras}
+    rows = [row(key, each, unit_of[key]) for key, each in (found.parameters | found.extras).items()]
+    frequencies = found.frequencies.items()
+    rows += [
+        row(_FREQUENCY_LABELS[key], each, "Hz") for key, each in frequencies if each.determined
+    ]
+    return [*rows, ("torque reference", found.torque_reference)]
+
+
+def _parameter_units(units: Mapping[str, str]) -> dict[str, str]:
+    unit_of = actuator_units(units)
+    if units["motor_angle"] == "m":  # a linear motor, in another lab's log
         unit_of |= {f"motor_{key}": unit_of[f"load_{key}"] for key in ("inertia", "damping")}
         unit_of["motor_friction"] = units["spring_torque"]
+    return unit_of
+
+
+def describe_identification(found: Identification, units: Mapping[str, str]) -> str:
+    unit_of = _parameter_units(units)
     lines = [f"{'':20} {'value':>11} {'± (95%)':>9}"]
     lines += [
         _line(key, parameter, unit_of[key])
@@ -32,7 +51,7 @@ def describe_identification(found: Identification, units: Mapping[str, str] | No
         for key, frequency in found.frequencies.items()
         if frequency.determined
     ]
-    lines += _effect_lines(found, units or signal_units())
+    lines += _effect_lines(found, units)
     scale = {
         "delivered": "the values are physical",
         "commanded": "the values are in the command's unit, and contain the efficiency",

@@ -97,6 +97,7 @@ def impedance_json(found: Impedance) -> dict[str, Any]:
         "phase_deg": np.angle(found.impedance, deg=True),
         "stiffness": found.stiffness,
         "damping": found.impedance.real,
+        "std": found.std,
         "coherence": found.coherence,
     }
 

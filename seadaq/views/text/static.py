@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from seadaq.analysis.measurement import Measurement
 from seadaq.analysis.static.efficiency import EfficiencyFit
 from seadaq.analysis.static.spring import SpringFit
 from seadaq.analysis.step.metrics import StepMetrics
@@ -26,6 +27,10 @@ def quantity(value: float, unit: str = "", margin: float = math.nan, *, digits: 
     last = 10.0**-places
     pair = f"{value / 10**exponent:.{places}f} ± {max(margin / 10**exponent, last):.{places}f}"
     return f"{f'({pair})e{exponent}' if exponent else pair} {unit}".rstrip()
+
+
+def measurement_text(found: Measurement) -> str:
+    return quantity(found.value, found.unit, found.margin)
 
 
 def _format_number(value: float, digits: int) -> str:
@@ -94,13 +99,20 @@ def describe_efficiency(fit: EfficiencyFit) -> str:
 
 def spring_json(fit: SpringFit) -> dict[str, Any]:
     keys = ("stiffness_std", "stiffness_interval", "nonlinearity", "hysteresis", "backlash")
-    return {key: getattr(fit, key) for key in ("stiffness", *keys, "r_squared", "drift")}
+    return {
+        key: getattr(fit, key) for key in ("stiffness", *keys, "line_slope", "r_squared", "drift")
+    }
 
 
 def spring_rows(fit: SpringFit, effort: str, deflection: str) -> list[tuple[str, str]]:
     margin = fit.stiffness_interval[1] - fit.stiffness
+    value = quantity(fit.stiffness, f"{effort}/{deflection}", margin)
+    stiffness = [("stiffness", f"{value}, as one line")]
+    if fit.line_slope != fit.stiffness:
+        line = quantity(fit.line_slope, f"{effort}/{deflection}")
+        stiffness = [("stiffness", f"{value}, at zero torque"), ("slope of one line", line)]
     return [
-        ("stiffness", quantity(fit.stiffness, f"{effort}/{deflection}", margin)),
+        *stiffness,
         ("nonlinearity", percentage(fit.nonlinearity)),
         ("hysteresis", _value_or_none_found(fit.hysteresis, effort)),
         ("backlash", _value_or_none_found(fit.backlash, deflection)),
@@ -110,10 +122,6 @@ def spring_rows(fit: SpringFit, effort: str, deflection: str) -> list[tuple[str,
 
 def _value_or_none_found(value: float, unit: str) -> str:
     return quantity(value, unit, digits=3) if value else "none found"
-
-
-def describe_spring(fit: SpringFit, effort: str, deflection: str) -> str:
-    return aligned(spring_rows(fit, effort, deflection))
 
 
 def step_json(step: StepMetrics) -> dict[str, Any]:
@@ -145,8 +153,20 @@ def step_rows(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
     ]
 
 
-def describe_step(step: StepMetrics) -> str:
-    rows = [] if step.settled is None else step_rows(step)
+def static_error_rows(
+    step: StepMetrics, requested: float, error: float, unit: str
+) -> list[tuple[str, str]]:
+    if not math.isfinite(error):
+        return []
+    margin = step.final_margin / abs(requested - step.initial)
+    return [
+        ("requested", quantity(requested, unit)),
+        ("static error", f"{error:+.2%} ± {margin:.2%}"),
+    ]
+
+
+def all_step_rows(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
+    rows = [] if step.settled is None else step_rows(step, unit)
     if math.isfinite(step.gain):
         rows.append(("gain", quantity(step.gain, "", step.gain_margin)))
     else:  # without a command, the moment of the step is unknown
@@ -157,7 +177,7 @@ def describe_step(step: StepMetrics) -> str:
             ("ringing", f"{quantity(ringing.hz, 'Hz', 2 * ringing.hz_std)} ({speed})"),
             ("damping ratio", quantity(ringing.damping_ratio, "", 2 * ringing.damping_std)),
         ]
-    return aligned(rows)
+    return rows
 
 
 def aligned(rows: list[tuple[str, str]], indent: str = "") -> str:

@@ -1,14 +1,10 @@
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from seadaq.cli.analysis_output import show_result
 from seadaq.cli.options import JsonFlag, PlotOption, RateOption, TimeOption, column
-from seadaq.errors import AnalysisError
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def command(
@@ -45,53 +41,19 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit the polynomial from commanded to delivered torque, and the friction."""
-    from seadaq.analysis.calibration.acceptance import efficiencies_differ
-    from seadaq.analysis.calibration.live_changes import refuse_live_change
-    from seadaq.analysis.calibration.pooling import fit_each_alone, require_agreement
-    from seadaq.analysis.static.efficiency import fit_holds
-    from seadaq.analysis.static.holds import join_holds
-    from seadaq.analysis.static.recordings import holds_of_run, require_measured_stiffness
-    from seadaq.analysis.static.staircase import holds_of
-    from seadaq.cli.analysis_output import show_analysis
-    from seadaq.cli.distinct import load_distinct
-    from seadaq.views.text.static import describe_efficiency, efficiency_json
+    from seadaq.api.efficiency import fit_efficiency
 
-    tables, warnings = load_distinct(files)
-    parts = {}
-    for table in tables:
-        file, recording, notes = table.path, table.recording, list[str]()
-        try:
-            if recording is not None:
-                refuse_live_change(recording)
-            if recording is not None and not (command or measured or driver_torque or weights):
-                holds, notes = holds_of_run(
-                    recording.rows, recording.bench, recording.experiment, min_hold
-                )
-                tare = tare is not False
-            else:
-                table.require_columns({"--command": command, "--measured": measured})
-                if recording is not None and "spring_torque" in str(measured):
-                    require_measured_stiffness(recording.bench)
-                holds = holds_of(
-                    table.columns(command or []),
-                    table.columns(measured or []),
-                    table.times(time, rate),
-                    min_hold,
-                    table.weights(weights) if weights else None,
-                    table.columns(driver_torque) if driver_torque else None,
-                )
-        except AnalysisError as error:
-            raise AnalysisError(f"{file}: {error}") from error
-        parts[str(file)] = holds
-        warnings += [*table.warnings, *notes]
-    require_agreement(fit_each_alone(parts, partial(fit_holds, tare=tare)), efficiencies_differ)
-    fit = fit_holds(join_holds(list(parts.values())), degree=degree, shared=shared, tare=tare)
-
-    def draw() -> "Figure":
-        from seadaq.views.plots.static import plot_efficiency
-
-        return plot_efficiency(fit)
-
-    warnings += fit.warnings
-    result, text = efficiency_json(fit), describe_efficiency(fit)
-    show_analysis(result, text, fit.flaws, warnings, as_json=as_json, plot=plot, draw=draw)
+    found = fit_efficiency(
+        files,
+        command=command or None,
+        measured=measured or None,
+        driver_torque=driver_torque or None,
+        time=time,
+        rate=rate,
+        degree=degree,
+        min_hold=min_hold,
+        weights=weights or None,
+        shared=shared,
+        tare=tare,
+    )
+    show_result(found, as_json=as_json, plot=plot)

@@ -1,12 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
+from seadaq.cli.analysis_output import show_result
 from seadaq.cli.options import BandOption, JsonFlag, PlotOption, RateOption, TimeOption, column
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def command(
@@ -23,39 +21,25 @@ def command(
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="local, periodic or welch.")
     ] = None,
+    static_gain: Annotated[
+        float | None, typer.Option(metavar="X", help="The bandwidth is 3 dB below this gain.")
+    ] = None,
     plot: PlotOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate a frequency response, with its uncertainty."""
-    from seadaq.analysis.calibration.live_changes import refuse_live_change
-    from seadaq.analysis.frf.estimate import estimate_frf, frf_of_run
-    from seadaq.cli.analysis_output import show_analysis
-    from seadaq.files.importers.table import load_table
-    from seadaq.views.text.frf import describe_frf, frf_json
+    from seadaq.api.frf import estimate_frf
 
-    table = load_table(file)
-    recording = table.recording
-    if recording is not None:
-        refuse_live_change(recording)
-        input, output = input or "torque_applied", output or "deflection"
-    table.require_columns({"--input": input, "--output": output})
-    inputs, outputs = table.column(input or ""), table.column(output or "")
-    references = None if reference is None else table.column(reference)
-    times = table.times(time, rate)
-    options: dict[str, Any] = {"input": inputs, "output": outputs, "reference": references}
-    options |= {"period": period, "band": band, "method": method}
-    if recording is None:
-        frf = estimate_frf(rate=rate, time=times if rate is None else None, **options)
-    else:
-        options["time"] = "time" if times is None else times
-        frf = frf_of_run(recording.rows, recording.bench, recording.experiment, **options)
-    title = f"{input} to {output}"
-
-    def draw() -> "Figure":
-        from seadaq.views.plots.frf import plot_frf
-
-        return plot_frf(frf, title=title)
-
-    warnings = [*table.warnings, *frf.warnings]
-    result, text = frf_json(frf), describe_frf(frf, title)
-    show_analysis(result, text, frf.flaws, warnings, as_json=as_json, plot=plot, draw=draw)
+    found = estimate_frf(
+        file,
+        input=input,
+        output=output,
+        reference=reference,
+        time=time,
+        rate=rate,
+        period=period,
+        band=band,
+        method=method,
+        static_gain=static_gain,
+    )
+    show_result(found, as_json=as_json, plot=plot)

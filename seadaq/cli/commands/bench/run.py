@@ -11,6 +11,7 @@ from seadaq.cli.options import (
     JsonFlag,
     LockstepFlag,
     NameOverride,
+    NoteOption,
     PortOverride,
     ResetFlag,
     SimFlag,
@@ -42,6 +43,7 @@ def command(
     ] = False,
     reset: ResetFlag = False,
     scale: Annotated[float, typer.Option(help="A factor on each amplitude and offset.")] = 1.0,
+    note: NoteOption = None,
     force: ForceFlag = False,
     recorder: Annotated[
         Literal["own", "external", "none"],
@@ -57,8 +59,8 @@ def command(
     require_device(bench, sim=sim, lockstep=lockstep)
     if do and recorder != "own":
         raise InputError("--do analyses its own recordings: leave out --recorder")
-    if not do and (scale != 1 or force):
-        raise InputError("--scale and --force need --do; `seadaq do` and `arm` take them too")
+    if not do and (scale != 1 or force or note):
+        raise InputError("--scale, --note and --force need --do; `seadaq do` takes them too")
     from seadaq.bench.loading import with_overrides
     from seadaq.campaign.experiments import run_experiments
     from seadaq.campaign.supervisor import Options, Supervisor
@@ -68,7 +70,7 @@ def command(
     out = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
     options = Options(out, sim, lockstep, recorder, reset, yes, force)
     if do:
-        _report(run_experiments(file, options, do, scale), out, as_json=as_json)
+        _report(run_experiments(file, options, do, scale, note), out, as_json=as_json)
         return
     with Supervisor(file, options, scripted=False) as supervisor:
         endpoints = supervisor.daemon.state.endpoints

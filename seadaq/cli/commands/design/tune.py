@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from seadaq.cli.analysis_output import show_result
 from seadaq.cli.options import JsonFlag
-from seadaq.cli.output import print_result
 
 
 def command(
@@ -31,41 +31,14 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Design the torque loop from the model, with the bench's controllers in the loop."""
-    from seadaq.analysis.design.tune import tune_bench
-    from seadaq.atomic_write import kept_note, write_file
-    from seadaq.bench.editing import with_table
-    from seadaq.files.bench import read_bench_file
-    from seadaq.views.text.check import describe_bandwidths
+    from seadaq.api.design import tune
 
-    file = read_bench_file(bench)
-    tuning = tune_bench(
-        file.bench,
-        bandwidth_hz=bandwidth,
+    found = tune(
+        bench,
+        bandwidth=bandwidth,
         peak_sensitivity=peak_sensitivity,
         overshoot=overshoot,
         amplitudes=amplitude or (),
+        write=write,
     )
-    keys = tuning.torque_loop.gains()
-    kept = write_file(bench, with_table(file.text, "torque_loop", keys)) if write else None
-    written = f"# written to {bench}{kept_note(bench, kept)}"
-    effort = file.bench.units()["spring_torque"]
-    text = [
-        with_table("", "torque_loop", keys).strip(),
-        "",
-        f"# {describe_bandwidths(tuning.bandwidths, effort)}",
-        f"# without friction and backlash: {tuning.linear_bandwidth_hz:.3g} Hz, "
-        f"for sines of up to {tuning.full_bandwidth_amplitude:.2g} {effort}",
-        f"# peak sensitivity, free and locked: {tuning.peak_sensitivity:.3g} alone, "
-        f"{tuning.controller_sensitivity:.3g} under the controllers",
-        f"# overshoot: {tuning.overshoot:.1%} in the spring, "
-        f"{tuning.output_overshoot:.1%} at the output",
-        f"# back-driving at 1 Hz: {tuning.backdrive_ratio:.1%} of the unpowered torque",
-        f"# encoder noise in the command: {tuning.noise:.1%} of full torque alone, "
-        f"{tuning.controller_noise:.1%} under the controllers",
-        written if write else "# --write puts this into the bench file",
-    ]
-    bandwidths = [vars(each) for each in tuning.bandwidths]
-    result = (
-        vars(tuning) | {"torque_loop": keys, "kept": kept, "bandwidths": bandwidths} | bandwidths[0]
-    )
-    print_result(result, "\n".join(text), as_json=as_json, warnings=tuning.warnings)
+    show_result(found, as_json=as_json)

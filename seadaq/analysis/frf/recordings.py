@@ -1,0 +1,87 @@
+"""The frequency response between two signals of a recording."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from seadaq.analysis.frf.estimate import checked_method, frf_of_grid
+from seadaq.analysis.frf.even_grid import even_grid, is_constant
+from seadaq.analysis.frf.result import Frf
+from seadaq.analysis.static.recordings import signal_values
+from seadaq.arrays import Rows
+from seadaq.bench.schema import Bench
+from seadaq.bench.signals import Flag
+from seadaq.bench.tables.experiments import Experiment
+
+_REQUESTS, _TORQUES = ("excitation", "torque_request"), ("load_cell", "spring_torque")
+
+
+def frf_of_run(
+    rows: Rows,
+    bench: Bench,
+    experiment: Experiment | None,
+    *,
+    input: str | ArrayLike = "torque_applied",
+    output: str | ArrayLike = "deflection",
+    reference: str | ArrayLike | None = None,
+    time: str | ArrayLike = "time",
+    period: float | None = None,
+    band: tuple[float, float] | None = None,
+    method: str | None = None,
+) -> Frf:
+    """`estimate_frf` of a recording's rows, with defaults from its experiment.
+
+    A signal is the name of a field, or an array with one value a row.
+    """
+    method = checked_method(method)
+    closed_loop = bool((rows["flags"] & Flag.CLOSED_LOOP).any())
+    warnings = []
+    if reference is None and (closed_loop or (experiment and experiment.controller)):
+        if len(rows) and not is_constant(rows["excitation"]):
+            reference = "excitation"
+        else:
+            warnings.append("the loop was closed and nothing excited it, so the estimate is biased")
+    used = slice(None)
+    rate = bench.device.rate
+    if experiment and experiment.period_at(rate) and method in (None, "periodic"):
+        playing = np.flatnonzero(rows["flags"] & Flag.PLAYING)
+        used = slice(playing[0], playing[-1] + 1) if len(playing) else used
+        period = period or experiment.period_at(rate)
+    band = band or (experiment.band_at(rate) if experiment else None)
+    if experiment and experiment.frequency_at(0) is not None and period is None:
+        method = method or "local"
+
+    def signal(source: str | ArrayLike) -> NDArray[Any]:
+        if not isinstance(source, str):
+            return np.asarray(source)[used]
+        values = signal_values(rows, bench, source)
+        if clipped := np.count_nonzero(np.isnan(values) & np.isfinite(rows[source])):
+            warnings.append(f"{source} is at the end of its range in {clipped} rows: left out")
+        return values[used]
+
+    sources = {"input": input, "output": output, "reference": reference}
+    signals = {name: signal(source) for name, source in sources.items() if source is not None}
+    grid = even_grid(signals, rate=None, time=signal(time), first_row=int(used.start or 0))
+    frf = frf_of_grid(grid, period, band, method)
+    frf = replace(frf, warnings=(*warnings, *frf.warnings))
+    names = (each if isinstance(each, str) else "" for each in (input, output))
+    return _with_role(frf, bench, experiment, *names) if experiment else frf
+
+
+def _with_role(frf: Frf, bench: Bench, experiment: Experiment, input: str, output: str) -> Frf:
+    """Adds what the experiment says about the bandwidth between these two signals."""
+    unfaded = experiment.unfaded_band(bench.device.rate)
+    frf = replace(frf, fades_above=unfaded[1] if unfaded else math.inf)
+    if experiment.excite == "motor_torque":
+        return frf
+    if input not in _REQUESTS:
+        return replace(frf, role="plant in a loop") if input else frf
+    if output not in (*_TORQUES, "load_angle"):
+        return frf
+    # A torque loop's static gain is 1, but the gain may be lower where its sweep starts.
+    is_requested = input == "torque_request" or experiment.excite == "output_torque"
+    follows = bench.torque_loop and experiment.fixture == "locked" and output in _TORQUES
+    return replace(frf, role="tracking", static_gain=1.0 if follows and is_requested else None)

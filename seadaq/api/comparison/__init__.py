@@ -1,0 +1,1 @@
+"""`compare`, which `seadaq compare` calls."""

@@ -1,0 +1,117 @@
+"""The results and the curves that a comparison takes from the datasheet's analysis."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seadaq.analysis.findings import Findings
+from seadaq.analysis.measurement import Measurement
+from seadaq.analysis.motion.cycles import PHASES
+from seadaq.analysis.ratings import calibrated
+from seadaq.analysis.static.recordings import spring_units
+from seadaq.campaign.results import Results
+from seadaq.model.efficiency import delivered_torque
+from seadaq.model.parameters import TORQUE_KEYS
+from seadaq.views.text.effects import described_effects
+
+if TYPE_CHECKING:
+    from seadaq.views.plots.overlay import Curve
+
+_OF_THE_ACTUATOR = ("peak_torque", "stiffness", "efficiency", "backlash")
+_OF_THE_MODEL = ("motor_inertia", "load_inertia", "spring_inertia", "motor_friction", "delay")
+_MOST_POINTS = 1000
+
+
+def actuator_measurements(results: Results) -> dict[str, Measurement]:
+    """Only what these recordings have measured, and nothing of an earlier calibration."""
+    findings, stated = results.findings, results.specifications
+    found = {key: stated[key].measurement for key in _OF_THE_ACTUATOR if stated[key].is_new}
+    if model := findings.model:
+        for key, each in model.frequencies.items():
+            found[key] = Measurement(each.value, "Hz", each.interval) if each.determined else None
+        keys = [key for key, each in model.parameters.items() if each.determined]
+        found |= {key: calibrated(findings, key) for key in _OF_THE_MODEL if key in keys}
+    for effect in described_effects(findings):
+        size = Measurement(effect.found.value, effect.unit, effect.found.interval)
+        found.setdefault(effect.effect, size)
+    # Values that contain the unknown efficiency must not share a column with physical ones.
+    relative = {*TORQUE_KEYS, "gravity"} if findings.bench.is_relative else set()
+    return {"relative_" * (key in relative) + key: each for key, each in found.items() if each}
+
+
+def run_measurements(findings: Findings, name: str) -> Iterator[tuple[str, Measurement]]:
+    """Of the recording with this name alone."""
+    units = findings.bench.units()
+    effort = units["spring_torque"]
+    if tracking := findings.trackings.get(name):
+        found = tracking.bandwidth
+        yield "bandwidth_hz", Measurement(found.bandwidth_hz, "Hz", found.bandwidth_interval)
+        yield "phase_bandwidth_hz", Measurement(found.phase_bandwidth_hz, "Hz")
+        yield "peak_db", Measurement(found.peak_db, "dB")
+        yield "saturated", Measurement(tracking.saturated)
+    if (response := findings.responses.get(name)) and (peak := response.deflection.resonance_hz):
+        yield "peak_hz", Measurement(peak, "Hz")
+    if step := findings.steps.get(name):
+        metrics = step.metrics
+        yield (
+            "rise_time",
+            Measurement.with_margin(metrics.rise_time, "s", 1.96 * metrics.rise_time_std),
+        )
+        yield "overshoot", Measurement(metrics.overshoot)
+        yield "settling_time", Measurement(metrics.settling_time, "s")
+        if math.isfinite(step.static_error):
+            margin = metrics.final_margin / abs(step.requested - metrics.initial)
+            yield "static_error", Measurement.with_margin(step.static_error, "", margin)
+    if accuracy := findings.accuracies.get(name):
+        yield "torque_accuracy", Measurement.with_margin(accuracy.rms, effort, accuracy.rms_margin)
+    if moved := findings.transparencies.get(name):
+        yield "backdrive_rms", Measurement.with_margin(moved.rms, effort, moved.rms_margin)
+    if impedance := findings.impedances.get(name):
+        line = impedance.usual_line
+        yield "output_impedance", impedance.magnitude_at(line, units["impedance_damping"])
+        yield "impedance_hz", Measurement(float(impedance.frequency[line]), "Hz")
+    if rendering := findings.renderings.get(name):
+        yield "rendered_stiffness", Measurement(rendering.rendered, units["impedance_stiffness"])
+    if cycles := findings.cycles.get(name):
+        yield "rms_error", Measurement(cycles.rms_error, effort)
+        yield "output_work", Measurement(float(cycles.per_cycle["output_work"].mean()), "J")
+
+
+def curves_of(findings: Findings) -> Iterator[tuple[str, str, "Curve"]]:
+    """The kind of each curve, the name of its recording, and the curve."""
+    from seadaq.views.plots.overlay import Curve, bode_curve
+
+    units = findings.bench.units()
+    effort = f"output ({units['spring_torque']})"
+    for name, tracking in findings.trackings.items():
+        yield "bandwidth", name, bode_curve(tracking.frf)
+    for name, response in findings.responses.items():
+        label = f"magnitude (dB re 1 {units['deflection']}/Nm)"
+        yield "response", name, bode_curve(response.deflection, label, marks_bandwidth=False)
+    for name, step in findings.steps.items():
+        shown = np.flatnonzero(step.metrics.transient_rows)
+        shown = shown[:: len(shown) // _MOST_POINTS + 1]
+        values = {f"output ({units[step.signal]})": step.metrics.response[shown]}
+        yield "step", name, Curve("time from the step (s)", step.metrics.time[shown], values)
+    for name, found in findings.impedances.items():
+        size = f"impedance (dB re 1 {units['impedance_damping']})"
+        values = {size: 20 * np.log10(np.abs(found.impedance))}
+        values["phase (°)"] = np.angle(found.impedance, deg=True)
+        yield "impedance", name, Curve("frequency (Hz)", found.frequency, values, has_dots=True)
+    for name, cycles in findings.cycles.items():
+        labels = {"torque": effort, "error": f"error ({units['spring_torque']})"}
+        values = {labels[key]: each.mean for key, each in cycles.by_phase.items() if key in labels}
+        phase = np.linspace(0, 100, PHASES, endpoint=False)
+        yield "cycles", name, Curve("phase (% of the cycle)", phase, values)
+    if spring := findings.spring:
+        torque, deflection = spring_units(findings.bench)
+        x, y = (
+            each[:: len(each) // _MOST_POINTS + 1] for each in (spring.deflection, spring.torque)
+        )
+        yield "spring", "", Curve(f"deflection ({deflection})", x, {f"spring ({torque})": y})
+    if fit := findings.efficiency:
+        commands = np.linspace(-1, 1, 101) * fit.range
+        values = {"delivered torque (Nm)": delivered_torque(fit.coefficients.tolist(), commands)}
+        yield "efficiency", "", Curve("commanded torque (Nm)", commands, values)

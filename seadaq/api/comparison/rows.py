@@ -1,0 +1,151 @@
+"""Which recordings make a row of a comparison, and the analysis of each row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from seadaq.analysis.measurement import Measurement
+from seadaq.api.comparison import measurements
+from seadaq.api.comparison.settings import (
+    Settings,
+    differing_keys,
+    settings_of,
+    with_one_experiment,
+)
+from seadaq.api.datasheet import recordings_at
+from seadaq.api.sources import File
+from seadaq.campaign.results import analyse_recordings
+from seadaq.campaign.selection import MAX_RECORDINGS, recordings_in
+from seadaq.errors import InputError
+from seadaq.files.recording.load import Recording
+from seadaq.files.recording.scan import RecordingScan
+
+if TYPE_CHECKING:
+    from seadaq.views.plots.overlay import Curve
+
+
+@dataclass(frozen=True)
+class Row:
+    """One recording or run of a comparison.
+
+    Attributes
+    ----------
+    name, path, note : str, Path, str
+    settings : dict
+        By dotted key of the bench file: those that differ between the rows.
+    results : dict of Measurement
+        Each has a `value`, a `unit` and a 95% `interval`.
+    simulated : bool
+    warnings : tuple of str
+    """
+
+    name: str
+    path: Path
+    note: str
+    settings: dict[str, Any]
+    results: dict[str, Measurement]
+    simulated: bool
+    warnings: tuple[str, ...]
+    curves: tuple[tuple[str, str, "Curve"], ...] = field(repr=False)
+    is_named: bool = field(default=False, repr=False)  # by the user
+
+
+class Group(NamedTuple):
+    path: Path
+    members: Sequence[Path | Recording]
+    is_run: bool
+
+
+def rows_of(given: Sequence[File] | Mapping[str, File]) -> tuple[list[Row], list[str]]:
+    """The rows, and a warning for each file in a folder that gives none."""
+    warnings: list[str] = []
+    if isinstance(given, Mapping):
+        groups = [_whole(file) for file in given.values()]
+        names = [str(name) for name in given]
+    else:
+        groups = [each for file in given for each in _groups(file, len(given) > 1, warnings)]
+        groups = list({group.path.resolve(): group for group in groups}.values())
+        names = _names([group.path for group in groups], [group.is_run for group in groups])
+    if not groups:
+        raise InputError(
+            "; ".join(["there is no recording of an experiment to compare", *warnings])
+        )
+    if (count := sum(len(group.members) for group in groups)) > MAX_RECORDINGS:
+        raise InputError(f"{count} recordings are over a comparison's limit of {MAX_RECORDINGS}")
+    rows, settings = zip(*map(_analysed, names, groups), strict=True)
+    experiments = {name for each in settings for name in each if name.startswith("experiments.")}
+    if len(experiments) > 1 and not any(group.is_run for group in groups):
+        settings = tuple(map(with_one_experiment, settings))
+    keys = differing_keys(settings)
+    flat = [
+        {key: value for table in each.values() for key, value in table.items()} for each in settings
+    ]
+    shown = [{key: each.get(key) for key in keys} for each in flat]
+    return [
+        replace(row, settings=each, is_named=isinstance(given, Mapping))
+        for row, each in zip(rows, shown, strict=True)
+    ], warnings
+
+
+def _whole(file: File) -> Group:
+    path = file.path if isinstance(file, Recording) else Path(file)
+    return Group(path, recordings_at(file), path.is_dir())
+
+
+def _groups(file: File, has_others: bool, warnings: list[str]) -> Iterator[Group]:
+    """A folder is one run, unless it is alone or repeats an experiment, as a sweep does."""
+    if not (group := _whole(file)).is_run:
+        yield group
+        return
+    starts: dict[Path, tuple[float, str]] = {}
+    for path in recordings_in(group.path):
+        try:
+            scan = RecordingScan(path)
+        except InputError as error:
+            warnings.append(f"{error}. It was left out")
+            continue
+        if name := scan.experiment.get("experiment"):
+            starts[path] = scan.start.get("host_time") or 0.0, name
+    if has_others and starts and len({name for _, name in starts.values()}) == len(starts):
+        yield Group(group.path, list(starts), is_run=True)
+    else:
+        yield from (Group(path, [path], False) for path in sorted(starts, key=starts.__getitem__))
+
+
+def _names(paths: Sequence[Path], are_runs: Sequence[bool]) -> list[str]:
+    pairs = zip(paths, are_runs, strict=True)
+    short = [path.resolve().name if is_run else path.stem for path, is_run in pairs]
+    return short if len(set(short)) == len(short) else [str(path) for path in paths]
+
+
+def _analysed(name: str, group: Group) -> tuple[Row, Settings]:
+    """Keeps none of the samples, so that memory does not grow with the number of rows."""
+    results = analyse_recordings(group.members)
+    found, recordings = measurements.actuator_measurements(results), results.recordings
+    for own in recordings:
+        prefix = f"{recordings[own].experiment_name or own}." * group.is_run
+        found |= {
+            prefix + key: each for key, each in measurements.run_measurements(results.findings, own)
+        }
+    notes = dict.fromkeys(each.note for each in recordings.values() if each.note)
+    row = Row(
+        name=name,
+        path=group.path,
+        note="; ".join(notes),
+        settings={},
+        results=found,
+        simulated=results.simulated,
+        warnings=tuple(
+            dict.fromkeys(
+                str(note if group.is_run or note.failed else note.text)
+                for note in results.findings.notes
+                if note.topic != "calibration"
+            )
+        ),
+        curves=tuple(
+            (kind, own * group.is_run, curve)
+            for kind, own, curve in measurements.curves_of(results.findings)
+        ),
+    )
+    return row, settings_of(recordings.values())

@@ -1,0 +1,8 @@
+"""A user's note or name, for a place that has one line."""
+
+
+def one_line(text: str, width: int = 10_000) -> str:
+    """Without control characters, which would command a terminal or spoil an XML file."""
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    line = " ".join(printable.split())
+    return line if len(line) <= width else f"{line[: width - 3]}..."
