@@ -20,6 +20,8 @@ from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 
+_FITTED_CYCLES = 10  # a hand does not keep its pace for longer
+
 
 @dataclass(frozen=True)
 class Tracking:
@@ -196,7 +198,21 @@ def _following_the_command(torque: Floats, rows: Rows) -> Floats:
 
 
 def _swing_frequency(rows: Rows) -> float:
-    """In Hz. For a sine, v² + ω² x² is constant, even over a part of a cycle."""
+    """In Hz: of the sine that fits the motion best."""
+    from scipy.optimize import minimize_scalar
+
     position = rows["load_angle"] - (rows["load_angle"].max() + rows["load_angle"].min()) / 2
     speed = rows["load_velocity"].astype(np.float64)
-    return float(np.sqrt(np.std(speed**2) / np.std(position**2))) / math.tau
+    # For a sine, v² + ω² x² is constant, even over a part of a cycle. Noise in v raises this guess.
+    guess = float(np.sqrt(np.std(speed**2) / np.std(position**2))) / math.tau
+    time = rows["time"] - rows["time"][0]
+    used = np.flatnonzero(time < _FITTED_CYCLES / guess)
+    used = used[:: len(used) // 2000 + 1]
+
+    def misfit(hertz: float) -> float:
+        phase = math.tau * hertz * time[used]
+        terms = np.column_stack([np.sin(phase), np.cos(phase), np.ones(len(used))])
+        return float(np.std(position[used] - terms @ np.linalg.lstsq(terms, position[used])[0]))
+
+    near = min(guess * np.geomspace(1 / 3, 1.5, 60), key=misfit)
+    return float(minimize_scalar(misfit, bounds=(near / 1.03, near * 1.03), method="bounded").x)

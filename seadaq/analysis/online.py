@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from seadaq.analysis.frf.recordings import frf_of_run
 from seadaq.analysis.frf.result import Frf
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_holds
@@ -11,12 +9,8 @@ from seadaq.analysis.static.holds import Holds
 from seadaq.analysis.static.recordings import efficiency_of_run, holds_of_run
 from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
-from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
-from seadaq.errors import AnalysisError, SeadaqError
-
-# The spectrum of a chirp that is cut off fades around the frequency that it has reached.
-_SAFELY_SWEPT = 0.9
+from seadaq.errors import SeadaqError
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +46,7 @@ def estimate_online(run: OnlineExperiment, rows: Rows, *, final: bool, whole: bo
     bench, experiment = run.bench, run.experiment
     try:
         if run.gives_frf:
-            band = None if whole else _swept_band(rows, experiment)
-            return replace(estimate, frf=frf_of_run(rows, bench, experiment, band=band))
+            return replace(estimate, frf=frf_of_run(rows, bench, experiment))
         assert experiment.hold_time
         if whole:
             fit = efficiency_of_run(rows, bench, experiment)
@@ -64,15 +57,3 @@ def estimate_online(run: OnlineExperiment, rows: Rows, *, final: bool, whole: bo
         return replace(estimate, efficiency=fit_holds(holds, tare=True))
     except SeadaqError as error:
         return replace(estimate, refusal=str(error))
-
-
-def _swept_band(rows: Rows, experiment: Experiment) -> tuple[float, float] | None:
-    played = rows["time"][np.flatnonzero(rows["flags"] & Flag.PLAYING)]
-    elapsed = float(played[-1] - played[0]) if len(played) else 0.0
-    low = experiment.frequency_at(0)
-    if low is None or elapsed > 0.999 * experiment.wave(0).cycle:
-        return None
-    reached = experiment.frequency_at(elapsed) or 0.0
-    if _SAFELY_SWEPT * reached <= low:
-        raise AnalysisError("the chirp had hardly begun: let it run for longer")
-    return low, _SAFELY_SWEPT * reached

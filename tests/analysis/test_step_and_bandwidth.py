@@ -108,3 +108,10 @@ def test_the_bandwidth_of_a_real_actuator(public_data, method):
     low, high = torque_bandwidth(frf.frequency, frf.response, frf.std, gain=1).bandwidth_interval
     assert 2 < low < 5 < high < 10
     assert found.phase_bandwidth_hz == pytest.approx(10.5, abs=1.5)
+
+
+@pytest.mark.parametrize("start", [0.02, 0.15, 0.3])
+def test_the_static_gain_of_a_sweep_that_starts_near_the_corner(start):
+    hertz = np.linspace(start, 5, 300)
+    found = torque_bandwidth(hertz, 0.8 / (1 + 1j * hertz), 0.001 + 0 * hertz)
+    assert (found.gain, found.bandwidth_hz) == pytest.approx((0.8, 1), rel=0.02)

@@ -83,10 +83,19 @@ def torque_bandwidth(
 
 
 def _static_gain(hertz: Floats, size: Floats, spread: Floats, lag: Floats) -> float:
-    """A weighted mean: low lines are noisy, and high ones are biased by the frequency squared."""
+    """Fits a + b f² to 1 / gain², which is exact for a first-order lag.
+
+    Low lines are noisy, and high ones are off by the next term, in f⁴.
+    """
     corner = np.fmin(_first_above(hertz, lag, 45), hertz[-1])
-    bias = np.median(size[hertz <= corner]) * (hertz / corner) ** 2
-    return float(np.average(size, weights=1 / (spread**2 + bias**2 + 1e-30)))
+    low = hertz <= corner
+    usual, square = np.median(size[low]), (hertz[low] / corner) ** 2
+    errors = np.hypot(2 * spread[low] / usual, square**2) + 1e-15
+    terms = np.column_stack([np.ones(len(square)), square]) / errors[:, None]
+    values = np.clip(size[low] / usual, 0.5, 2) ** -2 / errors
+    # The last row says that b is not much larger than a.
+    intercept = np.linalg.lstsq(np.vstack([terms, [0, 1]]), np.append(values, 0))[0][0]
+    return float(usual / np.sqrt(np.clip(intercept, 0.25, 4)))
 
 
 def _loss_db(size: Floats, gain: float) -> Floats:

@@ -15,8 +15,11 @@ from seadaq.arrays import Rows
 from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
+from seadaq.errors import AnalysisError
 
 _REQUESTS, _TORQUES = ("excitation", "torque_request"), ("load_cell", "spring_torque")
+# The spectrum of a chirp that is cut off fades around the frequency that it has reached.
+_SAFELY_SWEPT = 0.9
 
 
 def frf_of_run(
@@ -50,7 +53,7 @@ def frf_of_run(
         playing = np.flatnonzero(rows["flags"] & Flag.PLAYING)
         used = slice(playing[0], playing[-1] + 1) if len(playing) else used
         period = period or experiment.period_at(rate)
-    band = band or (experiment.band_at(rate) if experiment else None)
+    band = band or (_swept_band(rows, experiment, rate) if experiment else None)
     if experiment and experiment.frequency_at(0) is not None and period is None:
         method = method or "local"
 
@@ -69,6 +72,22 @@ def frf_of_run(
     frf = replace(frf, warnings=(*warnings, *frf.warnings))
     names = (each if isinstance(each, str) else "" for each in (input, output))
     return _with_role(frf, bench, experiment, *names) if experiment else frf
+
+
+def _swept_band(rows: Rows, experiment: Experiment, rate: float) -> tuple[float, float] | None:
+    """The experiment's band, or as much of it as a chirp had played when the rows end."""
+    band, played = (
+        experiment.band_at(rate),
+        rows["time"][np.flatnonzero(rows["flags"] & Flag.PLAYING)],
+    )
+    if band is None or not len(played):
+        return band
+    reached = experiment.frequency_at(float(played[-1] - played[0]) + 2 / rate)
+    if reached is None or reached > 0.99 * band[1]:
+        return band
+    if _SAFELY_SWEPT * reached <= band[0]:
+        raise AnalysisError("the chirp had hardly begun: let it run for longer")
+    return band[0], _SAFELY_SWEPT * reached
 
 
 def _with_role(frf: Frf, bench: Bench, experiment: Experiment, input: str, output: str) -> Frf:

@@ -244,7 +244,7 @@ class Chirp(Experiment):
         return self.model_copy(update={"duration": min(self.duration, seconds)})
 
     def frequency_at(self, elapsed: float) -> float:
-        return self._frequency_at_share(elapsed / self.duration)
+        return self._frequency_at_share(min(elapsed / self.duration, 1))
 
     def unfaded_band(self, rate: float) -> tuple[float, float]:
         share = 1 - min(self.fade / self.duration if self.fade else 0.025, 0.25)

@@ -58,9 +58,8 @@ def effects(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     yield from map(Paragraph, _ranges(findings))
     for label, evidence in pictures.items():
         unit = units.get(evidence.against, "rad/s²")
-        yield Plot(
-            _plot_evidence(evidence, unit, effort), label.capitalize(), label.partition(" over ")[0]
-        )
+        caption = f"{label.capitalize()}: its torque, and what is unexplained without it"
+        yield Plot(_plot_evidence(evidence, unit, effort), caption, label.partition(" over ")[0])
 
 
 def _cost(torque: float, bench: Bench) -> str:

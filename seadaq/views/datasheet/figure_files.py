@@ -26,7 +26,7 @@ def datasheet_plots(findings: Findings, recordings: Recordings) -> Iterator[Plot
     for anchor, _, contents in SECTIONS:
         for block in blocks_of(contents(findings, recordings)):
             if isinstance(block, Plot):
-                words = re.findall(r"[A-Za-z0-9_]+", f"{anchor} {block.name}")
+                words = dict.fromkeys(re.findall(r"[A-Za-z0-9_]+", f"{anchor} {block.name}"))
                 stem = "-".join(words).lower()[:_LONGEST_NAME]
                 names = (stem + f"-{number}" * (number > 1) for number in itertools.count(1))
                 taken.add(name := next(each for each in names if each not in taken))

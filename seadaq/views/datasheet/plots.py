@@ -67,7 +67,7 @@ def plot_renderings(renderings: Mapping[str, Rendering], position: str, effort: 
         errors.plot(extension, 100 * (torque - request) / np.abs(request).max(), "o", ms=size)
     curves.plot([], [], "--", color=MUTED, linewidth=1, label="requested")
     curves.set(xlabel=f"extension ({position})", ylabel=f"output ({effort})")
-    errors.set_ylim(np.array([-1, 1]) * max(2, *np.abs(errors.get_ylim())))
+    errors.set_ylim(np.array([-1, 1]) * max(2, *(1.1 * np.abs(errors.get_ylim()))))
     errors.axhline(0, color=MUTED, linewidth=0.8)
     errors.set(xlabel=f"extension ({position})", ylabel="error (% of the largest request)")
     add_legend(curves)

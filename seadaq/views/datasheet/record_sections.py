@@ -40,7 +40,7 @@ def other_recordings(findings: Findings, recordings: Recordings) -> Iterator[Blo
     for name in others[:_MAX_PLOTS]:
         faults = [event for event in recordings[name].events if event["kind"] == "fault"]
         cause = f", with the fault: {faults[0].get('message')}" if faults else ""
-        yield Plot(plot_signals(recordings[name]), f"{name}{cause}", name)
+        yield Plot(plot_signals(recordings[name]), f"{name}: its signals{cause}", name)
     if others[_MAX_PLOTS:]:
         yield Paragraph(f"Not drawn: {', '.join(others[_MAX_PLOTS:])}.")
 

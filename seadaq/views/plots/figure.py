@@ -73,11 +73,12 @@ def draw_band(axes: Axes, x: Floats, band: Sequence[Floats], name: str, **style:
 
 def plain_log_ticks(axes: Axes) -> None:
     """1, 2, 5, 10 in place of powers of ten, which leave a narrow band with a single label."""
-    if axes.get_xscale() == "log":
-        low, high = axes.get_xlim()
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 3e3 * low else (1,)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_locator(NullLocator())
+    for axis, widest in ((axes.xaxis, 3e3), (axes.yaxis, 2e2)):
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log" and (axis is axes.xaxis or high < widest * low):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < widest * low else (1,)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_locator(NullLocator())
 
 
 def as_label(text: str) -> str:

@@ -100,6 +100,11 @@ def draw_bode(
         expected_phase += 360 * np.round(np.median(phase - expected_phase) / 360)
         for panel, values in zip(panels, (decibels(expected), expected_phase), strict=True):
             panel.plot(frf.frequency, values, "--", color=MODEL, linewidth=1.1, label="model")
+            low, high = panel.get_ylim()
+            room = (high - low) / 3  # for a peak or notch that friction has flattened
+            panel.set_ylim(
+                np.clip(values.min(), low - room, low), np.clip(values.max(), high, high + room)
+            )
     magnitude_axes.set_ylabel("magnitude (dB)")
     add_legend(magnitude_axes)
     phase_axes.set_ylabel("phase (°)")

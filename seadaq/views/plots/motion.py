@@ -44,7 +44,7 @@ def plot_cycles(cycles: Cycles, units: Mapping[str, str]) -> Figure:
     add_legend(torque)
     closed = [np.append(by_phase[key].mean, by_phase[key].mean[0]) for key in ("angle", "torque")]
     loop.plot(*closed, color=MEASURED, linewidth=1.4)
-    loop.plot(closed[0][0], closed[1][0], "o", color=MEASURED, label="phase 0")
+    loop.plot(closed[0][0], closed[1][0], "s", color=MEASURED, label="phase 0")
     loop.set(xlabel=f"load position ({units['load_angle']})", ylabel=f"output ({effort})")
     add_legend(loop)
     shown = slice(None, None, cycles.count // _MAX_POINTS + 1)

@@ -1,5 +1,6 @@
 """A figure at the width of a journal's column, and the data that it shows."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,7 +69,8 @@ def _fit_to_column(figure: Figure) -> None:
     if entries:
         columns = _LINE_LENGTH // (max(map(len, entries)) + _HANDLE_LENGTH)
         columns = max(1, min(columns, len(entries)))
-        height += _LEGEND_ROW * -(-len(entries) // columns)
+        rows = math.ceil(len(entries) / columns)
+        columns, height = math.ceil(len(entries) / rows), height + _LEGEND_ROW * rows
         style = {"frameon": False, "fontsize": _SMALL_FONT, "columnspacing": 1.0, "borderpad": 0}
         figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, **style)
     figure.set_size_inches(COLUMN_WIDTH, height)
@@ -80,7 +82,11 @@ def _shrink_text(axes: Axes, label_length: int) -> None:
     plain_log_ticks(axes)
     axes.tick_params(which="both", labelsize=_SMALL_FONT)
     axes.set_title(axes.get_title("left"), loc="left", fontsize=_FONT)
-    label = textwrap.fill(axes.get_ylabel(), label_length, break_long_words=False)
+    if axes.get_xscale() == "linear":
+        axes.locator_params("x", nbins=6)
+    if len(label := axes.get_ylabel()) > label_length:
+        parts = label.replace(" (", "\n(").splitlines()
+        label = "\n".join(textwrap.fill(part, label_length + 4) for part in parts)
     axes.set_ylabel(label, fontsize=_FONT)
     axes.xaxis.label.set_fontsize(_FONT)
     for axis in (axes.xaxis, axes.yaxis):

@@ -70,8 +70,7 @@ def plot_spring(fit: SpringFit, effort: str, deflection: str) -> Figure:
     size = 2 if len(x) > 200 else 8
     for direction, label, _, colour in _BRANCHES:
         if (selected := directions == direction).any():
-            legend = label if direction else ""
-            top.plot(x[selected], y[selected], ".", ms=size, color=colour, label=legend)
+            top.plot(x[selected], y[selected], ".", ms=size, color=colour, label=label)
             bottom.plot(x[selected], residual[selected], ".", ms=size, color=colour)
     order = np.argsort(x)
     top.plot(x[order], line[order], color=MODEL, linewidth=1, label="one line")

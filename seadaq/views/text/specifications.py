@@ -138,7 +138,7 @@ def _continuous_torque(findings: Findings) -> Specification:
     if (tested := _tested_command(findings)) is None or rated is None:
         how = (
             "find the motor torque at which the temperature settles at its limit, or take the "
-            "maker's rating, and record with it as limits.continuous_motor_torque"
+            "maker's rating. Write it as limits.continuous_motor_torque, and record again"
         )
         return _missing(label, _SCALE if rated else how)
     return _stated(
@@ -271,12 +271,13 @@ def _impedance(findings: Findings, recordings: Recordings) -> Specification:
     if not findings.impedances:
         return _missing(label, "run a backdrive under a controller with no elements")
 
-    def is_at_zero_torque(name: str) -> bool:
+    def is_usual(name: str) -> tuple[bool, bool]:
         recording = recordings[name]
         controller = recording.bench.controllers.get(_experiment(recording).controller or "")
-        return controller is not None and not controller.elements
+        is_at_zero_torque = controller is not None and not controller.elements
+        return is_at_zero_torque, not findings.impedances[name].is_swept
 
-    name = max(reversed(findings.impedances), key=is_at_zero_torque)
+    name = max(reversed(findings.impedances), key=is_usual)
     found, unit = findings.impedances[name], findings.bench.units()["impedance_damping"]
     line = found.usual_line
     return _stated(
@@ -338,11 +339,14 @@ def _efficiency(findings: Findings) -> Specification:
         return _missing("efficiency", _SCALE)
     actuator = findings.bench.physical_actuator
     growing = f" plus {actuator.gear_friction:.1%} of the load" * bool(actuator.gear_friction)
+    command = _tested_command(findings)
+    share = command and ratings.held_torque(findings, command).value / (actuator.ratio * command)
     return _stated(
         "efficiency",
         found,
         "delivered over commanded torque, for a small command and a locked load",
         f"up to {curve.range:.3g} Nm it delivers {polynomial_text(curve.coefficients)}",
         f"friction at the motor then takes {actuator.motor_friction:.3g} Nm{growing}",
+        f"with that, the peak is {share:.0%} of the command through an ideal gear" if share else "",
         is_new=measured is not None,
     )
