@@ -20,7 +20,9 @@ _LONGEST_ARM = 0.25
 _PAD_FREQUENCY, _TILT_FREQUENCY = 1.5, 4.0
 # A contact is softer the lighter the robot's link is, so the pad has to be light too.
 _PAD_MASS = 0.1
+_SEAT_SETTLING_ANGLE, _SEAT_DAMPING_RATIO = 0.15, 0.7
 _LEAST_FRICTION = 2e-5  # MuJoCo raises a friction coefficient to 1e-5
+_SLIDING_FRICTION = 0.03  # the pad only spins, but MuJoCo lets it creep less if this is small
 _NOT_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 Value = str | float | Iterable[float]
@@ -107,8 +109,8 @@ class Document:
             mass, inertia = moment / arm, inertia - moment * arm
         centre = (arm * math.cos(plant.hangs_at), -arm * math.sin(plant.hangs_at), 0)
         add(self.output, "inertial", pos=centre, mass=mass, diaginertia=[inertia] * 3)
-        shape = {"type": "capsule", "size": 0.01, "fromto": (0, 0, 0, _LONGEST_ARM, 0, 0)}
-        add(self.output, "geom", **shape, contype=0, conaffinity=0)  # type: ignore[arg-type]
+        ends = (0, 0, 0, _LONGEST_ARM, 0, 0)
+        add(self.output, "geom", type="capsule", size=0.01, fromto=ends, contype=0, conaffinity=0)
         clamp: dict[str, Value] = {"active": "false", "solref": self.stiff, "solimp": _HARD}
         add(self.section("equality"), "joint", name="lock", joint1="load", **clamp)
 
@@ -152,8 +154,10 @@ class Document:
         sliders = zip(slider_stiffnesses(plant), SLIDER_YIELDS * reach, strict=True)
         for number, (stiffness, slips_at) in enumerate(sliders, 1):
             if stiffness:
-                name = f"hysteresis_{number}"
-                self._add_tendon(name, across, stiffness=stiffness, springyield=slips_at)
+                self._add_tendon(
+                    f"hysteresis_{number}", across,
+                    stiffness=stiffness, springyield=slips_at, springlength=(-half_play, half_play),
+                )  # fmt: skip
 
     def _add_gear_friction(self, rotor: Element) -> float:
         """The spring presses a pad on the rotor against a seat, as a worm presses on its bearing.
@@ -172,9 +176,12 @@ class Document:
         add(rotor, "geom", name="pad", size=radius, group=5, **hidden)
         seat = (0, 0, -2 * float(_text(radius)))
         add(self.output, "geom", name="seat", size=radius, pos=seat, group=5, **hidden)
+        coefficients = (_SLIDING_FRICTION, _SLIDING_FRICTION, friction / lever)
+        # A contact with a shorter time constant throws the pad further off its seat as it slides.
+        softness = (_SEAT_SETTLING_ANGLE / self.timing.fastest_mode, _SEAT_DAMPING_RATIO)
         add(
             self.section("contact"), "pair", name="gear_friction", geom1="pad", geom2="seat",
-            condim=4, friction=(1, 1, friction / lever), solref=self.stiff, solimp=_HARD,
+            condim=4, friction=coefficients, solref=softness, solimp=_HARD,
         )  # fmt: skip
         return lever
 

@@ -7,7 +7,6 @@ from seadaq.errors import WarningText
 from seadaq.files.mjcf.gain import Gain
 from seadaq.model.parameters import REQUIRED_KEYS, actuator_units
 from seadaq.model.plant import Plant
-from seadaq.model.spring import slider_stiffnesses
 
 _BENCH_LOAD = ("load_inertia", "load_damping", "gravity_torque")
 _SPRING = ("stiffness", "spring_inertia", "spring_damping", "backlash", "hysteresis")
@@ -34,13 +33,13 @@ def left_out(
         yield f"efficiency: the gain is {shape}, and up to {gain.error:.1%} off"
     if not rigid and plant.gear_friction and (plant.hysteresis or plant.spring_damping):
         yield (
-            f"gear_friction acts on the spring's curve alone: it lacks {plant.gear_friction:.1%} "
-            "of the torque of hysteresis and spring_damping"
+            f"gear_friction {plant.gear_friction:.1%}: it acts on the spring's curve, and not on "
+            "the torque of hysteresis and spring_damping"
         )
-    if not rigid and plant.backlash and (plant.hysteresis or plant.spring_damping):
-        slope = f"a slope of up to {slider_stiffnesses(plant).sum():.3g} {units['stiffness']}"
-        acting = (sizes("spring_damping"), f"hysteresis with {slope}" if plant.hysteresis else "")
-        yield f"the backlash is not free: inside it act {' and '.join(filter(None, acting))}"
+    if not rigid and plant.backlash and plant.spring_damping:
+        yield f"{sizes('spring_damping')} acts inside the {sizes('backlash')} too"
+    if not rigid and plant.backlash and plant.hysteresis:
+        yield f"{sizes('hysteresis')}: each slider has a backlash of its own, not a shared one"
     if share := bench.actuator.back_emf_share:
         yield f"back_emf_share: {share:.1%} more rotor inertia, without the current loop's lag"
     if plant.delay:
