@@ -27,6 +27,7 @@ BENCHMARKS = (
     "screening",
     "flawed_joints",
     "calibrate",
+    "mujoco_export",
 )
 AT_MOST = {
     "turnaround_p50": 1.10,

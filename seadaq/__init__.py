@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from seadaq.api.daemon import start_daemon
     from seadaq.api.datasheet import report
     from seadaq.api.design import check, tune
+    from seadaq.api.designs import compare_designs
     from seadaq.api.efficiency import fit_efficiency
     from seadaq.api.frf import estimate_frf
     from seadaq.api.identification import identify
@@ -36,6 +37,7 @@ __all__ = [
     "Simulator",
     "check",
     "compare",
+    "compare_designs",
     "estimate_frf",
     "export_mjcf",
     "export_recording",
@@ -60,6 +62,7 @@ _HOMES = {
     "Simulator": "sim.simulator",
     "check": "api.design",
     "compare": "api.comparison.table",
+    "compare_designs": "api.designs",
     "estimate_frf": "api.frf",
     "export_mjcf": "files.mjcf",
     "export_recording": "api.recordings",

@@ -14,6 +14,7 @@ ARGUMENTS = {
     "Simulator": ("bench", "lockstep keep_truth"),
     "check": ("bench", ""),
     "compare": ("paths", ""),
+    "compare_designs": ("bench", "type gear_ratio locked all_types sweep_ratio"),
     "estimate_frf": ("data", "input output rate time reference period band method static_gain"),
     "export_mjcf": ("bench to", "actuator_only rigid"),
     "export_recording": ("path to", "calibration"),

@@ -33,6 +33,10 @@ class CyclesResult(Result, Cycles):
         means = [(label, f"{mean} per cycle") for label, mean, *_ in figure_rows(self, self.units)]
         return ResultTable([*cycle_facts(self, self.units), *means])
 
+    def _summary(self) -> str:
+        error = f", error {self.rms_error:.3g} {self.units['spring_torque']} RMS"
+        return f"{self.count} cycles" + error * ("error" in self.by_phase)
+
     def _draw(self) -> "Figure":
         from seadaq.views.plots.motion import plot_cycles
 

@@ -50,6 +50,9 @@ class IdentificationResult(Result, Identification):
     def _table(self) -> ResultTable:
         return ResultTable(identification_rows(self, self.units))
 
+    def _summary(self) -> str:
+        return f"{super()._summary()}, in {self.torque_reference} torque"
+
     def _draw(self) -> "Figure":
         from seadaq.views.plots.frf import plot_identification
 

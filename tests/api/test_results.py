@@ -79,7 +79,12 @@ def test_the_results_of_recordings_and_benches(tmp_path):
     sweep, walk = (record(tmp_path / f"{name}.mcap", name) for name in ("sweep", "walk"))
     bench = knee(experiments=None)
     results = [seadaq.identify(sweep), seadaq.measure_cycles(walk), seadaq.report(walk)]
-    for result in (*results, seadaq.check(bench), seadaq.tune(bench)):
+    for result in (
+        *results,
+        seadaq.check(bench),
+        seadaq.tune(bench),
+        seadaq.compare_designs(all_types=True),
+    ):
         assert_presentable(result)
         assert len(result.save_figure(tmp_path / "figure.pdf").read_text().splitlines()) > 50
     copy = seadaq.export_recording(walk, tmp_path / "walk.csv")

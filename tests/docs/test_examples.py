@@ -15,6 +15,7 @@ import sys
 import time
 from pathlib import Path
 
+import pandas
 import pytest
 
 from seadaq.bench.loading import BUILT_IN_BENCH
@@ -120,3 +121,14 @@ def test_every_example_runs(page, demo, tmp_path, sockets, benches):
     for example in examples_of(page):
         if example.needs != "clone":
             reader.follow(example)
+    if page.name == "compare.md":
+        assert_has_five_gains(tmp_path)
+
+
+def assert_has_five_gains(folder):
+    table, curves = (pandas.read_csv(folder / name) for name in ("kp.csv", "kp-bode.csv"))
+    assert table["torque_loop.kp"].tolist() == [1, 2, 3, 4, 5]
+    assert table["bandwidth_hz"].is_monotonic_increasing
+    assert {*table["note"]} <= {*curves["series"]}
+    assert {*curves["y_label"]} == {"magnitude (dB)", "phase (°)"}
+    assert (folder / "kp-bode.pdf").read_bytes().startswith(b"%PDF")

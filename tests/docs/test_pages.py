@@ -8,7 +8,7 @@ import pytest
 from seadaq.cli.app import COMMANDS
 from seadaq.daemon.faults import EXPLANATIONS
 from seadaq.sim import injections
-from tests.support.pages import PAGES, ROOT, name_of
+from tests.support.pages import PAGES, ROOT, examples_of, name_of
 
 
 def anchors_of(page):
@@ -48,3 +48,10 @@ def test_everything_that_can_be_injected_is_listed():
     kinds = [typing.get_args(each["kind"].annotation) for each in fields if "kind" in each]
     assert len(kinds) > 5
     assert set().union(*kinds) <= quoted_in("simulator.md")
+
+
+def test_the_sweep_of_a_gain_is_short():
+    (sweep,) = (
+        each.code for each in examples_of(ROOT / "docs/compare.md") if "for kp in" in each.code
+    )
+    assert len(sweep.splitlines()) < 20

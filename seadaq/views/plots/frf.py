@@ -65,6 +65,7 @@ def plot_identification(found: Identification) -> Figure:
         draw_bode(top, bottom, frf, partial(response, output))
         top.set_title(f"torque to {output}", loc="left")
         bottom.set_xlabel("frequency (Hz)")
+        plain_log_ticks(bottom)
     return figure
 
 

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from seadaq.cli.analysis_output import draw
 from seadaq.cli.options import JsonFlag
 from seadaq.cli.output import print_result
 from seadaq.errors import InputError
@@ -79,64 +80,31 @@ def command(
     if actuator_only or rigid:
         raise InputError("--actuator-only and --rigid belong to an export", "add --to FILE.xml")
 
-    from seadaq.bench.signals import signal_units
-    from seadaq.files.bench import load_bench
-    from seadaq.model.designs import as_type, ratio_sweep, split_sweep, with_ratio
-    from seadaq.model.plant import TYPES, Plant, paper_plant
-    from seadaq.views.text import model as view
+    from seadaq.api.designs import compare_designs
 
-    if compare + sweep_split + (sweep_ratio is not None) > 1:
-        raise InputError("give only one of --compare, --sweep-ratio and --sweep-split")
-    loaded = None if bench is None else load_bench(bench)
-    bench_type = loaded.actuator.type if loaded else "fsea"
-    kind = (actuator_type or bench_type).lower()
-    points = POINTS if points is None else points
-    warnings = []
-
-    def design(name: str) -> Plant:
-        if loaded is None:
-            plant = paper_plant("tfsea" if name == "general" else name)
-        else:
-            plant = loaded.physical_actuator.plant()
-        if loaded and name not in (bench_type, "general"):
-            if name != "fsea" and not plant.spring_inertia:
-                warnings.append("actuator.spring_inertia is 0, so the sprung housing has no mass")
-            return as_type(plant, name, gear_ratio)
-        return plant if gear_ratio is None else with_ratio(plant, name, gear_ratio)
-
-    plant = design(kind)
-    designs = {kind: plant}
-    if compare:
-        designs = {name: design(name) for name in TYPES}
-    elif sweep_ratio is not None:
-        swept = ratio_sweep(plant, kind, *sweep_ratio, points)
-        designs = {f"N = {each.gear_ratio:.4g}": each for each in swept}
-    elif sweep_split:
-        designs = {f"α = {each.alpha:.4g}": each for each in split_sweep(plant, points)}
-    if plot is not None:
-        from seadaq.views.plots.figure import save_figure
-        from seadaq.views.plots.model import plot_criteria
-
-        save_figure(plot_criteria(designs, loaded.units() if loaded else signal_units()), plot)
-
-    figures = [{"name": name, **view.design_json(each)} for name, each in designs.items()]
-    functions = view.transfer_functions_json(plant, locked)
-    result = {"type": kind, **view.design_json(plant)}
-    result |= {"transfer_functions": functions, "designs": figures}
-    lines = view.design_table(figures)
+    found = compare_designs(
+        bench,
+        type=actuator_type,
+        gear_ratio=gear_ratio,
+        locked=locked,
+        all_types=compare,
+        sweep_ratio=sweep_ratio,
+        sweep_split=sweep_split,
+        points=POINTS if points is None else points,
+    )
+    draw(found, plot)
+    result, text = found.as_json(), str(found)
     if symbolic or latex or position_controlled:
         from seadaq.model.symbolic import position_controlled_formulas, sea_formulas
 
         formulas = (
             position_controlled_formulas()
             if position_controlled
-            else sea_formulas(kind, locked=locked)
+            else sea_formulas(found.type, locked=locked)
         )
-        lines = result["formulas"] = formulas.as_latex() if latex else formulas.as_text()
-    elif len(designs) == 1:
-        lines += ["", f"with the load {'locked' if locked else 'free'}:"]
-        lines += map(view.transfer_function_text, functions)
-    print_result(result, "\n".join(lines), as_json=as_json, warnings=warnings)
+        result["formulas"] = formulas.as_latex() if latex else formulas.as_text()
+        text = "\n".join(result["formulas"])
+    print_result(result, text, as_json=as_json, warnings=found.warnings)
 
 
 def _export(bench: Path, to: Path, *, actuator_only: bool, rigid: bool, as_json: bool) -> None:
