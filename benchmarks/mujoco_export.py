@@ -22,7 +22,15 @@ from seadaq.bench.template import bench_template
 from seadaq.files.mjcf import export_mjcf
 from seadaq.model.plant import TYPES
 from tests.commissioning.calibrating import calibrated
-from tests.files.mjcf.replay import DEFLECTION, cases, errors, full_size_joint, replay, simulate
+from tests.files.mjcf.replay import (
+    DEFLECTION,
+    cases,
+    errors,
+    full_size_joint,
+    replay,
+    simulate,
+    working_cases,
+)
 
 JOINTS = {
     "knee": tomllib.loads(DEMO_KNEE.read_text()),
@@ -50,7 +58,7 @@ def one_joint(name: str, folder: Path) -> list[dict]:
     model, coarse = (mujoco.MjModel.from_xml_path(str(export.path)) for _ in range(2))
     coarse.opt.timestep = export.largest_timestep
     plainer = bench.model_copy(update={"sim": bench.sim.model_copy(update=UNREPORTED)})
-    for case in cases(bench):
+    for case in (*working_cases(bench), *cases(bench)):
         rows = (
             replay(model, case.commands, case.locked),
             replay(coarse, case.commands, case.locked),

@@ -89,22 +89,38 @@ def errors(rows, truth, locked=False):
     )
 
 
+def _multisine(bench, lowest, highest, random):
+    """With no `highest`, up to twice the resonance."""
+    time = np.arange(SECONDS * bench.device.rate) / bench.device.rate
+    hertz = np.geomspace(lowest, highest or 2 * resonances(true_plant(bench)).resonance_hz, 9)
+    wave = np.sin(2 * np.pi * np.outer(time, hertz) + random.uniform(0, 2 * np.pi, 9)).sum(axis=1)
+    wave *= np.minimum(time / 0.5, 1)
+    return wave / np.abs(wave).max()
+
+
+def working_cases(bench, seeds=range(5)):
+    """A free load under 90% of the torque limit, from as low a frequency as the other limits allow.
+
+    That swings the load and winds the spring, so that neither signal is only friction and play.
+    """
+    peak = 0.9 * bench.limits.motor_torque
+    for seed in seeds:
+        for lowest in 0.5 * 1.2 ** np.arange(20):
+            wave = _multisine(bench, lowest, None, np.random.default_rng(seed))
+            if _share_of_limits(bench, peak * wave, locked=False) <= 0.9:
+                yield Case(False, "working", 0.9, peak * wave, simulate(bench, peak * wave))
+                break
+
+
 def waveforms(bench):
     """Each has a peak of 1. A calibration uses chirps, ramps and traverses, and none of these."""
-    time = np.arange(SECONDS * bench.device.rate) / bench.device.rate
     random = np.random.default_rng(11)
-
-    def multisine(lowest, highest):
-        hertz, phases = np.geomspace(lowest, highest, 9), random.uniform(0, 2 * np.pi, 9)
-        wave = np.sin(2 * np.pi * np.outer(time, hertz) + phases).sum(axis=1)
-        wave *= np.minimum(time / 0.5, 1)
-        return wave / np.abs(wave).max()
 
     levels = [0.5, -0.5, -1, 1, 0.7, -0.7, 0, -0.4, 0.4, 0]
     return {
-        "slow": multisine(0.3, 2),
-        "fast": multisine(2, 2 * resonances(true_plant(bench)).resonance_hz),
-        "steps": np.repeat(levels, len(time) // len(levels)),
+        "slow": _multisine(bench, 0.3, 2, random),
+        "fast": _multisine(bench, 2, None, random),
+        "steps": np.repeat(levels, SECONDS * bench.device.rate // len(levels)),
     }
 
 
@@ -117,17 +133,20 @@ def cases(bench, sizes=SIZES):
                 yield Case(locked, kind, size, commands, simulate(bench, commands, locked))
 
 
-def _amplitude(bench, wave, locked, size):
+def _share_of_limits(bench, commands, locked):
     limits = bench.limits
+    load, motor, deflection = simulate(bench, commands, locked).T
+    low, high = limits.travel or (-np.inf, np.inf)
+    speed = np.abs(np.diff(motor)).max() * bench.device.rate / limits.motor_speed
+    twist = np.abs(deflection).max() / limits.deflection
+    return max(load.min() / low, load.max() / high, speed, twist)
 
+
+def _amplitude(bench, wave, locked, size):
     def fits(amplitude):
-        load, motor, deflection = simulate(bench, amplitude * wave, locked).T
-        low, high = limits.travel or (-np.inf, np.inf)
-        speed = np.abs(np.diff(motor)).max() * bench.device.rate / limits.motor_speed
-        twist = np.abs(deflection).max() / limits.deflection
-        return max(load.min() / low, load.max() / high, speed, twist) <= size
+        return _share_of_limits(bench, amplitude * wave, locked) <= size
 
-    low, high = 0, size * limits.motor_torque
+    low, high = 0, size * bench.limits.motor_torque
     if fits(high):
         return high
     for _ in range(10):
