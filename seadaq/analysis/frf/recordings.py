@@ -80,9 +80,9 @@ def _swept_band(rows: Rows, experiment: Experiment, rate: float) -> tuple[float,
         experiment.band_at(rate),
         rows["time"][np.flatnonzero(rows["flags"] & Flag.PLAYING)],
     )
-    if band is None or not len(played):
+    if band is None or not (len(played) or (len(rows) and is_constant(rows["excitation"]))):
         return band
-    reached = experiment.frequency_at(float(played[-1] - played[0]) + 2 / rate)
+    reached = experiment.frequency_at(float(np.ptp(played)) + 2 / rate if len(played) else 0.0)
     if reached is None or reached > 0.99 * band[1]:
         return band
     if _SAFELY_SWEPT * reached <= band[0]:

@@ -188,14 +188,16 @@ def _accuracy(findings: Findings) -> Specification:
     label, unit = "torque accuracy, RMS", findings.bench.units()["spring_torque"]
     if not findings.accuracies:
         return _missing(label, "run a locked staircase with a load cell")
-    name, found = [*findings.accuracies.items()][-1]
+    widest = max(each.reach for each in findings.accuracies.values())
+    name, found = [pair for pair in findings.accuracies.items() if pair[1].reach > 0.8 * widest][-1]
     return _stated(
         label,
         Measurement.with_margin(found.rms, unit, found.rms_margin),
         f"the spring against the load cell over ±{found.reach:.3g} {unit}, in means of "
         f"{1000 * AVERAGING_TIME:g} ms and with a common zero",
         f"the largest error is {found.largest:.2g} {unit}",
-        f"from {name}" + ", to which the spring was fitted" * (name == findings.spring_source),
+        f"recording '{name}'"
+        + ", to which the spring was fitted" * (name == findings.spring_source),
     )
 
 
@@ -218,7 +220,9 @@ def _torque_runs(names: Mapping[str, object], recordings: Recordings) -> list[st
 def _control(recording: Recording) -> str:
     if (name := _experiment(recording).controller) is None:
         return "with no controller"
-    return f"under '{name}'" + ", with no torque loop" * (recording.bench.torque_loop is None)
+    return f"under controller '{name}'" + ", with no torque loop" * (
+        recording.bench.torque_loop is None
+    )
 
 
 def _static_error(findings: Findings, recordings: Recordings) -> Specification:
@@ -232,7 +236,7 @@ def _static_error(findings: Findings, recordings: Recordings) -> Specification:
         Measurement.with_margin(error, unit, step.metrics.final_margin),
         f"after a locked step of {amplitude_of(recording)} {_control(recording)}",
         _sensor(findings, step.signal),
-        f"from {name}",
+        f"recording '{name}'",
     )
 
 
@@ -261,7 +265,7 @@ def _bandwidths(findings: Findings, recordings: Recordings) -> Iterator[tuple[st
             f"−3 dB in a locked sweep of ±{amplitude_of(recording)} {_control(recording)}",
             _sensor(findings, tracking.signal),
             f"at the motor's limit for {tracking.saturated:.1%} of it" * (tracking.saturated > 0),
-            f"from {name}",
+            f"recording '{name}'",
         )
         yield f"bandwidth_{size}", replace(stated, in_words=found.outside)
 
@@ -288,7 +292,7 @@ def _impedance(findings: Findings, recordings: Recordings) -> Specification:
         f"for a motion of ±{np.ptp(recordings[name]['load_angle']) / 2:.2g} "
         f"{findings.bench.units()['load_angle']} {_control(recordings[name])}",
         _sensor(findings, found.signal),
-        f"from {name}",
+        f"recording '{name}'",
     )
 
 
@@ -312,7 +316,7 @@ def _backdrive(findings: Findings, recordings: Recordings, *, is_controlled: boo
         f"{moved.frequency:.2g} Hz {_control(recordings[names[-1]])}",
         f"the peak is {moved.peak:.3g} {units['spring_torque']}",
         _sensor(findings, moved.signal),
-        f"from {names[-1]}",
+        f"recording '{names[-1]}'",
     )
 
 
