@@ -34,7 +34,6 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
-from seadaq.loop.replay import Replay
 
 
 def characterise(
@@ -126,14 +125,8 @@ def _shows_plant(experiment: Experiment) -> bool:
 
 def _analyse_alone(findings: Findings, name: str, run: Run, experiment: Experiment) -> None:
     # Where there is no load cell, the torque comes from the best calibration that is known.
-    best = {"actuator": findings.bench.physical_actuator, "sensing": findings.bench.sensing}
-    bench, rows, is_backdriven = (
-        run.bench.model_copy(update=best),
-        run.rows,
-        experiment.source == "load",
-    )
-    if bench.sensing != run.bench.sensing:
-        rows = Replay(bench, run.setup.get("zero")).redo(rows)
+    best = recalibrated(run, findings.bench)
+    bench, rows, is_backdriven = best.bench, best.rows, experiment.source == "load"
     controller = run.bench.controllers.get(experiment.controller or "")
     elements = controller.elements.values() if controller else ()
     is_scripted = bool((rows["flags"] & Flag.SCRIPTED).any())

@@ -1,7 +1,7 @@
 """How well a controller did: tracking, steps, transparency and the stiffness that it rendered."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,6 +20,7 @@ from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
 
+_HYSTERESIS_ERROR = 0.03  # of the sliders' torque at rest, as a share of the hysteresis
 _FITTED_CYCLES = 10  # a hand does not keep its pace for longer
 
 
@@ -93,9 +94,16 @@ def tracking_signal(rows: Rows, experiment: Experiment) -> str:
 
 
 def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> StepResponse:
-    if experiment and experiment.controller and bench.actuator.stiffness_source == "measured":
-        rows = _tared(rows, bench)
-    signal, metrics = recordings.step_of_run(rows, bench, experiment)
+    is_tared = (
+        experiment and experiment.controller and bench.actuator.stiffness_source == "measured"
+    )
+    rows = _tared(rows) if is_tared else rows
+    signal, metrics = recordings.step_of_run(rows, experiment)
+    if is_tared and response_signal(rows, experiment) == "load_cell":
+        # The level now rests on the spring's reading before the step.
+        hysteresis = bench.actuator.gearing[0] * bench.actuator.hysteresis
+        zero_std = math.hypot(bench.torque_count / math.sqrt(12), _HYSTERESIS_ERROR * hysteresis)
+        metrics = replace(metrics, final_std=math.hypot(metrics.final_std, zero_std))
     if experiment is None:
         return StepResponse(signal, metrics, math.nan)
     assert metrics.settled is not None
@@ -114,7 +122,7 @@ def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment | None
 
 def transparency_of_run(rows: Rows, bench: Bench) -> Transparency:
     rows = _in_motion(driven(rows), bench)
-    signal, raw = _felt_torque(rows, bench)
+    signal, raw = _felt_torque(rows)
     position = rows["load_angle"] - rows["load_angle"].mean()
     amplitude = float(np.ptp(position)) / 2
     frequency = _swing_frequency(rows)
@@ -136,12 +144,12 @@ def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Render
     rows = driven(rows)
     if experiment.source == "load":
         start, rows = rows["load_angle"][:1], _in_motion(rows, bench)
-        signal, torque = _felt_torque(rows, bench)
+        signal, torque = _felt_torque(rows)
         stretch, request = start - rows["load_angle"], rows["torque_request"].astype(np.float64)
         terms = [stretch, np.ones(len(rows)), rows["load_velocity"]]
     else:
         signal = response_signal(rows, experiment)
-        readings = np.column_stack([rows["torque_request"], signal_values(rows, bench, signal)])
+        readings = np.column_stack([rows["torque_request"], signal_values(rows, signal)])
         rest = rows["excitation"][:, None]
         numbers = np.arange(len(rows))
         samples = Samples(rows["time"], rest, readings, rest, rest, numbers, numbers < 0)
@@ -154,15 +162,13 @@ def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Render
     return Rendering(signal, float(slopes[0]), float(slopes[1]), stretch, request, torque)
 
 
-def _tared(rows: Rows, bench: Bench) -> Rows:
+def _tared(rows: Rows) -> Rows:
     """A load cell drifts after the zero, so it starts from the spring's torque before the step."""
     rows, before = (
         rows.copy(),
         rows[: max(1, np.argmax(rows["excitation"] != rows["excitation"][0]))],
     )
-    rows["load_cell"] -= np.mean(
-        before["load_cell"] - signal_values(before, bench, "spring_torque")
-    )
+    rows["load_cell"] -= np.mean(before["load_cell"] - signal_values(before, "spring_torque"))
     return rows
 
 
@@ -176,7 +182,7 @@ def _in_motion(rows: Rows, bench: Bench) -> Rows:
     return rows[first + (last - first) // 5 : last + 1]
 
 
-def _felt_torque(rows: Rows, bench: Bench) -> tuple[str, Floats]:
+def _felt_torque(rows: Rows) -> tuple[str, Floats]:
     """The load cell if it follows the motion, else the spring. A hand may bypass the load cell."""
     cell = rows["load_cell"].astype(np.float64)
     if np.isfinite(cell).all():
@@ -187,7 +193,7 @@ def _felt_torque(rows: Rows, bench: Bench) -> tuple[str, Floats]:
         chatter = _following_the_command(cell, rows)
         if left.var() < 0.7 * sums.var() or chatter.var() > 0.3 * cell.var():
             return "load_cell", cell
-    return "spring_torque", signal_values(rows, bench, "spring_torque")
+    return "spring_torque", signal_values(rows, "spring_torque")
 
 
 def _following_the_command(torque: Floats, rows: Rows) -> Floats:

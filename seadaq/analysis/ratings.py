@@ -7,10 +7,16 @@ import numpy as np
 
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.measurement import Measurement
+from seadaq.bench.schema import Bench
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import actuator_units
 
 StiffnessSource = Literal["load cell", "weights", "sweep"]
+
+
+def has_scale(bench: Bench) -> bool:
+    """Whether `spring_torque` is a physical torque, and not a guess or relative to the command."""
+    return bench.actuator.stiffness_source != "nominal" and not bench.is_relative
 
 
 def calibrated(findings: Findings, key: str) -> Measurement | None:
@@ -76,7 +82,7 @@ def torque_resolution(findings: Findings) -> Measurement:
 
 def _std(findings: Findings, key: str) -> float:
     std = findings.calibration.uncertainty.get(key)
-    return std if isinstance(std, float) else math.nan
+    return std if isinstance(std, float) and std > 0 else math.nan
 
 
 def _coefficient_stds(findings: Findings) -> list[float]:

@@ -8,7 +8,7 @@ from seadaq.analysis.motion.cycles import Cycles, cycles_of_run
 from seadaq.analysis.screening.flaw import Flaw
 from seadaq.analysis.screening.recordings import screen_run
 from seadaq.api.result import Result, ResultTable, with_flaws
-from seadaq.api.sources import File
+from seadaq.api.sources import File, unfinished
 from seadaq.files.recording.load import Recording, load_recording
 from seadaq.views.text.motion import cycle_facts, cycles_json, describe_cycles, figure_rows
 
@@ -64,4 +64,6 @@ def measure_cycles(recording: File, *, period: float | None = None) -> CyclesRes
     loaded = recording if isinstance(recording, Recording) else load_recording(recording)
     run, flaws = screen_run(loaded)
     cycles = cycles_of_run(run, run.rows, loaded.bench, period)
-    return CyclesResult._of(cycles, loaded.warnings, flaws, units=loaded.bench.units())
+    return CyclesResult._of(
+        cycles, [*loaded.warnings, *unfinished(loaded)], flaws, units=loaded.bench.units()
+    )

@@ -44,11 +44,14 @@ class Result:
         Returns
         -------
         pathlib.Path
-            The CSV file beside it, which holds its data.
+            NAME.points.csv beside it, which holds its data.
         """
         from seadaq.views.plots.paper import save_for_paper
 
-        return save_for_paper(self._draw(), Path(path))
+        # NAME.csv may well be the table, or the log itself.
+        data_path = Path(path).with_suffix(".points.csv")
+        save_for_paper(self._draw(), Path(path), data_path)
+        return data_path
 
     def _table(self) -> ResultTable:
         raise NotImplementedError

@@ -37,7 +37,10 @@ def split_arguments(
         raise InputError(f"this takes one file, not {len(files)}", "`compare` takes several")
     values, names = list(data[bool(files) :]), list(signals)
     if len(values) > len(names):
-        raise InputError(f"there are too many signals: give {', '.join(names)}")
+        raise InputError(
+            f"there are too many signals: give {', '.join(names)} as arrays, such as the columns "
+            "of a DataFrame, and all other arguments by keyword"
+        )
     if twice := [name for name in names[: len(values)] if signals[name] is not None]:
         raise InputError(f"{twice[0]} is given twice, by position and by keyword")
     values += [signals[name] for name in names[len(values) :]]
@@ -72,14 +75,27 @@ def open_table(file: File) -> tuple[Table, list[Flaw]]:
 
 
 def load(file: File) -> Table:
-    return table_of(file) if isinstance(file, Recording) else load_table(file)
+    table = table_of(file) if isinstance(file, Recording) else load_table(file)
+    table.warnings += unfinished(table.recording)
+    return table
+
+
+def unfinished(recording: Recording | None) -> list[str]:
+    if recording is None or recording.experiment_name is None or recording.outcome == "done":
+        return []
+    ending = "ended in a fault" if recording.outcome == "fault" else "did not finish"
+    return [f"{recording.path.name} {ending}, so this is from only a part of its experiment"]
 
 
 def screened(table: Table) -> tuple[Table, list[Flaw]]:
     if table.recording is None:
         return table, []
     run, flaws = screen_run(table.recording)
-    return table_of(replace(table.recording, rows=run.rows)) if flaws else table, flaws
+    if not flaws:
+        return table, []
+    repaired = table_of(replace(table.recording, rows=run.rows))
+    repaired.warnings = table.warnings
+    return repaired, flaws
 
 
 def signal_name(table: Table, spec: str | None) -> str | None:

@@ -89,17 +89,17 @@ def _folder(recording: Recording) -> Path:
 def _readable(paths: Sequence[Path | Recording]) -> tuple[list[Recording], list[Note]]:
     if len(paths) > MAX_RECORDINGS:
         raise InputError(f"{len(paths)} recordings are over a report's limit of {MAX_RECORDINGS}")
-    loaded, notes = [], []
+    loaded, errors = [], []
     for path in dict.fromkeys(paths):
         try:
             recording = path if isinstance(path, Recording) else load_recording(path)
             _ = recording.bench, recording.experiment  # these raise if a newer seadaq wrote them
             loaded.append(recording)
         except InputError as error:
-            notes.append(Note("recordings", "", f"{error}. It was left out"))
+            errors.append(error)
     if not loaded:
-        raise InputError(notes[0].text if notes else "there is no recording to analyse")
-    return loaded, notes
+        raise errors[0] if errors else InputError("there is no recording to analyse")
+    return loaded, [Note("recordings", "", f"{error}. It was left out") for error in errors]
 
 
 def _difference(old: Recording, new: Recording) -> str | None:

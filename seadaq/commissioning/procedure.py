@@ -19,7 +19,7 @@ from seadaq.commissioning.measuring import Measurer
 from seadaq.commissioning.plan import Plan
 from seadaq.commissioning.steps import MEASUREMENTS, SWEEP, TRAVERSE, VERIFICATION, WEIGHTS, Step
 from seadaq.commissioning.tuned_bench import TunedBench, bench_text, tune
-from seadaq.commissioning.verification import verifying_experiments
+from seadaq.commissioning.verification import backdriving_experiments, verifying_experiments
 from seadaq.commissioning.weights import Operator, SimulatedOperator
 from seadaq.errors import AnalysisError, SeadaqError
 from seadaq.files.recording.load import load_recording
@@ -92,7 +92,9 @@ class Procedure:
         outcome.files = write_results(outcome.results, path)
         if "calibration" in outcome.files:
             outcome.files["bench"] = written = path / "bench.toml"
-            text = bench_text(self._file, path, outcome.tuned, outcome.experiments)
+            tuned = outcome.tuned
+            by_hand = backdriving_experiments(tuned.bench, tuned.controller) if tuned else {}
+            text = bench_text(self._file, path, tuned, outcome.experiments | by_hand)
             if kept := write_file(written, text):
                 findings.note("recordings", "", f"{written} is new{kept_note(written, kept)}")
         self._folder.set_outdated_aside()

@@ -1,15 +1,18 @@
 """The experiments that verify the tuned loop, sized by its model."""
 
+import math
+
 from seadaq.analysis.design.bandwidth import predict_bandwidth
 from seadaq.analysis.design.loop_model import largest_deflection
 from seadaq.analysis.design.predict import predict_experiment
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.experiments import Chirp, Experiment, Step
+from seadaq.bench.tables.experiments import Backdrive, Chirp, Experiment, Step
 from seadaq.commissioning.limits import TARGET_SHARE, rounded
 from seadaq.commissioning.steps import VERIFICATION
 
 _SHARES = (0.05, 0.15, 0.18)  # of the largest torque, in the order of the step's recordings
-_STEP_TIME, _SWEEP_TIME = 1.5, 6.0
+_STEP_TIME, _SWEEP_TIME, _BACKDRIVE_TIME = 1.5, 6.0, 10.0
+_SWING = {"rotary": 0.3, "linear": 0.01}  # in rad or m
 
 
 def verifying_experiments(bench: Bench, controller: str) -> dict[str, Experiment]:
@@ -35,6 +38,16 @@ def verifying_experiments(bench: Bench, controller: str) -> dict[str, Experiment
             experiment = design(rounded(0.7 * experiment.size, 2))
         experiments.append(experiment)
     return dict(zip(VERIFICATION.recordings, experiments, strict=True))
+
+
+def backdriving_experiments(bench: Bench, controller: str) -> dict[str, Experiment]:
+    """For the bench file alone: they complete the datasheet, and need a hand on the load."""
+    low, high = bench.limits.travel or (-math.inf, math.inf)
+    widest = min(_SWING[bench.actuator.output], min(-low, high) / 2 or (high - low) / 4)
+    swing = Backdrive(kind="backdrive", amplitude=rounded(widest, 2), duration=_BACKDRIVE_TIME)
+    while _share_of_limits(bench, swing) > TARGET_SHARE and swing.size > widest / 20:
+        swing = swing.model_copy(update={"amplitude": rounded(0.7 * swing.size, 2)})
+    return {"unpowered": swing, "backdrive": swing.model_copy(update={"controller": controller})}
 
 
 def _share_of_limits(bench: Bench, experiment: Experiment) -> float:

@@ -53,7 +53,9 @@ def test_notes_and_names_stay_text_in_a_terminal_a_spreadsheet_and_a_notebook(ta
 
 
 def test_notes_stay_text_in_a_figure_whose_data_is_the_response(sweep, table, tmp_path):
+    (tmp_path / "bode.csv").write_text("mine")
     data = table.save_figure(tmp_path / "bode.svg")
+    assert (tmp_path / "bode.csv").read_text() == "mine"
     picture = ElementTree.parse(tmp_path / "bode.svg").getroot()
     assert picture.get("width") == "252pt"
     texts = [each.text.strip("\u200b") for each in picture.findall(".//{*}text") if each.text]

@@ -2,14 +2,20 @@
 
 import csv
 import math
+import tomllib
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
 import seadaq
+from seadaq.analysis.calibration.rescaling import recalibrated
+from seadaq.analysis.control_runs import step_response_of_run
 from tests.api.recorded import flawed_knee, record
+from tests.motion.knee import knee
+from tests.support.benches import JOINTS
 from tests.support.recordings import write_with
+from tests.support.simulated_runs import Run
 
 
 @pytest.fixture
@@ -66,6 +72,7 @@ def test_a_sweep_that_was_cut_short_ends_where_it_stopped(tmp_path):
     found = seadaq.estimate_frf(path, "excitation", "load_cell")
     assert found.frequency[-1] < 40 ** (2 / 3)
     assert found.bandwidth_hz is None
+    assert found.warnings[0].startswith("cut.mcap did not finish")
     assert seadaq.report(path).specifications["bandwidth_small"].cells[1].startswith("above")
 
 
@@ -78,11 +85,37 @@ def test_step(cli, views, tmp_path):
         assert getattr(found, key) == printed[key] == float(row[key])
     assert 1000 * found.rise_time == shown(page, "#step tr", "rise time, 10-90%")
     assert found.final == shown(page, "#step tr", "final value")
-    assert found.final - 20 == shown(page, '[data-figure="static_error"]')
+    assert found.final - 20 == shown(page, '[data-figure="static_torque_error"]')
     run = seadaq.load_recording(path)
     assert seadaq.measure_step(run, "excitation", "load_cell").final == found.final
     alone = seadaq.measure_step(run["excitation"], run["load_cell"], rate=1000)
     assert alone.rise_time == pytest.approx(found.rise_time, abs=2 * alone.rise_time_std)
+
+
+@pytest.mark.parametrize("stiffness", [330, 331])
+def test_a_step_after_another_load_has_its_true_error(stiffness, tmp_path):
+    spring = {"hysteresis": 3.0, "spring_range": 0.3}
+    steps = {"step": {"amplitude": 60, "duration": 0.6}}
+    steps["small"] = JOINTS["knee"]["experiments"]["step"] | {"amplitude": 5}
+    bench = knee(actuator=spring, experiments=steps, torque_loop={"ki": 20})
+    run = Run(bench, "zero", "locked")
+    run.play("step", settles=False)
+    rows = run.play("small")
+    recording = seadaq.load_recording(write_with(tmp_path / "s.mcap", rows, bench, "small"))
+    later = bench.model_copy(
+        update={"actuator": bench.actuator.model_copy(update={"stiffness": stiffness})}
+    )
+    again = recalibrated(recording, later)
+    found = step_response_of_run(again.rows, again.bench, recording.experiment).metrics
+    truth = rows["load_cell"][found.settled].mean()  # this load cell does not drift
+    assert found.final == pytest.approx(truth, abs=found.final_margin)
+    assert found.final_margin < 0.3
+
+
+def test_a_sweep_above_the_bandwidth_says_so_and_not_that_the_sign_is_wrong(tmp_path):
+    high = {"bandwidth": {"band": [30, 60], "amplitude": 3}}
+    found = seadaq.report(record(tmp_path / "s.mcap", "bandwidth", experiments=high))
+    assert found.specifications["bandwidth_small"].cells[1].startswith("below 30")
 
 
 def test_cycles(cli, views, tmp_path):
@@ -130,6 +163,12 @@ def test_the_model_of_a_flawed_joint(cli, views, tmp_path):
         assert printed["parameters"][key]["value"] == parameter.value
         in_report = report["identification"]["parameters"][key]["value"]
         assert in_report == pytest.approx(parameter.value, rel=1e-4)
+    calibration = tomllib.loads((tmp_path / "out/calibration.toml").read_text())
+    low, high = report["specifications"]["efficiency"]["interval"]
+    assert [low, high] == report["efficiency"]["intervals"][0]
+    assert 1.96 * calibration["uncertainty"]["efficiency"][0] == pytest.approx(
+        (high - low) / 2, rel=0.005
+    )
     label = "resonance, load free"
     assert found.frequencies["resonance_hz"].value == shown(page, "#parameters tr", label)
     inertia = found.parameters["load_inertia"].value

@@ -33,8 +33,8 @@ def test_a_flawed_knee(tmp_path, cli):
     assert stated["backdrive_controlled"].value < stated["backdrive_unpowered"].value / 2
     assert "±0.5 rad at 1 Hz" in stated["backdrive_unpowered"].conditions
     missing = [key for key, each in stated.items() if not math.isfinite(sum(each.interval))]
-    assert missing == ["static_error"]
-    assert stated["static_error"].conditions.startswith("To measure it, run a locked step")
+    assert missing == ["static_torque_error"]
+    assert stated["static_torque_error"].conditions.startswith("To measure it, run a locked step")
 
     printed = cli("report", tmp_path, "--figures", "png", "--json").json
     with (tmp_path / "specifications.csv").open(newline="") as file:
@@ -61,3 +61,16 @@ def test_the_impedance_of_an_unpowered_motor_is_within_its_interval(tmp_path):
     rms = impedance * math.tau * 0.5 / math.sqrt(2)
     assert found["backdrive_unpowered"].value == pytest.approx(rms, rel=0.05)
     assert found["peak_torque"].measurement is None
+
+
+def test_one_table_has_one_torque_loop_and_states_an_offset(tmp_path):
+    record(tmp_path / "old.mcap", "step")
+    changes = {"torque_loop": {"kp": 2.0}, "experiments": {"bandwidth": {"offset": 20.0}}}
+    record(tmp_path / "new.mcap", "bandwidth", day=1, **changes)
+    found = seadaq.report(tmp_path)
+    stated = found.specifications
+    assert stated["static_torque_error"].measurement is None
+    assert (
+        "an offset of 20 Nm, under controller 'zero' (kp 2," in stated["bandwidth_small"].conditions
+    )
+    assert "and leaves out old." in found.write()["report"].read_text()

@@ -58,6 +58,10 @@ def test_the_demo_gives_a_datasheet_and_a_loop_that_lands(cli, simulated, tmp_pa
     # The same joint after the staircase, which must have left no set in the spring.
     assert found["step"]["step"]["static_error"] == pytest.approx(0, abs=0.02)
     assert bench.experiments["step"] == load_recording(out / "step.mcap").experiment
+    assert [bench.experiments[name].controller for name in ("unpowered", "backdrive")] == [
+        None,
+        "torque",
+    ]
 
 
 @pytest.mark.long

@@ -126,7 +126,7 @@ def test_every_example_runs(page, demo, tmp_path, sockets, benches):
 
 
 def assert_has_five_gains(folder):
-    table, curves = (pandas.read_csv(folder / name) for name in ("kp.csv", "kp-bode.csv"))
+    table, curves = (pandas.read_csv(folder / name) for name in ("kp.csv", "kp-bode.points.csv"))
     assert table["torque_loop.kp"].tolist() == [1, 2, 3, 4, 5]
     assert table["bandwidth_hz"].is_monotonic_increasing
     assert {*table["note"]} <= {*curves["series"]}

@@ -1,6 +1,7 @@
 """The calibration that follows from the results that were accepted."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,12 @@ def calibrate(findings: Findings, accepted: Accepted) -> None:
         coefficients, reach = _rounded(fit.coefficients.tolist(), 7), _rounded(float(fit.range), 6)
         efficiency = Efficiency(coefficients=coefficients, range=reach)
         from_ratio = accepted.ratio_uncertainty * fit.coefficients
-        uncertainty["efficiency"] = np.hypot(fit.std, from_ratio).tolist()
+        margin = np.hypot(fit.coverage * fit.std, 1.96 * from_ratio)
+        # With this standard deviation, a later run states the same interval.
+        uncertainty["efficiency"] = (margin / 1.96).tolist()
+        if accepted.ratio_uncertainty:
+            intervals = np.column_stack([fit.coefficients - margin, fit.coefficients + margin])
+            findings.efficiency = replace(fit, std=margin / 1.96, intervals=intervals)
         if "motor_friction" not in earlier.actuator:
             actuator["motor_friction"] = max(0.0, float(fit.friction))
             uncertainty["motor_friction"] = float(fit.friction_std)

@@ -3,14 +3,20 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
+from seadaq._cext.core import spring_torques
 from seadaq.analysis.calibration.weights import WeightScale
 from seadaq.analysis.run import ChangedRun, Run
+from seadaq.arrays import Floats, Rows
 from seadaq.bench.calibration import Calibration
 from seadaq.bench.calibration_basis import plausible_gains
 from seadaq.bench.schema import Bench
 from seadaq.errors import AnalysisError
 from seadaq.loop.replay import Replay
 from seadaq.model.parameters import TORQUE_KEYS, rescale_torque
+from seadaq.model.plant import Plant
+from seadaq.model.spring import output_law
 
 
 def rescaled(calibration: Calibration, weights: WeightScale, config: Bench) -> Calibration:
@@ -32,8 +38,22 @@ def rescaled(calibration: Calibration, weights: WeightScale, config: Bench) -> C
 
 
 def recalibrated(run: Run, calibrated: Bench) -> Run:
-    """With the angles and torques of another calibration."""
-    tables = {"actuator": calibrated.actuator, "sensing": calibrated.sensing}
-    bench = run.bench.model_copy(update=tables)
-    rows = Replay(bench, run.setup.get("zero")).redo(run.rows)
+    """With the angles and the spring's torque of another calibration."""
+    tables = {"actuator": calibrated.physical_actuator, "sensing": calibrated.sensing}
+    bench, rows = run.bench.model_copy(update=tables), run.rows
+    old, new = (each.physical_actuator.static_plant() for each in (run.bench, bench))
+    if bench.sensing != run.bench.sensing:
+        rows = Replay(bench, run.setup.get("zero")).redo(rows)
+    if rows is not run.rows or output_law(old) != output_law(new):
+        torque = _from_rest(new, rows)
+        if old.hysteresis:
+            # The loop knew how earlier loads had left the spring, which these rows do not show.
+            history = run.rows["spring_torque"] - _from_rest(old, run.rows)
+            torque += history * new.hysteresis / old.hysteresis
+        rows = rows.copy()
+        rows["spring_torque"] = torque
     return replace(ChangedRun.of(run), rows=rows, bench=bench)
+
+
+def _from_rest(plant: Plant, rows: Rows) -> Floats:
+    return spring_torques(output_law(plant), np.ascontiguousarray(rows["deflection"], np.float64))

@@ -56,12 +56,21 @@ def torque_bandwidth(
     hertz, values, spread = hertz[order], (real + 1j * imaginary)[order], spread[order]
     lowest = slice(0, max(1, min(len(hertz) // 20, int(np.sum(hertz <= 2 * hertz[0])))))
     first_gain = float(np.median(np.abs(values[lowest])))
+    if gain and first_gain + 2 * np.median(spread[lowest]) < gain / math.sqrt(2):
+        outside, nothing = f"below {hertz[0]:.3g} Hz", (math.nan, math.nan)
+        warnings.append(f"the bandwidth lies {outside}, outside the sweep")
+        at_90 = _first_above(hertz, -np.degrees(np.unwrap(np.angle(values))), 90)
+        at_90 = at_90 if at_90 > hertz[0] and values[0].real > 0 else math.nan
+        return Bandwidth(math.nan, nothing, at_90, gain, 0.0, outside, tuple(warnings))
     if first_gain <= 2 * np.median(spread[lowest]):
-        raise AnalysisError("the torque does not follow the request: check the columns")
+        raise AnalysisError(
+            "the torque does not follow the request: excite harder, or check the columns"
+        )
     lag = -np.degrees(np.unwrap(np.angle(values)))
     if abs(first_lag := float(np.median(lag[lowest]))) > 135:
         raise AnalysisError(
-            f"the torque has the opposite sign to the request at {hertz[0]:.3g} Hz: flip one"
+            f"the torque has the opposite sign to the request at {hertz[0]:.3g} Hz: start the "
+            "sweep lower, or check the sensor's sign"
         )
     if abs(first_lag) > 25 and gain is None:
         warnings.append(

@@ -60,7 +60,7 @@ def frf_of_run(
     def signal(source: str | ArrayLike) -> NDArray[Any]:
         if not isinstance(source, str):
             return np.asarray(source)[used]
-        values = signal_values(rows, bench, source)
+        values = signal_values(rows, source)
         if clipped := np.count_nonzero(np.isnan(values) & np.isfinite(rows[source])):
             warnings.append(f"{source} is at the end of its range in {clipped} rows: left out")
         return values[used]

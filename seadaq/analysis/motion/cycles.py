@@ -77,7 +77,7 @@ def cycles_of_run(run: Run, rows: Rows, bench: Bench, period: float | None = Non
         )
     time, (signal, torque), angle = (
         rows["time"],
-        output_torque(rows, bench),
+        output_torque(rows),
         load_angle(rows, bench),
     )
     signals = {"torque": torque, "angle": angle}

@@ -56,7 +56,7 @@ def impedance_of_run(rows: Rows, bench: Bench) -> Impedance:
     rows, rate = driven(rows), bench.device.rate
     if len(rows) < 20 or not is_moving(rows, bench):
         raise AnalysisError("the load hardly moved: swing it back and forth during a backdrive")
-    signal, torque = output_torque(rows, bench)
+    signal, torque = output_torque(rows)
     time = np.arange(rows["time"][0], rows["time"][-1], 1 / rate)
     window = tukey(len(time), _TAPER)
     even = (np.interp(time, rows["time"], each) for each in (load_angle(rows, bench), -torque))

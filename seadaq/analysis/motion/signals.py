@@ -10,12 +10,12 @@ _BLOCKS = 2000
 _LEAST_CORRELATION = 0.7
 
 
-def output_torque(rows: Rows, bench: Bench) -> tuple[str, Floats]:
+def output_torque(rows: Rows) -> tuple[str, Floats]:
     """The load cell, unless it is absent, clips or is bypassed. Otherwise the spring.
 
     The load cell's zero is taken from the spring, since friction can keep it wound during a `zero`.
     """
-    cell, spring = (signal_values(rows, bench, name) for name in ("load_cell", "spring_torque"))
+    cell, spring = (signal_values(rows, name) for name in ("load_cell", "spring_torque"))
     if np.isfinite(cell).all():
         size = max(len(rows) // _BLOCKS, 10)
         starts = np.arange(0, len(rows) + 1, size)

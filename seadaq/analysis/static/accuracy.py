@@ -26,8 +26,12 @@ class TorqueAccuracy:
 
 def accuracy_of_run(rows: Rows, bench: Bench) -> TorqueAccuracy:
     rows = driven(rows)
-    spring, cell = (signal_values(rows, bench, name) for name in ("spring_torque", "load_cell"))
+    spring, cell = (signal_values(rows, name) for name in ("spring_torque", "load_cell"))
     known = np.isfinite(spring - cell)
+    if bench.actuator.hysteresis and known.any():
+        # The sliders start from an unknown state, and the first large load puts them right.
+        loaded = int(np.argmax(np.abs(spring) > 0.9 * np.nanmax(np.abs(spring))))
+        known[: min(loaded, len(known) // 2)] = False
     errors = block_means((spring - cell)[known], max(1, round(AVERAGING_TIME * bench.device.rate)))
     if len(errors) < _PARTS:
         raise AnalysisError("the load cell has too few readings to judge the spring's torque")

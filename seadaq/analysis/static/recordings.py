@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from seadaq._cext.core import spring_torques
 from seadaq.analysis.numerics import white_noise
 from seadaq.analysis.screening.clipping import clipped_samples
 from seadaq.analysis.screening.trace import Trace
@@ -19,7 +18,6 @@ from seadaq.bench.schema import Bench
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.experiments import Experiment
 from seadaq.errors import AnalysisError
-from seadaq.model.spring import output_law
 
 
 def has_load_cell(rows: Rows) -> bool:
@@ -39,14 +37,8 @@ def driven(rows: Rows) -> Rows:
     return np.compress((rows["flags"] & (Flag.STOPPING | Flag.FAULT)) == 0, rows)
 
 
-def signal_values(rows: Rows, bench: Bench, name: str) -> Floats:
-    """`spring_torque` is computed again, because `bench` may have a newer spring."""
-    if name == "load_cell":
-        return load_cell_of(rows)
-    if name != "spring_torque":
-        return rows[name].astype(np.float64)
-    law = output_law(bench.physical_actuator.static_plant())
-    return spring_torques(law, np.ascontiguousarray(rows["deflection"], np.float64))
+def signal_values(rows: Rows, name: str) -> Floats:
+    return load_cell_of(rows) if name == "load_cell" else rows[name].astype(np.float64)
 
 
 def require_measured_stiffness(bench: Bench) -> None:
@@ -79,9 +71,7 @@ def holds_of_run(
     rows, warnings = driven(rows), []
     if not has_load_cell(rows):
         require_measured_stiffness(bench)
-    output = (
-        rows["load_cell"] if has_load_cell(rows) else signal_values(rows, bench, "spring_torque")
-    )
+    output = rows["load_cell"] if has_load_cell(rows) else signal_values(rows, "spring_torque")
     if (rows["flags"] & Flag.DRIVER_LIMITED).any():
         warnings.append("the driver reported that it limited its output during the staircase")
     measured = output.astype(np.float64) / bench.actuator.ratio
@@ -131,11 +121,11 @@ def response_signal(rows: Rows, experiment: Experiment | None) -> str:
     return "load_angle" if experiment.excite == "rest_angle" else "load_velocity"
 
 
-def step_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> tuple[str, StepMetrics]:
+def step_of_run(rows: Rows, experiment: Experiment | None) -> tuple[str, StepMetrics]:
     """The name of the signal that responds to the step, and its metrics."""
     rows = driven(rows)
     signal = response_signal(rows, experiment)
-    response = rows[signal] if signal == "load_cell" else signal_values(rows, bench, signal)
+    response = rows[signal] if signal == "load_cell" else signal_values(rows, signal)
     if signal != "load_cell" or (quiet := _scaled_deflection(load_cell_of(rows), rows)) is None:
         return signal, step_metrics(rows["time"], rows["excitation"], response)
     step = step_metrics(rows["time"], rows["excitation"], quiet)

@@ -9,7 +9,7 @@ import numpy as np
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.measurement import Measurement
 from seadaq.analysis.motion.cycles import PHASES
-from seadaq.analysis.ratings import calibrated
+from seadaq.analysis.ratings import calibrated, has_scale, measured_stiffness
 from seadaq.analysis.static.recordings import spring_units
 from seadaq.campaign.results import Results
 from seadaq.model.efficiency import delivered_torque
@@ -28,6 +28,8 @@ def actuator_measurements(results: Results) -> dict[str, Measurement]:
     """Only what these recordings have measured, and nothing of an earlier calibration."""
     findings, stated = results.findings, results.specifications
     found = {key: stated[key].measurement for key in _OF_THE_ACTUATOR if stated[key].is_new}
+    if not measured_stiffness(findings):
+        found.pop("stiffness", None)  # the bench file's
     if model := findings.model:
         for key, each in model.frequencies.items():
             found[key] = Measurement(each.value, "Hz", each.interval) if each.determined else None
@@ -45,6 +47,10 @@ def run_measurements(findings: Findings, name: str) -> Iterator[tuple[str, Measu
     """Of the recording with this name alone."""
     units = findings.bench.units()
     effort = units["spring_torque"]
+
+    def scaled(key: str, signal: str) -> str:
+        return "relative_" * (signal != "load_cell" and not has_scale(findings.bench)) + key
+
     if tracking := findings.trackings.get(name):
         found = tracking.bandwidth
         yield "bandwidth_hz", Measurement(found.bandwidth_hz, "Hz", found.bandwidth_interval)
@@ -67,16 +73,28 @@ def run_measurements(findings: Findings, name: str) -> Iterator[tuple[str, Measu
     if accuracy := findings.accuracies.get(name):
         yield "torque_accuracy", Measurement.with_margin(accuracy.rms, effort, accuracy.rms_margin)
     if moved := findings.transparencies.get(name):
-        yield "backdrive_rms", Measurement.with_margin(moved.rms, effort, moved.rms_margin)
+        yield (
+            scaled("backdrive_rms", moved.signal),
+            Measurement.with_margin(moved.rms, effort, moved.rms_margin),
+        )
     if impedance := findings.impedances.get(name):
         line = impedance.usual_line
-        yield "output_impedance", impedance.magnitude_at(line, units["impedance_damping"])
+        yield (
+            scaled("output_impedance", impedance.signal),
+            impedance.magnitude_at(line, units["impedance_damping"]),
+        )
         yield "impedance_hz", Measurement(float(impedance.frequency[line]), "Hz")
     if rendering := findings.renderings.get(name):
-        yield "rendered_stiffness", Measurement(rendering.rendered, units["impedance_stiffness"])
+        yield (
+            scaled("rendered_stiffness", rendering.signal),
+            Measurement(rendering.rendered, units["impedance_stiffness"]),
+        )
     if cycles := findings.cycles.get(name):
-        yield "rms_error", Measurement(cycles.rms_error, effort)
-        yield "output_work", Measurement(float(cycles.per_cycle["output_work"].mean()), "J")
+        yield scaled("rms_error", cycles.signal), Measurement(cycles.rms_error, effort)
+        yield (
+            scaled("output_work", cycles.signal),
+            Measurement(float(cycles.per_cycle["output_work"].mean()), "J"),
+        )
 
 
 def curves_of(findings: Findings) -> Iterator[tuple[str, str, "Curve"]]:

@@ -4,23 +4,24 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from seadaq.bench.tables.section import dotted_items
+from seadaq.campaign.selection import bench_from_file
 from seadaq.files.recording.load import Recording
 
 Settings = dict[str, dict[str, Any]]
 """Dotted keys by their table. A table that cannot have affected the recording is absent."""
 
-_TABLES = "actuator device sensor_device encoders load_cell efficiency sensing filters limits sim"
+_TABLES = "actuator device sensor_device encoders load_cell efficiency sensing filters limits"
 _NO_EFFECT = ("port", "note")
 
 
 def settings_of(recordings: Iterable[Recording]) -> Settings:
-    """Of a run, whose torque loop is the last that it used. Each other table is the first."""
+    """Each table as the last of the recordings that has used it had it."""
     settings: Settings = {}
     for recording in recordings:
         bench, experiment = recording.bench.model_dump(), recording.experiment
         tables = {name: bench[name] for name in _TABLES.split()}
-        if not recording.setup.get("simulated"):
-            del tables["sim"]
+        if recording.setup.get("simulated"):
+            tables["sim"] = bench_from_file(recording).sim.model_dump()
         if experiment is not None:
             tables[f"experiments.{recording.experiment_name}"] = experiment.model_dump()
             if (name := experiment.controller) is not None:
@@ -29,8 +30,7 @@ def settings_of(recordings: Iterable[Recording]) -> Settings:
         for name, table in tables.items():
             items = dotted_items(table or {}, f"{name}.")
             used = {key: value for key, value in items if key.rpartition(".")[2] not in _NO_EFFECT}
-            if name not in settings or name == "torque_loop":
-                settings[name] = used
+            settings[name] = used
     return settings
 
 

@@ -128,6 +128,8 @@ class Comparison(Result):
                 for end, suffix in enumerate(("low", "high")):
                     ends = [each.interval[end] if each else math.nan for each in found]
                     columns[f"{key}_{suffix}"] = ends
+            if len({each.unit for each in found if each}) > 1:
+                columns[f"{key}_unit"] = [each.unit if each else "" for each in found]
         columns["simulated"] = [row.simulated for row in self.rows]
         return columns | {"warnings": ["; ".join(row.warnings) for row in self.rows]}
 
@@ -186,21 +188,24 @@ def _flat(value: Any) -> Any:
     return str(list(value)) if isinstance(value, list | tuple) else value
 
 
-def _setting_text(value: Any) -> str:
+def _setting_text(value: Any, absent: str = "-") -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_setting_text, value))}]"
     if isinstance(value, bool):
         return str(value).lower()
-    return "-" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+    return absent if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def _labels(rows: Sequence[Row]) -> list[str]:
     """The first of these that tells the rows apart: notes, a few settings, or names."""
-    notes = [row.note for row in rows]
+    notes, first = [row.note for row in rows], rows[0].settings
+    keys = [key for key in first if any(row.settings[key] != first[key] for row in rows)]
     settings = [
-        ", ".join(f"{key.rpartition('.')[2]} = {_setting_text(value)}" for key, value in items)
+        ", ".join(
+            f"{key.rpartition('.')[2]} = {_setting_text(row.settings[key], 'none')}" for key in keys
+        )
         for row in rows
-        if len(items := row.settings.items()) <= _KEYS_IN_LABEL
+        if len(keys) <= _KEYS_IN_LABEL
     ]
     for labels in (notes, settings) if not any(row.is_named for row in rows) else ():
         if all(labels) and len({one_line(label, _CELL_WIDTH) for label in labels}) == len(rows):
@@ -211,11 +216,13 @@ def _labels(rows: Sequence[Row]) -> list[str]:
 def _overlays(rows: Sequence[Row]) -> dict[str, dict[str, "Curve"]]:
     """Curves of one kind but with other units get a figure of their own."""
     groups: dict[tuple[str, tuple[str, ...]], dict[str, Curve]] = {}
-    for row, label in zip(rows, _labels(rows), strict=True):
-        for kind, own, curve in row.curves:
-            is_only = [each[0] for each in row.curves].count(kind) == 1
-            name = label if is_only else f"{label}: {own}"
-            groups.setdefault((kind, curve.axis_labels), {})[name] = curve
+    for kind in _CAPTIONS:
+        drawn = [row for row in rows if any(each[0] == kind for each in row.curves)]
+        for row, label in zip(drawn, _labels(drawn) if drawn else (), strict=True):
+            curves = [(own, curve) for each, own, curve in row.curves if each == kind]
+            for own, curve in curves:
+                name = label if len(curves) == 1 else f"{label}: {own}"
+                groups.setdefault((kind, curve.axis_labels), {})[name] = curve
     named: dict[str, dict[str, Curve]] = {}
     for kind in _CAPTIONS:
         same = [curves for (each, _), curves in groups.items() if each == kind]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from seadaq.atomic_write import write_file
 from seadaq.bench.schema import Bench
-from seadaq.errors import InputError
+from seadaq.errors import InputError, WarningText
 from seadaq.files.bench import read_bench_file
 from seadaq.files.mjcf import notes
 from seadaq.files.mjcf.document import Document
@@ -93,6 +93,11 @@ def export_mjcf(
         document.add_elastic_actuator(gain)
     left_out = tuple(notes.left_out(bench, plant, gain, actuator_only=actuator_only, rigid=rigid))
     warnings = tuple(notes.warnings(bench, is_simulated))
+    if actuator_only and not rigid:
+        cause = "in a robot with only a few solver iterations, this model can run away"
+        warnings += (
+            WarningText(cause, "keep 10 or more, as MuJoCo's default does, or use --rigid"),
+        )
     header = [
         f"Written by seadaq for MuJoCo {MUJOCO_VERSION} or later.",
         "Control 0 is the commanded motor torque in Nm.",

@@ -54,7 +54,7 @@ def parameters(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         return
     yield HtmlTable(rows, ("Parameter", "Value, 95%", "Unit", "Before", "Origin"))
     yield Paragraph(
-        "The intervals do not include errors in a sensor's scale or in the gear ratio. The delay "
+        "The intervals do not include errors in a sensor's scale. The delay "
         "is in addition to the zero-order hold and to the command's delay in ticks."
     )
     if findings.bench.actuator.torque_reference == "commanded":

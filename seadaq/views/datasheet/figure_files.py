@@ -46,7 +46,7 @@ def write_figures(
     paths, lines = [], []
     for plot in plots:
         paths.append(folder / f"{plot.name}.{check_format(kind)}")
-        save_for_paper(plot.figure, paths[-1])
+        save_for_paper(plot.figure, paths[-1], paths[-1].with_suffix(".csv"))
         lines.append(f"{plot.name}: {one_line(plot.caption)}.{' Simulated.' * simulated}\n")
     write_file(folder / captions, "".join(lines))
     return paths

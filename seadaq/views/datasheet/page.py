@@ -16,7 +16,7 @@ from seadaq.views.datasheet import (
 )
 from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Image, Paragraph, Plot, as_image
-from seadaq.views.text.specifications import HEADER, specifications
+from seadaq.views.text.specifications import HEADER, mixed_gains_remark, specifications
 
 # The anchor, which is also the topic of its notes, the title and the contents.
 SECTIONS: tuple[tuple[str, str, Callable[[Findings, Recordings], Iterable[Block]]], ...] = (
@@ -96,6 +96,7 @@ def render_datasheet(findings: Findings, recordings: Recordings) -> str:
         started=record_sections.started(next(iter(recordings.values()))),
         simulated=any(recording.setup.get("simulated") for recording in recordings.values()),
         header=HEADER,
+        remark=mixed_gains_remark(recordings),
         specifications=specifications(findings, recordings),
         notes=list(dict.fromkeys(findings.notes)),
         sections=sections,

@@ -75,6 +75,9 @@ def plain_log_ticks(axes: Axes) -> None:
     """1, 2, 5, 10 in place of powers of ten, which leave a narrow band with a single label."""
     for axis, widest in ((axes.xaxis, 3e3), (axes.yaxis, 2e2)):
         low, high = axis.get_view_interval()
+        if axis.get_scale() == "log" and high < 2.5 * low:  # it might have no tick at all
+            low, high = low / 2, high * 2
+            axes.set(**{"xlim" if axis is axes.xaxis else "ylim": (low, high)})
         if axis.get_scale() == "log" and (axis is axes.xaxis or high < widest * low):
             axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < widest * low else (1,)))
             axis.set_major_formatter("{x:g}")

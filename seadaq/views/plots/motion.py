@@ -100,6 +100,8 @@ def _draw_impedances(
                 degrees[1:][np.abs(np.diff(degrees)) > 180] = np.nan
             size.loglog(frequency, np.abs(impedance), style, **options)
             phase.semilogx(frequency, degrees, style, **options)
+    if measured and predicted:
+        size.plot([], [], color=MUTED, linewidth=1.2, label="linear model")
     phase.axhspan(-90, 90, color=MUTED, alpha=0.12, linewidth=0, label="passive")
     size.set(xlabel="frequency (Hz)", ylabel=f"impedance ({impedance_units(units)[1]})")
     phase.set(xlabel="frequency (Hz)", ylabel="phase (°)", ylim=(-185, 185))

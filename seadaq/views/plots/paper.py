@@ -21,13 +21,11 @@ _LINE_LENGTH, _HANDLE_LENGTH, _PER_INCH = 58, 7, 15
 DATA_HEADER = ("series", "x_label", "y_label", "x", "y")
 
 
-def save_for_paper(figure: Figure, path: Path) -> Path:
-    """Writes the figure, and beside it its data. Returns the path of that CSV file."""
+def save_for_paper(figure: Figure, path: Path, data_path: Path) -> None:
     data = list(_data_rows(figure))
     _fit_to_column(figure)
     save_figure(figure, path, dpi=_DPI)
-    write_csv(path.with_suffix(".csv"), DATA_HEADER, data)
-    return path.with_suffix(".csv")
+    write_csv(data_path, DATA_HEADER, data)
 
 
 def _data_rows(figure: Figure) -> Iterator[tuple[str, str, str, float, float]]:

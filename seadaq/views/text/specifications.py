@@ -1,7 +1,7 @@
 """The figures that a paper on an SEA reports, each with its conditions or how to measure it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,10 @@ HEADER = ("Figure", "Value, 95%", "Conditions, or how to measure it")
 
 _EARLIER = "from the calibration that this run used"
 _SCALE = "run `seadaq calibrate` with a load cell, or with --weights"
+_BACKDRIVES = {
+    False: "run a backdrive with no controller, as `--do unpowered` does after `calibrate`",
+    True: "run a backdrive under the torque loop alone, as `--do backdrive` does after `calibrate`",
+}
 _LARGE_SHARE = 0.1  # of the full torque
 _DISTINCT_AMPLITUDES = 1.5
 
@@ -76,7 +80,7 @@ def specifications(findings: Findings, recordings: Recordings) -> dict[str, Spec
         "stiffness": _stiffness(findings),
         "torque_resolution": _resolution(findings),
         "torque_accuracy": _accuracy(findings),
-        "static_error": _static_error(findings, recordings),
+        "static_torque_error": _static_error(findings, recordings),
         **dict(_bandwidths(findings, recordings)),
         "output_impedance": _impedance(findings, recordings),
         "backdrive_unpowered": _backdrive(findings, recordings, is_controlled=False),
@@ -91,6 +95,14 @@ def specifications(findings: Findings, recordings: Recordings) -> dict[str, Spec
     }
 
 
+def mixed_gains_remark(recordings: Recordings) -> str:
+    current = _with_newest_gains(recordings, recordings)
+    loops = {name: each.bench.torque_loop for name, each in recordings.items()}
+    if not (others := [name for name in recordings if name not in current and loops[name]]):
+        return ""
+    return f"This table is for the newest torque loop, and leaves out {', '.join(others)}."
+
+
 def _missing(label: str, how: str) -> Specification:
     return Specification(label, None, f"To measure it, {how}.", is_new=False)
 
@@ -101,6 +113,8 @@ def _stated(label: str, found: Measurement, *parts: str, is_new: bool = True) ->
 
 
 def _relative(findings: Findings) -> str:
+    if findings.bench.actuator.stiffness_source == "nominal":
+        return "torques rest on a stiffness that was not measured"
     return f"torques are {RELATIVE}" * findings.bench.is_relative
 
 
@@ -156,16 +170,17 @@ def _stiffness(findings: Findings) -> Specification:
         return _missing(
             "stiffness", "run `seadaq calibrate`, or a locked staircase with a load cell"
         )
+    is_typed = findings.declared_stiffness is not None
     alpha, units = findings.bench.actuator.gearing[0], findings.bench.units()
     at_output = quantity(alpha**2 * found.value, units["impedance_stiffness"])
     return _stated(
         "stiffness",
         found,
         "of the spring, at zero torque and outside the backlash",
-        f"by the {source}" if source else "",
+        f"by the {source}" if source else "as the bench file gives it" * is_typed,
         f"it is {at_output} at the output" * (alpha != 1),
         _relative(findings),
-        is_new=source is not None,
+        is_new=source is not None or is_typed,
     )
 
 
@@ -180,7 +195,7 @@ def _resolution(findings: Findings) -> Specification:
         "one count of the coarsest encoder, through the spring",
         f"its noise is {noise * found.value:.2g} {found.unit} RMS" if noise else "",
         _relative(findings),
-        is_new=ratings.measured_stiffness(findings) is not None,
+        is_new=bool(ratings.measured_stiffness(findings) or findings.declared_stiffness),
     )
 
 
@@ -201,28 +216,47 @@ def _accuracy(findings: Findings) -> Specification:
     )
 
 
-def _torque_runs(names: Mapping[str, object], recordings: Recordings) -> list[str]:
-    """Those that request a torque of a locked load, with the same settings as the newest."""
+def _with_newest_gains(names: Iterable[str], recordings: Recordings) -> list[str]:
+    """One table must not mix torque loops. A run without a controller has no gains."""
 
-    def settings(name: str) -> object:
-        bench, controller = recordings[name].bench, _experiment(recordings[name]).controller
-        return bench.torque_loop, bench.controllers.get(controller or "")
+    def is_controlled(recording: Recording) -> bool:
+        return recording.experiment is not None and recording.experiment.controller is not None
+
+    loops = [each.bench.torque_loop for each in recordings.values() if is_controlled(each)]
+    newest = next(filter(None, reversed(loops)), None)
+    return [
+        name
+        for name in names
+        if not is_controlled(recordings[name]) or recordings[name].bench.torque_loop == newest
+    ]
+
+
+def _torque_runs(names: Iterable[str], recordings: Recordings) -> list[str]:
+    """Those that request a torque of a locked load, under the same controller as the newest."""
+
+    def controller(name: str) -> object:
+        return recordings[name].bench.controllers.get(experiments[name].controller or "")
 
     experiments = {name: _experiment(recordings[name]) for name in names}
     locked = [
         name
-        for name, each in experiments.items()
-        if (each.excite, each.fixture) == ("output_torque", "locked")
+        for name in _with_newest_gains(experiments, recordings)
+        if (experiments[name].excite, experiments[name].fixture) == ("output_torque", "locked")
     ]
-    return [name for name in locked if settings(name) == settings(locked[-1])]
+    return [name for name in locked if controller(name) == controller(locked[-1])]
 
 
 def _control(recording: Recording) -> str:
-    if (name := _experiment(recording).controller) is None:
-        return "with no controller"
-    return f"under controller '{name}'" + ", with no torque loop" * (
-        recording.bench.torque_loop is None
-    )
+    """The request's offset, the controller and its main gains."""
+    experiment, loop = _experiment(recording), recording.bench.torque_loop
+    unit = recording.bench.units(experiment.excite)["excitation"]
+    offset = f"with an offset of {experiment.offset:g} {unit}, " * bool(experiment.offset)
+    if experiment.controller is None:
+        return f"{offset}with no controller"
+    keys = ("kp", "ki", "kd", "observer_hz")
+    gains = [f"{key} {gain:.3g}" for key in keys if loop and (gain := getattr(loop, key))]
+    stated = ", ".join(gains) or "no feedback of torque"
+    return f"{offset}under controller '{experiment.controller}' ({stated})"
 
 
 def _static_error(findings: Findings, recordings: Recordings) -> Specification:
@@ -272,8 +306,8 @@ def _bandwidths(findings: Findings, recordings: Recordings) -> Iterator[tuple[st
 
 def _impedance(findings: Findings, recordings: Recordings) -> Specification:
     label = "output impedance"
-    if not findings.impedances:
-        return _missing(label, "run a backdrive under a controller with no elements")
+    if not (names := _with_newest_gains(findings.impedances, recordings)):
+        return _missing(label, _BACKDRIVES[True])
 
     def is_usual(name: str) -> tuple[bool, bool]:
         recording = recordings[name]
@@ -281,7 +315,7 @@ def _impedance(findings: Findings, recordings: Recordings) -> Specification:
         is_at_zero_torque = controller is not None and not controller.elements
         return is_at_zero_torque, not findings.impedances[name].is_swept
 
-    name = max(reversed(findings.impedances), key=is_usual)
+    name = max(reversed(names), key=is_usual)
     found, unit = findings.impedances[name], findings.bench.units()["impedance_damping"]
     line = found.usual_line
     return _stated(
@@ -300,14 +334,11 @@ def _backdrive(findings: Findings, recordings: Recordings, *, is_controlled: boo
     label = f"back-drive torque, {'controlled' if is_controlled else 'unpowered'}, RMS"
     names = [
         name
-        for name in findings.transparencies
+        for name in _with_newest_gains(findings.transparencies, recordings)
         if (_experiment(recordings[name]).controller is not None) == is_controlled
     ]
     if not names:
-        controller = (
-            "under a controller with no elements" if is_controlled else "with no controller"
-        )
-        return _missing(label, f"run a backdrive {controller}")
+        return _missing(label, _BACKDRIVES[is_controlled])
     moved, units = findings.transparencies[names[-1]], findings.bench.units()
     return _stated(
         label,
