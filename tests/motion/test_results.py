@@ -26,6 +26,7 @@ def made_up(seconds, phase=lambda time: math.tau * HZ * time, drift=0.0, seed=0)
     torque = 30 * np.sin(phase(time) - 0.02) + drift * time
     rows["load_cell"] = torque + np.random.default_rng(seed).normal(0, 0.1, len(rows))
     rows["torque_request"], rows["deflection"] = 30 * np.sin(phase(time)), torque / 330
+    rows["spring_torque"] = torque
     rows["load_angle"] = -0.4 * np.cos(phase(time))
     rows["motor_angle"] = 49 * rows["load_angle"]
     rows["torque_applied"] = rows["torque_delivered"] = 0.7 * np.sin(phase(time + 0.0005))
@@ -64,6 +65,7 @@ def test_a_late_load_encoder_does_not_turn_a_spring_into_work():
     rows = made_up(10)
     rows["load_cell"] = -100 * rows["load_angle"]
     rows["deflection"], rows["load_angle"] = rows["load_cell"] / 330, np.roll(rows["load_angle"], 2)
+    rows["spring_torque"] = rows["load_cell"]
     work = cycles(rows, sensing={"encoder_skew": 0.002}).per_cycle["output_work"]
     assert work == pytest.approx(0, abs=0.005)
     assert abs(cycles(rows).per_cycle["output_work"].mean()) > 0.4
@@ -114,7 +116,7 @@ def test_what_does_not_repeat_is_declined_unless_a_period_is_given():
 def test_a_load_cell_that_was_zeroed_with_the_spring_wound_gives_the_same_cycles():
     clean, tared = made_up(10), made_up(10)
     tared["load_cell"] += 1.85
-    expected, found = (output_torque(rows, knee()) for rows in (clean, tared))
+    expected, found = (output_torque(rows) for rows in (clean, tared))
     assert found[0] == "load_cell"
     assert found[1] == pytest.approx(expected[1], abs=1e-4)
     assert found[1] == pytest.approx(clean["load_cell"], abs=0.01)
@@ -128,6 +130,7 @@ def test_a_known_impedance_is_found_at_each_frequency_of_a_sweep():
     rows["load_cell"] -= 30 * np.sin(math.tau * HZ * time - 0.02)
     rows["load_cell"] -= 40 * angle + 1.5 * speed + 0.05 * np.gradient(speed, time)
     rows["deflection"], rows["load_angle"] = rows["load_cell"] / 330, np.round(angle / 4e-4) * 4e-4
+    rows["spring_torque"] = rows["load_cell"]
     found = impedance_of_run(rows, knee())
     s = 2j * np.pi * found.frequency
     unfaded = 0.5 * 20**0.15, 0.5 * 20**0.85
