@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from seadaq.files.spreadsheet import write_csv
 from seadaq.views.plots.figure import plain_label, plain_log_ticks, save_figure
@@ -80,8 +81,10 @@ def _shrink_text(axes: Axes, label_length: int) -> None:
     plain_log_ticks(axes)
     axes.tick_params(which="both", labelsize=_SMALL_FONT)
     axes.set_title(axes.get_title("left"), loc="left", fontsize=_FONT)
-    if axes.get_xscale() == "linear":
-        axes.locator_params("x", nbins=6)
+    # Ticks that depend on the panel's size would change after the margins are solved.
+    for axis, bins in ((axes.xaxis, 6), (axes.yaxis, max(3, label_length // 4))):
+        if isinstance(locator := axis.get_major_locator(), MaxNLocator):
+            locator.set_params(nbins=bins)
     if len(label := axes.get_ylabel()) > label_length:
         parts = label.replace(" (", "\n(").splitlines()
         label = "\n".join(textwrap.fill(part, label_length + 4) for part in parts)
