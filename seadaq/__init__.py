@@ -8,11 +8,11 @@ from seadaq.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from seadaq import model
+    from seadaq.api.checking import check
     from seadaq.api.comparison.table import compare
     from seadaq.api.cycles import measure_cycles
     from seadaq.api.daemon import start_daemon
     from seadaq.api.datasheet import report
-    from seadaq.api.design import check, tune
     from seadaq.api.designs import compare_designs
     from seadaq.api.efficiency import fit_efficiency
     from seadaq.api.frf import estimate_frf
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from seadaq.api.recordings import export_recording, recover_recording
     from seadaq.api.spring import fit_spring
     from seadaq.api.step import measure_step
+    from seadaq.api.tuning import tune
     from seadaq.files.bench import load_bench
     from seadaq.files.mjcf import export_mjcf
     from seadaq.files.recording.load import load_recording
@@ -60,7 +61,7 @@ __all__ = [
 _HOMES = {
     "Client": "stream.client",
     "Simulator": "sim.simulator",
-    "check": "api.design",
+    "check": "api.checking",
     "compare": "api.comparison.table",
     "compare_designs": "api.designs",
     "estimate_frf": "api.frf",
@@ -77,7 +78,7 @@ _HOMES = {
     "recover_recording": "api.recordings",
     "report": "api.datasheet",
     "start_daemon": "api.daemon",
-    "tune": "api.design",
+    "tune": "api.tuning",
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from seadaq.api import design
+from seadaq.api import checking
 from seadaq.bench.editing import with_table
 from seadaq.files.bench import load_bench
 from tests.support.benches import write_bench
@@ -89,13 +89,13 @@ def test_formulas_need_the_extra(cli, monkeypatch):
 @pytest.fixture
 def tune_once(monkeypatch):
     """For a test that runs several commands on one bench: the search for gains is slow."""
-    search, found = design.tune_bench, []
+    search, found = checking.tune_bench, []
 
     def tune_bench(bench):
         found[:] = found or [search(bench)]
         return found[0]
 
-    monkeypatch.setattr(design, "tune_bench", tune_bench)
+    monkeypatch.setattr(checking, "tune_bench", tune_bench)
 
 
 @pytest.mark.usefixtures("tune_once")

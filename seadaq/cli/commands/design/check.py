@@ -18,7 +18,7 @@ def command(
     `--plot` draws each controller's output impedance, and the impedances that a script can add.
     Exits with 1 if the daemon would refuse a controller or an experiment.
     """
-    from seadaq.api.design import check
+    from seadaq.api.checking import check
 
     draw(found := check(bench), plot)
     shown = () if as_json else found.refused

@@ -31,7 +31,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Design the torque loop from the model, with the bench's controllers in the loop."""
-    from seadaq.api.design import tune
+    from seadaq.api.tuning import tune
 
     found = tune(
         bench,
