@@ -46,8 +46,7 @@ class StepResponse:
 
     @property
     def static_error(self) -> float:
-        asked = self.requested - self.metrics.initial
-        return (self.metrics.final - self.requested) / asked if asked else math.nan
+        return self.metrics.error_from(self.requested).value
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -82,15 +81,11 @@ class Rendering:
 
 
 def tracking_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Tracking:
-    signal = tracking_signal(rows, experiment)
+    signal = response_signal(rows, experiment)
+    signal = "spring_torque" if signal == "load_velocity" else signal
     frf = frf_of_run(rows, bench, experiment, input="excitation", output=signal)
     limited = rows["flags"] & Flag.SATURATED
     return Tracking(signal, frf.unfaded, frf.measure_bandwidth(), float(np.mean(limited != 0)))
-
-
-def tracking_signal(rows: Rows, experiment: Experiment) -> str:
-    signal = response_signal(rows, experiment)
-    return "spring_torque" if signal == "load_velocity" else signal
 
 
 def step_response_of_run(rows: Rows, bench: Bench, experiment: Experiment | None) -> StepResponse:
@@ -164,11 +159,9 @@ def rendering_of_run(rows: Rows, bench: Bench, experiment: Experiment) -> Render
 
 def _tared(rows: Rows) -> Rows:
     """A load cell drifts after the zero, so it starts from the spring's torque before the step."""
-    rows, before = (
-        rows.copy(),
-        rows[: max(1, np.argmax(rows["excitation"] != rows["excitation"][0]))],
-    )
-    rows["load_cell"] -= np.mean(before["load_cell"] - signal_values(before, "spring_torque"))
+    before = rows[: max(1, np.argmax(rows["excitation"] != rows["excitation"][0]))]
+    rows = rows.copy()
+    rows["load_cell"] -= np.mean(before["load_cell"] - before["spring_torque"].astype(np.float64))
     return rows
 
 
@@ -193,7 +186,7 @@ def _felt_torque(rows: Rows) -> tuple[str, Floats]:
         chatter = _following_the_command(cell, rows)
         if left.var() < 0.7 * sums.var() or chatter.var() > 0.3 * cell.var():
             return "load_cell", cell
-    return "spring_torque", signal_values(rows, "spring_torque")
+    return "spring_torque", rows["spring_torque"].astype(np.float64)
 
 
 def _following_the_command(torque: Floats, rows: Rows) -> Floats:

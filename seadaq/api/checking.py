@@ -3,10 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any
 
-from seadaq.analysis.design.check import (
-    BenchCheck,
-    check_bench,
-)
+from seadaq.analysis.design.check import BenchCheck, check_bench
 from seadaq.analysis.design.forecast import InitialState
 from seadaq.analysis.design.precheck import check_arming, problems_of
 from seadaq.analysis.design.predict import Prediction, predict_experiment

@@ -100,12 +100,12 @@ def start_daemon(
     with contextlib.ExitStack() as opened:
         private = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="seadaq-")))
         endpoints = {"stream": stream or f"ipc://{private}/stream", "control": f"ipc://{private}/c"}
-        settings = {"bench": bench, "out": folder, "log": private / "log"}
         options = {"sim": sim, "lockstep": lockstep, "reset": reset, "quiet": True}
         child = Child("seadaq.campaign")
         opened.callback(child.close)
         opened.callback(child.process.terminate)
-        line = settings | {"options": options, "overrides": endpoints | {"port": port}}
+        overrides = endpoints | {"port": port}
+        line = {"bench": bench, "out": folder, "options": options, "overrides": overrides}
         if not (answer := child.ask(json.dumps(line, default=os.fspath))):
             raise DaemonError("the daemon ended as it started")
         if failure := json.loads(answer):

@@ -45,7 +45,7 @@ class StepResult(Result, StepMetrics):
         return with_flaws(step_json(self) | {"static_error": self.static_error}, self.flaws)
 
     def _table(self) -> ResultTable:
-        errors = static_error_rows(self, self.requested, self.static_error, self.unit)
+        errors = static_error_rows(self, self.requested, self.unit)
         return ResultTable([*all_step_rows(self, self.unit), *errors])
 
     def _draw(self) -> "Figure":

@@ -5,9 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seadaq.analysis.design.check import (
-    nominal_loop,
-)
+from seadaq.analysis.design.check import nominal_loop
 from seadaq.analysis.design.tune import Tuning, tune_bench
 from seadaq.api.loops import BenchOrPath, Loops, file_of
 from seadaq.api.result import Result, ResultTable

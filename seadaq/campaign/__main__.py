@@ -23,7 +23,7 @@ def _serve(settings: dict[str, Any]) -> None:
     file = with_overrides(read_bench_file(settings["bench"]), None, **settings["overrides"])
     options = Options(Path(settings["out"]), **settings["options"])
     # Otherwise the live panel would draw over what the script prints.
-    sys.stderr = Path(settings["log"]).open("w", encoding="utf-8", buffering=1)  # noqa: SIM115
+    sys.stderr = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
     with Supervisor(file, options, scripted=False) as supervisor:
         threading.Thread(target=_end_with_parent, daemon=True).start()
         print("{}", flush=True)

@@ -30,6 +30,11 @@ class Bandwidth:
     outside: str  # if `bandwidth_hz` is NaN, where it lies, such as "above 50 Hz"
     warnings: tuple[str, ...]
 
+    @property
+    def level_db(self) -> float:
+        """The magnitude at `bandwidth_hz`."""
+        return 20 * math.log10(self.gain) - _HALF_POWER_DB
+
     def as_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key != "warnings"}
 

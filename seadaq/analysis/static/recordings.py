@@ -71,7 +71,7 @@ def holds_of_run(
     rows, warnings = driven(rows), []
     if not has_load_cell(rows):
         require_measured_stiffness(bench)
-    output = rows["load_cell"] if has_load_cell(rows) else signal_values(rows, "spring_torque")
+    output = rows["load_cell" if has_load_cell(rows) else "spring_torque"]
     if (rows["flags"] & Flag.DRIVER_LIMITED).any():
         warnings.append("the driver reported that it limited its output during the staircase")
     measured = output.astype(np.float64) / bench.actuator.ratio
@@ -125,7 +125,7 @@ def step_of_run(rows: Rows, experiment: Experiment | None) -> tuple[str, StepMet
     """The name of the signal that responds to the step, and its metrics."""
     rows = driven(rows)
     signal = response_signal(rows, experiment)
-    response = rows[signal] if signal == "load_cell" else signal_values(rows, signal)
+    response = rows[signal]
     if signal != "load_cell" or (quiet := _scaled_deflection(load_cell_of(rows), rows)) is None:
         return signal, step_metrics(rows["time"], rows["excitation"], response)
     step = step_metrics(rows["time"], rows["excitation"], quiet)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from seadaq.analysis.measurement import Measurement
 from seadaq.analysis.screening.clipping import arrives_abruptly
 from seadaq.analysis.screening.flaw import Flaw, naming_causes, repair_error
 from seadaq.analysis.screening.screen import screen
@@ -66,6 +67,12 @@ class StepMetrics:
     @property
     def gain_margin(self) -> float:
         return float(stdtrit(BLOCKS - 1, 0.975)) * self.gain_std
+
+    def error_from(self, requested: float) -> Measurement:
+        """The distance of `final` from the requested value, as a share of the step."""
+        asked = (requested - self.initial) or math.nan
+        error = (self.final - requested) / asked
+        return Measurement.with_margin(error, "", self.final_margin / abs(asked))
 
 
 def step_metrics(time: ArrayLike, command: ArrayLike | None, response: ArrayLike) -> StepMetrics:

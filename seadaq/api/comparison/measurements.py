@@ -15,6 +15,7 @@ from seadaq.campaign.results import Results
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import TORQUE_KEYS
 from seadaq.views.text.effects import described_effects
+from seadaq.views.text.frf import decibels
 
 if TYPE_CHECKING:
     from seadaq.views.plots.overlay import Curve
@@ -68,8 +69,7 @@ def run_measurements(findings: Findings, name: str) -> Iterator[tuple[str, Measu
         yield "overshoot", Measurement(metrics.overshoot)
         yield "settling_time", Measurement(metrics.settling_time, "s")
         if math.isfinite(step.static_error):
-            margin = metrics.final_margin / abs(step.requested - metrics.initial)
-            yield "static_error", Measurement.with_margin(step.static_error, "", margin)
+            yield "static_error", metrics.error_from(step.requested)
     if accuracy := findings.accuracies.get(name):
         yield "torque_accuracy", Measurement.with_margin(accuracy.rms, effort, accuracy.rms_margin)
     if moved := findings.transparencies.get(name):
@@ -115,7 +115,7 @@ def curves_of(findings: Findings) -> Iterator[tuple[str, str, "Curve"]]:
         yield "step", name, Curve("time from the step (s)", step.metrics.time[shown], values)
     for name, found in findings.impedances.items():
         size = f"impedance (dB re 1 {units['impedance_damping']})"
-        values = {size: 20 * np.log10(np.abs(found.impedance))}
+        values = {size: decibels(found.impedance)}
         values["phase (°)"] = np.angle(found.impedance, deg=True)
         yield "impedance", name, Curve("frequency (Hz)", found.frequency, values, has_dots=True)
     for name, cycles in findings.cycles.items():

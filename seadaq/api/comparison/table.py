@@ -215,16 +215,14 @@ def _labels(rows: Sequence[Row]) -> list[str]:
 
 def _overlays(rows: Sequence[Row]) -> dict[str, dict[str, "Curve"]]:
     """Curves of one kind but with other units get a figure of their own."""
-    groups: dict[tuple[str, tuple[str, ...]], dict[str, Curve]] = {}
+    named: dict[str, dict[str, Curve]] = {}
     for kind in _CAPTIONS:
+        by_axes: dict[tuple[str, ...], dict[str, Curve]] = {}
         drawn = [row for row in rows if any(each[0] == kind for each in row.curves)]
         for row, label in zip(drawn, _labels(drawn) if drawn else (), strict=True):
             curves = [(own, curve) for each, own, curve in row.curves if each == kind]
             for own, curve in curves:
                 name = label if len(curves) == 1 else f"{label}: {own}"
-                groups.setdefault((kind, curve.axis_labels), {})[name] = curve
-    named: dict[str, dict[str, Curve]] = {}
-    for kind in _CAPTIONS:
-        same = [curves for (each, _), curves in groups.items() if each == kind]
-        named |= {kind + f"-{n}" * (n > 1): curves for n, curves in enumerate(same, 1)}
+                by_axes.setdefault(curve.axis_labels, {})[name] = curve
+        named |= {kind + f"-{n}" * (n > 1): each for n, each in enumerate(by_axes.values(), 1)}
     return named

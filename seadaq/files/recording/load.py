@@ -1,7 +1,7 @@
 """Loading a recording, complete or damaged."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -117,6 +117,9 @@ class Recording:
                 f"the {what} in {self.path} is not one that this seadaq knows "
                 f"({'.'.join(map(str, problem['loc'])) or what}: {problem['msg']}): update seadaq"
             ) from error
+
+
+Recordings = Mapping[str, Recording]  # by name
 
 
 def is_recording(path: str | os.PathLike[str]) -> bool:

@@ -1,7 +1,7 @@
 """The sections on the actuator itself."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from seadaq.analysis.identify.back_emf import back_emf_of
 from seadaq.analysis.parameter import Parameter
 from seadaq.analysis.static.recordings import spring_units
 from seadaq.arrays import Complexes, Floats
-from seadaq.files.recording.load import Recording
+from seadaq.files.recording.load import Recording, Recordings
 from seadaq.model.efficiency import delivered_torque
 from seadaq.model.parameters import PARAMETERS
 from seadaq.model.sampled import sampled_model
@@ -20,8 +20,6 @@ from seadaq.views.datasheet.plots import plot_bode, plot_criteria_gains
 from seadaq.views.plots.static import plot_efficiency, plot_spring
 from seadaq.views.text.findings import parameter_units
 from seadaq.views.text.static import efficiency_rows, polynomial_text, quantity, spring_rows
-
-Recordings = Mapping[str, Recording]
 
 _FREQUENCIES = {
     "resonance_hz": "resonance, load free",

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 
 from seadaq.analysis.findings import Findings
-from seadaq.files.recording.load import Recording
-from seadaq.views.datasheet.actuator_sections import Recordings
+from seadaq.files.recording.load import Recording, Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
 from seadaq.views.datasheet.plots import plot_renderings, plot_transparencies
 from seadaq.views.plots.overlay import bode_curve, plot_overlay
@@ -73,7 +72,7 @@ def steps(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         caption = f"{name}: a step of {amplitude_of(recording)} in the {stepped}"
         yield Plot(plot_step(step.metrics, label, step.requested), caption, name)
         rows = [("controller", controller_of(recording)), *step_rows(step.metrics, unit)]
-        rows += static_error_rows(step.metrics, step.requested, step.static_error, unit)
+        rows += static_error_rows(step.metrics, step.requested, unit)
         yield HtmlTable(rows)
 
 

@@ -9,8 +9,8 @@ from seadaq.analysis.effects.result import Evidence
 from seadaq.analysis.findings import Findings
 from seadaq.analysis.identify.back_emf import back_emf_of
 from seadaq.bench.schema import Bench
+from seadaq.files.recording.load import Recordings
 from seadaq.views.colours import MEASURED, MODEL
-from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
 from seadaq.views.plots.figure import WIDTH, add_legend, new_figure
 from seadaq.views.text.effects import described_effects

@@ -8,8 +8,8 @@ from pathlib import Path
 from seadaq.analysis.findings import Findings
 from seadaq.atomic_write import write_file
 from seadaq.errors import InputError
+from seadaq.files.recording.load import Recordings
 from seadaq.files.spreadsheet import write_csv
-from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Plot
 from seadaq.views.datasheet.page import SECTIONS, blocks_of
 from seadaq.views.plots.figure import FORMATS

@@ -8,7 +8,7 @@ from seadaq.analysis.design.impedance import output_impedance, region_of
 from seadaq.analysis.findings import Findings
 from seadaq.bench.signals import Flag
 from seadaq.bench.tables.controllers import Controller
-from seadaq.views.datasheet.actuator_sections import Recordings
+from seadaq.files.recording.load import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Paragraph, Plot
 from seadaq.views.plots.motion import plot_cycles, plot_impedances, plot_regions
 from seadaq.views.text.motion import (

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jinja2
 
 from seadaq.analysis.findings import Findings, Note, reason_for
+from seadaq.files.recording.load import Recordings
 from seadaq.views.datasheet import (
     actuator_sections,
     control_sections,
@@ -14,7 +15,6 @@ from seadaq.views.datasheet import (
     motion_sections,
     record_sections,
 )
-from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Image, Paragraph, Plot, as_image
 from seadaq.views.text.specifications import HEADER, mixed_gains_remark, specifications
 

@@ -10,9 +10,8 @@ import tomlkit
 
 from seadaq.analysis.findings import Findings
 from seadaq.bench.signals import Flag
-from seadaq.files.recording.load import Recording
+from seadaq.files.recording.load import Recording, Recordings
 from seadaq.version import __version__
-from seadaq.views.datasheet.actuator_sections import Recordings
 from seadaq.views.datasheet.blocks import Block, HtmlTable, Listing, Paragraph, Plot
 from seadaq.views.datasheet.plots import plot_signals
 from seadaq.views.text.findings import amplitude_of

@@ -36,8 +36,7 @@ def plot_frf(frf: Frf, *, title: str) -> Figure:
     figure, axes = new_figure(len(heights), sharex=True, height_ratios=heights)
     draw_bode(axes[0], axes[1], frf, model=None)
     if frf.bandwidth and frf.bandwidth_hz:
-        level = 20 * np.log10(frf.bandwidth.gain / np.sqrt(2))
-        axes[0].plot(frf.bandwidth_hz, level, "o", color=MODEL, label="−3 dB")
+        axes[0].plot(frf.bandwidth_hz, frf.bandwidth.level_db, "o", color=MODEL, label="−3 dB")
         add_legend(axes[0])
     axes[0].set_title(as_label(title), loc="left")
     axes[2].plot(frf.frequency, frf.coherence, color=MEASURED, linewidth=1)

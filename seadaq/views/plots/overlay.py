@@ -58,7 +58,7 @@ def bode_curve(
     values, bands = dict(zip(labels, curves, strict=True)), dict(zip(labels, limits, strict=True))
     mark = None
     if marks_bandwidth and found and not found.outside:
-        mark = "−3 dB", found.bandwidth_hz, float(20 * np.log10(found.gain / np.sqrt(2)))
+        mark = "−3 dB", found.bandwidth_hz, found.level_db
     has_dots = len(shown.frequency) < 20
     return Curve("frequency (Hz)", shown.frequency, values, bands, mark, has_dots)
 

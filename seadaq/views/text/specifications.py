@@ -1,7 +1,7 @@
 """The figures that a paper on an SEA reports, each with its conditions or how to measure it."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,11 +12,10 @@ from seadaq.analysis.findings import Findings
 from seadaq.analysis.measurement import Measurement
 from seadaq.analysis.static.accuracy import AVERAGING_TIME
 from seadaq.bench.tables.experiments import Experiment
-from seadaq.files.recording.load import Recording
+from seadaq.files.recording.load import Recording, Recordings
 from seadaq.views.text.findings import RELATIVE, amplitude_of
 from seadaq.views.text.static import NOT_MEASURED, measurement_text, polynomial_text, quantity
 
-Recordings = Mapping[str, Recording]
 HEADER = ("Figure", "Value, 95%", "Conditions, or how to measure it")
 
 _EARLIER = "from the calibration that this run used"

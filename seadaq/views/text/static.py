@@ -153,15 +153,12 @@ def step_rows(step: StepMetrics, unit: str = "") -> list[tuple[str, str]]:
     ]
 
 
-def static_error_rows(
-    step: StepMetrics, requested: float, error: float, unit: str
-) -> list[tuple[str, str]]:
-    if not math.isfinite(error):
+def static_error_rows(step: StepMetrics, requested: float, unit: str) -> list[tuple[str, str]]:
+    if not math.isfinite((error := step.error_from(requested)).value):
         return []
-    margin = step.final_margin / abs(requested - step.initial)
     return [
         ("requested", quantity(requested, unit)),
-        ("static error", f"{error:+.2%} ± {margin:.2%}"),
+        ("static error", f"{error.value:+.2%} ± {error.margin:.2%}"),
     ]
 
 
