@@ -152,8 +152,10 @@ def flattened(paths: Iterable[File | Iterable[File]]) -> list[File]:
 def recordings_at(path: File) -> list[Path | Recording]:
     if isinstance(path, Recording):
         return [path]
-    if not Path(path).is_dir():
-        return [Path(path)]
-    if not (found := recordings_in(Path(path))):
-        raise InputError(f"{path} holds no recording: make some with `seadaq run --do all --out`")
-    return [*found]
+    return [*recordings_in_folder(Path(path))] if Path(path).is_dir() else [Path(path)]
+
+
+def recordings_in_folder(folder: Path) -> list[Path]:
+    if not (found := recordings_in(folder)):
+        raise InputError(f"{folder} holds no recording: make some with `seadaq run --do all --out`")
+    return found

@@ -88,6 +88,15 @@ def test_the_start_of_the_sweep_is_not_given_as_a_bandwidth():
     assert np.isnan(torque_bandwidth(hertz, np.full(len(hertz), -0.1 - 1j)).phase_bandwidth_hz)
 
 
+def test_a_response_that_starts_3_db_low_still_has_its_peak():
+    hertz, damping = np.arange(1, 1000) / 20, 0.1
+    response = 0.5 / (1 - (hertz / 20) ** 2 + 2j * damping * hertz / 20)
+    found = torque_bandwidth(hertz, response, gain=1)
+    highest = 0.5 / (2 * damping * np.sqrt(1 - damping**2))
+    assert found.outside == "below 0.05 Hz"
+    assert found.peak_db == pytest.approx(20 * np.log10(highest), abs=0.01)
+
+
 def test_one_bad_line_at_the_bottom_does_not_set_the_static_gain():
     hertz = np.arange(1, 200) / 4
     response, std = 1 / (1 + 1j * hertz / 5), np.full(len(hertz), 0.01)

@@ -93,6 +93,17 @@ def test_several_folders_are_runs_unless_one_repeats_an_experiment(sweep, cli, t
     assert len(cli("compare", tmp_path / "soft", sweep, "--json").json["rows"]) == 4
 
 
+def test_a_name_stays_with_its_own_recordings(sweep):
+    named = {"low": [sweep / "c.mcap", sweep / "@b.mcap"], "high": sweep / "a.mcap", "all": sweep}
+    table = seadaq.compare(named)
+    assert dict(zip(table["name"], table["torque_loop.kp"], strict=True)) == {
+        **{"low: c": 2, "low: @b": 3, "high": 4},
+        **{"all: c": 2, "all: @b": 3, "all: a": 4},
+    }
+    with pytest.raises(seadaq.InputError, match="no recording for 'none'"):
+        seadaq.compare({"high": sweep / "a.mcap", "none": []})
+
+
 def test_the_command_writes_the_table_and_figures_and_keeps_an_earlier_table(sweep, cli, tmp_path):
     (tmp_path / "t.csv").write_text("mine")
     files = ("--to", tmp_path / "t.csv", "--plot", tmp_path / "p.png", "--out", tmp_path)

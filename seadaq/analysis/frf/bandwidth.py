@@ -61,17 +61,18 @@ def torque_bandwidth(
     hertz, values, spread = hertz[order], (real + 1j * imaginary)[order], spread[order]
     lowest = slice(0, max(1, min(len(hertz) // 20, int(np.sum(hertz <= 2 * hertz[0])))))
     first_gain = float(np.median(np.abs(values[lowest])))
+    lag, least = -np.degrees(np.unwrap(np.angle(values))), np.abs(values) - 2 * spread
     if gain and first_gain + 2 * np.median(spread[lowest]) < gain / math.sqrt(2):
         outside, nothing = f"below {hertz[0]:.3g} Hz", (math.nan, math.nan)
         warnings.append(f"the bandwidth lies {outside}, outside the sweep")
-        at_90 = _first_above(hertz, -np.degrees(np.unwrap(np.angle(values))), 90)
+        at_90 = _first_above(hertz, lag, 90)
         at_90 = at_90 if at_90 > hertz[0] and values[0].real > 0 else math.nan
-        return Bandwidth(math.nan, nothing, at_90, gain, 0.0, outside, tuple(warnings))
+        peak = _peak_db(least, gain)
+        return Bandwidth(math.nan, nothing, at_90, gain, peak, outside, tuple(warnings))
     if first_gain <= 2 * np.median(spread[lowest]):
         raise AnalysisError(
             "the torque does not follow the request: excite harder, or check the columns"
         )
-    lag = -np.degrees(np.unwrap(np.angle(values)))
     if abs(first_lag := float(np.median(lag[lowest]))) > 135:
         raise AnalysisError(
             f"the torque has the opposite sign to the request at {hertz[0]:.3g} Hz: start the "
@@ -92,7 +93,7 @@ def torque_bandwidth(
         is_below = found[1] == hertz[0]
         outside = f"below {hertz[0]:.3g} Hz" if is_below else f"above {hertz[-1]:.3g} Hz"
         warnings.append(f"the bandwidth lies {outside}, outside the sweep")
-    peak = max(0.0, float(-losses[0].min()))
+    peak = _peak_db(least, gain)
     return Bandwidth(middle, (low, high), at_90, gain, peak, outside, tuple(warnings))
 
 
@@ -114,6 +115,10 @@ def _static_gain(hertz: Floats, size: Floats, spread: Floats, lag: Floats) -> fl
 
 def _loss_db(size: Floats, gain: float) -> Floats:
     return np.asarray(-20 * np.log10(np.maximum(size / gain, 1e-12)))
+
+
+def _peak_db(size: Floats, gain: float) -> float:
+    return max(0.0, float(-_loss_db(size, gain).min()))
 
 
 def _first_above(hertz: Floats, values: Floats, level: float) -> float:

@@ -13,10 +13,10 @@ from seadaq.api.comparison.settings import (
     settings_of,
     with_one_experiment,
 )
-from seadaq.api.datasheet import recordings_at
+from seadaq.api.datasheet import recordings_at, recordings_in_folder
 from seadaq.api.sources import File
 from seadaq.campaign.results import analyse_recordings
-from seadaq.campaign.selection import MAX_RECORDINGS, recordings_in
+from seadaq.campaign.selection import MAX_RECORDINGS
 from seadaq.errors import InputError
 from seadaq.files.recording.load import Recording
 from seadaq.files.recording.scan import RecordingScan
@@ -57,16 +57,20 @@ class Group(NamedTuple):
     is_run: bool
 
 
-def rows_of(given: Sequence[File] | Mapping[str, File]) -> tuple[list[Row], list[str]]:
-    """The rows, and a warning for each file in a folder that gives none."""
+def rows_of(given: Sequence[File] | Mapping[str, Sequence[File]]) -> tuple[list[Row], list[str]]:
+    """The rows, and a warning for each file or folder that gives none."""
     warnings: list[str] = []
     if isinstance(given, Mapping):
-        groups = [_whole(file) for file in given.values()]
-        names = [str(name) for name in given]
+        groups, names = [], []
+        for name, files in given.items():
+            if not files:
+                raise InputError(f"there is no recording for '{name}'")
+            groups += (own := [each for file in files for each in _groups(file, True, warnings)])
+            names += [name] if len(own) == 1 else [f"{name}: {each}" for each in _names(own)]
     else:
         groups = [each for file in given for each in _groups(file, len(given) > 1, warnings)]
         groups = list({group.path.resolve(): group for group in groups}.values())
-        names = _names([group.path for group in groups], [group.is_run for group in groups])
+        names = _names(groups)
     if not groups:
         raise InputError(
             "; ".join(["there is no recording of an experiment to compare", *warnings])
@@ -88,18 +92,15 @@ def rows_of(given: Sequence[File] | Mapping[str, File]) -> tuple[list[Row], list
     ], warnings
 
 
-def _whole(file: File) -> Group:
-    path = file.path if isinstance(file, Recording) else Path(file)
-    return Group(path, recordings_at(file), path.is_dir())
-
-
 def _groups(file: File, has_others: bool, warnings: list[str]) -> Iterator[Group]:
     """A folder is one run, unless it is alone or repeats an experiment, as a sweep does."""
-    if not (group := _whole(file)).is_run:
-        yield group
+    if isinstance(file, Recording) or not Path(file).is_dir():
+        path = file.path if isinstance(file, Recording) else Path(file)
+        yield Group(path, recordings_at(file), is_run=False)
         return
+    folder = Path(file)
     starts: dict[Path, tuple[float, str]] = {}
-    for path in recordings_in(group.path):
+    for path in recordings_in_folder(folder):
         try:
             scan = RecordingScan(path)
         except InputError as error:
@@ -107,16 +108,17 @@ def _groups(file: File, has_others: bool, warnings: list[str]) -> Iterator[Group
             continue
         if name := scan.experiment.get("experiment"):
             starts[path] = scan.start.get("host_time") or 0.0, name
-    if has_others and starts and len({name for _, name in starts.values()}) == len(starts):
-        yield Group(group.path, list(starts), is_run=True)
+    if not starts:
+        warnings.append(f"{folder} has no recording of an experiment. It was left out")
+    elif has_others and len({name for _, name in starts.values()}) == len(starts):
+        yield Group(folder, list(starts), is_run=True)
     else:
         yield from (Group(path, [path], False) for path in sorted(starts, key=starts.__getitem__))
 
 
-def _names(paths: Sequence[Path], are_runs: Sequence[bool]) -> list[str]:
-    pairs = zip(paths, are_runs, strict=True)
-    short = [path.resolve().name if is_run else path.stem for path, is_run in pairs]
-    return short if len(set(short)) == len(short) else [str(path) for path in paths]
+def _names(groups: Sequence[Group]) -> list[str]:
+    short = [each.path.resolve().name if each.is_run else each.path.stem for each in groups]
+    return short if len(set(short)) == len(short) else [str(each.path) for each in groups]
 
 
 def _analysed(name: str, group: Group) -> tuple[Row, Settings]:

@@ -160,7 +160,7 @@ class Comparison(Result):
         return self.plot()
 
 
-def compare(*paths: File | Iterable[File] | Mapping[str, File]) -> Comparison:
+def compare(*paths: File | Iterable[File] | Mapping[str, File | Iterable[File]]) -> Comparison:
     """Compare recordings or runs: the settings that differ, the results, and the curves.
 
     Parameters
@@ -180,7 +180,7 @@ def compare(*paths: File | Iterable[File] | Mapping[str, File]) -> Comparison:
         If a path is no recording, or a folder holds none.
     """
     if len(paths) == 1 and isinstance(named := paths[0], Mapping):
-        return Comparison(*rows_of(dict(zip(named, flattened(named.values()), strict=False))))
+        return Comparison(*rows_of({str(name): flattened([each]) for name, each in named.items()}))
     return Comparison(*rows_of(flattened(paths)))
 
 
