@@ -150,6 +150,8 @@ def test_spring_and_efficiency_of_a_flawed_joint(cli, views, tmp_path):
     assert report["efficiency"].items() <= printed.items()
     assert fit.coefficients.tolist() == printed["coefficients"]
     assert fit.coefficients[0] == float(row["efficiency"])
+    unexplained = np.mean(fit.residual[fit.used] ** 2) / np.var(fit.holds.measured[fit.used])
+    assert 1 - fit.r_squared == pytest.approx(unexplained, rel=1e-6)
     assert fit.coefficients[0] == shown(page, '[data-figure="efficiency"]')
 
 

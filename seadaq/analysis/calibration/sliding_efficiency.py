@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from seadaq.analysis.effects.result import Effects
+from seadaq.analysis.numerics import r_squared
 from seadaq.analysis.static.efficiency import EfficiencyFit, fit_efficiency
 from seadaq.errors import AnalysisError
 from seadaq.model.efficiency import delivered_torque, rising_range
@@ -45,11 +46,13 @@ def corrected_efficiency(held: EfficiencyFit, effects: Effects | None) -> Effici
     std = np.hypot(ramps.std, _SAME_CURVE * coefficients[0] * (np.arange(len(coefficients)) == 0))
     margin, at_holds = ramps.coverage * std, held.holds.command
     shift = delivered_torque(held.coefficients.tolist(), at_holds)
+    residual = held.residual + shift - delivered_torque(coefficients, at_holds)
     return replace(
         held,
         coefficients=ramps.coefficients,
         std=std,
         intervals=np.column_stack([ramps.coefficients - margin, ramps.coefficients + margin]),
         coverage=ramps.coverage,
-        residual=held.residual + shift - delivered_torque(coefficients, at_holds),
+        residual=residual,
+        r_squared=r_squared(held.holds.measured[held.used], residual[held.used]),
     )
