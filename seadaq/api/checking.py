@@ -31,7 +31,7 @@ class CheckResult(Result, Loops, BenchCheck):
     refused: tuple[str, ...]
     remarks: tuple[str, ...]
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         found = asdict(
             BenchCheck(**{each.name: getattr(self, each.name) for each in fields(BenchCheck)})
         )

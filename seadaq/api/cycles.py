@@ -23,7 +23,7 @@ class CyclesResult(Result, Cycles):
     units: Mapping[str, str]
     flaws: tuple[Flaw, ...] = ()
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return with_flaws(cycles_json(self), self.flaws)
 
     def __str__(self) -> str:

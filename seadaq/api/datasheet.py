@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from seadaq.api.result import Result, ResultTable
 from seadaq.api.sources import File, is_file
+from seadaq.atomic_write import kept_note
 from seadaq.campaign.results import Results, analyse_recordings, write_results
 from seadaq.campaign.selection import recordings_in
 from seadaq.errors import InputError
@@ -41,7 +42,7 @@ class Report(Result):
         used = {recording.path for recording in self._results.recordings.values()}
         return next(file for file in self._files if file in used).parent
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return self._results.as_json()
 
     def write(
@@ -74,14 +75,17 @@ class Report(Result):
                 f"{folder / 'calibration.toml'} was left as it is, since this report lacks "
                 f"{', '.join(others)}: give the whole folder, or another --out"
             )
-        self.warnings = tuple(warnings)
         if kind:
             written["specifications"] = table = folder / "specifications.csv"
-            figure_files.write_specifications(self.specifications, table, results.simulated)
+            simulated = results.simulated
+            if kept := figure_files.write_specifications(self.specifications, table, simulated):
+                warnings.append(f"{table} is new{kept_note(table, kept)}")
             plots = figure_files.datasheet_plots(results.findings, results.recordings)
-            written["figures"] = figure_files.write_figures(
-                plots, folder / "figures", kind, results.simulated
+            written["figures"], about_kept = figure_files.write_figures(
+                plots, folder / "figures", kind, simulated
             )
+            warnings += about_kept
+        self.warnings = tuple(warnings)
         return written
 
     def plots(self) -> dict[str, "Figure"]:

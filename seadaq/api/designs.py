@@ -30,7 +30,7 @@ class Designs(Result):
     units: Mapping[str, str]
     warnings: tuple[str, ...]
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         designs = [{"name": name, **text.design_json(each)} for name, each in self.designs.items()]
         functions = text.transfer_functions_json(self.plant, self.locked)
         figures = {"type": self.type, **text.design_json(self.plant)}
@@ -41,7 +41,7 @@ class Designs(Result):
         return self.plant.to_control(output, source, locked=self.locked)
 
     def __str__(self) -> str:
-        figures = self.as_json()
+        figures = self._figures()
         lines = text.design_table(figures["designs"])
         if len(self.designs) == 1:
             lines += ["", f"with the load {'locked' if self.locked else 'free'}:"]

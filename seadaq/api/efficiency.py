@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class EfficiencyResult(Result, EfficiencyFit):
     __doc__ = EfficiencyFit.__doc__
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return with_flaws(static.efficiency_json(self), self.flaws)
 
     def __str__(self) -> str:

@@ -25,7 +25,7 @@ class FrfResult(Result, Frf):
     __doc__ = Frf.__doc__
     title: str = "input to output"
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return with_flaws(frf_json(self), self.flaws)
 
     def __str__(self) -> str:

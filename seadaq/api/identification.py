@@ -32,7 +32,7 @@ class IdentificationResult(Result, Identification):
     units: Mapping[str, str] = field(default_factory=signal_units)
     """Of the signals."""
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return with_flaws(Identification.as_json(self), self.flaws)
 
     def to_control(

@@ -5,14 +5,17 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from seadaq.analysis.screening.flaw import Flaw
+from seadaq.json_values import jsonable
 from seadaq.views.text.static import aligned
 from seadaq.views.text.user_text import one_line
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from seadaq.views.plots.figure import ShowableFigure
 
 _REPR_ROWS, _REPR_LENGTH = 2, 120
 
@@ -28,8 +31,8 @@ class Result:
     warnings: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:
-        """What the command prints with `--json`, without the warnings. Arrays stay arrays."""
-        raise NotImplementedError
+        """What the command prints with `--json`, without the warnings."""
+        return dict(jsonable(self._figures()))
 
     def plot(self) -> "Figure":
         """A Matplotlib figure. A notebook shows it, and its `show()` opens a window."""
@@ -46,12 +49,10 @@ class Result:
         pathlib.Path
             NAME.points.csv beside it, which holds its data.
         """
-        from seadaq.views.plots.paper import save_for_paper
+        return cast("ShowableFigure", self._draw()).save_for_paper(path)
 
-        # NAME.csv may well be the table, or the log itself.
-        data_path = Path(path).with_suffix(".points.csv")
-        save_for_paper(self._draw(), Path(path), data_path)
-        return data_path
+    def _figures(self) -> dict[str, Any]:
+        raise NotImplementedError
 
     def _table(self) -> ResultTable:
         raise NotImplementedError

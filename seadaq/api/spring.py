@@ -25,7 +25,7 @@ class SpringResult(Result, SpringFit):
     __doc__ = SpringFit.__doc__
     units: tuple[str, str] = ("Nm", "rad")
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return with_flaws(spring_json(self), self.flaws)
 
     def _table(self) -> ResultTable:

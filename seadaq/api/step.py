@@ -41,7 +41,7 @@ class StepResult(Result, StepMetrics):
     def damping_ratio(self) -> float | None:
         return self.ringing.damping_ratio if self.ringing else None
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         return with_flaws(step_json(self) | {"static_error": self.static_error}, self.flaws)
 
     def _table(self) -> ResultTable:

@@ -34,7 +34,7 @@ class TuningResult(Result, Loops, Tuning):
         """The keys of `[torque_loop]`."""
         return self.torque_loop.gains()
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         figures = {each.name: getattr(self, each.name) for each in fields(Tuning)}
         bandwidths = [asdict(each) for each in self.bandwidths]
         figures |= {"torque_loop": self.gains, "kept": self.kept, "bandwidths": bandwidths}

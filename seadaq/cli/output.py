@@ -3,12 +3,12 @@
 import codecs
 import io
 import json
-import math
 import sys
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from seadaq.errors import SeadaqError
+from seadaq.json_values import jsonable
 
 _SIGNS = {"±": "+/-", "°": "deg", "·": "*", "×": "x", "µ": "u", "−": "-"}
 _SIGNS |= {sign: f"^{power}" for power, sign in enumerate("²³⁴⁵⁶⁷⁸⁹", 2)}
@@ -56,17 +56,4 @@ def spell_out_signs() -> None:
 
 
 def json_text(result: Mapping[str, Any]) -> str:
-    return json.dumps(_jsonable(result), default=str, allow_nan=False)
-
-
-def _jsonable(value: Any) -> Any:
-    """Convert arrays to lists, and NaN and infinity to None, because JSON does not have them."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_jsonable(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value
+    return json.dumps(jsonable(result), default=str, allow_nan=False)

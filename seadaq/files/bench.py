@@ -9,6 +9,7 @@ from seadaq.bench.loading import BUILT_IN_BENCH, BenchFile
 from seadaq.bench.schema import BENCH_FORMAT, Bench
 from seadaq.bench.toml import read_toml
 from seadaq.bench.validation import validate_bench
+from seadaq.errors import InputError
 
 
 def load_bench(path: str | os.PathLike[str] | None) -> Bench:
@@ -47,6 +48,8 @@ def read_bench_file(path: str | os.PathLike[str] | None) -> BenchFile:
 
 def read_without_calibration(path: Path) -> BenchFile:
     table, text = read_toml(path, newest_format=BENCH_FORMAT)
+    if "recordings" in table and "limits" not in table:
+        raise InputError(f"{path} is a calibration", "give the bench file that names it")
     file = BenchFile(validate_bench(table, str(path)), path, text)
     return replace(file, bench=with_tables_read(file.bench, file))
 

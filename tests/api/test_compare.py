@@ -113,6 +113,24 @@ def test_the_command_writes_the_table_and_figures_and_keeps_an_earlier_table(swe
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     pdf = (tmp_path / "compare-bandwidth.pdf").read_bytes()
     assert (b"/MediaBox [ 0 0 252 " in pdf, b"/Type3" in pdf) == (True, False)
+    again = cli("compare", sweep / "a.mcap", "--figures", "pdf", "--out", tmp_path)
+    assert "are kept as compare-bandwidth.old1.pdf, compare-bandwidth.old1.csv" in again.err
+    assert (tmp_path / "compare-bandwidth.old1.pdf").read_bytes() == pdf
+
+
+def test_steps_are_overlaid_around_their_rise_and_the_data_has_all_of_each(tmp_path):
+    for day, kp in enumerate((2.0, 4.0)):
+        changes = {"torque_loop": {"kp": kp}, "experiments": {"step": {"duration": 1.5}}}
+        record(tmp_path / f"{day}.mcap", "step", day=day, **changes)
+    table = seadaq.compare(tmp_path)
+    (axes,) = table.plot("step").axes
+    assert 3 * max(table["rise_time"]) < axes.get_xlim()[1] < 15 * max(table["rise_time"])
+    assert [line.get_xdata()[-1] for line in axes.lines] == pytest.approx([1.5, 1.5], abs=0.01)
+
+
+def test_the_datasheet_labels_a_sweep_with_its_notes(sweep):
+    legend = seadaq.report(sweep).plot("bandwidth").axes[0].get_legend()
+    assert legend.get_texts()[0].get_text() == NOTES[0]
 
 
 @pytest.mark.parametrize(
@@ -121,6 +139,8 @@ def test_the_command_writes_the_table_and_figures_and_keeps_an_earlier_table(swe
         (["absent.mcap"], "absent.mcap"),
         (["."], "holds no recording"),
         (["{a}", "--to", "{a}"], "should end in .csv"),
+        (["{a}", "--curve", "bandwidth"], "needs --plot"),
+        (["{a}", "--out", "paper"], "needs --figures"),
         (["{a}", "--plot", "p.png", "--curve", "step"], "they have: bandwidth"),
     ],
 )

@@ -1,5 +1,8 @@
 """Every analysis takes a recording, a file or arrays, and every result prints and draws itself."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
@@ -33,6 +36,7 @@ def assert_presentable(result):
     assert "\n" not in repr(result)
     assert len(BeautifulSoup(result._repr_html_(), "html.parser").select("tr")) > 1
     assert result.plot().axes[0].lines
+    assert json.loads(json.dumps(result.as_json(), allow_nan=False)) == result.as_json()
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -72,6 +76,45 @@ def test_weights_on_a_lever_as_arrays():
 def test_a_figure_shows_in_a_notebook_without_pyplot():
     figure = seadaq.fit_spring(*CASES["fit_spring"][:2]).plot()
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_an_edited_figure_is_saved_for_a_paper_without_its_flaws(tmp_path):
+    command, response, *_ = CASES["measure_step"]
+    spiked = response + 5 * (np.arange(len(TIME)) == 1500)
+    figure = (step := seadaq.measure_step(command, spiked, rate=500)).plot()
+    assert step.flaws
+    figure.axes[0].set_ylabel("my torque")
+    data = figure.save_for_paper(tmp_path / "step.svg")
+    picture = (tmp_path / "step.svg").read_text()
+    assert ('width="252pt"' in picture, "my torque" in picture) == (True, True)
+    assert "spike" not in picture + data.read_text()
+
+
+def test_a_step_with_a_slow_tail_also_shows_its_rise():
+    time = np.arange(4000) / 1000 - 0.5
+    after = np.maximum(time, 0)
+    response = 1 - 0.9 * np.exp(-after / 0.005) - 0.1 * np.exp(-after / 0.3)
+    response += 1e-4 * np.tile(NOISE, 2)
+    whole, rise = seadaq.measure_step(1.0 * (time >= 0), response, rate=1000).plot().axes
+    assert whole.get_xlim()[1] > 0.3 * np.log(0.1 / 0.02) > rise.get_xlim()[1]
+
+
+def test_a_recording_refuses_another_rate_than_its_own(tmp_path):
+    path = record(tmp_path / "step.mcap", "step")
+    for analyse in (seadaq.estimate_frf, seadaq.measure_step):
+        with pytest.raises(seadaq.InputError, match="was recorded at 1000 Hz"):
+            analyse(path, "excitation", "load_cell", rate=500)
+    assert seadaq.measure_step(path, "excitation", "load_cell", rate=1000).final > 19
+
+
+def test_the_remedy_for_an_unstable_loop_makes_it_stable():
+    def message(**gains):
+        found = seadaq.check(knee(torque_loop=gains, experiments=None))
+        return found.controllers["zero"].message
+
+    ki = float(re.search(r"Lower torque_loop\.ki to ([\d.]+)", message(kp=1.0, ki=200))[1])
+    assert "is stable" in message(kp=1.0, ki=ki)
+    assert "Lower the torque loop's gains" in message(kp=100, ki=1)
 
 
 @pytest.mark.long

@@ -16,7 +16,7 @@ from seadaq.analysis.design.loop_model import (
 )
 from seadaq.analysis.design.pendulum import keeps_swinging
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.controllers import Controller
+from seadaq.bench.tables.controllers import Controller, TorqueLoop
 from seadaq.model.closed_loop import PlantCases
 from seadaq.model.control_law import ControlLaw
 from seadaq.model.stability import (
@@ -205,8 +205,8 @@ def _linear_verdict(bench: Bench, subject: str, controller: Controller, is_tuned
 
 
 def _remedy(bench: Bench, cases: PlantCases, law: ControlLaw) -> str:
-    if not weakest_mode(cases, control_laws(bench, Controller())[0]).stable:
-        return "Lower the torque loop's gains"
+    if not _is_stable_alone(bench, cases):
+        return _loop_remedy(bench, cases)
     stiffness = sum(each.stiffness for each in law.couplings if each.inertia is None)
     largest = largest_stiffness(cases, law) if stiffness else 0.0
     if largest == 0:
@@ -217,6 +217,23 @@ def _remedy(bench: Bench, cases: PlantCases, law: ControlLaw) -> str:
         f"Its stiffness is {stiffness:.4g} {unit} and stability ends at {largest:.4g} {unit}: "
         "lower it, or change its damping"
     )
+
+
+def _is_stable_alone(bench: Bench, cases: PlantCases) -> bool:
+    return weakest_mode(cases, control_laws(bench, Controller())[0]).stable
+
+
+def _loop_remedy(bench: Bench, cases: PlantCases) -> str:
+    """An integral that is too fast for `kp` is unstable too, and a lower `kp` makes that worse."""
+    loop = bench.torque_loop or TorqueLoop()
+    integrals = {key: gain for key in ("ki", "observer_hz") if (gain := getattr(loop, key))}
+    for share in (0.5, 0.25, 0.1, 0.0) if integrals else ():
+        slower = {key: float(f"{share * gain:.2g}") for key, gain in integrals.items()}
+        changed = bench.model_copy(update={"torque_loop": loop.model_copy(update=slower)})
+        if _is_stable_alone(changed, cases):
+            keys = (f"torque_loop.{key} to {gain:g}" for key, gain in slower.items())
+            return f"Lower {' and '.join(keys)}"
+    return "Lower the torque loop's gains"
 
 
 def _check_in_full(bench: Bench, name: str, controller: Controller) -> ControllerCheck:

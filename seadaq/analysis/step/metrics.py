@@ -54,9 +54,16 @@ class StepMetrics:
     @property
     def transient_rows(self) -> Mask:
         """From just before the step until shortly after it has settled, for a plot."""
-        shortest = 100 * np.median(np.diff(self.time))
-        wanted = np.max([2.5 * self.settling_time, 12 * self.rise_time, shortest])
-        end = np.fmin(self.time[-1], wanted)
+        return self.rows_until(np.maximum(2.5 * self.settling_time, self.rise_end))
+
+    @property
+    def rise_end(self) -> float:
+        """The end of a plot that shows the rise and the first swings."""
+        return float(np.max([12 * self.rise_time, 100 * np.median(np.diff(self.time))]))
+
+    def rows_until(self, end: float) -> Mask:
+        """From just before the step. NaN is the end of the record."""
+        end = np.fmin(self.time[-1], end)
         return np.asarray((self.time >= -0.1 * end) & (self.time <= end))
 
     @property

@@ -109,10 +109,13 @@ def curves_of(findings: Findings) -> Iterator[tuple[str, str, "Curve"]]:
         label = f"magnitude (dB re 1 {units['deflection']}/Nm)"
         yield "response", name, bode_curve(response.deflection, label, marks_bandwidth=False)
     for name, step in findings.steps.items():
-        shown = np.flatnonzero(step.metrics.transient_rows)
-        shown = shown[:: len(shown) // _MOST_POINTS + 1]
-        values = {f"output ({units[step.signal]})": step.metrics.response[shown]}
-        yield "step", name, Curve("time from the step (s)", step.metrics.time[shown], values)
+        metrics = step.metrics
+        views = map(np.flatnonzero, map(metrics.rows_until, (metrics.rise_end, math.nan)))
+        shown = np.union1d(*(rows[:: len(rows) // _MOST_POINTS + 1] for rows in views))
+        values = {f"output ({units[step.signal]})": metrics.response[shown]}
+        end = float(np.fmin(metrics.rise_end, metrics.time[-1]))
+        curve = Curve("time from the step (s)", metrics.time[shown], values, shown_until=end)
+        yield "step", name, curve
     for name, found in findings.impedances.items():
         size = f"impedance (dB re 1 {units['impedance_damping']})"
         values = {size: decibels(found.impedance)}

@@ -26,7 +26,7 @@ _CELL_WIDTH, _KEYS_IN_LABEL = 40, 2
 _CAPTIONS = {
     "bandwidth": "Measured divided by requested, with 95% bands; dots mark −3 dB",
     "response": "Applied torque to deflection, with 95% bands",
-    "step": "Step response",
+    "step": "The start of the step response",
     "impedance": "Output impedance",
     "cycles": "The mean cycle",
     "spring": "The load cell, referred to the spring, against deflection",
@@ -64,7 +64,7 @@ class Comparison(Result):
             raise KeyError(f"there is no column {column!r}; there are: {', '.join(columns)}")
         return columns[column]
 
-    def as_json(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, Any]:
         keys = ("name", "path", "note", "simulated", "settings", "warnings")
         rows = [
             {key: getattr(row, key) for key in keys}
@@ -109,7 +109,9 @@ class Comparison(Result):
             for name in self.curves or [""]
         )
         simulated = any(row.simulated for row in self.rows)
-        return write_figures(plots, Path(folder), format, simulated, "compare-captions.txt")
+        paths, kept = write_figures(plots, Path(folder), format, simulated, "compare-captions.txt")
+        self.warnings = (*self.warnings, *kept)
+        return paths
 
     def __str__(self) -> str:
         rows, header = self._table()

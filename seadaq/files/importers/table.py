@@ -97,6 +97,9 @@ class Table:
         if rate is not None:
             if not 0 < rate < math.inf:
                 raise InputError(f"--rate must be above 0 Hz, and it is {rate:g}")
+            own = self.recording.bench.device.rate if self.recording is not None else rate
+            if not math.isclose(rate, own, rel_tol=1e-3):
+                raise InputError(f"{self.path} was recorded at {own:g} Hz", "leave out --rate")
             return np.arange(self._length, dtype=np.float64) / rate
         return self._stated_times() if self.recording is None else self.column("time")
 

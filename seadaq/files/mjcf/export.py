@@ -12,6 +12,7 @@ from seadaq.files.mjcf import notes
 from seadaq.files.mjcf.document import Document
 from seadaq.files.mjcf.gain import fit_gain
 from seadaq.files.mjcf.timing import choose_timing
+from seadaq.model.parameters import actuator_units
 
 MUJOCO_VERSION = "4.0"
 
@@ -94,6 +95,14 @@ def export_mjcf(
     left_out = tuple(notes.left_out(bench, plant, gain, actuator_only=actuator_only, rigid=rigid))
     warnings = tuple(notes.warnings(bench, is_simulated))
     if actuator_only and not rigid:
+        inertia = f"{plant.load_inertia:.2g} {actuator_units(bench.units())['load_inertia']}"
+        warnings += (
+            WarningText(
+                "the output has no inertia, so the model diverges until you attach a link",
+                f"the timesteps are for one of at least {inertia}: divide them by √n for one that "
+                "is n times lighter",
+            ),
+        )
         cause = "in a robot with only a few solver iterations, this model can run away"
         warnings += (
             WarningText(cause, "keep 10 or more, as MuJoCo's default does, or use --rigid"),

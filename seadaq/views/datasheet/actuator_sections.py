@@ -90,8 +90,9 @@ def _origin(findings: Findings, key: str, found: Parameter | None) -> str:
 
 
 def responses(findings: Findings, recordings: Recordings) -> Iterator[Block]:
-    if findings.responses and findings.identification:
-        yield Paragraph("The model's curve is linear, so it leaves out Coulomb friction.")
+    about_model = "; the model is linear, so it has no Coulomb friction" * bool(
+        findings.identification
+    )
     for name, response in findings.responses.items():
         recording = recordings[name]
         assert recording.experiment is not None
@@ -102,9 +103,8 @@ def responses(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         ):
             figure = plot_bode(frf, unit, _model(findings, recording, output))
             fixture = recording.experiment.fixture
-            yield Plot(
-                figure, f"{name}: applied torque to {label}, load {fixture}", f"{name} {label}"
-            )
+            caption = f"{name}: applied torque to {label}, load {fixture}{about_model}"
+            yield Plot(figure, caption, f"{name} {label}")
 
 
 def _model(

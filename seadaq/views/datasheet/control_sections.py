@@ -17,6 +17,9 @@ from seadaq.views.text.findings import (
     output_stiffness_unit,
 )
 from seadaq.views.text.static import percentage, quantity, static_error_rows, step_rows
+from seadaq.views.text.user_text import one_line
+
+_LABEL = 40  # characters of a note
 
 
 def controller_of(recording: Recording) -> str:
@@ -45,7 +48,7 @@ def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         return
     rows = [
         {
-            "Experiment": name,
+            "Experiment": ": ".join(filter(None, [name, one_line(recordings[name].note, _LABEL)])),
             "Controller": controller_of(recordings[name]),
             "Amplitude": amplitude_of(recordings[name]),
             "Sensor": _signal_label(each.signal, findings),
@@ -58,9 +61,20 @@ def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         for lag in [each.bandwidth.phase_bandwidth_hz]
     ]
     yield HtmlTable.from_dicts(rows)
-    curves = {name: bode_curve(each.frf) for name, each in findings.trackings.items()}
+    labels = _legend({name: recordings[name] for name in findings.trackings})
+    curves = {labels[name]: bode_curve(each.frf) for name, each in findings.trackings.items()}
     figure = plot_overlay(curves, side_by_side=True)
     yield Plot(figure, "Measured divided by requested, with 95% bands; dots mark −3 dB")
+
+
+def _legend(sweeps: Recordings) -> dict[str, str]:
+    """The first of these that tells the sweeps apart: notes, amplitudes, or names."""
+    notes = {name: one_line(each.note, _LABEL) for name, each in sweeps.items()}
+    amplitudes = {name: f"±{amplitude_of(each)}" for name, each in sweeps.items()}
+    for labels in (notes, amplitudes):
+        if len(set(labels.values()) - {""}) == len(sweeps):
+            return labels
+    return {name: name for name in sweeps}
 
 
 def steps(findings: Findings, recordings: Recordings) -> Iterator[Block]:

@@ -106,6 +106,7 @@ def _plot_evidence(evidence: Evidence, unit: str, effort: str) -> Figure:
     axes.plot(evidence.position, evidence.modelled, color=MODEL, ms=1.5, label="model", **dots)
     low, high = evidence.modelled.min(), evidence.modelled.max()
     axes.set_ylim(low - 0.6 * (high - low) - 1e-12, high + 0.6 * (high - low) + 1e-12)
-    axes.set(xlabel=f"{evidence.against.replace('_', ' ')} ({unit})", ylabel=f"output ({effort})")
+    axes.set_xlabel(f"{evidence.against.replace('_', ' ')} ({unit})")
+    axes.set_ylabel(f"effect on the output ({effort})")
     add_legend(axes)
     return figure

@@ -17,7 +17,7 @@ from seadaq.views.plots.paper import save_for_paper
 from seadaq.views.text.specifications import Specification
 from seadaq.views.text.user_text import one_line
 
-_LONGEST_NAME = 60
+_LONGEST_NAME, _MOST_NAMES = 60, 3
 
 
 def datasheet_plots(findings: Findings, recordings: Recordings) -> Iterator[Plot]:
@@ -33,29 +33,33 @@ def datasheet_plots(findings: Findings, recordings: Recordings) -> Iterator[Plot
                 yield block._replace(name=name)
 
 
-def check_format(kind: str) -> str:
-    if kind.lower() not in FORMATS:
-        raise InputError(f"figures cannot be '{kind:.20}': use {', '.join(FORMATS)}")
-    return kind.lower()
+def check_format(kind: object) -> str:
+    if (name := str(kind).lower()) not in FORMATS:
+        raise InputError(f"figures cannot be '{kind!s:.20}': use {', '.join(FORMATS)}")
+    return name
 
 
 def write_figures(
     plots: Iterable[Plot], folder: Path, kind: str, simulated: bool, captions: str = "captions.txt"
-) -> list[Path]:
-    """Each plot with its data, and one file with all their captions."""
-    paths, lines = [], []
+) -> tuple[list[Path], list[str]]:
+    """Each plot with its data, and one file with all captions. A warning names the kept files."""
+    paths, lines, kept = [], [], []
     for plot in plots:
         paths.append(folder / f"{plot.name}.{check_format(kind)}")
-        save_for_paper(plot.figure, paths[-1], paths[-1].with_suffix(".csv"))
+        kept += save_for_paper(plot.figure, paths[-1], paths[-1].with_suffix(".csv"))
         lines.append(f"{plot.name}: {one_line(plot.caption)}.{' Simulated.' * simulated}\n")
-    write_file(folder / captions, "".join(lines))
-    return paths
+    kept += filter(None, [write_file(folder / captions, "".join(lines))])
+    names = ", ".join(each.name for each in kept[:_MOST_NAMES])
+    more = f" and {len(kept) - _MOST_NAMES} more" * (len(kept) > _MOST_NAMES)
+    return paths, [f"earlier files in {folder} are kept as {names}{more}"] * bool(kept)
 
 
-def write_specifications(stated: Mapping[str, Specification], path: Path, simulated: bool) -> None:
+def write_specifications(
+    stated: Mapping[str, Specification], path: Path, simulated: bool
+) -> Path | None:
     header = ("figure", "value", "low", "high", "unit", "conditions", "simulated")
     rows = (
         (key, each.value, *each.interval, each.unit, each.conditions, simulated)
         for key, each in stated.items()
     )
-    write_csv(path, header, rows)
+    return write_csv(path, header, rows)

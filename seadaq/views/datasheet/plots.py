@@ -10,11 +10,12 @@ from seadaq.analysis.frf.result import Frf
 from seadaq.arrays import Complexes, Floats
 from seadaq.files.recording.load import Recording
 from seadaq.views.colours import MEASURED, MODEL, MUTED
-from seadaq.views.plots.figure import WIDTH, add_legend, as_label, new_figure
+from seadaq.views.plots.figure import DASHES, DOUBLE_WIDTH, WIDTH, add_legend, as_label, new_figure
 from seadaq.views.plots.frf import decimated, draw_bode
+from seadaq.views.text.frf import decibels
 
 _MAX_POINTS = 600
-_WIDE = (2.05 * WIDTH, 3.6)
+_WIDE = (DOUBLE_WIDTH, 3.6)
 
 
 def plot_bode(frf: Frf, unit: str, model: Callable[[Floats], Complexes] | None) -> Figure:
@@ -27,8 +28,8 @@ def plot_bode(frf: Frf, unit: str, model: Callable[[Floats], Complexes] | None) 
 
 def plot_criteria_gains(frequency: Floats, responses: Mapping[str, Complexes]) -> Figure:
     figure, axes = new_figure(size=(WIDTH, 3.6))
-    for label, response in responses.items():
-        axes.semilogx(frequency, 20 * np.log10(np.abs(response)), linewidth=1.3, label=label)
+    for (label, response), dashes in zip(responses.items(), DASHES, strict=False):
+        axes.semilogx(frequency, decibels(response), linestyle=dashes, linewidth=1.3, label=label)
     axes.set(xlabel="frequency (Hz)", ylabel="magnitude (dB)")
     add_legend(axes)
     return figure

@@ -1,6 +1,7 @@
 """Figures in one common style, made without pyplot so that they need no display."""
 
 import io
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,13 +13,23 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
 from seadaq.arrays import Floats
-from seadaq.atomic_write import write_file
+from seadaq.atomic_write import IfExists, write_file
 from seadaq.errors import InputError
 from seadaq.views.colours import COLOURS, MUTED, TEXT
 from seadaq.views.text.user_text import one_line
 
 WIDTH = 6.0  # in inches, at which the text stays legible in half a page
+DOUBLE_WIDTH = 2.05 * WIDTH  # of two panels side by side
 FORMATS = ("pdf", "svg", "png")
+# The dashes tell the curves apart in black and white.
+DASHES = (
+    "-",
+    (0, (5, 1.5)),
+    (0, (1, 1)),
+    (0, (5, 1, 1, 1)),
+    (0, (2.5, 1)),
+    (0, (4, 1, 1, 1, 1, 1)),
+)
 _LONGEST_LABEL, _NO_WIDTH = 50, "\N{ZERO WIDTH SPACE}"
 
 
@@ -28,6 +39,15 @@ class ShowableFigure(Figure):
     def _repr_png_(self) -> bytes:
         render(self, image := io.BytesIO(), "png")
         return image.getvalue()
+
+    def save_for_paper(self, path: str | os.PathLike[str]) -> Path:
+        """Lay it out for a journal's column, and write it. Returns the file with its data."""
+        from seadaq.views.plots.paper import save_for_paper
+
+        # NAME.csv may well be the table, or the log itself.
+        data_path = Path(path).with_suffix(".points.csv")
+        save_for_paper(self, Path(path), data_path)
+        return data_path
 
     def show(self, warn: bool = True) -> None:
         """Open it in a window, as `pyplot.show` does."""
@@ -95,11 +115,13 @@ def plain_label(label: str) -> str:
     return one_line(label.removeprefix(_NO_WIDTH).replace(r"\$", "$"))
 
 
-def save_figure(figure: Figure, path: Path, **options: Any) -> None:
-    """Write the figure in the format that the file's extension names."""
+def save_figure(
+    figure: Figure, path: Path, if_exists: IfExists = "replace", **options: Any
+) -> Path | None:
+    """In the format that the file's extension names. Returns the new name of a file it kept."""
     if (kind := path.suffix.lower().removeprefix(".")) not in (*FORMATS, "jpg", "jpeg", "eps"):
         raise InputError(f"cannot draw to {path}: its name should end in .png, .svg or .pdf")
-    write_file(path, lambda file: render(figure, file, kind, **options), if_exists="replace")
+    return write_file(path, lambda file: render(figure, file, kind, **options), if_exists=if_exists)
 
 
 def render(figure: Figure, file: BinaryIO, kind: str, **options: Any) -> None:

@@ -12,6 +12,7 @@ from seadaq.arrays import Complexes, Floats
 from seadaq.model.stable_region import StableRegion
 from seadaq.views.colours import MEASURED, MODEL, MUTED
 from seadaq.views.plots.figure import (
+    DOUBLE_WIDTH,
     WIDTH,
     add_legend,
     as_label,
@@ -27,7 +28,7 @@ _MAX_POINTS = 1000
 
 def plot_cycles(cycles: Cycles, units: Mapping[str, str]) -> Figure:
     """The mean and one standard deviation by phase, the work loop, and each cycle's figures."""
-    figure, ((torque, loop), (error, over_time)) = new_figure(2, 2, size=(2.05 * WIDTH, 7.2))
+    figure, ((torque, loop), (error, over_time)) = new_figure(2, 2, size=(DOUBLE_WIDTH, 7.2))
     by_phase, effort = cycles.by_phase, units["spring_torque"]
     phase = 100 * np.arange(PHASES) / PHASES
     lower = ("error", f"error ({effort})")
@@ -60,7 +61,7 @@ def plot_cycles(cycles: Cycles, units: Mapping[str, str]) -> Figure:
 def plot_impedances(
     measured: Mapping[str, Impedance], predicted: Mapping[str, Curve], units: Mapping[str, str]
 ) -> Figure:
-    figure, (size, phase) = new_figure(1, 2, size=(2.05 * WIDTH, 3.6))
+    figure, (size, phase) = new_figure(1, 2, size=(DOUBLE_WIDTH, 3.6))
     _draw_impedances(size, phase, measured, predicted, units)
     return figure
 

@@ -11,7 +11,8 @@ from seadaq.analysis.frf.result import Frf
 from seadaq.arrays import Floats
 from seadaq.views.colours import COLOURS
 from seadaq.views.plots.figure import (
-    WIDTH,
+    DASHES,
+    DOUBLE_WIDTH,
     add_legend,
     as_label,
     draw_band,
@@ -21,15 +22,6 @@ from seadaq.views.plots.figure import (
 from seadaq.views.plots.frf import bode_curves, decimated
 
 _MAX_LABELS = 12
-# The dashes tell the curves apart in black and white.
-_DASHES = (
-    "-",
-    (0, (5, 1.5)),
-    (0, (1, 1)),
-    (0, (5, 1, 1, 1)),
-    (0, (2.5, 1)),
-    (0, (4, 1, 1, 1, 1, 1)),
-)
 
 
 @dataclass(frozen=True)
@@ -43,6 +35,8 @@ class Curve:
     mark: tuple[str, float, float] | None = None
     """The name and the place of a dot in the first panel."""
     has_dots: bool = False
+    shown_until: float = 0.0
+    """Where the axis may end, or 0 to show all."""
 
     @property
     def axis_labels(self) -> tuple[str, ...]:
@@ -67,7 +61,7 @@ def plot_overlay(curves: Mapping[str, Curve], *, side_by_side: bool = False) -> 
     """All curves must have the same `axis_labels`."""
     count = len(next(iter(curves.values())).panels)
     if side_by_side:
-        figure, grid = new_figure(1, count, size=(2.05 * WIDTH, 3.6), squeeze=False)
+        figure, grid = new_figure(1, count, size=(DOUBLE_WIDTH, 3.6), squeeze=False)
     else:
         figure, grid = new_figure(count, sharex=True, squeeze=False)
     panels = grid.ravel()
@@ -77,7 +71,7 @@ def plot_overlay(curves: Mapping[str, Curve], *, side_by_side: bool = False) -> 
     for index, (name, curve) in enumerate(curves.items()):
         label = as_label(name)
         colour = COLOURS[index] if len(curves) <= len(COLOURS) else tuple(ordered[index])
-        style = {"color": colour, "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.4}
+        style = {"color": colour, "linestyle": DASHES[index % len(DASHES)], "linewidth": 1.4}
         style |= {"marker": "o", "markersize": 3.5} if curve.has_dots else {}
         for axes, (y_label, values) in zip(panels, curve.panels.items(), strict=True):
             axes.plot(curve.x, values, gid=label, label=label * (index in labelled), **style)
@@ -89,6 +83,8 @@ def plot_overlay(curves: Mapping[str, Curve], *, side_by_side: bool = False) -> 
     for axes in panels:
         axes.set_xlabel(curve.x_label if axes is panels[-1] or side_by_side else "")
         axes.set_xscale("log" if curve.x_label.endswith("(Hz)") else "linear")
+        if all(ends := [each.shown_until for each in curves.values()]):
+            axes.set_xlim(-0.1 * max(ends), max(ends))
         axes.set_ylim(axes.get_ylim())  # a wide band must not flatten the curves
         plain_log_ticks(axes)
     for axes, x, band, label, colour in bands:

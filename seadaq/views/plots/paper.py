@@ -22,11 +22,15 @@ _LINE_LENGTH, _HANDLE_LENGTH, _PER_INCH = 58, 7, 15
 DATA_HEADER = ("series", "x_label", "y_label", "x", "y")
 
 
-def save_for_paper(figure: Figure, path: Path, data_path: Path) -> None:
+def save_for_paper(figure: Figure, path: Path, data_path: Path) -> list[Path]:
+    """Returns the new names of the files that it replaced."""
+    for axes in figure.axes:
+        if axes.get_subplotspec() is None:  # the panels that show a log's flaws
+            axes.remove()
     data = list(_data_rows(figure))
     _fit_to_column(figure)
-    save_figure(figure, path, dpi=_DPI)
-    write_csv(data_path, DATA_HEADER, data)
+    kept = save_figure(figure, path, "keep", dpi=_DPI), write_csv(data_path, DATA_HEADER, data)
+    return [each for each in kept if each]
 
 
 def _data_rows(figure: Figure) -> Iterator[tuple[str, str, str, float, float]]:

@@ -11,7 +11,7 @@ from seadaq.analysis.static.spring import SpringFit
 from seadaq.analysis.step.metrics import StepMetrics
 from seadaq.model.efficiency import delivered_torque
 from seadaq.views.colours import COLOURS, MEASURED, MODEL, MUTED
-from seadaq.views.plots.figure import WIDTH, add_legend, as_label, new_figure
+from seadaq.views.plots.figure import DOUBLE_WIDTH, WIDTH, add_legend, as_label, new_figure
 
 _SIZE = (WIDTH, 4.6)
 _MAX_POINTS = 800
@@ -81,20 +81,23 @@ def plot_spring(fit: SpringFit, effort: str, deflection: str) -> Figure:
 
 
 def plot_step(step: StepMetrics, label: str, requested: float = math.nan) -> Figure:
-    """The response, until shortly after it has settled."""
+    """The response until shortly after it has settled, and its rise alone if that is far sooner."""
     if step.settled is None:
         return _plot_decay(step, label)
-    figure, axes = new_figure(size=(WIDTH, 3.2))
-    shown = step.transient_rows
-    end = step.time[shown][-1]
+    views, rise = [step.transient_rows], step.rows_until(step.rise_end)
+    views += [rise] * bool(3 * rise.sum() < views[0].sum())
+    size = (WIDTH if len(views) == 1 else DOUBLE_WIDTH, 3.2)
+    figure, panels = new_figure(1, len(views), size=size, squeeze=False)
     band = step.settling_band * abs(step.final - step.initial)
-    axes.axhspan(step.final - band, step.final + band, color=MEASURED, alpha=0.12, linewidth=0)
-    axes.plot(step.time[shown], step.response[shown], color=MEASURED, lw=1.2, label="measured")
-    if math.isfinite(requested):
-        times, levels = [step.time[shown][0], 0, 0, end], [step.initial] * 2 + [requested] * 2
-        axes.plot(times, levels, "--", color=MODEL, linewidth=1.1, label="requested")
-        add_legend(axes, loc="lower right")
-    axes.set(xlabel="time from the step (s)", ylabel=as_label(label))
+    for axes, shown in zip(panels.flat, views, strict=True):
+        time = step.time[shown]
+        axes.axhspan(step.final - band, step.final + band, color=MEASURED, alpha=0.12, linewidth=0)
+        axes.plot(time, step.response[shown], color=MEASURED, lw=1.2, label="measured")
+        if math.isfinite(requested):
+            times, levels = [time[0], 0, 0, time[-1]], [step.initial] * 2 + [requested] * 2
+            axes.plot(times, levels, "--", color=MODEL, linewidth=1.1, label="requested")
+            add_legend(axes, loc="lower right")
+        axes.set(xlabel="time from the step (s)", ylabel=as_label(label))
     return figure
 
 

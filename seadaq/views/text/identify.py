@@ -54,7 +54,8 @@ def describe_identification(found: Identification, units: Mapping[str, str]) -> 
     lines += _effect_lines(found, units)
     scale = {
         "delivered": "the values are physical",
-        "commanded": "the values are in the command's unit, and contain the efficiency",
+        "commanded": "the values are in the command's unit, and contain the efficiency"
+        + " and any inertia that a current loop seems to add" * (not found.back_emf_share),
     }
     lines += [
         f"torque reference: {found.torque_reference} ({scale[found.torque_reference]})",

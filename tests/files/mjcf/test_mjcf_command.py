@@ -54,6 +54,18 @@ def test_the_variants_say_in_json_what_they_lack(cli, calibrated, tmp_path):
     assert (model.nv, model.dof_damping[0]) == (1, pytest.approx(49**2 * 3e-4))
 
 
+def test_the_actuator_alone_says_which_link_its_timesteps_are_for(calibrated, tmp_path):
+    export = export_mjcf(calibrated(), tmp_path / "sea.xml", actuator_only=True)
+    assert "at least 0.15 kg m²" in export.warnings[0]
+    assert export.warnings[0] in export.path.read_text()
+
+
+def test_a_calibration_in_place_of_the_bench_file_is_named(cli, tmp_path):
+    (path := tmp_path / "calibration.toml").write_text('recordings = ["sweep.mcap"]')
+    result = cli("model", path, "--to", tmp_path / "knee.xml")
+    assert (result.status, "is a calibration" in result.err) == (2, True)
+
+
 def test_an_earlier_file_is_kept(cli, calibrated, tmp_path):
     (tmp_path / "knee.xml").write_text("mine")
     assert "kept as" in cli("model", calibrated(), "--to", tmp_path / "knee.xml").out
