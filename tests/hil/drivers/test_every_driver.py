@@ -126,9 +126,10 @@ def test_killing_the_daemon_ends_the_torque_and_the_next_starts_from_zero(benche
     hold_torque(benches.launch(running, "--recorder", "none"))
     if driver in POLLED:
         with Rows(running) as stream:
-            rows = stream.over(0.2)
+            stream.over(0.2)
+            # A row has the time of its reading, not of its tick. A quiet machine shows that slowly.
+            rows = stream.until(lambda rows: np.ptp(rows["time"] - rows["tick"] / RATE) > 1e-5)
         past_deadline = rows["time"] - rows["tick"] / RATE
-        assert np.ptp(past_deadline) > 1e-5, "a row has the time of its reading, not of its tick"
         assert 0 < np.median(past_deadline) < 1 / RATE, "deadlines are absolute, so nothing drifts"
     running.process.kill()
     running.process.wait()
