@@ -113,5 +113,5 @@ def rms_margin(values: Floats, block: int) -> float:
 
     if (count := len(values) // max(block, 1)) < 2:
         return math.nan
-    each = np.sqrt(np.mean(values[: count * block].reshape(count, block) ** 2, axis=1))
+    each = np.sqrt(block_means(values**2, block))
     return float(stdtrit(count - 1, 0.975) * each.std(ddof=1) / math.sqrt(count))

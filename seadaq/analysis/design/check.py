@@ -16,7 +16,7 @@ from seadaq.analysis.design.loop_model import (
 )
 from seadaq.analysis.design.pendulum import keeps_swinging
 from seadaq.bench.schema import Bench
-from seadaq.bench.tables.controllers import Controller, TorqueLoop
+from seadaq.bench.tables.controllers import Controller
 from seadaq.model.closed_loop import PlantCases
 from seadaq.model.control_law import ControlLaw
 from seadaq.model.stability import (
@@ -31,6 +31,7 @@ from seadaq.model.stable_region import StableRegion
 
 FIXTURES = ("free", "locked")
 COARSE_COUNT = 0.01
+_INTEGRAL_GAINS = ("ki", "observer_hz")
 # The name of the torque loop without a controller. A controller's name cannot contain a space.
 BARE_LOOP = "torque loop"
 NO_MODEL = (
@@ -161,6 +162,14 @@ def design_warnings(bench: Bench) -> tuple[str, ...]:
     return tuple(warnings)
 
 
+def with_scaled_integral(bench: Bench, share: float, *, digits: int) -> Bench:
+    """`ki` and `observer_hz` times `share`, rounded as they will be written."""
+    loop = bench.torque_loop
+    assert loop is not None
+    keys = {key: float(f"{share * getattr(loop, key):.{digits}g}") for key in _INTEGRAL_GAINS}
+    return bench.model_copy(update={"torque_loop": loop.model_copy(update=keys)})
+
+
 def _feeds_back(bench: Bench, controller: Controller) -> bool:
     elements = controller.elements.values()
     return bench.torque_loop is not None or any(each.kind != "torque" for each in elements)
@@ -225,14 +234,11 @@ def _is_stable_alone(bench: Bench, cases: PlantCases) -> bool:
 
 def _loop_remedy(bench: Bench, cases: PlantCases) -> str:
     """An integral that is too fast for `kp` is unstable too, and a lower `kp` makes that worse."""
-    loop = bench.torque_loop or TorqueLoop()
-    integrals = {key: gain for key in ("ki", "observer_hz") if (gain := getattr(loop, key))}
-    for share in (0.5, 0.25, 0.1, 0.0) if integrals else ():
-        slower = {key: float(f"{share * gain:.2g}") for key, gain in integrals.items()}
-        changed = bench.model_copy(update={"torque_loop": loop.model_copy(update=slower)})
-        if _is_stable_alone(changed, cases):
-            keys = (f"torque_loop.{key} to {gain:g}" for key, gain in slower.items())
-            return f"Lower {' and '.join(keys)}"
+    keys = [key for key in _INTEGRAL_GAINS if getattr(bench.torque_loop, key, 0)]
+    for share in (0.5, 0.25, 0.1, 0.0) if keys else ():
+        if _is_stable_alone(slower := with_scaled_integral(bench, share, digits=2), cases):
+            gains = (f"torque_loop.{key} to {getattr(slower.torque_loop, key):g}" for key in keys)
+            return f"Lower {' and '.join(gains)}"
     return "Lower the torque loop's gains"
 
 

@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seadaq.analysis.design.bandwidth import PredictedBandwidth, predict_bandwidths
-from seadaq.analysis.design.check import FIXTURES, check_controller, design_warnings, nominal_loop
+from seadaq.analysis.design.check import (
+    FIXTURES,
+    check_controller,
+    design_warnings,
+    nominal_loop,
+    with_scaled_integral,
+)
 from seadaq.analysis.design.feedforward import with_feedforward
 from seadaq.analysis.design.loop_model import (
     control_laws,
@@ -153,11 +159,8 @@ def tune_bench(
 
 def _with_slower_integral(tuned: Bench) -> Bench:
     """The search tries only some corners, and at another a hanging arm may just begin to swing."""
-    loop = tuned.torque_loop
-    assert loop is not None
     for share in _INTEGRAL_SHARES:
-        keys = {key: float(f"{share * getattr(loop, key):.4g}") for key in ("ki", "observer_hz")}
-        slower = tuned.model_copy(update={"torque_loop": loop.model_copy(update=keys)})
+        slower = with_scaled_integral(tuned, share, digits=4)
         if all(check_controller(slower, name).stable for name in tuned.controllers):
             return slower
     return tuned

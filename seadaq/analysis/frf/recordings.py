@@ -76,10 +76,8 @@ def frf_of_run(
 
 def _swept_band(rows: Rows, experiment: Experiment, rate: float) -> tuple[float, float] | None:
     """The experiment's band, or as much of it as a chirp had played when the rows end."""
-    band, played = (
-        experiment.band_at(rate),
-        rows["time"][np.flatnonzero(rows["flags"] & Flag.PLAYING)],
-    )
+    band = experiment.band_at(rate)
+    played = rows["time"][np.flatnonzero(rows["flags"] & Flag.PLAYING)]
     if band is None or not (len(played) or (len(rows) and is_constant(rows["excitation"]))):
         return band
     reached = experiment.frequency_at(float(np.ptp(played)) + 2 / rate if len(played) else 0.0)

@@ -13,7 +13,7 @@ from seadaq.api.comparison.settings import (
     settings_of,
     with_one_experiment,
 )
-from seadaq.api.datasheet import recordings_at, recordings_in_folder
+from seadaq.api.datasheet import recordings_in_folder
 from seadaq.api.sources import File
 from seadaq.campaign.results import analyse_recordings
 from seadaq.campaign.selection import MAX_RECORDINGS
@@ -94,11 +94,12 @@ def rows_of(given: Sequence[File] | Mapping[str, Sequence[File]]) -> tuple[list[
 
 def _groups(file: File, has_others: bool, warnings: list[str]) -> Iterator[Group]:
     """A folder is one run, unless it is alone or repeats an experiment, as a sweep does."""
-    if isinstance(file, Recording) or not Path(file).is_dir():
-        path = file.path if isinstance(file, Recording) else Path(file)
-        yield Group(path, recordings_at(file), is_run=False)
+    if isinstance(file, Recording):
+        yield Group(file.path, [file], is_run=False)
         return
-    folder = Path(file)
+    if not (folder := Path(file)).is_dir():
+        yield Group(Path(file), [Path(file)], is_run=False)
+        return
     starts: dict[Path, tuple[float, str]] = {}
     for path in recordings_in_folder(folder):
         try:

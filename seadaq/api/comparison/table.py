@@ -14,7 +14,7 @@ from seadaq.errors import InputError
 from seadaq.files.spreadsheet import write_csv
 from seadaq.views.text.columns import in_columns
 from seadaq.views.text.static import quantity
-from seadaq.views.text.user_text import one_line
+from seadaq.views.text.user_text import are_distinct, one_line
 
 if TYPE_CHECKING:
     import pandas
@@ -210,7 +210,7 @@ def _labels(rows: Sequence[Row]) -> list[str]:
         if len(keys) <= _KEYS_IN_LABEL
     ]
     for labels in (notes, settings) if not any(row.is_named for row in rows) else ():
-        if all(labels) and len({one_line(label, _CELL_WIDTH) for label in labels}) == len(rows):
+        if labels and are_distinct(labels):
             return labels
     return [row.name for row in rows]
 

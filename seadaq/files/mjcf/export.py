@@ -6,13 +6,12 @@ from pathlib import Path
 
 from seadaq.atomic_write import write_file
 from seadaq.bench.schema import Bench
-from seadaq.errors import InputError, WarningText
+from seadaq.errors import InputError
 from seadaq.files.bench import read_bench_file
 from seadaq.files.mjcf import notes
 from seadaq.files.mjcf.document import Document
 from seadaq.files.mjcf.gain import fit_gain
 from seadaq.files.mjcf.timing import choose_timing
-from seadaq.model.parameters import actuator_units
 
 MUJOCO_VERSION = "4.0"
 
@@ -95,18 +94,7 @@ def export_mjcf(
     left_out = tuple(notes.left_out(bench, plant, gain, actuator_only=actuator_only, rigid=rigid))
     warnings = tuple(notes.warnings(bench, is_simulated))
     if actuator_only and not rigid:
-        inertia = f"{plant.load_inertia:.2g} {actuator_units(bench.units())['load_inertia']}"
-        warnings += (
-            WarningText(
-                "the output has no inertia, so the model diverges until you attach a link",
-                f"the timesteps are for one of at least {inertia}: divide them by √n for one that "
-                "is n times lighter",
-            ),
-        )
-        cause = "in a robot with only a few solver iterations, this model can run away"
-        warnings += (
-            WarningText(cause, "keep 10 or more, as MuJoCo's default does, or use --rigid"),
-        )
+        warnings += tuple(notes.robot_warnings(bench, plant))
     header = [
         f"Written by seadaq for MuJoCo {MUJOCO_VERSION} or later.",
         "Control 0 is the commanded motor torque in Nm.",

@@ -93,3 +93,17 @@ def warnings(bench: Bench, is_simulated: bool | None) -> Iterator[str]:
             "a Bench does not tell whether its calibration is simulated",
             "pass the bench file's path to have that marked in the model",
         )
+
+
+def robot_warnings(bench: Bench, plant: Plant) -> Iterator[str]:
+    """What an elastic actuator needs from the robot that it is attached to."""
+    inertia = f"{plant.load_inertia:.2g} {actuator_units(bench.units())['load_inertia']}"
+    yield WarningText(
+        "the output has no inertia, so the model diverges until you attach a link",
+        f"the timesteps are for one of at least {inertia}: divide them by √n for one that is n "
+        "times lighter",
+    )
+    yield WarningText(
+        "in a robot with only a few solver iterations, this model can run away",
+        "keep 10 or more, as MuJoCo's default does, or use --rigid",
+    )

@@ -17,9 +17,7 @@ from seadaq.views.text.findings import (
     output_stiffness_unit,
 )
 from seadaq.views.text.static import percentage, quantity, static_error_rows, step_rows
-from seadaq.views.text.user_text import one_line
-
-_LABEL = 40  # characters of a note
+from seadaq.views.text.user_text import LABEL_WIDTH, are_distinct, one_line
 
 
 def controller_of(recording: Recording) -> str:
@@ -48,7 +46,7 @@ def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:
         return
     rows = [
         {
-            "Experiment": ": ".join(filter(None, [name, one_line(recordings[name].note, _LABEL)])),
+            "Experiment": _with_note(name, recordings[name]),
             "Controller": controller_of(recordings[name]),
             "Amplitude": amplitude_of(recordings[name]),
             "Sensor": _signal_label(each.signal, findings),
@@ -67,12 +65,16 @@ def bandwidth(findings: Findings, recordings: Recordings) -> Iterator[Block]:
     yield Plot(figure, "Measured divided by requested, with 95% bands; dots mark −3 dB")
 
 
+def _with_note(name: str, recording: Recording) -> str:
+    return ": ".join(filter(None, [name, one_line(recording.note, LABEL_WIDTH)]))
+
+
 def _legend(sweeps: Recordings) -> dict[str, str]:
     """The first of these that tells the sweeps apart: notes, amplitudes, or names."""
-    notes = {name: one_line(each.note, _LABEL) for name, each in sweeps.items()}
+    notes = {name: one_line(each.note, LABEL_WIDTH) for name, each in sweeps.items()}
     amplitudes = {name: f"±{amplitude_of(each)}" for name, each in sweeps.items()}
     for labels in (notes, amplitudes):
-        if len(set(labels.values()) - {""}) == len(sweeps):
+        if are_distinct(labels.values()):
             return labels
     return {name: name for name in sweeps}
 
